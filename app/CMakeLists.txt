@@ -1,0 +1,3 @@
+add_executable(tierscope-cli cli/main.cpp cli/commands.cpp)
+target_include_directories(tierscope-cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tierscope-cli PRIVATE tierscope_core CLI11::CLI11)

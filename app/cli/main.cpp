@@ -1,0 +1,114 @@
+#include "base/error.h"
+#include "base/platform.h"
+#include "cli/arguments.h"
+#include "tiers/tier.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <iostream>
+
+namespace tierscope::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+void addEverywhere(CLI::App& command, Arguments& arguments)
+{
+    command.set_version_flag("--version", "Tierscope " TIERSCOPE_VERSION);
+    command.add_option("--threads", arguments.task.threads, "Threads to use (default: all cores)")->check(CLI::Range(1, 1024));
+    command.add_flag("--no-cache", arguments.noCache, "Neither read nor write cached measurements");
+}
+
+/// An empty value is most often a script's unset variable, and must not pass for an absent option.
+CLI::Option* addText(CLI::App& command, const char* name, std::string& value, const char* kind, const char* help)
+{
+    return command.add_option(name, value, help)->type_name(kind)->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
+}
+
+void addModel(CLI::App& command, Arguments& arguments)
+{
+    addText(command, "MODEL", arguments.model, "", "A GGUF or ONNX file, or a folder that holds one model")->required();
+    addText(command, "--imatrix", arguments.importance, "FILE", "An importance matrix from llama-imatrix")->group("Encoding");
+    command.add_option("--block-size", arguments.blockSize, "Weights per block of ONNX q4 and q4z (default: 32)")
+        ->check(CLI::IsMember(std::vector(kBlockSizes.begin(), kBlockSizes.end())))->group("Encoding");
+    command.add_option("--compute", arguments.compute, "The arithmetic of an ONNX graph (default: the preset's)")
+        ->transform(CLI::IsMember({"fp32", "fp16"}, CLI::ignore_case))->group("Encoding");
+}
+
+void addMix(CLI::App& command, Arguments& arguments)
+{
+    const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4f16 for ONNX)";
+    addText(command, "--plan", arguments.plan, "FILE", "Start from a saved plan")->group(group);
+    addText(command, "--preset", arguments.preset, "NAME", "GGUF: Q8_0 Q6_K Q4_K_M Q4_0. ONNX: fp32 fp16 q8 q4 q4f16")->group(group);
+    command.add_option("--set", arguments.settings, "Give a tier to the tensors that match; later ones win")
+        ->type_name("GLOB=TIER")->allow_extra_args(false)->group(group);
+}
+
+int run(int count, char** words)
+{
+    Arguments arguments;
+    arguments.task.stop = stopOnInterrupt();
+    CLI::App app("Shows a model's error at every quantisation tier, and exports any mix of them.", "tierscope-cli");
+    app.require_subcommand(1);
+    addEverywhere(app, arguments);
+    std::function<void(const Arguments&)> chosen;
+    const auto addCommand = [&](const char* name, const char* help, void (*action)(const Arguments&)) -> CLI::App& {
+        CLI::App& command = *app.add_subcommand(name, help);
+        command.callback([&chosen, action] { chosen = action; });
+        command.add_flag("--json", arguments.json, "Print JSON");
+        addEverywhere(command, arguments);
+        return command;
+    };
+
+    CLI::App& tiers = addCommand("tiers", "List the tiers and their bits per weight", runTiers);
+    addText(tiers, "--parameters", arguments.parameters, "N", "Add the size of this many weights, such as 135M or 7e9");
+    tiers.add_flag("--markdown", arguments.markdown, "Print Markdown tables")->excludes("--json");
+
+    CLI::App& inspect = addCommand("inspect", "Show each tensor's size and error at each tier", runInspect);
+    addModel(inspect, arguments);
+    inspect.add_option("--tiers", arguments.tiers, "The tiers to measure, or 'all' to add libggml's slow ones")->type_name("A,B")->delimiter(',')->allow_extra_args(false);
+    inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
+    inspect.add_flag("--csv", arguments.csv, "Print CSV")->excludes("--json");
+
+    CLI::App& plan = addCommand("plan", "Preview a mix's size to the byte, and save it as a plan", runPlan);
+    addModel(plan, arguments);
+    addMix(plan, arguments);
+    addText(plan, "--output-name", arguments.output, "OUT", "Preview an export to this name");
+    addText(plan, "-o,--output", arguments.planOutput, "PLAN.json", "Save the plan");
+
+    CLI::App& exporting = addCommand("export", "Write the model with a mix of tiers", runExport);
+    addModel(exporting, arguments);
+    addMix(exporting, arguments);
+    addText(exporting, "-o,--output", arguments.output, "OUT", "A file or a folder (default: the usual name, beside the model)");
+    exporting.add_flag("--force", arguments.force, "Replace an existing file");
+
+    addCommand("sample", "Print the path of the built-in synthetic model", runSample);
+
+    try {
+        app.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? 0 : kBadUsage;
+    }
+    chosen(arguments);
+    if (!std::cout.flush())
+        throw Error("The results could not be written to standard output.");
+    return 0;
+}
+
+} // namespace
+} // namespace tierscope::cli
+
+int main(int count, char** words)
+{
+    using namespace tierscope;
+    try {
+        return cli::run(count, words);
+    } catch (const std::exception& error) {
+        const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+        std::cerr << (outOfMemory ? "There is not enough memory." : error.what()) << '\n';
+        return dynamic_cast<const UsageError*>(&error) ? cli::kBadUsage : cli::kFailed;
+    }
+}

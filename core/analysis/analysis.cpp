@@ -1,0 +1,172 @@
+#include "analysis/analysis.h"
+
+#include "analysis/estimate.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace tierscope {
+namespace {
+
+uint64_t keyOf(const Codec& codec, size_t tensor, const PlanOptions& options)
+{
+    return hashText(codec.traits().key, options.importance ? options.importance->fingerprint(tensor) : 0);
+}
+
+/// Copied bytes and 32-bit floats lose nothing, so the statistics say all there is to say.
+bool isLossless(const Offer& offer)
+{
+    return offer.copies || (offer.codec && offer.codec->traits().key == "F32");
+}
+
+} // namespace
+
+std::string describeNonFinite(uint64_t count)
+{
+    return "holds " + countOf(count, "NaN or infinite weight");
+}
+
+Analysis::Analysis(ModelPtr model, std::optional<Cache> cache)
+    : m_model(std::move(model))
+    , m_cache(std::move(cache))
+    , m_findings(m_cache ? m_cache->load(*m_model) : std::vector<Findings>(m_model->tensors().size()))
+{
+}
+
+Row Analysis::row(size_t tensor, const PlanOptions& options) const
+{
+    const Findings& findings = m_findings[tensor];
+    Row row{findings.statistics};
+    row.cells.reserve(m_model->tiers().size());
+    for (const Tier* tier : m_model->tiers()) {
+        auto& [offer, measurement] = row.cells.emplace_back(Cell{m_model->offer(tensor, *tier, options)});
+        if (!row.statistics)
+            continue;
+        if (isLossless(offer)) {
+            const Subject subject{m_model->tensors()[tensor], tensor, *row.statistics, options};
+            measurement = Measurement::of({.zeros = static_cast<double>(row.statistics->zeros)}, *row.statistics, subject.isWeighted(), true);
+        } else if (offer.codec && row.statistics->nonFinite > 0) {
+            measurement = Measurement{NAN, NAN, NAN, NAN};
+            if (offer.isAvailable() && !offer.codec->traits().isFloat)
+                offer.unavailable = "it " + describeNonFinite(row.statistics->nonFinite);
+        } else if (offer.codec) {
+            if (const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options)); found != findings.measurements.end())
+                measurement = found->second;
+        }
+    }
+    return row;
+}
+
+std::vector<CodecPtr> Analysis::codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options, bool exact) const
+{
+    const Findings& findings = m_findings[tensor];
+    std::vector<CodecPtr> codecs;
+    if (findings.statistics && findings.statistics->nonFinite > 0)
+        return codecs;
+    for (const Tier* tier : tiers) {
+        const Offer offer = m_model->offer(tensor, *tier, options);
+        if (!offer.codec || isLossless(offer))
+            continue;
+        const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options));
+        if (found == findings.measurements.end() || (exact && !found->second.exact))
+            codecs.push_back(offer.codec);
+    }
+    return codecs;
+}
+
+std::span<Workspace> Analysis::workspacesFor(const Task& task)
+{
+    m_workspaces.resize(std::max(m_workspaces.size(), task.threads));
+    return m_workspaces;
+}
+
+Survey Analysis::survey(size_t tensor, size_t runCount, const Task& task)
+{
+    Survey result = surveyTensor(m_model->tensors()[tensor], runCount, task, workspacesFor(task));
+    m_model->checkUnchanged();
+    m_findings[tensor].statistics = result.statistics;
+    m_isUnsaved = true;
+    return result;
+}
+
+void Analysis::record(const Subject& subject, const ExactPass& pass)
+{
+    m_model->checkUnchanged();
+    for (size_t index = 0; index < pass.codecs().size(); ++index)
+        m_findings[subject.index].measurements[keyOf(*pass.codecs()[index], subject.index, subject.options)] = pass.result(subject, index);
+    m_isUnsaved = true;
+}
+
+bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& options, const Task& task)
+{
+    const Tensor& tensor = m_model->tensors()[index];
+    const std::vector<CodecPtr> codecs = codecsLacking(index, tiers, options, false);
+    if (!tensor.isDecodable() || (codecs.empty() && m_findings[index].statistics))
+        return false;
+    std::vector<CodecPtr> whole;
+    std::vector<CodecPtr> sampled;
+    for (const CodecPtr& codec : codecs)
+        (isCheapToMeasure(tensor, *codec) ? whole : sampled).push_back(codec);
+
+    const Survey found = survey(index, sampled.empty() ? 0 : runsToKeep(tensor), task);
+    if (found.statistics.nonFinite > 0)
+        return true;
+    const Subject subject{tensor, index, found.statistics, options};
+    if (!whole.empty()) {
+        ExactPass pass(tensor, whole);
+        while (!pass.isFinished())
+            pass.advance(subject, task, m_workspaces);
+        record(subject, pass);
+    }
+    std::map<bool, Sample> samples;
+    for (const CodecPtr& codec : sampled)
+        samples.try_emplace(codec->traits().isSlow, subject, found, codec->traits().isSlow);
+    std::vector<Measurement> estimates(sampled.size());
+    parallelFor(task, sampled.size(), [&](size_t codec, size_t worker) {
+        estimates[codec] = samples.at(sampled[codec]->traits().isSlow).estimate(*sampled[codec], m_workspaces[worker]);
+    });
+    for (size_t codec = 0; codec < sampled.size(); ++codec)
+        m_findings[index].measurements[keyOf(*sampled[codec], index, options)] = estimates[codec];
+    return true;
+}
+
+bool Analysis::refine(size_t index, const Tiers& tiers, const PlanOptions& options, const Task& task)
+{
+    const Tensor& tensor = m_model->tensors()[index];
+    const std::optional<Statistics> statistics = m_findings[index].statistics;
+    if (!statistics)
+        return estimate(index, {}, options, task);
+    std::vector<CodecPtr> codecs = codecsLacking(index, tiers, options, true);
+    if (codecs.empty())
+        return false;
+    // Slow codecs get a pass of their own, which leaves the others' sums the same with and without them.
+    const auto isSlow = [](const CodecPtr& codec) { return codec->traits().isSlow; };
+    if (!std::ranges::all_of(codecs, isSlow))
+        std::erase_if(codecs, isSlow);
+
+    auto open = m_passes.find(index);
+    if (open == m_passes.end() || open->second.options != options || open->second.pass.codecs() != codecs)
+        open = m_passes.insert_or_assign(index, OpenPass{options, {tensor, codecs}}).first;
+    ExactPass& pass = open->second.pass;
+    const Subject subject{tensor, index, *statistics, options};
+    pass.advance(subject, task, workspacesFor(task));
+    if (pass.isFinished()) {
+        const auto finished = m_passes.extract(open);
+        record(subject, finished.mapped().pass);
+    }
+    return true;
+}
+
+double Analysis::refinedShare(size_t tensor) const
+{
+    const auto open = m_passes.find(tensor);
+    return open == m_passes.end() ? 0 : open->second.pass.progress();
+}
+
+void Analysis::saveToCache()
+{
+    if (m_cache && m_isUnsaved)
+        m_cache->save(*m_model, m_findings);
+    m_isUnsaved = false;
+}
+
+} // namespace tierscope

@@ -1,0 +1,158 @@
+// A cache file is a run of 8-byte fields: for each tensor a flag, its statistics if flagged, a count and that many
+// measurements. Last comes a hash of them all, seeded with the model's identity.
+#include "analysis/cache.h"
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/output_file.h"
+#include "base/platform.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+constexpr std::string_view kCacheExtension = ".findings";
+
+std::string identityOf(const Model& model)
+{
+    std::string identity = fmt::format("{} {} {}", TIERSCOPE_VERSION, kCodecVersion, simdTargetName());
+    for (const InputFilePtr& file : model.files())
+        identity += " " + file->identity();
+    for (const Tensor& tensor : model.tensors())
+        identity += fmt::format(" {} {}x{}", tensor.id, tensor.extents.rows, tensor.extents.columns);
+    return identity;
+}
+
+template <typename Field> void visitFields(Statistics& statistics, Field field)
+{
+    field(statistics.count);
+    field(statistics.zeros);
+    field(statistics.nonFinite);
+    field(statistics.sumAbs);
+    field(statistics.sumSquares);
+    field(statistics.peak);
+}
+
+template <typename Field> void visitFields(Measurement& measurement, Field field)
+{
+    field(measurement.mse);
+    field(measurement.relativeError);
+    field(measurement.largestError);
+    field(measurement.sparsity);
+    field(measurement.weightedError);
+    uint64_t exact = measurement.exact ? 1 : 0;
+    field(exact);
+    measurement.exact = exact != 0;
+}
+
+std::string serialiseFindings(const std::vector<Findings>& all)
+{
+    std::string bytes;
+    const auto write = [&](auto value) { appendValue(bytes, value); };
+    for (const Findings& findings : all) {
+        write(uint64_t{findings.statistics.has_value()});
+        if (auto statistics = findings.statistics)
+            visitFields(*statistics, write);
+        write(uint64_t{findings.measurements.size()});
+        for (auto [key, measurement] : findings.measurements) {
+            write(key);
+            visitFields(measurement, write);
+        }
+    }
+    return bytes;
+}
+
+std::vector<Findings> parseFindings(std::string_view bytes, size_t tensors)
+{
+    const auto read = [&]<typename T>(T& value) {
+        if (bytes.size() < sizeof value)
+            throw Error("The cache file is too short.");
+        value = loadValue<T>(bytes.data());
+        bytes.remove_prefix(sizeof value);
+    };
+    const auto readNumber = [&] {
+        uint64_t number = 0;
+        read(number);
+        return number;
+    };
+    std::vector<Findings> all(tensors);
+    for (Findings& findings : all) {
+        if (readNumber() != 0)
+            visitFields(findings.statistics.emplace(), read);
+        for (uint64_t left = readNumber(); left > 0; --left)
+            visitFields(findings.measurements[readNumber()], read);
+    }
+    return all;
+}
+
+} // namespace
+
+Cache::Cache(std::filesystem::path folder, uint64_t capacity)
+    : m_folder(std::move(folder))
+    , m_capacity(capacity)
+{
+}
+
+Cache Cache::forThisUser()
+{
+    return Cache(cacheFolder() / "measurements");
+}
+
+std::filesystem::path Cache::pathFor(const std::string& identity) const
+{
+    return m_folder / fmt::format("{:016x}{}", hashText(identity), kCacheExtension);
+}
+
+std::vector<Findings> Cache::load(const Model& model) const
+{
+    const std::string identity = identityOf(model);
+    const auto path = pathFor(identity);
+    try {
+        const std::string bytes = InputFile(path).head(m_capacity);
+        const std::string_view body(bytes.data(), bytes.size() - std::min(bytes.size(), sizeof(uint64_t)));
+        if (body.empty() || loadValue<uint64_t>(&bytes[body.size()]) != hashText(body, hashText(identity, 1)))
+            return std::vector<Findings>(model.tensors().size());
+        std::error_code ignored;
+        std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), ignored);
+        return parseFindings(body, model.tensors().size());
+    } catch (const Error&) {
+        return std::vector<Findings>(model.tensors().size());
+    }
+}
+
+void Cache::save(const Model& model, const std::vector<Findings>& findings) const
+{
+    const std::string identity = identityOf(model);
+    std::string bytes = serialiseFindings(findings);
+    appendValue(bytes, hashText(bytes, hashText(identity, 1)));
+    try {
+        model.checkUnchanged();
+        std::filesystem::create_directories(m_folder);
+        // The hash guards against a torn file, so the flush that replacing one would cost is not needed.
+        std::filesystem::remove(pathFor(identity));
+        writeWholeFile(pathFor(identity), bytes);
+        trim();
+    } catch (const std::runtime_error&) {
+        return;
+    }
+}
+
+void Cache::trim() const
+{
+    std::vector<std::tuple<std::filesystem::file_time_type, uint64_t, std::filesystem::path>> files;
+    for (const auto& entry : std::filesystem::directory_iterator(m_folder)) {
+        if (entry.path().extension() == kCacheExtension)
+            files.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+    }
+    std::ranges::sort(files, std::greater());
+    uint64_t total = 0;
+    for (const auto& [used, size, path] : files) {
+        total += size;
+        if (total > m_capacity)
+            std::filesystem::remove(path);
+    }
+}
+
+} // namespace tierscope

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "analysis/measurement.h"
+
+namespace tierscope {
+
+/// How many runs a survey must keep for Sample to estimate from.
+size_t runsToKeep(const Tensor& tensor);
+
+/// Whether measuring all of the tensor costs little more than an estimate would.
+bool isCheapToMeasure(const Tensor& tensor, const Codec& codec);
+
+/// A survey's runs, laid out for encoders, each with the share of the tensor that it stands for.
+class Sample {
+public:
+    /// A sample for slow codecs is a quarter of the size.
+    Sample(const Subject& subject, const Survey& survey, bool forSlowCodecs);
+
+    Measurement estimate(const Codec& codec, Workspace& workspace) const;
+
+private:
+    /// Runs of one length, as rows.
+    struct Batch {
+        std::vector<float> values;
+        std::vector<float> importance;
+        std::vector<float> rowPeaks;
+        std::vector<double> factors;
+    };
+
+    Statistics m_statistics;
+    bool m_isWeighted;
+    double m_weightsInZeroRuns;
+    std::map<size_t, Batch> m_batches;
+};
+
+} // namespace tierscope

@@ -1,0 +1,176 @@
+#include "analysis/scheduler.h"
+
+#include <chrono>
+#include <numeric>
+#include <set>
+#include <utility>
+
+namespace tierscope {
+namespace {
+
+using Stage = AnalysisUpdate::Stage;
+
+/// A cautious figure for one thread, averaged over the codecs.
+constexpr double kWeightsPerSecond = 250e6;
+constexpr size_t kMostSelectedToRefine = 16;
+constexpr std::chrono::milliseconds kUpdateInterval(60);
+
+/// The work that one Focus calls for, in order.
+class Agenda {
+public:
+    Agenda(const Model& model, Focus focus, size_t threads)
+        : m_model(model)
+        , m_focus(std::move(focus))
+    {
+        if (m_focus.effort == Focus::Effort::Paused)
+            return;
+        Tiers own;
+        Tiers slow;
+        for (const Tier* tier : model.tiers())
+            (tier->use == Tier::Use::Grid ? slow : own).push_back(tier);
+        std::vector<size_t> all(model.tensors().size());
+        std::iota(all.begin(), all.end(), 0);
+        const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
+        const double seconds = static_cast<double>(model.weights() * own.size()) / kWeightsPerSecond / static_cast<double>(threads);
+        const bool everything = m_focus.effort == Focus::Effort::Everything;
+
+        for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
+            m_steps.push_back({Stage::Estimating, {tensors.begin(), tensors.end()}, own});
+        m_steps.push_back({Stage::Refining, {selected.begin(), selected.end()}, own});
+        if (everything || seconds < 60) {
+            m_steps.push_back({Stage::Refining, m_focus.visible, own});
+            m_steps.push_back({Stage::Refining, all, own});
+        } else {
+            m_steps.push_back({Stage::Refining, m_focus.visible, {}, true});
+            m_steps.push_back({Stage::Refining, all, {}, true});
+        }
+        m_steps.push_back({Stage::EstimatingSlowTiers, {selected.begin(), selected.begin() + (selected.empty() ? 0 : 1)}, slow});
+        m_steps.push_back({Stage::EstimatingSlowTiers, m_focus.visible, m_focus.slowTiers, true});
+        m_steps.push_back({Stage::EstimatingSlowTiers, all, m_focus.slowTiers, true});
+        if (everything)
+            m_steps.push_back({Stage::Refining, all, m_focus.slowTiers});
+    }
+
+    const PlanOptions& options() const { return m_focus.plan.options; }
+    bool isFinished() const { return m_step == m_steps.size(); }
+    Stage stage() const { return isFinished() ? Stage::Idle : m_steps[m_step].stage; }
+
+    /// Steps for the few tensors in focus come before their stage's main step, and count as its start.
+    double progress(const Analysis& analysis) const
+    {
+        if (isFinished() || m_steps[m_step].tensors.size() < m_model.tensors().size() || m_next == m_model.tensors().size())
+            return 0;
+        const double current = analysis.refinedShare(m_next) * static_cast<double>(m_model.tensors()[m_next].weights());
+        return (m_weightsDone + current) / std::max(static_cast<double>(m_model.weights()), 1.0);
+    }
+
+    /// Does a slice of work, and returns the tensor that it was for. Returns nothing once all is done.
+    std::optional<size_t> work(Analysis& analysis, const Task& task)
+    {
+        for (; !isFinished(); ++m_step, m_next = 0, m_weightsDone = 0) {
+            const Step& step = m_steps[m_step];
+            for (; m_next < step.tensors.size(); ++m_next) {
+                const size_t tensor = step.tensors[m_next];
+                const Tiers tiers = tiersFor(step, tensor);
+                if (step.stage == Stage::Refining ? analysis.refine(tensor, tiers, options(), task) : analysis.estimate(tensor, tiers, options(), task))
+                    return tensor;
+                m_weightsDone += static_cast<double>(m_model.tensors()[tensor].weights());
+            }
+        }
+        return std::nullopt;
+    }
+
+private:
+    struct Step {
+        Stage stage;
+        std::vector<size_t> tensors;
+        Tiers tiers;
+        bool withPlannedTier = false;
+    };
+
+    Tiers tiersFor(const Step& step, size_t tensor) const
+    {
+        Tiers tiers = step.tiers;
+        const Tier* planned = step.withPlannedTier ? m_model.encodedTier(tensor, m_focus.plan) : nullptr;
+        const bool slowStage = step.stage == Stage::EstimatingSlowTiers;
+        if (planned && (planned->use == Tier::Use::Grid) == slowStage && std::ranges::count(tiers, planned) == 0)
+            tiers.push_back(planned);
+        return tiers;
+    }
+
+    const Model& m_model;
+    Focus m_focus;
+    std::vector<Step> m_steps;
+    size_t m_step = 0;
+    size_t m_next = 0;
+    double m_weightsDone = 0;
+};
+
+} // namespace
+
+Scheduler::Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads, std::function<void(AnalysisUpdate)> deliver)
+    : m_model(std::move(model))
+    , m_threads(threads)
+    , m_deliver(std::move(deliver))
+    , m_thread([this, cache = std::move(cache)](const std::stop_token& stop) { run(stop, cache); })
+{
+}
+
+void Scheduler::setFocus(Focus focus)
+{
+    const std::scoped_lock lock(m_mutex);
+    m_newFocus = std::move(focus);
+    m_focusChanged.notify_one();
+}
+
+std::optional<Focus> Scheduler::takeFocus(const std::stop_token& stop, bool wait)
+{
+    std::unique_lock lock(m_mutex);
+    if (wait)
+        m_focusChanged.wait(lock, stop, [this] { return m_newFocus.has_value(); });
+    return std::exchange(m_newFocus, std::nullopt);
+}
+
+void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cache)
+{
+    Analysis analysis(m_model, cache);
+    const Task task{m_threads, stop};
+    std::unique_ptr<Agenda> agenda;
+    std::set<size_t> changed;
+    std::chrono::steady_clock::time_point lastDelivery;
+    const auto deliver = [&] {
+        AnalysisUpdate update{{}, agenda->options(), agenda->stage(), agenda->progress(analysis)};
+        for (const size_t tensor : std::exchange(changed, {}))
+            update.rows.emplace_back(tensor, std::make_shared<Row>(analysis.row(tensor, update.options)));
+        m_deliver(std::move(update));
+        lastDelivery = std::chrono::steady_clock::now();
+    };
+    try {
+        for (bool idle = true; !stop.stop_requested();) {
+            if (std::optional<Focus> focus = takeFocus(stop, idle)) {
+                const bool newOptions = !agenda || agenda->options() != focus->plan.options;
+                agenda = std::make_unique<Agenda>(*m_model, std::move(*focus), m_threads);
+                for (size_t tensor = 0; newOptions && tensor < m_model->tensors().size(); ++tensor)
+                    changed.insert(tensor);
+                if (newOptions)
+                    deliver();
+            } else if (idle) {
+                continue;
+            }
+            const std::optional<size_t> tensor = agenda->work(analysis, task);
+            idle = !tensor;
+            if (tensor)
+                changed.insert(*tensor);
+            else
+                analysis.saveToCache();
+            if (idle || std::chrono::steady_clock::now() - lastDelivery > kUpdateInterval)
+                deliver();
+        }
+    } catch (const std::exception& error) {
+        if (!stop.stop_requested())
+            m_deliver({.stage = Stage::Failed, .failure = error.what()});
+    }
+    analysis.saveToCache();
+}
+
+} // namespace tierscope

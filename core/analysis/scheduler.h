@@ -1,0 +1,62 @@
+#pragma once
+
+#include "analysis/analysis.h"
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+namespace tierscope {
+
+/// What the user is looking at, which decides what is computed next.
+struct Focus {
+    enum class Effort : uint8_t {
+        Paused,
+        /// Exact figures for the plan and the selection, and for every cell if that takes under a minute.
+        Usual,
+        Everything
+    };
+
+    Plan plan;
+    std::vector<size_t> selected;
+    std::vector<size_t> visible;
+    /// The slow tiers that are on show. The others are always computed.
+    Tiers slowTiers;
+    Effort effort = Effort::Usual;
+};
+
+struct AnalysisUpdate {
+    enum class Stage : uint8_t { Estimating, Refining, EstimatingSlowTiers, Idle, Failed };
+
+    /// The rows that changed, and the options that they hold for.
+    std::vector<std::pair<size_t, std::shared_ptr<const Row>>> rows;
+    PlanOptions options;
+    Stage stage = Stage::Idle;
+    /// Of the stage, from 0 to 1.
+    double progress = 0;
+    std::string failure;
+};
+
+/// Runs an Analysis in the background: estimates first, then exact figures, and within each what is in focus first.
+class Scheduler {
+public:
+    /// `deliver` is called on the background thread, a few times a second at most.
+    Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads, std::function<void(AnalysisUpdate)> deliver);
+
+    /// Returns at once. Work starts with the first call, and work already done is never lost to a later one.
+    void setFocus(Focus focus);
+
+private:
+    void run(const std::stop_token& stop, const std::optional<Cache>& cache);
+    std::optional<Focus> takeFocus(const std::stop_token& stop, bool wait);
+
+    ModelPtr m_model;
+    size_t m_threads;
+    std::function<void(AnalysisUpdate)> m_deliver;
+    std::mutex m_mutex;
+    std::condition_variable_any m_focusChanged;
+    std::optional<Focus> m_newFocus;
+    std::jthread m_thread;
+};
+
+} // namespace tierscope

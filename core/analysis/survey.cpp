@@ -1,0 +1,101 @@
+#include "analysis/survey.h"
+
+#include "base/bytes.h"
+#include "tiers/row_math.h"
+
+namespace tierscope {
+namespace {
+
+/// A number above 0 and up to 1 that depends on the run alone (SplitMix64).
+double lotOf(uint64_t run)
+{
+    uint64_t bits = (run + 1) * 0x9E3779B97F4A7C15;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+    return static_cast<double>(((bits ^ bits >> 31) >> 11) + 1) * 0x1p-53;
+}
+
+bool outranks(const SampledRun& left, const SampledRun& right)
+{
+    return std::tie(left.priority, left.row, left.column) > std::tie(right.priority, right.row, right.column);
+}
+
+/// The runs of highest priority that one thread has seen, as a heap with the lowest on top.
+class Reservoir {
+public:
+    explicit Reservoir(size_t capacity)
+        : m_capacity(capacity)
+    {
+    }
+
+    double bar() const { return m_runs.size() < m_capacity ? 0 : m_runs.front().priority; }
+    std::vector<SampledRun>& runs() { return m_runs; }
+
+    void add(SampledRun run, std::span<const float> values)
+    {
+        if (m_runs.size() == m_capacity) {
+            std::ranges::pop_heap(m_runs, outranks);
+            run.values = std::move(m_runs.back().values);
+            m_runs.pop_back();
+        }
+        run.values.assign(values.begin(), values.end());
+        m_runs.push_back(std::move(run));
+        std::ranges::push_heap(m_runs, outranks);
+    }
+
+private:
+    size_t m_capacity;
+    std::vector<SampledRun> m_runs;
+};
+
+void surveyPiece(const Piece& piece, Workspace& workspace, Reservoir* reservoir, Survey& totals)
+{
+    const size_t columns = piece.extents.columns;
+    const size_t runsPerRow = divideUp(columns, kRunWeights);
+    double* sizes = workspace.runSizes.reserve(runsPerRow);
+    for (size_t index = 0; index < piece.extents.rows; ++index) {
+        const float* values = piece.values + index * columns;
+        const size_t row = piece.firstRow + index;
+        const float rowPeak = surveyRow(values, columns, totals.statistics, sizes);
+        for (size_t run = 0; reservoir && run < runsPerRow; ++run) {
+            const size_t column = run * kRunWeights;
+            const size_t length = std::min(kRunWeights, columns - column);
+            const double lot = lotOf(row * runsPerRow + run);
+            totals.totalSize += sizes[run];
+            if (sizes[run] == 0)
+                totals.weightsInZeroRuns += length;
+            else if (sizes[run] / lot > reservoir->bar())
+                reservoir->add({row, column, sizes[run], sizes[run] / lot, rowPeak}, {values + column, length});
+        }
+    }
+}
+
+} // namespace
+
+Survey surveyTensor(const Tensor& tensor, size_t runCount, const Task& task, std::span<Workspace> workspaces)
+{
+    const std::vector<Tile> tiles = tilesOf(tensor);
+    std::vector<Survey> perTile(tiles.size());
+    std::vector<Reservoir> reservoirs(task.threads, Reservoir(runCount));
+    parallelFor(task, tiles.size(), [&](size_t index, size_t worker) {
+        Survey totals;
+        workspaces[worker].reader.forEachPiece(tensor, tiles[index], [&](const Piece& piece) {
+            surveyPiece(piece, workspaces[worker], runCount > 0 ? &reservoirs[worker] : nullptr, totals);
+        });
+        perTile[index] = totals;
+    });
+
+    Survey survey;
+    for (const Survey& part : perTile) {
+        survey.statistics += part.statistics;
+        survey.totalSize += part.totalSize;
+        survey.weightsInZeroRuns += part.weightsInZeroRuns;
+    }
+    for (Reservoir& reservoir : reservoirs)
+        std::ranges::move(reservoir.runs(), std::back_inserter(survey.runs));
+    std::ranges::sort(survey.runs, outranks);
+    survey.runs.resize(std::min(survey.runs.size(), runCount));
+    return survey;
+}
+
+} // namespace tierscope

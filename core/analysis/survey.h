@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/task.h"
+#include "model/tile_reader.h"
+
+namespace tierscope {
+
+/// One thread's buffers.
+struct Workspace {
+    TileReader reader;
+    Buffer<uint8_t> encoded;
+    Buffer<float> decoded;
+    Buffer<double> runSizes;
+};
+
+/// Up to kRunWeights weights of one row.
+struct SampledRun {
+    size_t row = 0;
+    size_t column = 0;
+    /// As surveyRow() gives it.
+    double size = 0;
+    double priority = 0;
+    float rowPeak = 0;
+    std::vector<float> values;
+};
+
+/// What one pass over a tensor learns.
+struct Survey {
+    Statistics statistics;
+    /// By falling priority, which is a run's size over a seeded random number from 0 to 1. So any number of them from
+    /// the front is a sample drawn in proportion to size.
+    std::vector<SampledRun> runs;
+    double totalSize = 0;
+    /// Weights in runs of nothing but zeros, which are never drawn.
+    uint64_t weightsInZeroRuns = 0;
+};
+
+/// Reads the tensor once, on all the task's threads, and keeps `runCount` runs. There is a workspace per thread.
+Survey surveyTensor(const Tensor& tensor, size_t runCount, const Task& task, std::span<Workspace> workspaces);
+
+} // namespace tierscope

@@ -1,0 +1,122 @@
+#include "base/byte_source.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+namespace tierscope {
+namespace {
+
+constexpr std::string_view kChangedOnDisk = "the file changed on disk while it was open, so open it again";
+
+class MemorySource final : public ByteSource {
+public:
+    explicit MemorySource(std::string bytes)
+        : m_bytes(std::move(bytes))
+    {
+    }
+
+    uint64_t size() const override { return m_bytes.size(); }
+    void read(uint64_t offset, size_t count, void* out) const override
+    {
+        m_bytes.copy(static_cast<char*>(out), count, offset);
+    }
+
+private:
+    std::string m_bytes;
+};
+
+int64_t nanoseconds(const timespec& time)
+{
+    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
+
+} // namespace
+
+void failOn(const std::filesystem::path& path, std::string_view cause)
+{
+    throw Error(fmt::format("{}: {}.", printable(path.string()), printable(cause)));
+}
+
+Extent Extent::ofBytes(std::string bytes)
+{
+    const uint64_t size = bytes.size();
+    return {std::make_shared<MemorySource>(std::move(bytes)), 0, size};
+}
+
+std::string Extent::readAll() const
+{
+    std::string bytes(size, '\0');
+    read(0, bytes.size(), bytes.data());
+    return bytes;
+}
+
+InputFile::InputFile(std::filesystem::path path)
+    : m_path(std::move(path))
+    // Without O_NONBLOCK, opening a pipe would wait for a writer.
+    , m_descriptor(::open(m_path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))
+{
+    if (m_descriptor < 0)
+        failOn(m_path, errno == ENOENT ? "there is no such file" : "the file cannot be opened: " + systemReason(errno));
+    struct stat status { };
+    if (::fstat(m_descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+        ::close(m_descriptor);
+        failOn(m_path, S_ISDIR(status.st_mode) ? "this is a folder, not a file" : "this is not a regular file");
+    }
+    m_size = static_cast<uint64_t>(status.st_size);
+    m_modified = nanoseconds(status.st_mtim);
+    // The change time catches an edit whose modification time was put back.
+    m_identity
+        = fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino, m_size, m_modified, nanoseconds(status.st_ctim));
+}
+
+InputFile::~InputFile()
+{
+    ::close(m_descriptor);
+}
+
+void InputFile::read(uint64_t offset, size_t count, void* out) const
+{
+    auto* next = static_cast<char*>(out);
+    while (count > 0) {
+        const ssize_t got = ::pread(m_descriptor, next, count, static_cast<off_t>(offset));
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            failOn(m_path, "the file cannot be read: " + systemReason(errno));
+        if (got == 0)
+            failOn(m_path, kChangedOnDisk);
+        next += got;
+        offset += static_cast<uint64_t>(got);
+        count -= static_cast<size_t>(got);
+    }
+}
+
+std::string InputFile::head(size_t count) const
+{
+    std::string bytes(std::min<uint64_t>(count, m_size), '\0');
+    read(0, bytes.size(), bytes.data());
+    return bytes;
+}
+
+void InputFile::checkUnchanged() const
+{
+    struct stat status { };
+    if (::fstat(m_descriptor, &status) != 0 || static_cast<uint64_t>(status.st_size) != m_size
+        || nanoseconds(status.st_mtim) != m_modified)
+        failOn(m_path, kChangedOnDisk);
+}
+
+} // namespace tierscope

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+
+namespace tierscope {
+
+/// A file written under a temporary name in its folder. It takes its real name on commit(), and vanishes otherwise.
+class OutputFile {
+public:
+    /// Reserves all `size` bytes, so that a full disk shows before any work is done. Unwritten bytes are zero.
+    OutputFile(std::filesystem::path path, uint64_t size);
+    ~OutputFile();
+    OutputFile(const OutputFile&) = delete;
+    OutputFile& operator=(const OutputFile&) = delete;
+
+    /// Any thread may write.
+    void write(uint64_t offset, const void* bytes, size_t count) const;
+    void commit();
+
+private:
+    void discard();
+    [[noreturn]] void failWith(int code) const;
+
+    std::filesystem::path m_path;
+    std::filesystem::path m_temporary;
+    int m_descriptor = -1;
+};
+
+void writeWholeFile(const std::filesystem::path& path, std::string_view bytes);
+
+/// True if anything has this name, a dangling link included.
+bool nameIsTaken(const std::filesystem::path& path);
+
+} // namespace tierscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <stop_token>
+
+namespace tierscope {
+
+/// The cores that this process may use.
+size_t availableThreads();
+
+/// How long work is run, watched and stopped.
+struct Task {
+    size_t threads = availableThreads();
+    std::stop_token stop;
+    /// Takes the finished share, from 0 to 1. It is called from worker threads, one at a time.
+    std::function<void(double)> progress;
+
+    void throwIfCancelled() const;
+};
+
+/// Calls body(item, worker) for every item below `count`, where worker is below task.threads.
+/// The first exception ends the loop and is rethrown. A cancelled task throws Cancelled.
+void parallelFor(const Task& task, size_t count, const std::function<void(size_t, size_t)>& body);
+
+} // namespace tierscope

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tierscope {
+
+std::string lowerCase(std::string_view text);
+std::string_view trimmed(std::string_view text);
+bool equalsIgnoringCase(std::string_view left, std::string_view right);
+inline bool contains(std::string_view text, std::string_view part)
+{
+    return text.find(part) != std::string_view::npos;
+}
+
+/// Valid UTF-8 on one line: stray bytes and control characters are spelt \xNN.
+std::string printable(std::string_view text);
+/// A file's text as UTF-8, whichever byte order mark it was saved with.
+std::string decodeText(std::string_view bytes);
+
+/// Whether the shell-style pattern (*, ? and [...]) matches all of the text. Every text matches itself.
+bool globMatches(const std::string& pattern, const std::string& text);
+
+std::string shellQuoted(std::string_view text);
+std::string javaScriptQuoted(std::string_view text);
+/// One CSV field that a spreadsheet will not take for a formula.
+std::string csvField(std::string_view text);
+
+/// Decimal units, as downloads are counted: "91.2 MB".
+std::string formatBytes(uint64_t bytes);
+/// "124 M"
+std::string formatCount(uint64_t count);
+/// "4.5", "6.56"
+std::string formatBits(double bitsPerWeight);
+/// "1.3e-4"
+std::string formatError(double value);
+/// "768 × 3072"
+std::string formatShape(std::span<const uint64_t> shape);
+/// "1 tensor", "2 tensors"
+std::string countOf(uint64_t count, std::string_view noun);
+/// "a, b, c and 4 more"
+std::string listOf(std::span<const std::string> names);
+
+/// The system's words for an errno value, in lower case.
+std::string systemReason(int code);
+
+} // namespace tierscope

@@ -1,0 +1,264 @@
+#include "export/exporter.h"
+
+#include "analysis/analysis.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "planning/plan_file.h"
+
+#include <fmt/format.h>
+
+#include <deque>
+#include <mutex>
+#include <set>
+
+namespace tierscope {
+namespace {
+
+constexpr uint64_t kCopyBytes = uint64_t{1} << 21;
+
+struct Destination {
+    const OutputFile* file = nullptr;
+    uint64_t offset = 0;
+
+    void write(uint64_t start, const void* bytes, size_t count) const { file->write(offset + start, bytes, count); }
+};
+
+struct EncodedTensor {
+    /// The tensor in the orientation that it is encoded in.
+    Tensor tensor;
+    CodecPtr codec;
+    std::string_view tierName;
+    float tensorScale = 1;
+    std::array<Destination, kMaxPlanes + 1> planes;
+    /// The first plane is one byte per weight, written column after column.
+    bool transposesCodes = false;
+};
+
+struct CopyJob {
+    Extent from;
+    Destination to;
+};
+
+struct EncodeJob {
+    size_t tensor;
+    Tile tile;
+};
+
+void transposeBytes(const uint8_t* in, Extents2D extents, uint8_t* out)
+{
+    constexpr size_t band = 16;
+    for (size_t first = 0; first < extents.rows; first += band) {
+        const size_t end = std::min(first + band, extents.rows);
+        for (size_t column = 0; column < extents.columns; ++column) {
+            for (size_t row = first; row < end; ++row)
+                out[column * extents.rows + row] = in[row * extents.columns + column];
+        }
+    }
+}
+
+class Export {
+public:
+    Export(const Model& model, const Plan& plan, const Task& task)
+        : m_model(model)
+        , m_plan(plan)
+        , m_task(task)
+        , m_workspaces(task.threads)
+    {
+    }
+
+    void addFile(const FileLayout& layout)
+    {
+        Destination at{&m_files.emplace_back(layout.path(), layout.size())};
+        for (const Segment& segment : layout.segments()) {
+            if (const auto* literal = std::get_if<std::string>(&segment))
+                at.write(0, literal->data(), literal->size());
+            if (const auto* plane = std::get_if<EncodedPlane>(&segment))
+                addPlane(*plane, at);
+            if (const auto* extent = std::get_if<Extent>(&segment)) {
+                for (uint64_t done = 0; done < extent->size; done += kCopyBytes)
+                    m_copies.push_back({{extent->source, extent->offset + done, std::min(kCopyBytes, extent->size - done)}, {at.file, at.offset + done}});
+                m_total += copyCost(extent->size);
+            }
+            at.offset += sizeOf(segment);
+        }
+    }
+
+    void fill()
+    {
+        std::vector<EncodeJob> jobs;
+        for (auto& [index, encoded] : m_encoded) {
+            for (const Tile& tile : tilesOf(encoded.tensor, encoded.codec->traits().isSlow))
+                jobs.push_back({index, tile});
+            m_total += encodeCost(encoded, encoded.tensor.weights());
+        }
+        for (auto& [index, encoded] : m_encoded)
+            findTensorScale(encoded);
+        parallelFor(m_task, jobs.size() + m_copies.size(), [&](size_t job, size_t worker) {
+            if (job < jobs.size())
+                encode(jobs[job], m_workspaces[worker]);
+            else
+                copy(m_copies[job - jobs.size()], m_workspaces[worker]);
+        });
+        m_model.checkUnchanged();
+        m_task.throwIfCancelled();
+    }
+
+    /// The file to load comes last, so that it never refers to data that is not there.
+    void commit()
+    {
+        for (size_t index = m_files.size(); index-- > 0;)
+            m_files[index].commit();
+    }
+
+    std::vector<std::string> notes() const
+    {
+        std::vector<std::string> notes;
+        notes.reserve(m_warnings.size());
+        for (const auto& [what, tensors] : m_warnings) {
+            std::vector<std::string> ids;
+            for (const size_t index : tensors)
+                ids.push_back(m_model.tensors()[index].id);
+            notes.push_back(fmt::format("{} in {}.", what, listOf(ids)));
+        }
+        return notes;
+    }
+
+private:
+    static double copyCost(uint64_t bytes) { return static_cast<double>(bytes) / 4; }
+    static double encodeCost(const EncodedTensor& encoded, uint64_t weights)
+    {
+        return static_cast<double>(weights) * (encoded.codec->traits().isSlow ? 300 : 1);
+    }
+
+    void addPlane(const EncodedPlane& plane, Destination at)
+    {
+        const auto [entry, isNew] = m_encoded.try_emplace(plane.tensor);
+        EncodedTensor& encoded = entry->second;
+        if (isNew) {
+            const Tier& tier = *m_model.encodedTier(plane.tensor, m_plan);
+            encoded = {m_model.tensors()[plane.tensor], m_model.offer(plane.tensor, tier, m_plan.options).codec, tier.name};
+        }
+        encoded.planes[plane.plane] = at;
+        if (plane.transposed && encoded.codec->traits().isFloat) {
+            // Floats are converted one by one, so the stored order will do.
+            encoded.tensor.storage.transposed = false;
+            std::swap(encoded.tensor.extents.rows, encoded.tensor.extents.columns);
+        } else if (plane.transposed) {
+            encoded.transposesCodes = true;
+        }
+    }
+
+    void findTensorScale(EncodedTensor& encoded)
+    {
+        const Codec::TensorScale kind = encoded.codec->traits().tensorScale;
+        if (kind != Codec::TensorScale::None)
+            encoded.tensorScale = encoded.codec->tensorScale(surveyTensor(encoded.tensor, 0, m_task, m_workspaces).statistics);
+        if (kind == Codec::TensorScale::Stored)
+            encoded.planes[EncodedPlane::kTensorScale].write(0, &encoded.tensorScale, sizeof(float));
+    }
+
+    void checkValues(size_t index, const EncodedTensor& encoded, const Piece& piece)
+    {
+        const Codec::Traits& traits = encoded.codec->traits();
+        const float peak = largestMagnitude(piece.values, piece.extents.weights());
+        if (!std::isfinite(peak) && !traits.isFloat)
+            m_model.failOnTensor(index, fmt::format("holds NaN or infinite weights, which {} cannot store, so leave it as floats", encoded.tierName));
+        const float limit = traits.largestValue;
+        if (std::isfinite(peak) && (limit == 0 || peak <= limit))
+            return;
+        const std::scoped_lock lock(m_mutex);
+        m_warnings[std::isfinite(peak) ? fmt::format("Weights beyond ±{:g} may have been clipped", limit) : "NaN or infinite weights were kept as they are"].insert(index);
+    }
+
+    void encode(const EncodeJob& job, Workspace& workspace)
+    {
+        const EncodedTensor& encoded = m_encoded.at(job.tensor);
+        const Extents2D extents{job.tile.rows, encoded.tensor.extents.columns};
+        const PlaneSizes rowBytes = encoded.codec->rowBytes(extents.columns);
+        const Planes planes = planesIn(workspace.encoded, *encoded.codec, extents);
+        const Guidance guidance{encoded.tensorScale, m_plan.options.importanceRow(job.tensor, job.tile.expert)};
+        workspace.reader.forEachPiece(encoded.tensor, job.tile, [&](const Piece& piece) {
+            checkValues(job.tensor, encoded, piece);
+            Planes part = planes;
+            for (size_t plane = 0; plane < kMaxPlanes; ++plane)
+                part[plane] += (piece.firstRow - job.tile.firstRow) * rowBytes[plane];
+            encoded.codec->encode(piece.values, piece.extents, guidance, part);
+        });
+        if (encoded.transposesCodes)
+            writeColumns(encoded, job.tile, planes[0], workspace);
+        for (size_t plane = encoded.transposesCodes ? 1 : 0; plane < kMaxPlanes && rowBytes[plane] > 0; ++plane)
+            encoded.planes[plane].write(job.tile.firstRow * rowBytes[plane], planes[plane], job.tile.rows * rowBytes[plane]);
+        report(encodeCost(encoded, extents.weights()));
+    }
+
+    static void writeColumns(const EncodedTensor& encoded, const Tile& tile, const uint8_t* codes, Workspace& workspace)
+    {
+        const Extents2D all = encoded.tensor.extents;
+        auto* turned = reinterpret_cast<uint8_t*>(workspace.decoded.reserve(tile.rows * all.columns / sizeof(float) + 1));
+        transposeBytes(codes, {tile.rows, all.columns}, turned);
+        if (tile.rows == all.rows)
+            return encoded.planes[0].write(0, turned, all.weights());
+        for (size_t column = 0; column < all.columns; ++column)
+            encoded.planes[0].write(column * all.rows + tile.firstRow, turned + column * tile.rows, tile.rows);
+    }
+
+    void copy(const CopyJob& job, Workspace& workspace)
+    {
+        uint8_t* bytes = workspace.encoded.reserve(job.from.size);
+        job.from.read(0, job.from.size, bytes);
+        job.to.write(0, bytes, job.from.size);
+        report(copyCost(job.from.size));
+    }
+
+    void report(double cost)
+    {
+        const std::scoped_lock lock(m_mutex);
+        m_done += cost;
+        if (m_task.progress)
+            m_task.progress(m_done / m_total);
+    }
+
+    const Model& m_model;
+    const Plan& m_plan;
+    const Task& m_task;
+    std::vector<Workspace> m_workspaces;
+    std::deque<OutputFile> m_files;
+    std::map<size_t, EncodedTensor> m_encoded;
+    std::vector<CopyJob> m_copies;
+    double m_total = 0;
+
+    std::mutex m_mutex;
+    double m_done = 0;
+    std::map<std::string, std::set<size_t>> m_warnings;
+};
+
+} // namespace
+
+std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan& plan, const Preview& preview)
+{
+    std::vector<std::filesystem::path> existing;
+    for (const FileLayout& file : preview.layout.files) {
+        refuseSource(model, plan, file.path());
+        if (nameIsTaken(file.path()))
+            existing.push_back(file.path());
+    }
+    return existing;
+}
+
+std::vector<std::string> exportModel(const Model& model, const Plan& plan, const Preview& preview, bool replaceExisting, const Task& task)
+{
+    const auto checkWay = [&] {
+        if (const auto existing = filesInTheWay(model, plan, preview); !existing.empty() && !replaceExisting)
+            failOn(existing.front(), "this file exists already; --force replaces it");
+    };
+    checkWay();
+    Export work(model, plan, task);
+    for (const FileLayout& file : preview.layout.files)
+        work.addFile(file);
+    work.fill();
+    checkWay();
+    work.commit();
+    return work.notes();
+}
+
+} // namespace tierscope

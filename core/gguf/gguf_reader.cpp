@@ -1,0 +1,194 @@
+#include "base/bytes.h"
+#include "base/text.h"
+#include "gguf/gguf_model.h"
+#include "gguf/sample.h"
+#include "tiers/block_codec.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+namespace tierscope::gguf {
+namespace {
+
+struct TypeInfo {
+    std::string name;
+    BlockSize block;
+};
+
+std::optional<TypeInfo> infoOf(uint32_t type)
+{
+    if (const Tier* tier = tierOfGgmlType(type)) {
+        const size_t weights = tier->gguf->traits().columnMultiple;
+        return TypeInfo{type == 40 ? "NVFP4" : std::string(tier->name), {weights, tier->gguf->rowBytes(weights)[0]}};
+    }
+    static const std::map<uint32_t, TypeInfo> others{
+        {9, {"Q8_1", {32, 36}}}, {15, {"Q8_K", {256, 292}}}, {24, {"I8", {1, 1}}},  {25, {"I16", {1, 2}}},
+        {26, {"I32", {1, 4}}},   {27, {"I64", {1, 8}}},      {28, {"F64", {1, 8}}}, {42, {"Q2_0", {64, 18}}},
+    };
+    const auto found = others.find(type);
+    return found == others.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// Why llama.cpp's own quantiser never converts this tensor, or nothing.
+std::string whyProtected(const std::string& name, const Tensor& tensor)
+{
+    if (tensor.extents.rows < 2)
+        return "llama.cpp needs one-dimensional tensors as floats";
+    if (!name.ends_with("weight"))
+        return "llama.cpp quantises only tensors named as weights";
+    static constexpr std::array parts{"_norm.weight", "ffn_gate_inp.weight", "altup", "laurel", "per_layer_model_proj", "ssm_conv1d",
+        "shortconv.conv.weight", "attn_rel_b.weight", ".position_embd", ".rel_pos", ".patch_embd", ".patch_merger",
+        "sam.pos_embd", "sam.neck.", "sam.net_", "time_mix_first.", "time_mix_w0.", "time_mix_w1.", "time_mix_w2.",
+        "time_mix_v0.", "time_mix_v1.", "time_mix_v2.", "time_mix_a0.", "time_mix_a1.", "time_mix_a2.", "time_mix_g1.",
+        "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.", "time_mix_lerp_fused."};
+    if (name == "position_embd.weight" || name == "token_types.weight" || std::ranges::any_of(parts, [&](const char* part) { return contains(name, part); }))
+        return "llama.cpp keeps this kind of tensor as floats";
+    return {};
+}
+
+/// The size of a tensor whose type is known and agrees with the space that it has.
+std::optional<uint64_t> storedSize(const Header& header, const TensorRecord& record, const Tensor& tensor)
+{
+    const auto info = infoOf(record.type);
+    if (!info)
+        return std::nullopt;
+    // Forks reuse the newer ids for other layouts.
+    const bool contested = record.type >= 39;
+    if (tensor.extents.columns % info->block.weights != 0) {
+        if (contested)
+            return std::nullopt;
+        failOn(header.file->path(), fmt::format("tensor {} has rows of {}, which {} cannot hold in blocks of {}", record.name, tensor.extents.columns, info->name, info->block.weights));
+    }
+    const uint64_t size = tensor.weights() / info->block.weights * info->block.bytes;
+    if (size > record.space.size && record.space.offset + record.space.size == header.file->size())
+        failAsTruncated(header, record.name);
+    if (contested && size > 0 && roundUp(size, header.alignment) != roundUp(record.space.size, header.alignment))
+        return std::nullopt;
+    if (size > record.space.size)
+        failOn(header.file->path(), fmt::format("tensor {} needs {} bytes, and the next tensor starts after {}", record.name, size, record.space.size));
+    return size;
+}
+
+Tensor tensorOf(const Header& header, const TensorRecord& record)
+{
+    Tensor tensor;
+    tensor.name = record.name;
+    tensor.shape.assign(record.dimensions.rbegin(), record.dimensions.rend());
+    const auto weights = checkedProduct(tensor.shape);
+    if (!weights)
+        failOn(header.file->path(), fmt::format("tensor {} has the impossible shape {}", record.name, formatShape(tensor.shape)));
+    const size_t columns = record.dimensions.empty() ? 1 : record.dimensions[0];
+    tensor.extents = {*weights == 0 ? 0 : *weights / columns, columns};
+    if (*weights > 0 && record.dimensions.size() == 3 && record.dimensions[1] > 1)
+        tensor.experts = record.dimensions[2];
+
+    const auto size = storedSize(header, record, tensor);
+    const auto info = infoOf(record.type);
+    tensor.bytes = size.value_or(*weights == 0 ? 0 : record.space.size);
+    tensor.storage.bytes = {record.space.source, record.space.offset, tensor.bytes};
+    tensor.type = size && info ? info->name : fmt::format("type {}", record.type);
+    tensor.tier = size ? tierOfGgmlType(record.type) : nullptr;
+    if (!tensor.tier) {
+        tensor.whyFixed = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
+    } else if (const std::string missing = tensor.tier->gguf->whyMissing(); !missing.empty()) {
+        tensor.whyFixed = fmt::format("decoding {} {}", tensor.type, missing);
+    } else {
+        tensor.storage.codec = tensor.tier->gguf;
+        tensor.whyFixed = *weights == 0 ? "it is empty" : whyProtected(record.name, tensor);
+    }
+    return tensor;
+}
+
+/// Makes each NVFP4 tensor's ".scale" a part of it, and takes those out of the list.
+void absorbScales(std::vector<Tensor>& tensors, std::vector<Source>& sources)
+{
+    std::unordered_map<std::string, size_t> byName;
+    for (size_t index = 0; index < tensors.size(); ++index)
+        byName.emplace(tensors[index].name, index);
+    std::vector<bool> absorbed(tensors.size());
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        Tensor& tensor = tensors[index];
+        const auto found = tensor.name.ends_with(".weight") ? byName.find(scaleNameOf(tensor.name)) : byName.end();
+        if (found == byName.end())
+            continue;
+        const Tensor& scale = tensors[found->second];
+        const bool twoLevel = tensor.storage.codec && tensor.storage.codec->traits().tensorScale == Codec::TensorScale::Stored;
+        if (!twoLevel || scale.type != "F32" || (scale.weights() != 1 && scale.weights() != tensor.experts)) {
+            sources[index].scaleNameIsTaken = true;
+            continue;
+        }
+        std::vector<float>& scales = tensor.storage.scales;
+        scales.resize(scale.weights());
+        scale.storage.bytes.read(0, scale.bytes, scales.data());
+        scales.resize(tensor.experts, float{scales.front()});
+        tensor.bytes += scale.bytes;
+        sources[index].ownScale = sources[found->second].record;
+        sources[index].ownScale->space = scale.storage.bytes;
+        absorbed[found->second] = true;
+    }
+    std::vector<Tensor> keptTensors;
+    std::vector<Source> keptSources;
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        if (!absorbed[index]) {
+            keptTensors.push_back(std::move(tensors[index]));
+            keptSources.push_back(std::move(sources[index]));
+        }
+    }
+    tensors = std::move(keptTensors);
+    sources = std::move(keptSources);
+}
+
+/// Every shard of the set that the file belongs to, in order. Shards are "<prefix>-00001-of-00003.gguf".
+std::vector<Header> readShards(const InputFilePtr& file)
+{
+    Header given = readHeader(file);
+    const int64_t count = given.integer("split.count");
+    if (count <= 1)
+        return {std::move(given)};
+    const auto suffixOf = [count](int64_t number) { return fmt::format("-{:05}-of-{:05}.gguf", number + 1, count); };
+    const std::string path = file->path().string();
+    const std::string suffix = suffixOf(std::clamp<int64_t>(given.integer("split.no"), 0, count - 1));
+    if (!path.ends_with(suffix))
+        failOn(path, fmt::format("this is one of {} shards, and the others cannot be found unless its name ends in {}", count, suffix));
+    std::vector<Header> shards;
+    for (int64_t number = 0; number < count; ++number) {
+        const std::string shard = path.substr(0, path.size() - suffix.size()) + suffixOf(number);
+        if (std::error_code ignored; !std::filesystem::exists(shard, ignored))
+            failOn(path, fmt::format("the shard {} is missing", shard));
+        shards.push_back(readHeader(std::make_shared<InputFile>(shard)));
+        if (shards.back().integer("split.no") != number || shards.back().integer("split.count") != count)
+            failOn(shard, "this shard's number does not match its name");
+    }
+    return shards;
+}
+
+} // namespace
+
+std::string scaleNameOf(std::string_view weightName)
+{
+    return std::string(weightName.substr(0, weightName.rfind('.'))) + ".scale";
+}
+
+ModelPtr open(const InputFilePtr& file, const std::filesystem::path& path)
+{
+    std::vector<Header> shards = readShards(file);
+    Model::Contents contents{path};
+    std::vector<Source> sources;
+    for (Header& shard : shards) {
+        contents.files.push_back(shard.file);
+        for (TensorRecord& record : shard.tensors) {
+            contents.tensors.push_back(tensorOf(shard, record));
+            sources.push_back({std::move(record)});
+        }
+        shard.tensors.clear();
+    }
+    absorbScales(contents.tensors, sources);
+    Header& first = shards.front();
+    for (const Entry& entry : first.entries)
+        contents.metadata.push_back({printable(entry.key), printable(entry.text)});
+    contents.isSynthetic = first.integer(kSyntheticKey) != 0;
+    return std::make_shared<GgufModel>(std::move(contents), std::move(first), std::move(sources));
+}
+
+} // namespace tierscope::gguf

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "base/byte_source.h"
+#include "tiers/codec.h"
+
+#include <variant>
+#include <vector>
+
+namespace tierscope {
+
+/// One plane of a tensor's encoding.
+struct EncodedPlane {
+    /// The plane that holds the f32 of Codec::TensorScale::Stored.
+    static constexpr size_t kTensorScale = kMaxPlanes;
+
+    size_t tensor = 0;
+    size_t plane = 0;
+    uint64_t size = 0;
+    /// Written column after column. Only for a plane of one value per weight.
+    bool transposed = false;
+};
+
+struct Padding {
+    uint64_t size = 0;
+};
+
+/// Literal bytes, a copy from the source, a plane to encode, or zeros.
+using Segment = std::variant<std::string, Extent, EncodedPlane, Padding>;
+
+uint64_t sizeOf(const Segment& segment);
+
+class FileLayout {
+public:
+    explicit FileLayout(std::filesystem::path path = {})
+        : m_path(std::move(path))
+    {
+    }
+
+    const std::filesystem::path& path() const { return m_path; }
+    const std::vector<Segment>& segments() const { return m_segments; }
+    uint64_t size() const { return m_size; }
+
+    void append(Segment segment);
+    void padTo(uint64_t alignment);
+
+private:
+    std::filesystem::path m_path;
+    std::vector<Segment> m_segments;
+    uint64_t m_size = 0;
+};
+
+/// The files that a plan writes. The size preview is their total, and export fills them in.
+struct Layout {
+    /// The file to load comes first.
+    std::vector<FileLayout> files;
+    /// What the user should know before shipping it, a sentence each.
+    std::vector<std::string> notes;
+};
+
+} // namespace tierscope

@@ -1,0 +1,63 @@
+#include "model/model.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+
+Model::Model(Contents contents)
+    : m_contents(std::move(contents))
+{
+    describeTensors(m_contents.tensors);
+}
+
+uint64_t Model::weights() const
+{
+    uint64_t total = 0;
+    for (const Tensor& tensor : tensors())
+        total += tensor.weights();
+    return total;
+}
+
+std::vector<std::string> Model::notes() const
+{
+    std::vector<std::string> notes;
+    if (isSynthetic())
+        notes.emplace_back("This is a synthetic sample: its weights are generated, not trained.");
+    if (const auto count = static_cast<size_t>(std::ranges::count_if(tensors(), &Tensor::isQuantised)))
+        notes.push_back(fmt::format("The source is already quantised ({}), so errors are against its decoded values and not the original weights.", countOf(count, "tensor")));
+    return notes;
+}
+
+size_t Model::indexOf(const Tier& tier) const
+{
+    return static_cast<size_t>(std::ranges::find(tiers(), &tier) - tiers().begin());
+}
+
+void Model::checkUnchanged() const
+{
+    for (const InputFilePtr& file : files())
+        file->checkUnchanged();
+}
+
+void Model::failOnTensor(size_t tensor, std::string_view cause) const
+{
+    failOn(mainFile(), fmt::format("tensor {} {}", tensors()[tensor].id, cause));
+}
+
+const Tier* Model::encodedTier(size_t tensor, const Plan& plan) const
+{
+    const Tier* tier = plan.tensors[tensor].tier;
+    return tier == tensors()[tensor].tier ? nullptr : tier;
+}
+
+uint64_t totalSize(const std::vector<InputFilePtr>& files)
+{
+    uint64_t total = 0;
+    for (const InputFilePtr& file : files)
+        total += file->size();
+    return total;
+}
+
+} // namespace tierscope

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "model/importance.h"
+
+namespace tierscope {
+
+enum class Compute : uint8_t { Fp32, Fp16 };
+
+constexpr std::string_view computeName(Compute compute)
+{
+    return compute == Compute::Fp16 ? "fp16" : "fp32";
+}
+
+struct PlanOptions {
+    size_t blockSize = kDefaultBlockSize;
+    Compute compute = Compute::Fp32;
+    std::shared_ptr<const Importance> importance;
+
+    bool operator==(const PlanOptions&) const = default;
+
+    std::span<const float> importanceRow(size_t tensor, size_t expert) const
+    {
+        return importance ? importance->row(tensor, expert) : std::span<const float>();
+    }
+};
+
+struct Assignment {
+    /// Null leaves the tensor alone.
+    const Tier* tier = nullptr;
+    /// Chosen by hand, so that nothing automatic should change it.
+    bool pinned = false;
+
+    bool operator==(const Assignment&) const = default;
+};
+
+/// What the user edits, saves and exports.
+struct Plan {
+    /// One for each of the model's tensors. Each is a tier that the tensor can take under these options.
+    std::vector<Assignment> tensors;
+    PlanOptions options;
+    /// The preset that it started from, if any.
+    std::string preset;
+
+    bool operator==(const Plan&) const = default;
+};
+
+} // namespace tierscope

@@ -1,0 +1,88 @@
+#include "model/tensor.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace tierscope {
+namespace {
+
+/// "encoder.layer.3.output.dense" is layer 3 of the stack "encoder.layer", and "output.dense" within it.
+struct LayerPath {
+    std::string_view stack;
+    int layer = -1;
+    std::string_view rest;
+};
+
+LayerPath splitAtLayer(std::string_view label)
+{
+    for (size_t dot = label.find('.'); dot != std::string_view::npos; dot = label.find('.', dot + 1)) {
+        int layer = -1;
+        const char* end = label.data() + label.size();
+        const auto [next, failure] = std::from_chars(label.data() + dot + 1, end, layer);
+        if (failure == std::errc() && layer >= 0 && end - next > 1 && *next == '.')
+            return {label.substr(0, dot), layer, {next + 1, end}};
+    }
+    return {{}, -1, label};
+}
+
+void assignIds(std::vector<Tensor>& tensors)
+{
+    std::unordered_set<std::string> taken;
+    for (const Tensor& tensor : tensors)
+        taken.insert(tensor.name);
+    std::unordered_map<std::string, int> uses;
+    for (Tensor& tensor : tensors) {
+        tensor.id = tensor.name;
+        int& count = uses[tensor.name];
+        if (++count == 1)
+            continue;
+        while (!taken.insert(tensor.id = fmt::format("{}#{}", tensor.name, count)).second)
+            ++count;
+    }
+}
+
+} // namespace
+
+std::optional<uint64_t> checkedProduct(std::span<const uint64_t> shape)
+{
+    constexpr uint64_t most = uint64_t{1} << 56;
+    uint64_t product = 1;
+    for (const uint64_t size : shape) {
+        if (size > most / product)
+            return std::nullopt;
+        product *= std::max<uint64_t>(size, 1);
+    }
+    return std::ranges::count(shape, 0) > 0 ? 0 : product;
+}
+
+void describeTensors(std::vector<Tensor>& tensors)
+{
+    std::set<std::string_view> stacks;
+    for (Tensor& tensor : tensors) {
+        tensor.name = printable(tensor.name);
+        tensor.label = tensor.label.empty() ? tensor.name : printable(tensor.label);
+        if (const Role named = roleFromName(tensor.label); named != Role::Other)
+            tensor.role = named;
+        if (const LayerPath path = splitAtLayer(tensor.label); path.layer >= 0 && tensor.isAdjustable())
+            stacks.insert(path.stack);
+    }
+    assignIds(tensors);
+    for (Tensor& tensor : tensors) {
+        LayerPath path = splitAtLayer(tensor.label);
+        if (path.rest.ends_with(".weight"))
+            path.rest.remove_suffix(std::string_view(".weight").size());
+        tensor.shortLabel = path.rest;
+        tensor.layer = path.layer;
+        const bool onlyStack = stacks.empty() || (stacks.size() == 1 && stacks.contains(path.stack));
+        if (path.layer >= 0)
+            tensor.group = fmt::format("{} {}", onlyStack ? "Layer" : path.stack, path.layer);
+    }
+}
+
+} // namespace tierscope

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "base/byte_source.h"
+#include "model/role.h"
+#include "tiers/tier.h"
+
+#include <optional>
+
+namespace tierscope {
+
+/// How a tensor lies in the source.
+struct Storage {
+    Extent bytes;
+    /// Null if it cannot be decoded.
+    CodecPtr codec;
+    /// The file holds plain floats column after column.
+    bool transposed = false;
+    /// A tensor scale for each expert, or none.
+    std::vector<float> scales;
+};
+
+/// One logical weight. Its rows are output channels.
+struct Tensor {
+    /// Unique in the model, and equal to the name unless that is repeated.
+    std::string id;
+    /// As in the file, with unprintable bytes spelt out.
+    std::string name;
+    /// The name, or a more telling one from the node that uses it.
+    std::string label;
+    /// The label without its layer and ".weight".
+    std::string shortLabel;
+    /// "Layer 3", or empty outside the layers.
+    std::string group;
+    int layer = -1;
+    Role role = Role::Other;
+
+    /// As stored, outermost first.
+    std::vector<uint64_t> shape;
+    Extents2D extents;
+    /// The rows divide evenly among this many experts.
+    size_t experts = 1;
+
+    std::string type;
+    /// The tier that the source has, if it is one.
+    const Tier* tier = nullptr;
+    uint64_t bytes = 0;
+    Storage storage;
+    /// Why it takes no quantised tier, or empty if it does.
+    std::string whyFixed;
+
+    uint64_t weights() const { return extents.weights(); }
+    size_t rowsPerExpert() const { return extents.rows / experts; }
+    bool isAdjustable() const { return whyFixed.empty(); }
+    bool isDecodable() const { return storage.codec && weights() > 0; }
+    bool isQuantised() const { return storage.codec && !storage.codec->traits().isFloat; }
+};
+
+inline double bitsPerWeight(uint64_t bytes, uint64_t weights)
+{
+    return weights == 0 ? 0 : 8 * static_cast<double>(bytes) / static_cast<double>(weights);
+}
+
+/// The product of the dimensions, or nothing past 2^56, which leaves room to count bytes.
+std::optional<uint64_t> checkedProduct(std::span<const uint64_t> shape);
+
+/// Derives ids, short labels, layers and groups from names and labels, and a role where the format set none.
+void describeTensors(std::vector<Tensor>& tensors);
+
+} // namespace tierscope

@@ -1,0 +1,90 @@
+#include "model/tile_reader.h"
+
+#include "base/bytes.h"
+#include "tiers/row_math.h"
+
+namespace tierscope {
+namespace {
+
+constexpr size_t kPieceWeights = size_t{1} << 15;
+constexpr size_t kTileWeights = size_t{1} << 19;
+/// A transposed tile takes one read per column, so it is made tall enough for those reads to be long.
+constexpr size_t kTransposedTileWeights = size_t{1} << 21;
+
+size_t rowsIn(size_t weights, const Tensor& tensor)
+{
+    const size_t rows = std::max<size_t>(weights / tensor.extents.columns, 1);
+    return rows > 16 ? rows / 16 * 16 : rows;
+}
+
+} // namespace
+
+std::vector<Tile> tilesOf(const Tensor& tensor, bool small)
+{
+    std::vector<Tile> tiles;
+    if (tensor.weights() == 0)
+        return tiles;
+    const size_t usual = tensor.storage.transposed ? kTransposedTileWeights : kTileWeights;
+    const size_t step = rowsIn(small ? kPieceWeights / 2 : usual, tensor);
+    const size_t perExpert = tensor.rowsPerExpert();
+    for (size_t expert = 0; expert < tensor.experts; ++expert) {
+        for (size_t row = 0; row < perExpert; row += step)
+            tiles.push_back({expert * perExpert + row, std::min(step, perExpert - row), expert});
+    }
+    return tiles;
+}
+
+void TileReader::forEachPiece(const Tensor& tensor, const Tile& tile, const std::function<void(const Piece&)>& visit)
+{
+    const size_t columns = tensor.extents.columns;
+    const size_t step = rowsIn(kPieceWeights, tensor);
+    const float* whole = tensor.storage.transposed ? readColumns(tensor, tile) : nullptr;
+    for (size_t row = 0; row < tile.rows; row += step) {
+        const Tile part{tile.firstRow + row, std::min(step, tile.rows - row), tile.expert};
+        visit({part.firstRow, {part.rows, columns}, whole ? whole + row * columns : readRows(tensor, part)});
+    }
+}
+
+const float* TileReader::readRows(const Tensor& tensor, const Tile& rows)
+{
+    const Storage& storage = tensor.storage;
+    const Extents2D extents{rows.rows, tensor.extents.columns};
+    const size_t rowBytes = storage.codec->rowBytes(extents.columns)[0];
+    float* values = m_values.reserve(extents.weights());
+    if (rowBytes == extents.columns * sizeof(float)) {
+        storage.bytes.read(rows.firstRow * rowBytes, rows.rows * rowBytes, values);
+        return values;
+    }
+    uint8_t* bytes = m_bytes.reserve(rows.rows * rowBytes);
+    storage.bytes.read(rows.firstRow * rowBytes, rows.rows * rowBytes, bytes);
+    storage.codec->decode({bytes}, extents, storage.scales.empty() ? 1 : storage.scales[rows.expert], values);
+    return values;
+}
+
+const float* TileReader::readColumns(const Tensor& tensor, const Tile& rows)
+{
+    const Storage& storage = tensor.storage;
+    const size_t columns = tensor.extents.columns;
+    const size_t itemBytes = storage.codec->rowBytes(1)[0];
+    const size_t lineBytes = tensor.extents.rows * itemBytes;
+    const size_t wantedBytes = rows.rows * itemBytes;
+    const size_t step = roundUp(divideUp(kPieceWeights / 2, rows.rows), 16);
+    float* values = m_values.reserve(rows.rows * columns);
+    float* band = m_band.reserve(step * rows.rows);
+    uint8_t* bytes = itemBytes == sizeof(float) ? reinterpret_cast<uint8_t*>(band) : m_bytes.reserve(step * wantedBytes);
+    for (size_t first = 0; first < columns; first += step) {
+        const Extents2D stored{std::min(step, columns - first), rows.rows};
+        if (wantedBytes == lineBytes) {
+            storage.bytes.read(first * lineBytes, stored.rows * lineBytes, bytes);
+        } else {
+            for (size_t line = 0; line < stored.rows; ++line)
+                storage.bytes.read((first + line) * lineBytes + rows.firstRow * itemBytes, wantedBytes, bytes + line * wantedBytes);
+        }
+        if (itemBytes != sizeof(float))
+            storage.codec->decode({bytes}, stored, 1, band);
+        transposeFloats(band, stored, values + first, columns);
+    }
+    return values;
+}
+
+} // namespace tierscope

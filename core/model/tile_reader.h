@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/tensor.h"
+
+#include <functional>
+
+namespace tierscope {
+
+/// Consecutive rows of one expert: a thread's unit of work.
+struct Tile {
+    size_t firstRow = 0;
+    size_t rows = 0;
+    size_t expert = 0;
+};
+
+/// Depends on the tensor alone, so that sums merged in this order do not depend on the thread count.
+/// `small` is for slow codecs, which would otherwise keep a thread from noticing a cancel.
+std::vector<Tile> tilesOf(const Tensor& tensor, bool small = false);
+
+/// Rows of a tile as floats, few enough to stay in the cache.
+struct Piece {
+    size_t firstRow = 0;
+    Extents2D extents;
+    const float* values = nullptr;
+};
+
+/// One thread's buffers for reading decodable tensors.
+class TileReader {
+public:
+    void forEachPiece(const Tensor& tensor, const Tile& tile, const std::function<void(const Piece&)>& visit);
+
+private:
+    const float* readRows(const Tensor& tensor, const Tile& rows);
+    const float* readColumns(const Tensor& tensor, const Tile& rows);
+
+    Buffer<uint8_t> m_bytes;
+    Buffer<float> m_band;
+    Buffer<float> m_values;
+};
+
+} // namespace tierscope

@@ -1,0 +1,134 @@
+#include "planning/mix.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+Skip skipOf(const Tensor& tensor, const Tier& tier, std::string_view why)
+{
+    return {tensor.id, fmt::format("cannot be {}: {}", tier.name, why)};
+}
+
+bool givesSameFile(const Model& model, const Plan& plan, const Preset& preset)
+{
+    Plan other{{}, plan.options};
+    applyPreset(model, preset, other);
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        if (model.encodedTier(index, plan) != model.encodedTier(index, other))
+            return false;
+    }
+    return plan.options.compute == preset.compute;
+}
+
+} // namespace
+
+Plan emptyPlan(const Model& model)
+{
+    return {std::vector<Assignment>(model.tensors().size())};
+}
+
+const Preset& presetNamed(const Model& model, std::string_view name)
+{
+    std::vector<std::string_view> known;
+    for (const Preset& preset : model.presets()) {
+        if (equalsIgnoringCase(preset.name, name))
+            return preset;
+        known.push_back(preset.name);
+    }
+    const Tier* tier = findTier(model.family(), name);
+    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", familyName(model.family()), printable(name), fmt::join(known, ", "),
+                                 tier ? fmt::format(", and --set '*={}' gives that tier throughout", tier->name) : ""));
+}
+
+Skips applyPreset(const Model& model, const Preset& preset, Plan& plan)
+{
+    plan.preset = preset.name;
+    plan.options.compute = preset.compute;
+    plan.tensors.clear();
+    Skips fallbacks;
+    for (const PresetChoice& choice : model.choose(preset, plan.options)) {
+        const Tensor& tensor = model.tensors()[plan.tensors.size()];
+        plan.tensors.push_back({choice.tier});
+        if (choice.tier != choice.wanted)
+            fallbacks.push_back({tensor.id, fmt::format("{} in place of {}: {}", choice.tier ? choice.tier->name : "left alone", choice.wanted->name, choice.why)});
+    }
+    return fallbacks;
+}
+
+Skips assignTier(const Model& model, std::span<const size_t> tensors, const Tier* tier, Plan& plan)
+{
+    Skips skips;
+    for (const size_t index : tensors) {
+        if (const std::string why = tier ? model.offer(index, *tier, plan.options).unavailable : ""; !why.empty())
+            skips.push_back(skipOf(model.tensors()[index], *tier, why));
+        else
+            plan.tensors[index] = {tier, tier != nullptr};
+    }
+    return skips;
+}
+
+SettingResult applySetting(const Model& model, std::string_view setting, Plan& plan)
+{
+    const size_t equals = setting.rfind('=');
+    if (equals == std::string_view::npos || equals == 0)
+        throw UsageError(fmt::format("\"{}\" is not of the form GLOB=TIER, such as '*ffn_down*=Q6_K'.", printable(setting)));
+    const std::string glob(setting.substr(0, equals));
+    const Tier& tier = tierNamed(model.family(), setting.substr(equals + 1));
+
+    Skips skips;
+    // Labels are tried only where names and ids give nothing, so they never widen a match.
+    for (const bool byLabel : {false, true}) {
+        std::vector<size_t> matches;
+        for (size_t index = 0; index < model.tensors().size(); ++index) {
+            const Tensor& tensor = model.tensors()[index];
+            if (globMatches(glob, byLabel ? tensor.label : tensor.name) || globMatches(glob, tensor.id))
+                matches.push_back(index);
+        }
+        Skips passedOver = assignTier(model, matches, &tier, plan);
+        if (passedOver.size() < matches.size())
+            return {matches, passedOver};
+        if (skips.empty())
+            skips = std::move(passedOver);
+    }
+    if (skips.empty())
+        failOn(model.mainFile(), fmt::format("no tensor matches \"{}\"", glob));
+    failOn(model.mainFile(), fmt::format("no tensor that matches \"{}\" can take that tier; {} {}", glob, skips.front().id, skips.front().why));
+}
+
+Skips applyOptions(const Model& model, PlanOptions options, Plan& plan)
+{
+    plan.options = std::move(options);
+    Skips skips;
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const Tier* tier = plan.tensors[index].tier;
+        if (const std::string why = tier ? model.offer(index, *tier, plan.options).unavailable : ""; !why.empty()) {
+            skips.push_back(skipOf(model.tensors()[index], *tier, why));
+            plan.tensors[index] = {};
+        }
+    }
+    return skips;
+}
+
+const Preset* matchingPreset(const Model& model, const Plan& plan)
+{
+    // Presets can coincide on a small model, and then the one asked for names the file.
+    const auto presets = model.presets();
+    if (const auto asked = std::ranges::find(presets, plan.preset, &Preset::name); asked != presets.end() && givesSameFile(model, plan, *asked))
+        return &*asked;
+    const auto found = std::ranges::find_if(presets, [&](const Preset& preset) { return preset.name != plan.preset && givesSameFile(model, plan, preset); });
+    return found == presets.end() ? nullptr : &*found;
+}
+
+Outcome outcomeOf(const Model& model, size_t index, const Plan& plan)
+{
+    const Tensor& tensor = model.tensors()[index];
+    if (const Tier* tier = model.encodedTier(index, plan))
+        return {tier, tier->name, model.offer(index, *tier, plan.options).bytes};
+    return {tensor.tier, tensor.tier ? tensor.tier->name : tensor.type, tensor.bytes};
+}
+
+} // namespace tierscope

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "model/model.h"
+
+namespace tierscope {
+
+/// A tensor that did not get the tier asked for.
+struct Skip {
+    std::string id;
+    std::string why;
+};
+
+using Skips = std::vector<Skip>;
+
+/// The plan that leaves every tensor alone.
+Plan emptyPlan(const Model& model);
+
+/// Ignores letter case. An unknown name is an error that lists the known ones.
+const Preset& presetNamed(const Model& model, std::string_view name);
+
+/// Replaces every tier, and the compute type. Returns the preset's fallbacks.
+Skips applyPreset(const Model& model, const Preset& preset, Plan& plan);
+
+/// Pins the tensors that can take the tier to it. A null tier leaves them alone again.
+Skips assignTier(const Model& model, std::span<const size_t> tensors, const Tier* tier, Plan& plan);
+
+struct SettingResult {
+    std::vector<size_t> matches;
+    Skips skips;
+};
+
+/// Applies "GLOB=TIER". It is an error if nothing matches, or if no match can take the tier.
+SettingResult applySetting(const Model& model, std::string_view setting, Plan& plan);
+
+/// Changes the options, and leaves alone any tensor whose tier they rule out.
+Skips applyOptions(const Model& model, PlanOptions options, Plan& plan);
+
+/// The preset that gives the same file, or null for a hand-picked mix.
+const Preset* matchingPreset(const Model& model, const Plan& plan);
+
+/// What a plan makes of one tensor.
+struct Outcome {
+    /// Null for a copied type that is not a tier.
+    const Tier* tier = nullptr;
+    std::string_view name;
+    uint64_t bytes = 0;
+};
+
+Outcome outcomeOf(const Model& model, size_t tensor, const Plan& plan);
+
+} // namespace tierscope

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "planning/mix.h"
+
+namespace tierscope {
+
+inline constexpr int kPlanFormatVersion = 1;
+
+/// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.
+struct PlanFile {
+    struct Entry {
+        std::string id;
+        std::string tier;
+        bool pinned = false;
+    };
+
+    std::filesystem::path path;
+    std::filesystem::path model;
+    std::string family;
+    std::string preset;
+    size_t blockSize = kDefaultBlockSize;
+    Compute compute = Compute::Fp32;
+    std::filesystem::path importance;
+    std::vector<Entry> tensors;
+};
+
+/// Whether the file starts as JSON does, which no model does.
+bool looksLikePlan(const std::filesystem::path& path);
+
+PlanFile readPlanFile(const std::filesystem::path& path);
+
+/// Replaces the plan's tiers, block size and compute type; its importance matrix is the caller's to set first.
+/// Returns the entries that the model lacks or cannot take. It is an error if that is all of them.
+Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
+
+/// Refuses to replace anything but an earlier JSON file, and never one of the model's own.
+void writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path);
+
+/// Throws if the path is one of the files that the model or the plan reads, under any name.
+void refuseSource(const Model& model, const Plan& plan, const std::filesystem::path& path);
+
+} // namespace tierscope

@@ -1,0 +1,56 @@
+#include "planning/preview.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+
+Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::path& output)
+{
+    Preview preview;
+    std::map<std::string_view, TierShare> shares;
+    uint64_t payload = 0;
+    bool encodesAny = false;
+    std::map<std::string_view, size_t> drastic;
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const Outcome outcome = outcomeOf(model, index, plan);
+        TierShare& share = shares.try_emplace(outcome.name, TierShare{outcome.tier, std::string(outcome.name)}).first->second;
+        ++share.tensors;
+        share.bytes += outcome.bytes;
+        payload += outcome.bytes;
+        if (const Tier* encoded = model.encodedTier(index, plan)) {
+            encodesAny = true;
+            if (encoded->use == Tier::Use::Drastic)
+                ++drastic[encoded->name];
+        }
+    }
+    for (auto& [name, share] : shares)
+        preview.shares.push_back(std::move(share));
+    std::ranges::stable_sort(preview.shares, std::greater(), &TierShare::bytes);
+    preview.bitsPerWeight = bitsPerWeight(payload, model.weights());
+    preview.preset = matchingPreset(model, plan);
+
+    const bool asksForOriginal = preview.preset && preview.preset->isOriginal && preview.preset->name == plan.preset;
+    if (!encodesAny && (output.empty() || asksForOriginal)) {
+        for (const InputFilePtr& file : model.files())
+            preview.files.push_back({file->path(), file->size()});
+    } else {
+        std::filesystem::path path = output.empty() ? model.mainFile().parent_path() : output;
+        if (!output.has_filename())
+            path /= model.defaultFileName(preview.preset, preview.bitsPerWeight);
+        preview.layout = model.layout(plan, preview.preset, path);
+        for (const FileLayout& file : preview.layout.files)
+            preview.files.push_back({file.path(), file.size()});
+    }
+    for (const FileSize& file : preview.files)
+        preview.bytes += file.bytes;
+    preview.download = preview.bytes + totalSize(model.companions());
+    for (const auto& [name, count] : drastic)
+        preview.notes.push_back(fmt::format("{} ruins a model that was not trained for it, and the plan uses it for {}.", name, countOf(count, "tensor")));
+    std::ranges::copy(preview.layout.notes, std::back_inserter(preview.notes));
+    preview.loadLine = model.loadLine(preview.files.front().path, preview.files.size());
+    return preview;
+}
+
+} // namespace tierscope

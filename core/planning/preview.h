@@ -1,0 +1,43 @@
+#pragma once
+
+#include "planning/mix.h"
+
+namespace tierscope {
+
+struct FileSize {
+    std::filesystem::path path;
+    uint64_t bytes = 0;
+};
+
+struct TierShare {
+    const Tier* tier = nullptr;
+    std::string name;
+    size_t tensors = 0;
+    uint64_t bytes = 0;
+};
+
+/// What exporting a plan would give, to the byte.
+struct Preview {
+    /// Empty where there is nothing to write, and `files` are then the source's.
+    Layout layout;
+    std::vector<FileSize> files;
+    /// The sum of `files`.
+    uint64_t bytes = 0;
+    /// With the model's companions.
+    uint64_t download = 0;
+    /// Of the tensors' payloads, over all weights.
+    double bitsPerWeight = 0;
+    /// The largest first.
+    std::vector<TierShare> shares;
+    const Preset* preset = nullptr;
+    std::vector<std::string> notes;
+    std::string loadLine;
+
+    bool namesSource() const { return layout.files.empty(); }
+};
+
+/// Touches no file. Without an output, or with one that ends in a slash, the file gets its ecosystem's usual name,
+/// beside the source or in that folder.
+Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::path& output = {});
+
+} // namespace tierscope

@@ -1,0 +1,133 @@
+#include "report/matrix_report.h"
+
+#include "base/json_file.h"
+#include "base/text.h"
+#include "report/text_table.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+const Cell& cellAt(const MatrixReport& report, size_t tensor, const Tier* tier)
+{
+    return report.rows[tensor].cells[report.model.indexOf(*tier)];
+}
+
+/// Non-finite numbers become null when the JSON is written.
+Json cellAsJson(const Model& model, const Tensor& tensor, const Cell& cell)
+{
+    Json json = Json::object();
+    if (cell.offer.isAvailable()) {
+        json["bytes"] = cell.offer.bytes;
+        json["bpw"] = bitsPerWeight(cell.offer.bytes, tensor.weights());
+        if (model.hasGraphOptions())
+            json["expands_at_load"] = cell.offer.expandsAtLoad;
+    } else {
+        json["unavailable"] = cell.offer.unavailable;
+    }
+    if (const auto& figures = cell.measurement) {
+        json["mse"] = figures->mse;
+        json["relative_error"] = figures->relativeError;
+        json["snr_db"] = figures->snr();
+        json["max_error"] = figures->largestError;
+        if (!std::isnan(figures->weightedError))
+            json["weighted_error"] = figures->weightedError;
+        json["sparsity"] = figures->sparsity;
+        json["exact"] = figures->exact;
+    }
+    return json;
+}
+
+std::string cellAsText(const Tier& tier, const Cell& cell)
+{
+    if (!cell.measurement)
+        return "-";
+    std::string text = (cell.measurement->exact ? "" : "~") + formatError(cell.measurement->mse);
+    if (tier.showsSparsity() && std::isfinite(cell.measurement->sparsity))
+        text += fmt::format(" {:2.0f}%", 100 * cell.measurement->sparsity);
+    return cell.offer.isAvailable() ? text : "(" + text + ")";
+}
+
+} // namespace
+
+std::string summaryOf(const Model& model)
+{
+    return fmt::format("{}: {}, {}, {} weights, {}", printable(model.mainFile().filename().string()), familyName(model.family()),
+                       countOf(model.tensors().size(), "tensor"), formatCount(model.weights()), formatBytes(totalSize(model.files())));
+}
+
+std::string MatrixReport::asText() const
+{
+    std::vector<TextRow> table{{"Tensor", "Shape", "Type", "Size"}, {"", "", "", ""}};
+    for (const Tier* tier : tiers) {
+        table[0].emplace_back(tier->name);
+        table[1].push_back(formatBits(tier->nominalBits(model.family(), blockSize)) + " bits");
+    }
+    size_t fixed = 0;
+    uint64_t fixedBytes = 0;
+    for (size_t index = 0; index < rows.size(); ++index) {
+        const Tensor& tensor = model.tensors()[index];
+        if (!tensor.isAdjustable() && tensor.isDecodable()) {
+            ++fixed;
+            fixedBytes += tensor.bytes;
+            continue;
+        }
+        TextRow& line = table.emplace_back(TextRow{tensor.label, formatShape(tensor.shape), tensor.type, formatBytes(tensor.bytes)});
+        for (const Tier* tier : tiers)
+            line.push_back(cellAsText(*tier, cellAt(*this, index, tier)));
+    }
+    std::string text = summaryOf(model) + "\n\n" + alignedTable(table, "lrlr");
+    if (fixed > 0)
+        text += fmt::format("and {} ({}) that stay as floats, such as norms and biases\n", countOf(fixed, "tensor"), formatBytes(fixedBytes));
+    text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be stored, and --json says why.\n";
+    for (const std::string& note : notes)
+        text += note + "\n";
+    return text;
+}
+
+std::string MatrixReport::asJson() const
+{
+    Json tensors = Json::array();
+    for (size_t index = 0; index < rows.size(); ++index) {
+        const Tensor& tensor = model.tensors()[index];
+        Json entry{{"id", tensor.id}, {"name", tensor.name}, {"label", tensor.label}, {"role", roleName(tensor.role)},
+                   {"layer", tensor.layer < 0 ? Json() : Json(tensor.layer)}, {"shape", tensor.shape}, {"weights", tensor.weights()},
+                   {"type", tensor.type}, {"bytes", tensor.bytes}, {"bpw", bitsPerWeight(tensor.bytes, tensor.weights())}};
+        if (const auto& statistics = rows[index].statistics)
+            entry["non_finite"] = statistics->nonFinite;
+        Json cells = Json::object();
+        for (const Tier* tier : tiers)
+            cells[std::string(tier->name)] = cellAsJson(model, tensor, cellAt(*this, index, tier));
+        entry["tiers"] = std::move(cells);
+        tensors.push_back(std::move(entry));
+    }
+    Json metadata = Json::array();
+    for (const MetadataEntry& entry : model.metadata())
+        metadata.push_back({{"key", entry.key}, {"value", entry.value}});
+    Json root{{"format", lowerCase(familyName(model.family()))}, {"bytes", totalSize(model.files())}, {"notes", notes}, {"metadata", metadata}};
+    root["tensors"] = std::move(tensors);
+    return jsonText(root);
+}
+
+std::string MatrixReport::asCsv() const
+{
+    static constexpr std::array keys{"bytes", "bpw", "mse", "relative_error", "snr_db", "max_error", "weighted_error", "sparsity", "exact", "unavailable"};
+    std::string text = fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
+    for (size_t index = 0; index < rows.size(); ++index) {
+        const Tensor& tensor = model.tensors()[index];
+        for (const Tier* tier : tiers) {
+            text += fmt::format("{},{},{},{},{},{}", csvField(tensor.id), csvField(tensor.name), fmt::join(tensor.shape, "x"), tensor.weights(), tensor.type, tier->name);
+            const Json cell = cellAsJson(model, tensor, cellAt(*this, index, tier));
+            for (const char* key : keys) {
+                const Json value = cell.value(key, Json());
+                const std::string field = value.is_string() ? csvField(value.get<std::string>()) : value.dump();
+                text += field == "null" ? "," : "," + field;
+            }
+            text += '\n';
+        }
+    }
+    return text;
+}
+
+} // namespace tierscope

@@ -1,0 +1,82 @@
+#include "report/plan_report.h"
+
+#include "base/json_file.h"
+#include "base/text.h"
+#include "report/text_table.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace tierscope {
+
+std::string describeSaving(const Model& model, const Preview& preview)
+{
+    const uint64_t before = totalSize(model.files()) + totalSize(model.companions());
+    if (preview.download == before)
+        return "the same as the source";
+    const double change = 100 * (static_cast<double>(preview.download) / static_cast<double>(before) - 1);
+    return fmt::format("was {}, {}{:.0f}%", formatBytes(before), change < 0 ? "−" : "+", std::abs(change));
+}
+
+std::vector<std::string> describeSkips(const Skips& skips)
+{
+    std::map<std::string_view, std::vector<std::string>> byReason;
+    for (const Skip& skip : skips)
+        byReason[skip.why].push_back(skip.id);
+    std::vector<std::string> lines;
+    lines.reserve(byReason.size());
+    for (const auto& [why, ids] : byReason)
+        lines.push_back(fmt::format("{}: {}.", listOf(ids), why));
+    return lines;
+}
+
+std::string PlanReport::asText() const
+{
+    std::vector<TextRow> shares{{"Tier", "Tensors", "Size"}};
+    for (const TierShare& share : preview.shares)
+        shares.push_back({share.name, std::to_string(share.tensors), formatBytes(share.bytes)});
+    std::vector<TextRow> files;
+    for (const FileSize& file : preview.files)
+        files.push_back({printable(file.path.string()), fmt::format("{} bytes", file.bytes)});
+    for (const InputFilePtr& file : model.companions())
+        files.push_back({printable(file->path().string()), fmt::format("{} bytes", file->size())});
+
+    std::string text = alignedTable(shares, "lr") + "\n" + alignedTable(files, "lr");
+    text += fmt::format("Download: {} ({}), {} bits per weight\n", formatBytes(preview.download), describeSaving(model, preview), formatBits(preview.bitsPerWeight));
+    for (const auto& lines : {describeSkips(skipped), notes}) {
+        if (!lines.empty())
+            text += fmt::format("\n{}\n", fmt::join(lines, "\n"));
+    }
+    if (preview.namesSource())
+        text += fmt::format("\nThe plan changes nothing, so there is nothing to write: use {}.\n", printable(model.mainFile().string()));
+    if (written)
+        text += fmt::format("\nLoad it with:\n{}\n", printable(preview.loadLine));
+    return text;
+}
+
+std::string PlanReport::asJson() const
+{
+    Json root{{"bytes", preview.bytes}, {"download", preview.download}, {"bpw", preview.bitsPerWeight},
+              {"preset", preview.preset ? Json(preview.preset->name) : Json()}};
+    if (written)
+        root["written"] = *written;
+    root["load"] = preview.loadLine;
+    root["notes"] = notes;
+    for (const char* list : {"files", "companions", "skipped", "tensors"})
+        root[list] = Json::array();
+    for (const FileSize& file : preview.files)
+        root["files"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
+    for (const InputFilePtr& file : model.companions())
+        root["companions"].push_back({{"path", file->path().string()}, {"bytes", file->size()}});
+    for (const Skip& skip : skipped)
+        root["skipped"].push_back({{"id", skip.id}, {"why", skip.why}});
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const Tensor& tensor = model.tensors()[index];
+        const Outcome outcome = outcomeOf(model, index, plan);
+        root["tensors"].push_back({{"id", tensor.id}, {"name", tensor.name}, {"tier", outcome.name}, {"bytes", outcome.bytes}});
+    }
+    return jsonText(root);
+}
+
+} // namespace tierscope

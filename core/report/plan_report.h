@@ -1,0 +1,27 @@
+#pragma once
+
+#include "planning/preview.h"
+
+namespace tierscope {
+
+/// What `plan` and `export` print.
+struct PlanReport {
+    const Model& model;
+    const Plan& plan;
+    const Preview& preview;
+    Skips skipped;
+    std::vector<std::string> notes;
+    /// Whether an export wrote files. Absent for a plan.
+    std::optional<bool> written;
+
+    std::string asText() const;
+    std::string asJson() const;
+};
+
+/// "was 252.5 MB, −64%"
+std::string describeSaving(const Model& model, const Preview& preview);
+
+/// A line for each reason, with the tensors that it applies to.
+std::vector<std::string> describeSkips(const Skips& skips);
+
+} // namespace tierscope

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tierscope {
+
+using TextRow = std::vector<std::string>;
+
+/// Pads the columns for a terminal. `alignment` has an 'l' or an 'r' for each column, and the last one repeats.
+std::string alignedTable(const std::vector<TextRow>& rows, std::string_view alignment);
+
+/// The first row is the header.
+std::string markdownTable(const std::vector<TextRow>& rows);
+
+} // namespace tierscope

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "tiers/codec.h"
+
+/// Every codec, by the file that holds it. Each file opens with its byte layouts.
+namespace tierscope::codecs {
+
+// floats.cpp
+CodecPtr f32();
+CodecPtr f16();
+CodecPtr bf16();
+/// The same bytes, with each decoded value rounded to fp16 as a graph that computes in fp16 rounds it.
+CodecPtr narrowedToF16(CodecPtr codec);
+CodecPtr narrowedToBf16(CodecPtr codec);
+
+// small_blocks.cpp
+CodecPtr q8Type0();
+CodecPtr q5Type0();
+CodecPtr q4Type0();
+CodecPtr q5Type1();
+CodecPtr q4Type1();
+
+// k_affine.cpp
+CodecPtr q5K();
+CodecPtr q4K();
+CodecPtr q2K();
+
+// k_symmetric.cpp
+CodecPtr q6K();
+CodecPtr q3K();
+
+// nonlinear.cpp
+CodecPtr iq4Nl();
+CodecPtr iq4Xs();
+
+// fp4.cpp
+CodecPtr mxfp4();
+CodecPtr nvfp4Blocks();
+CodecPtr nvfp4Planes();
+
+// trits.cpp
+CodecPtr tq2();
+CodecPtr tq1();
+CodecPtr q1();
+CodecPtr ternaryBlocks();
+
+// packed_ternary.cpp
+CodecPtr ternaryPlanes();
+
+// nbits.cpp
+CodecPtr q4Planes(size_t blockSize);
+CodecPtr q4ZeroPointPlanes(size_t blockSize);
+
+// per_channel.cpp
+CodecPtr q8PerChannel();
+
+} // namespace tierscope::codecs
