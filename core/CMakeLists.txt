@@ -8,13 +8,5 @@ target_link_libraries(tierscope_core
 # The kernels keep vectors in arrays, which the scalable targets forbid. SSSE3 would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
-
-set_target_properties(tierscope_core PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(source IN LISTS sources)
-    file(STRINGS ${source} includesItself REGEX "foreach_target")
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    if(NOT includesItself)
-        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-    endif()
-endforeach()
+set_target_properties(tierscope_core PROPERTIES UNITY_BUILD ON)
+group_sources_by_folder(tierscope_core)

@@ -1,0 +1,11 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+add_library(tierscope_ui STATIC ${sources} ${PROJECT_SOURCE_DIR}/resources/resources.qrc)
+set_target_properties(tierscope_ui PROPERTIES AUTOMOC ON AUTORCC ON)
+target_include_directories(tierscope_ui PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tierscope_ui
+    PUBLIC tierscope_core Qt6::Widgets
+    PRIVATE Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
+
+# Qt's headers dominate the compile time, and QCustomPlot's most of all, so each folder is compiled as one unit.
+set_target_properties(tierscope_ui PROPERTIES UNITY_BUILD ON)
+group_sources_by_folder(tierscope_ui)

@@ -124,9 +124,7 @@ Mix openWithMix(const Arguments& arguments)
 
 Preview previewFor(const Arguments& arguments, Mix& mix)
 {
-    std::error_code ignored;
-    const std::filesystem::path output = arguments.output;
-    Preview preview = previewOf(*mix.model, mix.plan, std::filesystem::is_directory(output, ignored) ? output / "" : output);
+    Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
     append(mix.notes, preview.notes);
     return preview;
 }

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kSampleWeights = 65536;
 constexpr size_t kMostRuns = 4096;
-constexpr size_t kSlowShare = 4;
+constexpr size_t kSlowSampleWeights = 16384;
 
 /// Priority sampling: a run larger than the first priority left out was certain to be drawn, and stands for itself.
 /// The others share the rest of the tensor's size equally.
@@ -31,20 +31,21 @@ std::vector<double> factorsOf(const Survey& survey, size_t count)
 
 size_t runsToKeep(const Tensor& tensor)
 {
-    return std::min(kSampleWeights / std::min(tensor.extents.columns, kRunWeights), kMostRuns) + 1;
+    const size_t weights = std::clamp<uint64_t>(tensor.weights() / 12, kSampleWeights, 2 * kSampleWeights);
+    return std::min(weights / std::min(tensor.extents.columns, kRunWeights), kMostRuns) + 1;
 }
 
 bool isCheapToMeasure(const Tensor& tensor, const Codec& codec)
 {
-    return tensor.weights() <= (codec.traits().isSlow ? kSampleWeights / kSlowShare : kSampleWeights * 3 / 2);
+    return tensor.weights() <= (codec.traits().isSlow ? kSlowSampleWeights : 2 * kSampleWeights);
 }
 
 Sample::Sample(const Subject& subject, const Survey& survey, bool forSlowCodecs)
     : m_statistics(subject.statistics)
     , m_isWeighted(subject.isWeighted())
-    , m_weightsInZeroRuns(static_cast<double>(survey.weightsInZeroRuns))
+    , m_weightsInZeroRows(static_cast<double>(survey.weightsInZeroRows))
 {
-    const size_t wanted = (runsToKeep(subject.tensor) - 1) / (forSlowCodecs ? kSlowShare : 1);
+    const size_t wanted = forSlowCodecs ? kSlowSampleWeights / kRunWeights : runsToKeep(subject.tensor) - 1;
     const std::vector<double> factors = factorsOf(survey, std::min(wanted, survey.runs.size()));
     for (size_t index = 0; index < factors.size(); ++index) {
         const SampledRun& run = survey.runs[index];
@@ -73,8 +74,8 @@ Measurement Sample::estimate(const Codec& codec, Workspace& workspace) const
             weightsStoodFor += batch.factors[run] * static_cast<double>(length);
         }
     }
-    const double otherWeights = static_cast<double>(m_statistics.count) - m_weightsInZeroRuns;
-    sums.zeros = m_weightsInZeroRuns + (weightsStoodFor > 0 ? sums.zeros / weightsStoodFor * otherWeights : 0);
+    const double otherWeights = static_cast<double>(m_statistics.count) - m_weightsInZeroRows;
+    sums.zeros = m_weightsInZeroRows + (weightsStoodFor > 0 ? sums.zeros / weightsStoodFor * otherWeights : 0);
     return Measurement::of(sums, m_statistics, m_isWeighted, false);
 }
 

@@ -13,7 +13,7 @@ bool isCheapToMeasure(const Tensor& tensor, const Codec& codec);
 /// A survey's runs, laid out for encoders, each with the share of the tensor that it stands for.
 class Sample {
 public:
-    /// A sample for slow codecs is a quarter of the size.
+    /// A sample for slow codecs is smaller.
     Sample(const Subject& subject, const Survey& survey, bool forSlowCodecs);
 
     Measurement estimate(const Codec& codec, Workspace& workspace) const;
@@ -29,7 +29,7 @@ private:
 
     Statistics m_statistics;
     bool m_isWeighted;
-    double m_weightsInZeroRuns;
+    double m_weightsInZeroRows;
     std::map<size_t, Batch> m_batches;
 };
 

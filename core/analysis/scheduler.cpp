@@ -1,7 +1,6 @@
 #include "analysis/scheduler.h"
 
 #include <chrono>
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -18,7 +17,7 @@ constexpr std::chrono::milliseconds kUpdateInterval(60);
 /// The work that one Focus calls for, in order.
 class Agenda {
 public:
-    Agenda(const Model& model, Focus focus, size_t threads)
+    Agenda(const Model& model, const std::vector<size_t>& all, Focus focus, size_t threads)
         : m_model(model)
         , m_focus(std::move(focus))
     {
@@ -28,8 +27,6 @@ public:
         Tiers slow;
         for (const Tier* tier : model.tiers())
             (tier->use == Tier::Use::Grid ? slow : own).push_back(tier);
-        std::vector<size_t> all(model.tensors().size());
-        std::iota(all.begin(), all.end(), 0);
         const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
         const double seconds = static_cast<double>(model.weights() * own.size()) / kWeightsPerSecond / static_cast<double>(threads);
         const bool everything = m_focus.effort == Focus::Effort::Everything;
@@ -60,7 +57,8 @@ public:
     {
         if (isFinished() || m_steps[m_step].tensors.size() < m_model.tensors().size() || m_next == m_model.tensors().size())
             return 0;
-        const double current = analysis.refinedShare(m_next) * static_cast<double>(m_model.tensors()[m_next].weights());
+        const size_t tensor = m_steps[m_step].tensors[m_next];
+        const double current = analysis.refinedShare(tensor) * static_cast<double>(m_model.tensors()[tensor].weights());
         return (m_weightsDone + current) / std::max(static_cast<double>(m_model.weights()), 1.0);
     }
 
@@ -135,6 +133,7 @@ void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cac
 {
     Analysis analysis(m_model, cache);
     const Task task{m_threads, stop};
+    const std::vector<size_t> order = readingOrder(m_model->tensors());
     std::unique_ptr<Agenda> agenda;
     std::set<size_t> changed;
     std::chrono::steady_clock::time_point lastDelivery;
@@ -149,7 +148,7 @@ void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cac
         for (bool idle = true; !stop.stop_requested();) {
             if (std::optional<Focus> focus = takeFocus(stop, idle)) {
                 const bool newOptions = !agenda || agenda->options() != focus->plan.options;
-                agenda = std::make_unique<Agenda>(*m_model, std::move(*focus), m_threads);
+                agenda = std::make_unique<Agenda>(*m_model, order, std::move(*focus), m_threads);
                 for (size_t tensor = 0; newOptions && tensor < m_model->tensors().size(); ++tensor)
                     changed.insert(tensor);
                 if (newOptions)

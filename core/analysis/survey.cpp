@@ -61,11 +61,13 @@ void surveyPiece(const Piece& piece, Workspace& workspace, Reservoir* reservoir,
             const size_t column = run * kRunWeights;
             const size_t length = std::min(kRunWeights, columns - column);
             const double lot = lotOf(row * runsPerRow + run);
-            totals.totalSize += sizes[run];
-            if (sizes[run] == 0)
-                totals.weightsInZeroRuns += length;
-            else if (sizes[run] / lot > reservoir->bar())
-                reservoir->add({row, column, sizes[run], sizes[run] / lot, rowPeak}, {values + column, length});
+            // Where a row shares one scale, its peak sets the error of every run in it.
+            const double size = sizes[run] + double{rowPeak} * rowPeak * static_cast<double>(length) / (2 * kRunWeights);
+            totals.totalSize += size;
+            if (size == 0)
+                totals.weightsInZeroRows += length;
+            else if (size / lot > reservoir->bar())
+                reservoir->add({row, column, size, size / lot, rowPeak}, {values + column, length});
         }
     }
 }
@@ -89,7 +91,7 @@ Survey surveyTensor(const Tensor& tensor, size_t runCount, const Task& task, std
     for (const Survey& part : perTile) {
         survey.statistics += part.statistics;
         survey.totalSize += part.totalSize;
-        survey.weightsInZeroRuns += part.weightsInZeroRuns;
+        survey.weightsInZeroRows += part.weightsInZeroRows;
     }
     for (Reservoir& reservoir : reservoirs)
         std::ranges::move(reservoir.runs(), std::back_inserter(survey.runs));

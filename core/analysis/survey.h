@@ -17,7 +17,7 @@ struct Workspace {
 struct SampledRun {
     size_t row = 0;
     size_t column = 0;
-    /// As surveyRow() gives it.
+    /// What its error is expected to grow with: its own peaks, and its row's.
     double size = 0;
     double priority = 0;
     float rowPeak = 0;
@@ -31,8 +31,8 @@ struct Survey {
     /// the front is a sample drawn in proportion to size.
     std::vector<SampledRun> runs;
     double totalSize = 0;
-    /// Weights in runs of nothing but zeros, which are never drawn.
-    uint64_t weightsInZeroRuns = 0;
+    /// Weights in rows of nothing but zeros, which are never drawn.
+    uint64_t weightsInZeroRows = 0;
 };
 
 /// Reads the tensor once, on all the task's threads, and keeps `runCount` runs. There is a workspace per thread.

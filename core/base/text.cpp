@@ -116,6 +116,17 @@ bool globMatches(const std::string& pattern, const std::string& text)
     return pattern == text || ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
+std::string naturalSortKey(std::string_view text)
+{
+    std::string key;
+    while (!text.empty()) {
+        const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+        key += digits > 0 ? fmt::format("{:0>20}", text.substr(0, digits)) : lowerCase(text.substr(0, 1));
+        text.remove_prefix(std::max<size_t>(digits, 1));
+    }
+    return key;
+}
+
 std::string shellQuoted(std::string_view text)
 {
     const bool plain = !text.empty() && std::ranges::all_of(lowerCase(text), [](char letter) {

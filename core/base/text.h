@@ -23,6 +23,9 @@ std::string decodeText(std::string_view bytes);
 /// Whether the shell-style pattern (*, ? and [...]) matches all of the text. Every text matches itself.
 bool globMatches(const std::string& pattern, const std::string& text);
 
+/// Sorts "layer 9" before "layer 10", in any letter case.
+std::string naturalSortKey(std::string_view text);
+
 std::string shellQuoted(std::string_view text);
 std::string javaScriptQuoted(std::string_view text);
 /// One CSV field that a spreadsheet will not take for a formula.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <map>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -83,6 +84,24 @@ void describeTensors(std::vector<Tensor>& tensors)
         if (path.layer >= 0)
             tensor.group = fmt::format("{} {}", onlyStack ? "Layer" : path.stack, path.layer);
     }
+}
+
+std::vector<size_t> readingOrder(const std::vector<Tensor>& tensors)
+{
+    std::map<std::string_view, size_t> stacks;
+    std::vector<std::tuple<size_t, int, Role, size_t>> keys;
+    for (const Tensor& tensor : tensors) {
+        size_t section = tensor.role == Role::Embedding || tensor.role == Role::Positions ? 0 : SIZE_MAX;
+        if (tensor.layer >= 0)
+            section = stacks.try_emplace(splitAtLayer(tensor.label).stack, stacks.size() + 1).first->second;
+        keys.emplace_back(section, tensor.layer, tensor.role, keys.size());
+    }
+    std::ranges::sort(keys);
+    std::vector<size_t> order;
+    order.reserve(keys.size());
+    for (const auto& key : keys)
+        order.push_back(std::get<3>(key));
+    return order;
 }
 
 } // namespace tierscope

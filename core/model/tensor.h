@@ -66,4 +66,8 @@ std::optional<uint64_t> checkedProduct(std::span<const uint64_t> shape);
 /// Derives ids, short labels, layers and groups from names and labels, and a role where the format set none.
 void describeTensors(std::vector<Tensor>& tensors);
 
+/// The tensors' indices as a person expects them, whatever the file's order: embeddings, then layer by layer and
+/// role by role, then the rest.
+std::vector<size_t> readingOrder(const std::vector<Tensor>& tensors);
+
 } // namespace tierscope

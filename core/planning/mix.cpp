@@ -8,11 +8,6 @@
 namespace tierscope {
 namespace {
 
-Skip skipOf(const Tensor& tensor, const Tier& tier, std::string_view why)
-{
-    return {tensor.id, fmt::format("cannot be {}: {}", tier.name, why)};
-}
-
 bool givesSameFile(const Model& model, const Plan& plan, const Preset& preset)
 {
     Plan other{{}, plan.options};
@@ -25,6 +20,11 @@ bool givesSameFile(const Model& model, const Plan& plan, const Preset& preset)
 }
 
 } // namespace
+
+Skip skipOf(const Tensor& tensor, const Tier& tier, std::string_view why)
+{
+    return {tensor.id, fmt::format("cannot be {}: {}", tier.name, why)};
+}
 
 Plan emptyPlan(const Model& model)
 {

@@ -12,6 +12,8 @@ struct Skip {
 
 using Skips = std::vector<Skip>;
 
+Skip skipOf(const Tensor& tensor, const Tier& tier, std::string_view why);
+
 /// The plan that leaves every tensor alone.
 Plan emptyPlan(const Model& model);
 

@@ -53,4 +53,10 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     return preview;
 }
 
+std::filesystem::path asOutput(const std::filesystem::path& path)
+{
+    std::error_code ignored;
+    return std::filesystem::is_directory(path, ignored) ? path / "" : path;
+}
+
 } // namespace tierscope

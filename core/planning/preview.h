@@ -40,4 +40,7 @@ struct Preview {
 /// beside the source or in that folder.
 Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::path& output = {});
 
+/// Ends the path in a slash if it is a folder on disk.
+std::filesystem::path asOutput(const std::filesystem::path& path);
+
 } // namespace tierscope

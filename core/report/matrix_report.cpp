@@ -66,7 +66,7 @@ std::string MatrixReport::asText() const
     }
     size_t fixed = 0;
     uint64_t fixedBytes = 0;
-    for (size_t index = 0; index < rows.size(); ++index) {
+    for (const size_t index : readingOrder(model.tensors())) {
         const Tensor& tensor = model.tensors()[index];
         if (!tensor.isAdjustable() && tensor.isDecodable()) {
             ++fixed;

@@ -65,7 +65,10 @@ template <class Layout> void encodeSuperBlock(LaneBlocks& blocks, LanePacker& ou
     Floats largestScale = floats(0);
     Floats lowestOffset = floats(0);
     for (size_t index = 0; index < groups; ++index) {
-        fits[index] = searchAffine(groupOf(blocks, index, Layout::kGroupWeights), Layout::kTopCode, Layout::kOverhangs, true);
+        AffineSearch search(groupOf(blocks, index, Layout::kGroupWeights), Layout::kTopCode, true);
+        search.tryEach(Layout::kOverhangs);
+        search.polish();
+        fits[index] = search.best();
         largestScale = hn::Max(largestScale, fits[index].affine.scale);
         lowestOffset = hn::Min(lowestOffset, fits[index].affine.offset);
     }
@@ -74,6 +77,9 @@ template <class Layout> void encodeSuperBlock(LaneBlocks& blocks, LanePacker& ou
     out.putHalf(Layout::kUnitsAt, scaleUnit);
     out.putHalf(Layout::kUnitsAt + 2, minimumUnit);
 
+    // A column of great importance wants a level right on it, and more pairs give more chances of one.
+    static constexpr std::array allSides{-0.5F, 0.5F, -1.5F, 1.5F, -2.5F, 2.5F};
+    const std::span scaleSides(allSides.data(), blocks.hasImportance ? 6 : 2);
     const Floats perScaleUnit = inverseOf(scaleUnit);
     const Floats perMinimumUnit = inverseOf(minimumUnit);
     for (size_t index = 0; index < groups; ++index) {
@@ -82,7 +88,7 @@ template <class Layout> void encodeSuperBlock(LaneBlocks& blocks, LanePacker& ou
         const Floats meanLevel = divideOrZero(fit.mean - fit.affine.offset, fit.affine.scale);
         Best best(floats(0), floats(0));
         // The integers either side of the fitted scale; for each, those either side of the minimum that keeps the mean.
-        for (const float scaleSide : {-0.5F, 0.5F}) {
+        for (const float scaleSide : scaleSides) {
             const Floats scale = clampTo(hn::Round(hn::MulAdd(fit.affine.scale, perScaleUnit, floats(scaleSide))), 0, Layout::kTopScale);
             const Floats wanted = hn::MulSub(scale * scaleUnit, meanLevel, fit.mean);
             for (const float minimumSide : {-0.5F, 0.5F}) {

@@ -36,9 +36,10 @@ struct SixBitLayout : Groups16<SixBitLayout, 6> {
     static constexpr int kScaleBits = 8;
     static constexpr int kScaleZero = 0;
     static constexpr size_t kUnitAt = 208;
-    static constexpr Emphasis kEmphasis{0.5F, 0};
+    // Presets give this type to the output matrix, where a few columns of large weights carry most of the signal.
+    static constexpr Emphasis kEmphasis{16.0F, 0, true};
     static constexpr std::array kPeaks{-32.0F, -31.6F, -31.2F, -30.8F, -30.4F, -30.0F, -32.4F, -29.5F};
-    static constexpr std::array kScaleSteps{-0.5F, 0.5F};
+    static constexpr std::array kScaleSteps{-0.5F, 0.5F, -1.5F, 1.5F};
 
     static constexpr CodePlace codes(size_t group)
     {

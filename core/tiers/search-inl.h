@@ -18,6 +18,16 @@ struct Group {
     const Floats* values;
     const Floats* weights;
     size_t count;
+
+    HWY_INLINE Floats weigh(Floats amount, size_t at) const { return amount * weights[at]; }
+};
+
+/// A group in which every error counts alike. It needs no weighErrors(), which makes it about twice as fast.
+struct PlainGroup {
+    const Floats* values;
+    size_t count;
+
+    static HWY_INLINE Floats weigh(Floats amount, size_t /*at*/) { return amount; }
 };
 
 HWY_INLINE Group groupOf(const LaneBlocks& blocks, size_t index, size_t count)
@@ -30,6 +40,8 @@ HWY_INLINE Group groupOf(const LaneBlocks& blocks, size_t index, size_t count)
 struct Emphasis {
     float plain = 0;
     float withImportance = 0;
+    /// Without importance, the ratio to the RMS is squared.
+    bool isSteep = false;
 };
 
 /// Sets the search's weights, and clips values far beyond any fp16 scale so that no sum overflows.
@@ -46,6 +58,12 @@ inline HWY_NOINLINE void weighErrors(LaneBlocks& blocks, Emphasis emphasis)
     }
     const Floats rms = hn::Sqrt((even + odd) * floats(1 / static_cast<float>(count)));
     const Floats slope = divideOrZero(floats(blocks.hasImportance ? emphasis.withImportance : emphasis.plain), rms);
+    if (!blocks.hasImportance && emphasis.isSteep) {
+        const Floats curve = divideOrZero(slope, rms);
+        for (size_t at = 0; at < count; ++at)
+            blocks.weights[at] = hn::MulAdd(blocks.values[at] * blocks.values[at], curve, floats(1));
+        return;
+    }
     if (!blocks.hasImportance) {
         for (size_t at = 0; at < count; ++at)
             blocks.weights[at] = hn::MulAdd(hn::Abs(blocks.values[at]), slope, floats(1));
@@ -71,12 +89,14 @@ struct Range {
     HWY_INLINE Floats peak() const { return hn::IfThenElse(highest > hn::Neg(lowest), highest, lowest); }
 };
 
+/// `count` is a multiple of 4.
 HWY_INLINE Range rangeOf(const Floats* values, size_t count)
 {
     Range range{values[0], values[0]};
-    for (size_t at = 0; at < count; at += 2) {
-        range.lowest = hn::Min(range.lowest, hn::Min(values[at], values[at + 1]));
-        range.highest = hn::Max(range.highest, hn::Max(values[at], values[at + 1]));
+    for (size_t at = 0; at < count; at += 4) {
+        const Floats* four = values + at;
+        range.lowest = hn::Min(range.lowest, hn::Min(hn::Min(four[0], four[1]), hn::Min(four[2], four[3])));
+        range.highest = hn::Max(range.highest, hn::Max(hn::Max(four[0], four[1]), hn::Max(four[2], four[3])));
     }
     return range;
 }
@@ -121,22 +141,27 @@ public:
 
     HWY_INLINE Floats level(Floats value, Floats inverse) const
     {
-        return fromBits(rounded(value, inverse)) - floats(kRounder);
+        return fromBits(clamped(hn::MulAdd(value, inverse, floats(kRounder)))) - floats(kRounder);
     }
 
-    HWY_INLINE Ints code(Floats value, Floats inverse) const { return rounded(value, inverse) - m_lowest; }
+    HWY_INLINE Floats nearest(Floats position) const
+    {
+        return fromBits(clamped(position + floats(kRounder))) - floats(kRounder);
+    }
+
+    HWY_INLINE Ints code(Floats value, Floats inverse) const
+    {
+        return clamped(hn::MulAdd(value, inverse, floats(kRounder))) - m_lowest;
+    }
 
 private:
-    HWY_INLINE Ints rounded(Floats value, Floats inverse) const
-    {
-        return hn::Min(hn::Max(bitsOf(hn::MulAdd(value, inverse, floats(kRounder))), m_lowest), m_highest);
-    }
+    HWY_INLINE Ints clamped(Floats rounded) const { return hn::Min(hn::Max(bitsOf(rounded), m_lowest), m_highest); }
 
     Ints m_lowest;
     Ints m_highest;
 };
 
-template <class Grid> HWY_INLINE void roundToGrid(const Group& group, const Grid& grid, Floats scale, Ints* codes)
+template <class Weights, class Grid> HWY_INLINE void roundToGrid(const Weights& group, const Grid& grid, Floats scale, Ints* codes)
 {
     const Floats inverse = inverseOf(scale);
     for (size_t at = 0; at < group.count; ++at)
@@ -152,7 +177,7 @@ template <class Grid> HWY_INLINE Floats errorAt(const Group& group, const Grid& 
         for (size_t part = 0; part < 4; ++part) {
             const Floats value = group.values[at + part];
             const Floats error = hn::NegMulAdd(grid.level(value, inverse), scale, value);
-            sums[part] = hn::MulAdd(error * group.weights[at + part], error, sums[part]);
+            sums[part] = hn::MulAdd(group.weigh(error, at + part), error, sums[part]);
         }
     }
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
@@ -165,7 +190,7 @@ struct ScaleFit {
 };
 
 /// Rounds the group at `inverse`, then fits the scale to those levels by least squares.
-template <class Grid> HWY_INLINE ScaleFit fitScale(const Group& group, const Grid& grid, Floats inverse)
+template <class Weights, class Grid> HWY_INLINE ScaleFit fitScale(const Weights& group, const Grid& grid, Floats inverse)
 {
     std::array<Floats, 2> levelValue{floats(0), floats(0)};
     std::array<Floats, 2> levelLevel{floats(0), floats(0)};
@@ -173,7 +198,7 @@ template <class Grid> HWY_INLINE ScaleFit fitScale(const Group& group, const Gri
         for (size_t part = 0; part < 4; ++part) {
             const Floats value = group.values[at + part];
             const Floats level = grid.level(value, inverse);
-            const Floats weighted = level * group.weights[at + part];
+            const Floats weighted = group.weigh(level, at + part);
             levelValue[part % 2] = hn::MulAdd(weighted, value, levelValue[part % 2]);
             levelLevel[part % 2] = hn::MulAdd(weighted, level, levelLevel[part % 2]);
         }
@@ -184,8 +209,8 @@ template <class Grid> HWY_INLINE ScaleFit fitScale(const Group& group, const Gri
 }
 
 /// Tries the group's peak at each of these points on the grid, and returns the best fitted scale.
-template <class Grid>
-HWY_NOINLINE Floats searchScale(const Group& group, const Grid& grid, std::span<const float> peakPoints)
+template <class Weights, class Grid>
+HWY_INLINE Floats searchScale(const Weights& group, const Grid& grid, std::span<const float> peakPoints)
 {
     const Floats perPeak = inverseOf(rangeOf(group.values, group.count).peak());
     Best best(floats(0), floats(0));
@@ -223,7 +248,7 @@ private:
     Ints m_top;
 };
 
-HWY_INLINE void roundToAffine(const Group& group, Affine affine, float top, Ints* codes)
+template <class Weights> HWY_INLINE void roundToAffine(const Weights& group, Affine affine, float top, Ints* codes)
 {
     const AffineGrid grid(inverseOf(affine.scale), affine.offset, top);
     for (size_t at = 0; at < group.count; ++at)
@@ -238,7 +263,7 @@ HWY_INLINE Floats errorAt(const Group& group, Affine affine, float top)
         for (size_t part = 0; part < 4; ++part) {
             const Floats value = group.values[at + part];
             const Floats error = hn::NegMulAdd(grid.level(value), affine.scale, value - affine.offset);
-            sums[part] = hn::MulAdd(error * group.weights[at + part], error, sums[part]);
+            sums[part] = hn::MulAdd(group.weigh(error, at + part), error, sums[part]);
         }
     }
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
@@ -256,60 +281,96 @@ struct AffineFit {
     Floats mean;
 };
 
-/// Rounds the group with each overhang, fits a line to the levels by least squares, and returns the best.
-/// `includeZero` is for formats that cannot store an offset above zero.
-inline HWY_NOINLINE AffineFit searchAffine(const Group& group, float top, std::span<const Overhang> overhangs,
-                                           bool includeZero)
-{
-    Range range = rangeOf(group.values, group.count);
-    if (includeZero)
-        range.lowest = hn::Min(range.lowest, floats(0));
-    Floats total = floats(0);
-    Floats weightedSum = floats(0);
-    for (size_t at = 0; at < group.count; ++at) {
-        total += group.weights[at];
-        weightedSum = hn::MulAdd(group.weights[at], group.values[at], weightedSum);
+/// Rounds a group to trial lines, fits a line to each set of levels by least squares, and keeps the best.
+/// Values and levels are taken from the weighted mean: one column can outweigh the rest a millionfold, and sums taken
+/// from zero would then cancel to nothing.
+template <class Weights> class AffineSearch {
+public:
+    /// `includeZero` is for formats that cannot store an offset above zero.
+    HWY_INLINE AffineSearch(const Weights& group, float top, bool includeZero)
+        : m_group(group)
+        , m_top(top)
+        , m_includeZero(includeZero)
+        , m_range(rangeOf(group.values, group.count))
+        , m_best(floats(0), floats(0))
+    {
+        if (includeZero)
+            m_range.lowest = hn::Min(m_range.lowest, floats(0));
+        m_best.first = (m_range.highest - m_range.lowest) * floats(1 / top);
+        m_best.second = m_range.lowest;
+        std::array<Floats, 2> total{floats(0), floats(0)};
+        std::array<Floats, 2> sum{floats(0), floats(0)};
+        for (size_t at = 0; at < group.count; at += 2) {
+            for (size_t part = 0; part < 2; ++part) {
+                total[part] += group.weigh(floats(1), at + part);
+                sum[part] += group.weigh(group.values[at + part], at + part);
+            }
+        }
+        m_perTotal = floats(1) / (total[0] + total[1]);
+        m_mean = (sum[0] + sum[1]) * m_perTotal;
+        for (size_t at = 0; at < group.count; ++at)
+            m_centred[at] = group.values[at] - m_mean;
     }
-    const Floats perTotal = floats(1) / total;
-    const Floats mean = weightedSum * perTotal;
-    std::array<Floats, 32> centred;
-    for (size_t at = 0; at < group.count; ++at)
-        centred[at] = group.values[at] - mean;
 
-    const Floats span = range.highest - range.lowest;
-    const Floats perSpan = inverseOf(span);
-    Best best(span * floats(1 / top), range.lowest);
-    for (const Overhang overhang : overhangs) {
-        const float levels = top + overhang.below + overhang.above;
-        const Floats start = hn::MulAdd(span, floats(overhang.below / levels), range.lowest - mean);
-        const AffineGrid grid(perSpan * floats(levels), start, top);
+    HWY_INLINE void tryEach(std::span<const Overhang> overhangs)
+    {
+        const Floats perSpan = inverseOf(m_range.highest - m_range.lowest);
+        for (const Overhang overhang : overhangs) {
+            const Floats inverse = perSpan * floats(m_top + overhang.below + overhang.above);
+            tryLine(inverse, hn::MulSub(m_mean - m_range.lowest, inverse, floats(overhang.below)));
+        }
+    }
+
+    /// Rounds once more to the best line so far.
+    HWY_INLINE void polish()
+    {
+        const Floats inverse = inverseOf(m_best.first);
+        tryLine(inverse, (m_mean - m_best.second) * inverse);
+    }
+
+    HWY_INLINE AffineFit best() const { return {{m_best.first, m_best.second}, m_mean}; }
+
+private:
+    HWY_INLINE void tryLine(Floats inverse, Floats meanPosition)
+    {
+        const Floats base = clampTo(hn::Round(meanPosition), 0, m_top);
+        const Floats shift = meanPosition - base;
+        const IntegerGrid grid(hn::Neg(base), floats(m_top) - base);
         std::array<Floats, 2> level{floats(0), floats(0)};
         std::array<Floats, 2> levelValue{floats(0), floats(0)};
         std::array<Floats, 2> levelLevel{floats(0), floats(0)};
-        for (size_t at = 0; at < group.count; at += 4) {
+        for (size_t at = 0; at < m_group.count; at += 4) {
             for (size_t part = 0; part < 4; ++part) {
-                const Floats nearest = grid.level(centred[at + part]);
-                const Floats weighted = nearest * group.weights[at + part];
+                const Floats nearest = grid.nearest(hn::MulAdd(m_centred[at + part], inverse, shift));
+                const Floats weighted = m_group.weigh(nearest, at + part);
                 level[part % 2] += weighted;
-                levelValue[part % 2] = hn::MulAdd(weighted, centred[at + part], levelValue[part % 2]);
+                levelValue[part % 2] = hn::MulAdd(weighted, m_centred[at + part], levelValue[part % 2]);
                 levelLevel[part % 2] = hn::MulAdd(weighted, nearest, levelLevel[part % 2]);
             }
         }
         const Floats levelSum = level[0] + level[1];
         const Floats squares = levelLevel[0] + levelLevel[1];
-        const Floats meanLevel = levelSum * perTotal;
+        const Floats meanLevel = levelSum * m_perTotal;
         const Floats spread = hn::NegMulAdd(levelSum, meanLevel, squares);
         const Floats product = levelValue[0] + levelValue[1];
         const Floats scale = product / spread;
-        const Floats offset = hn::NegMulAdd(scale, meanLevel, mean);
-        // No line is determined where nearly all the weight sits on one level.
-        Mask usable = hn::And(spread > squares * floats(1e-5F), scale > floats(0));
-        if (includeZero)
+        const Floats offset = hn::NegMulAdd(scale, meanLevel + base, m_mean);
+        // No line is determined where every value is on one level.
+        Mask usable = hn::And(spread > squares * floats(1e-4F), scale > floats(0));
+        if (m_includeZero)
             usable = hn::And(usable, offset <= floats(0));
-        best.offer(hn::IfThenElse(usable, hn::Neg(scale * product), floats(FLT_MAX)), scale, offset);
+        m_best.offer(hn::IfThenElse(usable, hn::Neg(scale * product), floats(FLT_MAX)), scale, offset);
     }
-    return {{best.first, best.second}, mean};
-}
+
+    std::array<Floats, 32> m_centred;
+    Weights m_group;
+    float m_top;
+    bool m_includeZero;
+    Range m_range;
+    Best m_best;
+    Floats m_perTotal;
+    Floats m_mean;
+};
 
 } // namespace tierscope::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

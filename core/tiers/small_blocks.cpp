@@ -20,7 +20,8 @@ namespace {
 constexpr size_t kWeights = 32;
 using Codes = std::array<Ints, kWeights>;
 
-constexpr std::array kPeaks4{-8.0F, -7.55F, -8.45F, -7.1F, -8.9F, 7.2F};
+constexpr Emphasis kEmphasis{.withImportance = 0.25F};
+constexpr std::array kPeaks4{-8.0F, -7.5F, -8.5F};
 constexpr std::array kPeaks5{-16.0F, -15.6F, -16.4F, -15.2F, -14.7F, 15.1F};
 constexpr std::array kWeightedPeaks4{-8.0F, -7.75F, -8.25F, -7.5F, -8.5F, -7.25F, -8.8F, -7.0F, -6.7F, -9.2F, 7.0F, 7.4F};
 constexpr std::array kWeightedPeaks5{-16.0F, -15.75F, -16.25F, -15.5F, -16.5F, -15.25F, -16.85F, -15.0F, -14.7F, -14.4F, 15.0F, 15.3F};
@@ -48,19 +49,24 @@ template <int Bits> HWY_INLINE RowInts codesAt(const uint8_t* bytes, size_t at)
     return low;
 }
 
-template <int Bits> void encodeSymmetric(LaneBlocks& blocks, LanePacker& out)
+template <int Bits, class Weights>
+HWY_INLINE void putSymmetric(const Weights& group, std::span<const float> peaks, LanePacker& out)
 {
-    weighErrors(blocks, {0.5F, 0.25F});
-    const Group group = groupOf(blocks, 0, kWeights);
     const IntegerGrid grid(Bits);
-    std::span<const float> peaks = Bits == 4 ? kPeaks4 : kPeaks5;
-    if (blocks.hasImportance)
-        peaks = Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5;
     const Floats scale = roundScaleToHalf(searchScale(group, grid, peaks));
     Codes codes;
     roundToGrid(group, grid, scale, codes.data());
     out.putHalf(0, scale);
     putCodes<Bits>(out, 2, codes);
+}
+
+// Without importance ggml does not search these types at all, so the search here is kept as short as its one pass.
+template <int Bits> void encodeSymmetric(LaneBlocks& blocks, LanePacker& out)
+{
+    if (!blocks.hasImportance)
+        return putSymmetric<Bits>(PlainGroup{blocks.values.data(), kWeights}, Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5, out);
+    weighErrors(blocks, kEmphasis);
+    putSymmetric<Bits>(groupOf(blocks, 0, kWeights), Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5, out);
 }
 
 template <int Bits> HWY_INLINE void decodeSymmetric(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
@@ -70,19 +76,29 @@ template <int Bits> HWY_INLINE void decodeSymmetric(const uint8_t* HWY_RESTRICT 
         storeScaled(codesAt<Bits>(block + 2, at) - rowInts(1 << (Bits - 1)), scale, out + at);
 }
 
-template <int Bits> void encodeOffset(LaneBlocks& blocks, LanePacker& out)
+template <int Bits> HWY_INLINE void putOffset(const LaneBlocks& blocks, Affine fitted, LanePacker& out)
 {
-    constexpr float top = (1 << Bits) - 1;
-    weighErrors(blocks, {0.5F, 0.25F});
-    const Group group = groupOf(blocks, 0, kWeights);
-    const auto overhangs = blocks.hasImportance ? std::span<const Overhang>(kWeightedOverhangs) : kOverhangs;
-    const Affine fitted = searchAffine(group, top, overhangs, false).affine;
     const Affine stored{roundScaleToHalf(fitted.scale), roundToHalf(fitted.offset)};
     Codes codes;
-    roundToAffine(group, stored, top, codes.data());
+    roundToAffine(PlainGroup{blocks.values.data(), kWeights}, stored, (1 << Bits) - 1, codes.data());
     out.putHalf(0, stored.scale);
     out.putHalf(2, stored.offset);
     putCodes<Bits>(out, 4, codes);
+}
+
+template <int Bits> void encodeOffset(LaneBlocks& blocks, LanePacker& out)
+{
+    constexpr float top = (1 << Bits) - 1;
+    if (!blocks.hasImportance) {
+        AffineSearch search(PlainGroup{blocks.values.data(), kWeights}, top, false);
+        search.tryEach(std::span(kOverhangs).first(Bits == 4 ? 1 : 3));
+        return putOffset<Bits>(blocks, search.best().affine, out);
+    }
+    weighErrors(blocks, kEmphasis);
+    AffineSearch search(groupOf(blocks, 0, kWeights), top, false);
+    search.tryEach(kWeightedOverhangs);
+    search.polish();
+    putOffset<Bits>(blocks, search.best().affine, out);
 }
 
 template <int Bits> HWY_INLINE void decodeOffset(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)

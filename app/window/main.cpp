@@ -1,0 +1,59 @@
+#include "base/platform.h"
+#include "window/main_window.h"
+
+#include <QApplication>
+#include <QCommandLineParser>
+#include <QThreadPool>
+
+#include <iostream>
+
+namespace {
+
+bool hasDisplay()
+{
+#ifdef __linux__
+    return std::ranges::any_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}, [](const char* name) { return !tierscope::environmentValue(name).empty(); });
+#else
+    return true;
+#endif
+}
+
+} // namespace
+
+int main(int count, char** words)
+{
+    QCoreApplication::setOrganizationName("tierscope");
+    QCoreApplication::setApplicationName("tierscope");
+    QCoreApplication::setApplicationVersion(TIERSCOPE_VERSION);
+    // Without a display, --help and --version must still work.
+    const std::unique_ptr<QCoreApplication> application = hasDisplay() ? std::make_unique<QApplication>(count, words) : std::make_unique<QCoreApplication>(count, words);
+    QCommandLineParser parser;
+    parser.setApplicationDescription("Shows a model's error at every quantisation tier, and exports any mix of them.");
+    parser.addHelpOption();
+    parser.addVersionOption();
+    parser.addOption({"sample", "Open the built-in synthetic model."});
+    parser.addPositionalArgument("MODEL | PLAN", "A GGUF or ONNX file, a model's folder, or a saved plan.", "[MODEL | PLAN]");
+    if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 1) {
+        std::cerr << (parser.errorText().isEmpty() ? "Name one model or plan." : parser.errorText().toStdString()) << '\n';
+        return 2;
+    }
+    parser.process(*application);
+    if (!hasDisplay()) {
+        std::cerr << "There is no display to open the window on; tierscope-cli does the same work without one.\n";
+        return 1;
+    }
+
+    int status = 0;
+    {
+        tierscope::ui::MainWindow window;
+        window.show();
+        if (!parser.positionalArguments().isEmpty())
+            window.open(parser.positionalArguments().front());
+        else if (parser.isSet("sample"))
+            window.openSample();
+        status = QApplication::exec();
+    }
+    // A cancelled export is still removing its partial file, and the analysis is writing its cache.
+    QThreadPool::globalInstance()->waitForDone();
+    return status;
+}

@@ -1,0 +1,32 @@
+"""How far sampled figures are from exact ones, on real weights."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bench.harness import Context, print_table, verdict
+from support.programs import tierscope
+
+
+def deviations(model: Path, *options: object) -> list[float]:
+    """The relative deviation of each estimated MSE."""
+    sampled, exact = (tierscope("inspect", model, "--no-cache", *options, *more) for more in ([], ["--exact"]))
+    return [
+        abs(cell["mse"] / truth["tiers"][tier]["mse"] - 1)
+        for tensor, truth in zip(sampled["tensors"], exact["tensors"], strict=True)
+        for tier, cell in tensor["tiers"].items()
+        if cell.get("exact") is False and truth["tiers"][tier]["mse"] > 0
+    ]
+
+
+def measure(context: Context) -> None:
+    cases: dict[str, tuple[Path, list[object]]] = {"MiniLM": (context.fixtures / "minilm", [])}
+    for title, name in (("GPT-2", "gpt2"), ("SmolLM2", "smollm2")):
+        cases[title] = (context.gguf(name), [])
+        cases[f"{title} + importance"] = (context.gguf(name), ["--imatrix", context.importance(name)])
+    rows = []
+    for title, (model, options) in cases.items():
+        found = np.array(deviations(model, *options))
+        close = np.mean(found <= 0.05)
+        rows.append([title, len(found), f"{close:.1%}", f"{found.max():.1%}", verdict(close >= 0.98 and found.max() <= 0.2)])
+    print_table("Estimates against exact MSE", ["Model", "Cells", "Within 5%", "Worst", "98% and 20%"], rows)

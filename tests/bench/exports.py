@@ -1,0 +1,73 @@
+"""Whole exports beside llama-quantize and ONNX Runtime's quantiser."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from bench.harness import Context, Cost, cost_of, print_table, verdict
+from support.programs import CLI, run, tierscope
+
+PEER_SCRIPT = Path(__file__).with_name("ort_quantise.py")
+
+
+def write_chain(path: Path, width: int, depth: int) -> None:
+    random = np.random.default_rng(0)
+    weights = [
+        numpy_helper.from_array(random.standard_normal((width, width), np.float32) * np.float32(0.02), f"w{layer}")
+        for layer in range(depth)
+    ]
+    nodes = [helper.make_node("MatMul", [f"x{at}", f"w{at}"], [f"x{at + 1}"], f"layer{at}") for at in range(depth)]
+    first, last = (helper.make_tensor_value_info(f"x{at}", TensorProto.FLOAT, [1, width]) for at in (0, depth))
+    graph = helper.make_graph(nodes, "chain", [first], [last], weights)
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
+
+
+def peer_squared_errors(source: Path, quantised: Path) -> dict[str, float]:
+    originals = {tensor.name: numpy_helper.to_array(tensor) for tensor in onnx.load(source).graph.initializer}
+    graph = onnx.load(quantised).graph
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    errors = {}
+    for node in graph.node:
+        if node.op_type == "MatMulNBits":
+            packed, scales = stored[node.input[1]], stored[node.input[2]]
+            codes = np.stack([packed & 15, packed >> 4], -1).reshape(*packed.shape[:2], -1)
+            decoded = ((codes - 8.0) * scales.reshape(*packed.shape[:2], 1)).reshape(len(packed), -1)
+            name = node.input[1].removesuffix("_Q4")
+            errors[name] = float(np.sum((decoded.T - originals[name]) ** 2))
+    return errors
+
+
+def row_for(title: str, ours: Cost, peer: Cost, target: str, met: bool) -> list[object]:
+    costs = [f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in (ours, peer)]
+    return [title, *costs, f"{peer.seconds / ours.seconds:.1f}x", f"{target}: {verdict(met)}"]
+
+
+def measure(context: Context) -> None:
+    output = context.scratch / "output"
+    source = context.generate("1B", layers=18, width=2048, mlp_width=5632, vocabulary=32000)
+    ours = cost_of(CLI, "export", source, "--set", "*=Q4_K", "-o", output, writes=output)
+    peer = cost_of("llama-quantize", "--pure", source, output, "Q4_K", repeats=1, writes=output)
+    met = peer.seconds >= 6 * ours.seconds and ours.megabytes < 300
+    rows = [row_for("1.06 B F16 weights to Q4_K; llama-quantize", ours, peer, "6x, under 300 MB", met)]
+    source.unlink()
+
+    source = context.scratch / "chain.onnx"
+    write_chain(source, width=4096, depth=15)
+    ours = cost_of(CLI, "export", source, "--preset", "q4", "-o", output, writes=output)
+    peer = cost_of(sys.executable, PEER_SCRIPT, source, output, writes=output)
+    met = peer.seconds >= 4 * ours.seconds and ours.megabytes <= peer.megabytes / 5
+    rows.append(row_for("1.0 GB ONNX to q4; ONNX Runtime", ours, peer, "4x, a fifth of the memory", met))
+    source.unlink()
+    print_table("Whole exports, all cores", ["Export; peer", "Tierscope", "Peer", "Speed", "Target"], rows)
+
+    minilm = context.fixtures / "minilm" / "onnx" / "model.onnx"
+    run(sys.executable, PEER_SCRIPT, minilm, context.scratch / "minilm.onnx")
+    theirs = peer_squared_errors(minilm, context.scratch / "minilm.onnx")
+    tensors = tierscope("inspect", minilm, "--tiers", "q4", "--exact", "--no-cache")["tensors"]
+    own = sum(tensor["tiers"]["q4"]["mse"] * tensor["weights"] for tensor in tensors if tensor["name"] in theirs)
+    ratio = own / sum(theirs.values())
+    header = ["Matrices", "MSE against ONNX Runtime's symmetric mode", "At most 0.90"]
+    print_table("ONNX q4 on MiniLM", header, [[len(theirs), f"{ratio:.3f}", verdict(ratio <= 0.9)]])

@@ -1,0 +1,82 @@
+// model_bench generate OUT LAYERS WIDTH MLP_WIDTH VOCABULARY   writes a synthetic model
+// model_bench explore MODEL                                    times the window's scheduler, and prints JSON
+#include "analysis/scheduler.h"
+#include "base/json_file.h"
+#include "formats/formats.h"
+#include "gguf/sample.h"
+#include "planning/mix.h"
+
+#include <chrono>
+#include <future>
+#include <iostream>
+#include <set>
+
+using namespace tierscope;
+
+namespace {
+
+/// As many as a 1080p window shows.
+constexpr size_t kRowsOnScreen = 32;
+
+bool hasEveryOwnFigure(const Model& model, const Row& row)
+{
+    return row.statistics && std::ranges::all_of(model.tiers(), [&](const Tier* tier) {
+        const Cell& cell = row.cells[model.indexOf(*tier)];
+        return tier->use == Tier::Use::Grid || !cell.offer.codec || cell.measurement;
+    });
+}
+
+Json explore(const std::string& path)
+{
+    const auto start = std::chrono::steady_clock::now();
+    const auto elapsed = [start] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); };
+    const ModelPtr model = openModel(path);
+    Json times{{"list", elapsed()}};
+
+    Focus focus{emptyPlan(*model)};
+    std::set<size_t> waiting;
+    for (const size_t index : readingOrder(model->tensors())) {
+        waiting.insert(index);
+        if (model->tensors()[index].isAdjustable() && focus.visible.size() < kRowsOnScreen)
+            focus.visible.push_back(index);
+    }
+    std::promise<void> finished;
+    {
+        Scheduler scheduler(model, std::nullopt, availableThreads(), [&](const AnalysisUpdate& update) {
+            if (waiting.empty())
+                return;
+            for (const auto& [index, row] : update.rows) {
+                if (hasEveryOwnFigure(*model, *row))
+                    waiting.erase(index);
+            }
+            if (std::ranges::none_of(focus.visible, [&](size_t index) { return waiting.contains(index); }))
+                times.emplace("screen", elapsed());
+            if (update.stage == AnalysisUpdate::Stage::Failed) {
+                waiting.clear();
+                finished.set_exception(std::make_exception_ptr(std::runtime_error(update.failure)));
+            } else if (waiting.empty()) {
+                times["all"] = elapsed();
+                finished.set_value();
+            }
+        });
+        scheduler.setFocus(focus);
+        finished.get_future().get();
+    }
+    return times;
+}
+
+} // namespace
+
+int main(int count, char** words)
+try {
+    const std::vector<std::string> arguments(words + 1, words + count);
+    const auto number = [&](size_t at) { return static_cast<uint32_t>(std::stoul(arguments.at(at))); };
+    if (arguments.at(0) == "generate")
+        gguf::writeSample(arguments.at(1), {number(2), number(3), number(4), number(5)});
+    else
+        std::cout << jsonText(explore(arguments.at(1)));
+    return 0;
+} catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+}

@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import pytest
+
+from support import fixtures
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The folder of real models, found before the cache is redirected."""
+    return fixtures.default_folder()
+
+
+@pytest.fixture(autouse=True)
+def private_folders(real, tmp_path_factory, monkeypatch):
+    for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("home")))
+    monkeypatch.delenv("TIERSCOPE_GGML", raising=False)
+
+
+@pytest.fixture
+def minilm(real) -> Path:
+    return real / "minilm" / "onnx" / "model.onnx"

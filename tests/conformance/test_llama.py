@@ -1,0 +1,132 @@
+"""Exports in llama.cpp itself, and presets against llama-quantize."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from checks import by_id, check_figures, export_as_previewed
+from gguf_models import decoded, stored, weights, write, write_llama
+from test_importance import importance, write_legacy
+
+from support.programs import divergence, run, tierscope, write_baseline
+
+GREEDY = ["--temp", 0, "--no-display-prompt", "-no-cnv", "-c", 256]
+
+
+def mix(*items):
+    return [word for item in items for word in ("--set", item)]
+
+
+def check_sensible(source, output, real, scratch, most_divergence):
+    prompt = "Monday, Tuesday, Wednesday, Thursday,"
+    assert run("llama-completion", "-m", output, "-p", prompt, "-n", 6, *GREEDY).stdout.strip().startswith("Friday")
+    write_baseline(source, real / "held-out.txt", scratch / "baseline", chunks=2, context=128)
+    assert 0 < divergence(output, scratch / "baseline", context=128).mean < most_divergence
+
+
+def test_mixed_gpt2_generates_sensible_text(real, tmp_path):
+    source, output = real / "gpt2-F16.gguf", tmp_path / "mixed.gguf"
+    tiers = ["Q8_0", "Q6_K", "Q5_K", "Q5_1", "Q5_0", "Q4_K", "Q4_1", "Q4_0", "IQ4_NL", "IQ4_XS", "MXFP4", "Q3_K"]
+    layers = [f"blk.{layer}.*={tier}" for layer, tier in enumerate(tiers)]
+    export_as_previewed(source, output, *mix(*layers, "token_embd*=Q8_0", "blk.1.ffn_up*=BF16", "blk.9.attn_output*=Q2_K"))
+    check_sensible(source, output, real, tmp_path, 0.2)
+
+
+def test_mixed_smollm2_generates_sensible_text(real, tmp_path):
+    source, output = real / "smollm2-F16.gguf", tmp_path / "mixed.gguf"
+    tiers = mix("blk.1?.ffn_down*=Q5_K", "blk.2?.attn*=IQ4_NL", "blk.[3-6].*=nvfp4")
+    export_as_previewed(source, output, "--preset", "Q4_K_M", *tiers, "--imatrix", real / "smollm2.imatrix")
+    check_sensible(source, output, real, tmp_path, 0.15)
+
+
+def logits(model, folder):
+    run("llama-debug", "-m", model, "-p", "The capital of France is", "--save-logits", "--logits-output-dir", folder)
+    return np.fromfile(folder / f"llamacpp-{model.stem}.bin", np.float32)
+
+
+def test_second_scale_is_applied_wherever_nvfp4_is_offered(real, tmp_path):
+    """Each role as NVFP4 with its scale must act as the same values do in F32. Without the scale they are 1,000x."""
+    source = real / "smollm2-F16.gguf"
+    report = tierscope("export", source, *mix("token_embd*=Q8_0", "blk.5.*=nvfp4"), "-o", tmp_path / "packed.gguf")
+    roles = {tensor["id"].split(".")[2] for tensor in report["tensors"] if tensor["tier"] == "nvfp4"}
+    offered = [t for t in tierscope("inspect", source, "--tiers", "nvfp4")["tensors"] if "bytes" in t["tiers"]["nvfp4"]]
+    assert roles == {tensor["id"].split(".")[2] for tensor in offered}
+    assert len(roles) == 7
+    tierscope("export", tmp_path / "packed.gguf", *mix("blk.5.*=F32"), "-o", tmp_path / "unpacked.gguf")
+    packed, unpacked = (logits(tmp_path / f"{name}.gguf", tmp_path) for name in ("packed", "unpacked"))
+    assert np.linalg.norm(packed - unpacked) / np.linalg.norm(unpacked) < 0.03
+
+
+def test_sample_runs_with_the_line_that_export_shows(tmp_path):
+    tiers = mix("blk.0.*=ternary", "blk.1.*=TQ2_0", "blk.2.*=TQ1_0", "blk.3.*=Q1_0", "blk.4.attn_q*=IQ3_S")
+    report = tierscope("export", tierscope("sample")["path"], *tiers, "-o", tmp_path / "it's a $model.gguf")
+    assert run(*shlex.split(report["load"])).stdout.strip().startswith("Once upon a time")
+
+
+def dry_run_types(model, preset, *options):
+    log = run("llama-quantize", "--dry-run", *options, model, preset).stderr
+    # A fallback's warning breaks its tensor's line in two.
+    entries = re.split(r"\[\s*\d+/\s*\d+\] ", log)[1:]
+    found = (re.match(r"(\S+)\s.*?type =\s*(\w+)(?:.*?MiB \((\w+)\))?", entry, re.DOTALL) for entry in entries)
+    return {match[1]: (match[3] or match[2]).upper() for match in found}
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["gpt2", "smollm2", {"layers": 16}, {"experts": 8, "layers": 3}, {"experts": 4, "layers": 8, "tied": True}, {"layers": 80}],
+    ids=str,
+)
+def test_presets_choose_as_llama_quantize_does(real, tmp_path, model):
+    source = real / f"{model}-F16.gguf" if isinstance(model, str) else write_llama(tmp_path / "model.gguf", **model)
+    cases = [(preset, []) for preset in ("Q4_K_M", "Q6_K", "Q8_0", "Q4_0")]
+    if isinstance(model, str):
+        cases.append(("Q4_0", ["--imatrix", real / f"{model}.imatrix"]))
+    for preset, options in cases:
+        ours = {tensor["id"]: tensor["tier"] for tensor in tierscope("plan", source, "--preset", preset, *options)["tensors"]}
+        assert ours == dry_run_types(source, preset, *options), preset
+
+
+def test_both_forms_of_a_real_importance_matrix_agree(real, tmp_path):
+    source, matrix = real / "gpt2-F16.gguf", real / "gpt2.imatrix"
+    run("llama-imatrix", "-m", source, "--in-file", matrix, "--output-format", "dat", "-o", tmp_path / "old.dat")
+    new, old = (
+        [t["tiers"]["Q8_0"].get("weighted_error") for t in tierscope("inspect", source, "--tiers", "Q8_0", "--imatrix", path)["tensors"]]
+        for path in (matrix, tmp_path / "old.dat")
+    )
+    assert sum(figure is not None for figure in new) == 48
+    assert old == pytest.approx(new, rel=1e-4)
+
+
+def test_grid_tiers_are_measured_as_exported(tmp_path):
+    tiers = ["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
+    source = write(tmp_path / "in.gguf", {f"{tier}.weight": weights(100, 256) for tier in tiers})
+    plain = tierscope("inspect", source, "--tiers", "IQ2_XXS,IQ3_S")["tensors"][0]["tiers"]
+    assert plain["IQ2_XXS"] == {"unavailable": "it needs an importance matrix"}
+    assert not plain["IQ3_S"]["exact"]
+    steering = ["--imatrix", write_legacy(tmp_path / "matrix", {f"{tier}.weight": importance(256) for tier in tiers})]
+    cells = by_id(tierscope("inspect", source, "--exact", "--tiers", ",".join(tiers), *steering))
+    export_as_previewed(source, tmp_path / "out.gguf", *mix(*(f"{tier}.weight={tier}" for tier in tiers)), *steering)
+    tierscope("export", tmp_path / "out.gguf", *mix("*=F32"), "-o", tmp_path / "back.gguf")
+    for tier in tiers:
+        name = f"{tier}.weight"
+        values = decoded(stored(tmp_path / "out.gguf"), name)
+        check_figures(cells[name]["tiers"][tier], decoded(stored(source), name), values, name)
+        np.testing.assert_allclose(decoded(stored(tmp_path / "back.gguf"), name), values, rtol=1e-6)
+
+
+def test_libggml_is_found_through_the_settings(monkeypatch):
+    def missing():
+        return [tier["name"] for tier in tierscope("tiers")["tiers"] if "unavailable" in tier]
+
+    folder = Path(shutil.which("llama-quantize")).resolve().parent
+    monkeypatch.setenv("PATH", "")
+    assert len(missing()) == 7
+    settings = Path(os.environ["XDG_CONFIG_HOME"]) / "tierscope" / "settings.json"
+    settings.parent.mkdir()
+    settings.write_text(json.dumps({"llama_cpp": str(folder)}))
+    assert missing() == []

@@ -1,0 +1,201 @@
+#pragma once
+
+#include "common/widgets.h"
+#include "matrix/matrix_view.h"
+#include "support/suites.h"
+#include "window/main_window.h"
+
+#include <QAbstractItemModelTester>
+#include <QApplication>
+#include <QFileDialog>
+#include <QHeaderView>
+#include <QLineEdit>
+#include <QMenu>
+#include <QMessageBox>
+#include <QPushButton>
+#include <QSettings>
+
+namespace tierscope::testing {
+
+/// Works the real window as a user does, by clicks and keys. A step that cannot be done throws.
+class Driver {
+public:
+    Driver()
+    {
+        window.resize(1366, 768);
+        window.show();
+        activate();
+    }
+
+    static void forgetSettings() { QSettings().clear(); }
+
+    static void waitFor(const std::function<bool()>& condition, const char* what)
+    {
+        if (!QTest::qWaitFor(condition, 120'000))
+            throw std::runtime_error(std::string("Gave up waiting for ") + what);
+    }
+
+    void activate()
+    {
+        window.activateWindow();
+        waitFor([this] { return window.isActiveWindow(); }, "the window");
+    }
+
+    template <typename Widget = QWidget> Widget& find(const char* name)
+    {
+        for (auto* widget : window.findChildren<Widget*>(name)) {
+            if (widget->isVisible())
+                return *widget;
+        }
+        throw std::runtime_error(std::string("Nothing visible is called ") + name);
+    }
+
+    QString text(const char* name) { return find<QLabel>(name).text(); }
+    void click(const char* name) { QTest::mouseClick(&find(name), Qt::LeftButton); }
+    void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {}) { QTest::keyClick(window.focusWidget(), key, modifiers); }
+
+    void type(const char* name, const QString& text)
+    {
+        QTest::keyClick(&find(name), Qt::Key_A, Qt::ControlModifier);
+        QTest::keyClick(&find(name), Qt::Key_Backspace);
+        QTest::keyClicks(&find(name), text);
+    }
+
+    /// Opens the list, walks to the item and takes it.
+    void choose(const char* name, const QString& item)
+    {
+        auto& box = find<QComboBox>(name);
+        QTest::mouseClick(&box, Qt::LeftButton);
+        QTest::keyClick(box.view(), Qt::Key_Home);
+        for (int step = 0; step < box.findText(item); ++step)
+            QTest::keyClick(box.view(), Qt::Key_Down);
+        QTest::keyClick(box.view(), Qt::Key_Enter);
+        activate();
+    }
+
+    /// Runs `respond` on the modal widget or menu that `trigger` brings up.
+    template <typename Popup> void answer(const std::function<void()>& trigger, const std::function<void(Popup&)>& respond)
+    {
+        bool answered = false;
+        QTimer poll;
+        QObject::connect(&poll, &QTimer::timeout, [&] {
+            if (auto* popup = qobject_cast<Popup*>(QApplication::activePopupWidget() ? QApplication::activePopupWidget() : QApplication::activeModalWidget())) {
+                poll.stop();
+                respond(*popup);
+                answered = true;
+            }
+        });
+        poll.start(10);
+        trigger();
+        waitFor([&] { return answered; }, "a dialog");
+        if (window.isVisible() && !QApplication::activeModalWidget())
+            activate();
+    }
+
+    void withFile(const std::filesystem::path& path, const std::function<void()>& trigger)
+    {
+        answer<QFileDialog>(trigger, [&](QFileDialog& dialog) {
+            auto* field = dialog.findChild<QLineEdit*>("fileNameEdit");
+            field->clear();
+            QTest::keyClicks(field, ui::pathText(path));
+            QTest::keyClick(field, Qt::Key_Enter);
+        });
+    }
+
+    void fromMenu(const QString& item, const std::function<void()>& trigger)
+    {
+        answer<QMenu>(trigger, [&](QMenu& menu) {
+            for (QAction* action : menu.actions()) {
+                if (action->text().remove('&').section('\t', 0, 0) == item)
+                    return QTest::mouseClick(&menu, Qt::LeftButton, {}, menu.actionGeometry(action).center());
+            }
+            menu.close();
+            QFAIL(qPrintable("The menu has no " + item));
+        });
+    }
+
+    void open(const std::filesystem::path& path)
+    {
+        const QPointer<ui::Document> before = window.document();
+        const bool hadOne = before;
+        withFile(path, [this] { QTest::keyClick(&window, Qt::Key_O, Qt::ControlModifier); });
+        waitFor([&] { return window.document() && (!hadOne || !before); }, "the model");
+        settle();
+        new QAbstractItemModelTester(&matrix().matrix(), &matrix());
+    }
+
+    ui::Document& document() { return *window.document(); }
+    ui::MatrixView& matrix() { return find<ui::MatrixView>("matrix"); }
+    void settle()
+    {
+        waitFor([this] { return document().isPreviewCurrent(); }, "the preview");
+        QCoreApplication::processEvents();
+    }
+    void finishAnalysis()
+    {
+        waitFor([this] { return document().stage() == AnalysisUpdate::Stage::Idle; }, "the analysis");
+    }
+
+    size_t tensor(std::string_view label)
+    {
+        const auto& tensors = document().model().tensors();
+        const auto found = std::ranges::find(tensors, label, &Tensor::label);
+        if (found == tensors.end())
+            throw std::runtime_error("There is no tensor " + std::string(label));
+        return static_cast<size_t>(found - tensors.begin());
+    }
+
+    const Tier* tier(const char* name) { return &tierNamed(document().model().family(), name); }
+    QString plannedTier(std::string_view label) { return ui::qs(document().outcome(tensor(label)).name); }
+    QModelIndex row(std::string_view label) { return matrix().matrix().indexOfTensor(tensor(label)); }
+    QModelIndex cell(const QModelIndex& row, const char* name) { return row.siblingAtColumn(matrix().matrix().columnOf(tier(name))); }
+
+    QPoint centreOf(const QModelIndex& index)
+    {
+        matrix().scrollTo(index);
+        return matrix().visualRect(index).center();
+    }
+
+    void click(const QModelIndex& index, Qt::KeyboardModifiers modifiers = {})
+    {
+        QTest::mouseClick(matrix().viewport(), Qt::LeftButton, modifiers, centreOf(index));
+        settle();
+    }
+
+    void clickHeader(int column)
+    {
+        const QHeaderView& header = *matrix().header();
+        QTest::mouseClick(header.viewport(), Qt::LeftButton, {}, {header.sectionViewportPosition(column) + header.sectionSize(column) / 2, 12});
+    }
+
+    /// The exact figure that the download bar gives to screen readers and in its tooltip.
+    uint64_t downloadBytes()
+    {
+        settle();
+        return find("downloadSize").accessibleDescription().remove(',').section(' ', 0, 0).toULongLong();
+    }
+
+    void startExport(const std::filesystem::path& path)
+    {
+        click("exportButton");
+        waitFor([this] { return !find<QLineEdit>("exportPath").text().isEmpty(); }, "the usual name");
+        type("exportPath", ui::pathText(path));
+        waitFor([this] { return find("startExport").isEnabled() || find("exportMessage").property("tone") == "failure"; }, "the check");
+    }
+
+    /// Returns the line that loads the model.
+    QString exportTo(const std::filesystem::path& path)
+    {
+        startExport(path);
+        click("startExport");
+        waitFor([this] { return !text("exportMessage").startsWith("Writing"); }, "the export");
+        const QString line = find<QLineEdit>("loadLine").text();
+        click("closeExport");
+        activate();
+        return line;
+    }
+
+    ui::MainWindow window;
+};
+
+} // namespace tierscope::testing

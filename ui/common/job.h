@@ -1,0 +1,48 @@
+#pragma once
+
+#include <QString>
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+namespace tierscope::ui {
+
+/// Runs the function on a pool thread. The application waits for the pool when it ends.
+void runInBackground(std::function<void()> work);
+/// Runs the function on the GUI thread, from any thread.
+void runInGui(std::function<void()> work);
+
+/// Background work of which only the latest request counts. A new request, cancel() or the Job's end stops the
+/// earlier one, and nothing of it is delivered.
+class Job {
+public:
+    using OnFailure = std::function<void(const QString&)>;
+
+    Job() = default;
+    Job(const Job&) = delete;
+    Job& operator=(const Job&) = delete;
+    ~Job() { cancel(); }
+
+    /// `work` takes a stop token and owns all that it reads. Its result goes to `deliver` on the GUI thread.
+    template <typename Work, typename Deliver> void start(Work work, Deliver deliver, OnFailure fail)
+    {
+        startErased([work = std::move(work), deliver = std::move(deliver)](const std::stop_token& stop) -> std::function<void()> {
+            return [result = std::make_shared<decltype(work(stop))>(work(stop)), deliver] { deliver(std::move(*result)); };
+        }, std::move(fail));
+    }
+
+    void cancel();
+    bool isRunning() const { return m_isRunning; }
+
+    /// For work to report progress with: runs the function on the GUI thread unless the request has been stopped.
+    static void post(const std::stop_token& stop, std::function<void()> report);
+
+private:
+    void startErased(std::function<std::function<void()>(const std::stop_token&)> work, OnFailure fail);
+
+    std::stop_source m_stop;
+    bool m_isRunning = false;
+};
+
+} // namespace tierscope::ui

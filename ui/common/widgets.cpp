@@ -1,0 +1,95 @@
+#include "common/widgets.h"
+
+#include "common/theme.h"
+
+#include <QFile>
+#include <QPainter>
+#include <QStyle>
+
+namespace tierscope::ui {
+
+QString pathText(const std::filesystem::path& path)
+{
+    return QFile::decodeName(path.c_str());
+}
+
+std::filesystem::path pathOf(const QString& text)
+{
+    return QFile::encodeName(text).toStdString();
+}
+
+QString joinedLines(const std::vector<std::string>& lines)
+{
+    QStringList list;
+    for (const std::string& line : lines)
+        list.append(qs(line));
+    return list.join('\n');
+}
+
+QString capitalised(QString text)
+{
+    return text.replace(0, 1, text.left(1).toUpper());
+}
+
+QString plainTooltip(const QString& text, const QString& title)
+{
+    const QString heading = title.isEmpty() ? QString() : "<b>" + title.toHtmlEscaped() + "</b><br>";
+    // Qt wraps rich tooltips very narrow, which suits only a long one.
+    const bool wraps = std::ranges::any_of(text.split('\n'), [](const QString& line) { return line.size() > 80; });
+    return QString(wraps ? "<p>" : "<p style='white-space:pre'>") + heading + text.toHtmlEscaped().replace('\n', "<br>") + "</p>";
+}
+
+void setTone(QLabel* label, Tone tone)
+{
+    static constexpr std::array names{"", "muted", "heading", "failure"};
+    label->setProperty("tone", names[static_cast<size_t>(tone)]);
+    if (label->testAttribute(Qt::WA_WState_Polished))
+        label->style()->polish(label);
+}
+
+QLabel* makeLabel(const QString& text, Tone tone)
+{
+    auto* label = new QLabel;
+    label->setTextFormat(Qt::PlainText);
+    label->setText(text);
+    setTone(label, tone);
+    return label;
+}
+
+QLabel* makeParagraph(const QString& text, Tone tone)
+{
+    QLabel* label = makeLabel(text, tone);
+    label->setWordWrap(true);
+    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    // A long name without spaces must not widen the panel.
+    label->setMinimumWidth(1);
+    return label;
+}
+
+Choice::Choice(const QStringList& items)
+{
+    addItems(items);
+    setSizeAdjustPolicy(AdjustToContents);
+    setMaxVisibleItems(30);
+}
+
+void Choice::paintEvent(QPaintEvent* event)
+{
+    QComboBox::paintEvent(event);
+    QPainter painter(this);
+    drawArrow(painter, {width() - 11.0, height() / 2.0}, Qt::DownArrow, isEnabled() ? theme().muted : theme().faint);
+}
+
+void drawArrow(QPainter& painter, QPointF centre, Qt::ArrowType direction, const QColor& colour)
+{
+    painter.save();
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(colour);
+    painter.translate(centre);
+    painter.rotate(direction == Qt::RightArrow ? -90 : 180 * int{direction == Qt::UpArrow});
+    painter.drawPolygon(QPolygonF{{-3.5, -2}, {3.5, -2}, {0, 3}});
+    painter.restore();
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <QComboBox>
+#include <QLabel>
+
+#include <filesystem>
+
+namespace tierscope::ui {
+
+inline QString qs(std::string_view text)
+{
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+
+QString pathText(const std::filesystem::path& path);
+std::filesystem::path pathOf(const QString& text);
+QString joinedLines(const std::vector<std::string>& lines);
+QString capitalised(QString text);
+
+/// Qt takes a tooltip for HTML if it looks like it. This shows any text as it is, with an optional bold first line.
+QString plainTooltip(const QString& text, const QString& title = {});
+
+enum class Tone : uint8_t { Normal, Muted, Heading, Failure };
+
+/// A label that never takes its text for HTML.
+QLabel* makeLabel(const QString& text = {}, Tone tone = Tone::Normal);
+/// The same, wrapped and selectable.
+QLabel* makeParagraph(const QString& text = {}, Tone tone = Tone::Normal);
+void setTone(QLabel* label, Tone tone);
+
+/// Sets the name that tests find a widget by, and the one that screen readers say.
+template <typename Widget> Widget* named(Widget* widget, const char* name, const QString& spoken)
+{
+    widget->setObjectName(name);
+    widget->setAccessibleName(spoken);
+    return widget;
+}
+
+/// A combo box that draws its own arrow, which a style sheet can only take from an image file.
+class Choice : public QComboBox {
+public:
+    explicit Choice(const QStringList& items = {});
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
+};
+
+void drawArrow(QPainter& painter, QPointF centre, Qt::ArrowType direction, const QColor& colour);
+
+} // namespace tierscope::ui

@@ -1,0 +1,205 @@
+#include "document/document.h"
+
+#include "base/text.h"
+#include "common/widgets.h"
+#include "planning/plan_file.h"
+#include "report/plan_report.h"
+
+namespace tierscope::ui {
+
+/// Swaps whole plans, which take a few bytes per tensor.
+class Document::EditCommand : public QUndoCommand {
+public:
+    EditCommand(const QString& action, Document& document, Plan plan)
+        : QUndoCommand(action)
+        , m_document(document)
+        , m_other(std::move(plan))
+    {
+    }
+
+    void redo() override { m_document.setPlan(std::exchange(m_other, m_document.plan())); }
+    void undo() override { redo(); }
+
+private:
+    Document& m_document;
+    Plan m_other;
+};
+
+Document::Document(Opened opened)
+    : m_model(std::move(opened.model))
+    , m_readingOrder(std::move(opened.readingOrder))
+    , m_planPath(std::move(opened.planPath))
+    , m_rows(m_model->tensors().size())
+{
+    m_scheduler = std::make_shared<Scheduler>(m_model, Cache::forThisUser(), availableThreads(), [this, closed = m_closed.get_token()](AnalysisUpdate update) {
+        Job::post(closed, [this, update = std::move(update)]() mutable { receive(std::move(update)); });
+    });
+    setPlan(std::move(opened.plan));
+}
+
+Document::~Document()
+{
+    m_closed.request_stop();
+    m_undoStack.disconnect();
+    // Stopping waits for the workers and writes the cache.
+    runInBackground([scheduler = std::move(m_scheduler)]() mutable { scheduler.reset(); });
+}
+
+Job::OnFailure Document::reportFailure()
+{
+    return [this](const QString& message) { emit failed(message); };
+}
+
+void Document::setPlan(Plan plan)
+{
+    const bool newOptions = plan.options != m_plan.options;
+    m_plan = std::move(plan);
+    m_outcomes.resize(m_plan.tensors.size());
+    for (size_t index = 0; index < m_outcomes.size(); ++index)
+        m_outcomes[index] = outcomeOf(*m_model, index, m_plan);
+    m_previewJob.start([model = m_model, plan = m_plan](const std::stop_token&) { return std::make_shared<const Preview>(previewOf(*model, plan)); },
+                       [this](std::shared_ptr<const Preview> preview) {
+                           m_preview = std::move(preview);
+                           emit previewChanged();
+                       },
+                       reportFailure());
+    if (newOptions && m_stage != AnalysisUpdate::Stage::Failed) {
+        std::ranges::fill(m_rows, nullptr);
+        m_stage = AnalysisUpdate::Stage::Estimating;
+        emit figuresChanged();
+    }
+    refocus();
+    emit planChanged();
+}
+
+void Document::edit(const QString& action, Plan plan, const Skips& skips)
+{
+    if (plan != m_plan)
+        m_undoStack.push(new EditCommand(action, *this, std::move(plan)));
+    emit noticed(joinedLines(describeSkips(skips)));
+}
+
+Plan Document::planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const
+{
+    // Only the analysis knows which tensors hold NaN.
+    std::vector<size_t> able;
+    for (const size_t index : tensors) {
+        const Cell* known = tier ? cell(index, *tier) : nullptr;
+        if (known && !known->offer.isAvailable())
+            skips.push_back(skipOf(tensor(index), *tier, known->offer.unavailable));
+        else
+            able.push_back(index);
+    }
+    Plan plan = m_plan;
+    std::ranges::move(assignTier(*m_model, able, tier, plan), std::back_inserter(skips));
+    return plan;
+}
+
+void Document::assign(const std::vector<size_t>& tensors, const Tier* tier)
+{
+    Skips skips;
+    Plan plan = planWith(tensors, tier, skips);
+    const QString count = qs(countOf(tensors.size() - skips.size(), "tensor"));
+    edit(tier ? tr("Set %1 to %2").arg(count, qs(tier->name)) : tr("Leave %1 alone").arg(count), std::move(plan), skips);
+}
+
+void Document::applyPreset(const Preset* preset)
+{
+    Plan plan = emptyPlan(*m_model);
+    plan.options = m_plan.options;
+    plan.options.compute = Compute::Fp32;
+    const Skips fallbacks = preset ? tierscope::applyPreset(*m_model, *preset, plan) : Skips();
+    edit(preset ? tr("Apply %1").arg(qs(preset->name)) : tr("Leave every tensor alone"), std::move(plan), fallbacks);
+}
+
+void Document::setOptions(const QString& action, const PlanOptions& options)
+{
+    Plan plan = m_plan;
+    const Skips skips = applyOptions(*m_model, options, plan);
+    edit(action, std::move(plan), skips);
+}
+
+void Document::savePlan(const std::filesystem::path& path, std::function<void()> done)
+{
+    m_saveJob.start(
+        [model = m_model, plan = m_plan, path](const std::stop_token&) {
+            writePlanFile(*model, plan, path);
+            return plan;
+        },
+        [this, path, done = std::move(done)](const Plan& saved) {
+            m_planPath = path;
+            if (saved == m_plan)
+                m_undoStack.setClean();
+            else
+                m_undoStack.resetClean();
+            emit planPathChanged();
+            done();
+        },
+        reportFailure());
+}
+
+const Cell* Document::cell(size_t tensor, const Tier& tier) const
+{
+    return m_rows[tensor] ? &m_rows[tensor]->cells[m_model->indexOf(tier)] : nullptr;
+}
+
+bool Document::hasEstimates() const
+{
+    return std::ranges::any_of(m_rows, [](const auto& row) {
+        return row && std::ranges::any_of(row->cells, [](const Cell& cell) { return cell.measurement && !cell.measurement->exact; });
+    });
+}
+
+void Document::setEffort(Focus::Effort effort)
+{
+    m_effort = effort;
+    refocus();
+    emit stageChanged();
+}
+
+void Document::setVisible(std::vector<size_t> tensors, Tiers columns)
+{
+    std::erase_if(columns, [](const Tier* tier) { return tier->use != Tier::Use::Grid; });
+    if (tensors == m_visible && columns == m_slowColumns)
+        return;
+    m_visible = std::move(tensors);
+    m_slowColumns = std::move(columns);
+    refocus();
+}
+
+void Document::select(std::vector<size_t> tensors, std::optional<size_t> current)
+{
+    if (!current && !tensors.empty())
+        current = tensors.front();
+    if (tensors == m_selection && current == m_current)
+        return;
+    m_selection = std::move(tensors);
+    m_current = current;
+    refocus();
+    emit selectionChanged();
+}
+
+void Document::refocus()
+{
+    std::vector<size_t> selected = m_selection;
+    if (m_current)
+        selected.insert(selected.begin(), *m_current);
+    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, m_slowColumns, m_effort});
+}
+
+void Document::receive(AnalysisUpdate update)
+{
+    if (update.stage == AnalysisUpdate::Stage::Failed)
+        emit failed(qs(update.failure));
+    else if (update.options != m_plan.options)
+        return;
+    for (auto& [index, row] : update.rows)
+        m_rows[index] = std::move(row);
+    m_stage = update.stage;
+    m_progress = update.progress;
+    if (!update.rows.empty())
+        emit figuresChanged();
+    emit stageChanged();
+}
+
+} // namespace tierscope::ui

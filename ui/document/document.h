@@ -1,0 +1,103 @@
+#pragma once
+
+#include "analysis/scheduler.h"
+#include "common/job.h"
+#include "document/opening.h"
+#include "planning/preview.h"
+
+#include <QUndoStack>
+
+namespace tierscope::ui {
+
+/// An open model with its plan, its figures and the selection. Views read it and listen to it, never to each other.
+class Document : public QObject {
+    Q_OBJECT
+
+public:
+    explicit Document(Opened opened);
+    ~Document() override;
+
+    const Model& model() const { return *m_model; }
+    const ModelPtr& sharedModel() const { return m_model; }
+    const Tensor& tensor(size_t index) const { return m_model->tensors()[index]; }
+    const std::vector<size_t>& readingOrder() const { return m_readingOrder; }
+
+    const Plan& plan() const { return m_plan; }
+    const Outcome& outcome(size_t tensor) const { return m_outcomes[tensor]; }
+    /// Null at first. It lags an edit by the moment that it takes to compute.
+    const Preview* preview() const { return m_preview.get(); }
+    bool isPreviewCurrent() const { return m_preview && !m_previewJob.isRunning(); }
+
+    QUndoStack& undoStack() { return m_undoStack; }
+    /// One undoable step. Does nothing if the plan is the same.
+    void edit(const QString& action, Plan plan, const Skips& skips = {});
+    /// A null tier leaves the tensors alone again.
+    void assign(const std::vector<size_t>& tensors, const Tier* tier);
+    void applyPreset(const Preset* preset);
+    void setOptions(const QString& action, const PlanOptions& options);
+    /// The plan as assign() would make it.
+    Plan planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const;
+
+    const std::filesystem::path& planPath() const { return m_planPath; }
+    /// Writes in the background, then calls `done` if it worked.
+    void savePlan(const std::filesystem::path& path, std::function<void()> done);
+
+    /// Null until the analysis has reported on the tensor.
+    const Row* row(size_t tensor) const { return m_rows[tensor].get(); }
+    const Cell* cell(size_t tensor, const Tier& tier) const;
+    AnalysisUpdate::Stage stage() const { return m_stage; }
+    double progress() const { return m_progress; }
+    bool hasEstimates() const;
+    Focus::Effort effort() const { return m_effort; }
+    void setEffort(Focus::Effort effort);
+    /// Tells the analysis what to do first.
+    void setVisible(std::vector<size_t> tensors, Tiers columns);
+
+    const std::vector<size_t>& selection() const { return m_selection; }
+    /// The tensor that the inspector shows.
+    std::optional<size_t> current() const { return m_current; }
+    void select(std::vector<size_t> tensors, std::optional<size_t> current = std::nullopt);
+
+signals:
+    void planChanged();
+    void previewChanged();
+    void figuresChanged();
+    void stageChanged();
+    void selectionChanged();
+    void planPathChanged();
+    /// Something that the user should read. Empty takes the last one back.
+    void noticed(const QString& text);
+    void failed(const QString& text);
+
+private:
+    class EditCommand;
+
+    void setPlan(Plan plan);
+    void refocus();
+    void receive(AnalysisUpdate update);
+    Job::OnFailure reportFailure();
+
+    ModelPtr m_model;
+    std::vector<size_t> m_readingOrder;
+    Plan m_plan;
+    std::vector<Outcome> m_outcomes;
+    std::filesystem::path m_planPath;
+    std::shared_ptr<const Preview> m_preview;
+    QUndoStack m_undoStack;
+
+    std::vector<std::shared_ptr<const Row>> m_rows;
+    AnalysisUpdate::Stage m_stage = AnalysisUpdate::Stage::Estimating;
+    double m_progress = 0;
+    Focus::Effort m_effort = Focus::Effort::Usual;
+    std::vector<size_t> m_selection;
+    std::optional<size_t> m_current;
+    std::vector<size_t> m_visible;
+    Tiers m_slowColumns;
+
+    Job m_previewJob;
+    Job m_saveJob;
+    std::stop_source m_closed;
+    std::shared_ptr<Scheduler> m_scheduler;
+};
+
+} // namespace tierscope::ui

@@ -1,0 +1,52 @@
+#include "document/opening.h"
+
+#include "base/error.h"
+#include "formats/formats.h"
+#include "planning/plan_file.h"
+#include "report/plan_report.h"
+
+#include <fmt/format.h>
+
+namespace tierscope::ui {
+namespace {
+
+Opened startFrom(const ModelPtr& model)
+{
+    return {model, emptyPlan(*model), {}, readingOrder(model->tensors()), model->notes()};
+}
+
+Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
+{
+    const PlanFile file = readPlanFile(path);
+    std::error_code ignored;
+    const bool isFound = std::filesystem::exists(file.model, ignored);
+    if (!isFound && !current)
+        failOn(path, fmt::format("this plan's model {} is missing, so open the model first and then the plan", file.model.string()));
+    Opened opened = startFrom(isFound ? openModel(file.model) : current);
+    opened.planPath = path;
+    if (!isFound)
+        opened.notes.emplace_back("The plan's own model is missing, so it was applied to the open one.");
+    try {
+        if (!file.importance.empty())
+            opened.plan.options.importance = openImportance(file.importance, *opened.model);
+    } catch (const Error& error) {
+        opened.notes.push_back(fmt::format("The plan's importance matrix is not in use. {}", error.what()));
+    }
+    std::ranges::move(describeSkips(applyPlanFile(*opened.model, file, opened.plan)), std::back_inserter(opened.notes));
+    return opened;
+}
+
+} // namespace
+
+Opened openPath(const std::filesystem::path& path, const ModelPtr& current)
+{
+    if (looksLikePlan(path))
+        return openPlan(path, current);
+    Opened opened = startFrom(openModel(path));
+    const Model& model = *opened.model;
+    if (std::ranges::none_of(model.tensors(), &Tensor::isQuantised))
+        applyPreset(model, presetNamed(model, model.defaultPreset()), opened.plan);
+    return opened;
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "model/model.h"
+
+namespace tierscope::ui {
+
+/// All that a Document starts from.
+struct Opened {
+    ModelPtr model;
+    Plan plan;
+    /// Empty unless a plan was opened.
+    std::filesystem::path planPath;
+    std::vector<size_t> readingOrder;
+    std::vector<std::string> notes;
+};
+
+/// Opens a model, a folder, or a plan with its model. It reads files, so it is for a background thread.
+/// A model starts with its format's usual preset, unless it is quantised already.
+/// A plan whose model cannot be found applies to `current`, if there is one.
+Opened openPath(const std::filesystem::path& path, const ModelPtr& current);
+
+} // namespace tierscope::ui

@@ -1,0 +1,238 @@
+#include "matrix/matrix_model.h"
+
+#include "base/text.h"
+#include "common/widgets.h"
+
+
+namespace tierscope::ui {
+
+MatrixModel::MatrixModel(Document& document, MatrixSettings settings, QObject* parent)
+    : QAbstractItemModel(parent)
+    , m_document(document)
+    , m_settings(std::move(settings))
+{
+    rebuild();
+    connect(&document, &Document::planChanged, this, &MatrixModel::refresh);
+    connect(&document, &Document::figuresChanged, this, [this] {
+        updateScale();
+        refresh();
+    });
+    connect(&document, &Document::stageChanged, this, &MatrixModel::followStage);
+}
+
+void MatrixModel::setSettings(MatrixSettings settings)
+{
+    beginResetModel();
+    const Tier* sortedBy = tierAt(m_sortColumn);
+    m_settings = std::move(settings);
+    if (sortedBy)
+        m_sortColumn = columnOf(sortedBy);
+    rebuild();
+    endResetModel();
+}
+
+void MatrixModel::sort(int column, Qt::SortOrder order)
+{
+    m_sortColumn = column;
+    m_sortOrder = order;
+    setSettings(m_settings);
+}
+
+/// Rows must not jump under the pointer as figures arrive, so a sort by figures is redone only when all are in.
+void MatrixModel::followStage()
+{
+    if (m_sortedTooSoon && m_document.stage() == AnalysisUpdate::Stage::Idle)
+        setSettings(m_settings);
+}
+
+std::vector<MatrixModel::Node> MatrixModel::arrange() const
+{
+    std::vector<size_t> tensors = m_settings.filter.apply(m_document);
+    if (m_settings.grouping == Grouping::Role)
+        std::ranges::stable_sort(tensors, {}, [this](size_t index) { return m_document.tensor(index).role; });
+    std::vector<Node> nodes;
+    for (const size_t index : tensors) {
+        const Tensor& tensor = m_document.tensor(index);
+        QString title;
+        if (m_settings.grouping != Grouping::Flat)
+            title = m_settings.grouping == Grouping::Layer ? qs(tensor.group) : capitalised(qs(roleName(tensor.role)));
+        if (title.isEmpty() || nodes.empty() || nodes.back().title != title)
+            nodes.push_back({title});
+        nodes.back().tensors.push_back(index);
+    }
+    if (m_sortColumn >= 0)
+        sortNodes(nodes);
+    return nodes;
+}
+
+void MatrixModel::sortNodes(std::vector<Node>& nodes) const
+{
+    const auto numberOf = [this](std::span<const size_t> tensors) {
+        if (const Tier* tier = tierAt(m_sortColumn))
+            return totalsOf(m_document, tensors, tier).value(m_settings.figure);
+        uint64_t weights = 0;
+        for (const size_t index : tensors)
+            weights += m_document.tensor(index).weights();
+        const uint64_t bytes = planOf(tensors).bytes;
+        return m_sortColumn == PlanColumn ? bitsPerWeight(bytes, weights) : static_cast<double>(m_sortColumn == SizeColumn ? bytes : weights);
+    };
+    // Names sort with their numbers as numbers, and a missing figure comes last either way.
+    const auto keyOf = [&](std::span<const size_t> tensors, const QString& title) {
+        const double number = m_sortColumn == NameColumn ? 0 : numberOf(tensors);
+        const std::string name = m_sortColumn == NameColumn ? naturalSortKey(title.isEmpty() ? m_document.tensor(tensors.front()).label : title.toStdString()) : "";
+        return std::tuple(std::isnan(number) == (m_sortOrder == Qt::AscendingOrder), std::isnan(number) ? 0 : number, name);
+    };
+    const auto sortByKeys = [this](auto& items, auto key) {
+        std::vector<std::pair<decltype(key(items.front())), size_t>> keys;
+        keys.reserve(items.size());
+        for (const auto& item : items)
+            keys.emplace_back(key(item), keys.size());
+        std::ranges::stable_sort(keys, [this](const auto& left, const auto& right) { return m_sortOrder == Qt::AscendingOrder ? left.first < right.first : right.first < left.first; });
+        auto unsorted = std::exchange(items, {});
+        for (const auto& entry : keys)
+            items.push_back(std::move(unsorted[entry.second]));
+    };
+    for (Node& node : nodes) {
+        if (node.tensors.size() > 1)
+            sortByKeys(node.tensors, [&](const size_t& index) { return keyOf({&index, 1}, {}); });
+    }
+    sortByKeys(nodes, [&](const Node& node) { return keyOf(node.tensors, node.title); });
+}
+
+void MatrixModel::rebuild()
+{
+    m_nodes = arrange();
+    m_sortedTooSoon = tierAt(m_sortColumn) && m_document.stage() != AnalysisUpdate::Stage::Idle;
+    m_places.assign(m_document.model().tensors().size(), {-1, -1});
+    for (size_t node = 0; node < m_nodes.size(); ++node) {
+        for (size_t place = 0; place < m_nodes[node].tensors.size(); ++place)
+            m_places[m_nodes[node].tensors[place]] = {static_cast<int>(node), static_cast<int>(place)};
+    }
+    updateScale();
+}
+
+/// The logarithm of the figure, such that more is worse and 1 is a doubling of the error's amplitude.
+double MatrixModel::severityOf(const Totals& totals) const
+{
+    const Figure figure = m_settings.figure == Figure::Snr ? Figure::RelativeError : m_settings.figure;
+    const double severity = std::log2(totals.value(figure)) / (figure == Figure::Mse ? 2 : 1);
+    return std::isfinite(severity) ? severity : NAN;
+}
+
+void MatrixModel::updateScale()
+{
+    // A few hundred tensors settle a median.
+    const std::vector<size_t>& order = m_document.readingOrder();
+    const size_t stride = order.size() / 500 * 2 + 1;
+    m_medians.clear();
+    m_medianRange = {INFINITY, -INFINITY};
+    for (const Tier* tier : m_settings.columns) {
+        std::vector<double> severities;
+        size_t seen = 0;
+        for (const size_t& index : order) {
+            const bool counts = m_document.tensor(index).isAdjustable() && seen++ * 2654435761U % 65521 % stride == 0;
+            if (const double severity = counts ? severityOf(totalsOf(m_document, {&index, 1}, tier)) : NAN; !std::isnan(severity))
+                severities.push_back(severity);
+        }
+        const auto middle = severities.begin() + static_cast<ptrdiff_t>(severities.size() / 2);
+        std::ranges::nth_element(severities, middle);
+        m_medians.push_back(severities.empty() ? NAN : *middle);
+        m_medianRange = {std::fmin(m_medianRange.first, m_medians.back()), std::fmax(m_medianRange.second, m_medians.back())};
+    }
+}
+
+/// One signal for the top level makes a view repaint all that it shows, children included.
+void MatrixModel::refresh()
+{
+    if (!m_nodes.empty())
+        emit dataChanged(index(0, PlanColumn), index(rowCount() - 1, columnCount() - 1));
+    emit headerDataChanged(Qt::Horizontal, 0, columnCount() - 1);
+}
+
+bool MatrixModel::isGroup(const QModelIndex& index) const
+{
+    return index.isValid() && index.internalId() == 0 && !m_nodes[static_cast<size_t>(index.row())].title.isEmpty();
+}
+
+std::span<const size_t> MatrixModel::tensorsAt(const QModelIndex& index) const
+{
+    if (!index.isValid())
+        return {};
+    const auto row = static_cast<size_t>(index.row());
+    return index.internalId() == 0 ? std::span(m_nodes[row].tensors) : std::span(m_nodes[index.internalId() - 1].tensors).subspan(row, 1);
+}
+
+const Tier* MatrixModel::tierAt(int column) const
+{
+    return column >= FirstTierColumn && column < columnCount() ? m_settings.columns[static_cast<size_t>(column - FirstTierColumn)] : nullptr;
+}
+
+int MatrixModel::columnOf(const Tier* tier) const
+{
+    const auto found = std::ranges::find(m_settings.columns, tier);
+    return found == m_settings.columns.end() ? -1 : FirstTierColumn + static_cast<int>(found - m_settings.columns.begin());
+}
+
+QModelIndex MatrixModel::indexOfTensor(size_t tensor) const
+{
+    const auto [node, place] = m_places[tensor];
+    const QModelIndex top = index(node, 0);
+    return isGroup(top) ? index(place, 0, top) : top;
+}
+
+MatrixModel::TierCell MatrixModel::tierCell(const QModelIndex& index) const
+{
+    const Tier* tier = tierAt(index.column());
+    const std::span<const size_t> tensors = tensorsAt(index);
+    TierCell cell{totalsOf(m_document, tensors, tier)};
+    cell.isPlanned = std::ranges::all_of(tensors, [&](size_t tensor) { return m_document.outcome(tensor).tier == tier; });
+    const double severity = severityOf(cell.totals);
+    const auto [least, greatest] = m_medianRange;
+    if (m_settings.colouring == Colouring::WithinTier)
+        cell.heat = severity - m_medians[static_cast<size_t>(index.column() - FirstTierColumn)];
+    else if (m_settings.colouring == Colouring::AcrossTiers)
+        cell.heat = (2 * severity - least - greatest) / (greatest - least + 1);
+    return cell;
+}
+
+MatrixModel::PlanCell MatrixModel::planOf(std::span<const size_t> tensors) const
+{
+    const Outcome& first = m_document.outcome(tensors.front());
+    PlanCell cell{.tier = first.tier, .isPinned = true};
+    for (const size_t index : tensors) {
+        cell.isMixed |= m_document.outcome(index).name != first.name;
+        cell.isPinned &= m_document.plan().tensors[index].pinned;
+        cell.bytes += m_document.outcome(index).bytes;
+    }
+    cell.text = cell.isMixed ? tr("mixed") : qs(first.name);
+    return cell;
+}
+
+MatrixModel::PlanCell MatrixModel::planCell(const QModelIndex& index) const
+{
+    return planOf(tensorsAt(index));
+}
+
+QModelIndex MatrixModel::index(int row, int column, const QModelIndex& parent) const
+{
+    return hasIndex(row, column, parent) ? createIndex(row, column, parent.isValid() ? static_cast<quintptr>(parent.row()) + 1 : 0) : QModelIndex();
+}
+
+QModelIndex MatrixModel::parent(const QModelIndex& child) const
+{
+    return child.isValid() && child.internalId() != 0 ? createIndex(static_cast<int>(child.internalId() - 1), 0, quintptr{0}) : QModelIndex();
+}
+
+int MatrixModel::rowCount(const QModelIndex& parent) const
+{
+    if (!parent.isValid())
+        return static_cast<int>(m_nodes.size());
+    return parent.column() == 0 && isGroup(parent) ? static_cast<int>(tensorsAt(parent).size()) : 0;
+}
+
+int MatrixModel::columnCount(const QModelIndex& /*parent*/) const
+{
+    return FirstTierColumn + static_cast<int>(m_settings.columns.size());
+}
+
+} // namespace tierscope::ui

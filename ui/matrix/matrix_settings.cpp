@@ -1,0 +1,37 @@
+#include "matrix/matrix_settings.h"
+
+#include "base/text.h"
+#include "common/widgets.h"
+
+#include <QRegularExpression>
+
+namespace tierscope::ui {
+
+QString Filter::problem() const
+{
+    const QRegularExpression expression(pattern);
+    return mode == Mode::Regex && !expression.isValid() ? expression.errorString() : QString();
+}
+
+std::vector<size_t> Filter::apply(const Document& document) const
+{
+    const QRegularExpression expression(mode == Mode::Regex && problem().isEmpty() ? pattern : QString(), QRegularExpression::CaseInsensitiveOption);
+    const std::string text = lowerCase(pattern.trimmed().toStdString());
+    const bool isGlob = text.find_first_of("*?") != std::string::npos;
+    const auto matches = [&](std::string_view name) {
+        if (mode == Mode::Regex)
+            return expression.match(qs(name)).hasMatch();
+        return isGlob ? globMatches(text, lowerCase(name)) : contains(lowerCase(name), text);
+    };
+    std::vector<size_t> passing;
+    for (const size_t index : document.readingOrder()) {
+        const Tensor& tensor = document.tensor(index);
+        // What cannot be decoded is always listed, or a file of such tensors would look empty.
+        const bool isListed = showsFixed || role || tensor.isAdjustable() || !tensor.storage.codec;
+        if (isListed && role.value_or(tensor.role) == tensor.role && (text.empty() || matches(tensor.id) || matches(tensor.label) || matches(roleName(tensor.role))))
+            passing.push_back(index);
+    }
+    return passing;
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "matrix/figure.h"
+
+namespace tierscope::ui {
+
+enum class Grouping : uint8_t { Layer, Role, Flat };
+enum class Colouring : uint8_t { WithinTier, AcrossTiers, None };
+
+struct Filter {
+    enum class Mode : uint8_t {
+        /// Any part of the name, label or role. With * or ? it is a glob over the whole name or label.
+        Text,
+        Regex
+    };
+
+    QString pattern;
+    Mode mode = Mode::Text;
+    std::optional<Role> role;
+    /// Norms, biases and other tensors that take no quantised tier.
+    bool showsFixed = false;
+
+    bool operator==(const Filter&) const = default;
+
+    /// What is wrong with the pattern, or nothing.
+    QString problem() const;
+    /// The tensors that pass, in reading order.
+    std::vector<size_t> apply(const Document& document) const;
+};
+
+struct MatrixSettings {
+    Grouping grouping = Grouping::Layer;
+    Figure figure = Figure::Mse;
+    Colouring colouring = Colouring::WithinTier;
+    Filter filter;
+    Tiers columns;
+};
+
+} // namespace tierscope::ui

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "matrix/matrix_model.h"
+
+#include <QTimer>
+#include <QTreeView>
+
+namespace tierscope::ui {
+
+/// Shows the matrix, keeps its selection and the document's the same, and turns a chosen cell into an assignment.
+class MatrixView : public QTreeView {
+    Q_OBJECT
+
+public:
+    MatrixView(Document& document, MatrixSettings settings);
+
+    MatrixModel& matrix() { return m_model; }
+    void copySelection() const;
+
+signals:
+    /// What a click would assign. The tier is null when the pointer is on no such cell.
+    void choiceHovered(const std::vector<size_t>& tensors, const Tier* tier);
+
+protected:
+    void mousePressEvent(QMouseEvent* event) override;
+    void mouseMoveEvent(QMouseEvent* event) override;
+    void mouseReleaseEvent(QMouseEvent* event) override;
+    void mouseDoubleClickEvent(QMouseEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
+    void leaveEvent(QEvent* event) override;
+    void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void selectionChanged(const QItemSelection& selected, const QItemSelection& deselected) override;
+    void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
+    QModelIndex moveCursor(CursorAction action, Qt::KeyboardModifiers modifiers) override;
+
+private:
+    bool isInSelection(const QModelIndex& index) const;
+    std::vector<size_t> targetsOf(const QModelIndex& index) const;
+    void hover(const QModelIndex& index);
+    void cycleSort(int column);
+    void restoreAfterReset();
+    void fitColumns();
+    void publishSelection();
+    void showDocumentSelection();
+    void reportVisibleRows();
+
+    Document& m_document;
+    MatrixModel m_model;
+    QPersistentModelIndex m_pressed;
+    QPersistentModelIndex m_hovered;
+    QSet<QString> m_collapsed;
+    QTimer m_visibleTimer;
+    int m_column = 0;
+    int m_nameWidth = 0;
+    int m_shapeWidth = 0;
+    bool m_isSyncing = false;
+};
+
+} // namespace tierscope::ui

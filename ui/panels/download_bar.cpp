@@ -1,0 +1,187 @@
+#include "panels/download_bar.h"
+
+#include "base/text.h"
+#include "common/theme.h"
+#include "common/widgets.h"
+#include "report/plan_report.h"
+
+#include <QHBoxLayout>
+#include <QHelpEvent>
+#include <QPainter>
+#include <QPainterPath>
+#include <QToolButton>
+#include <QToolTip>
+
+namespace tierscope::ui {
+namespace {
+
+QString exactBytes(uint64_t bytes)
+{
+    return QObject::tr("%1 bytes").arg(QLocale(QLocale::English).toString(static_cast<qulonglong>(bytes)));
+}
+
+/// The bytes of each tier, side by side.
+class SharesBar : public QWidget {
+public:
+    explicit SharesBar(const Document& document)
+        : m_document(document)
+    {
+        setMinimumSize(120, fontMetrics().height() + 8);
+        setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
+    }
+
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override
+    {
+        QPainter painter(this);
+        painter.setRenderHint(QPainter::Antialiasing);
+        QPainterPath outline;
+        outline.addRoundedRect(rect(), 4, 4);
+        painter.fillPath(outline, theme().line);
+        painter.setFont(scaledFont(font(), 0.85, QFont::Medium));
+        for (const auto& [share, place] : places()) {
+            QPainterPath part;
+            part.addRect(place.adjusted(0, 0, place.width() > 3 && place.right() < width() - 1 ? -1 : 0, 0));
+            painter.fillPath(outline.intersected(part), colourOf(share->tier));
+            painter.setPen(inkOn(colourOf(share->tier)));
+            for (const QString& text : {qs(share->name + "  " + formatBytes(share->bytes)), qs(share->name)}) {
+                if (painter.fontMetrics().horizontalAdvance(text) + 8 < place.width()) {
+                    painter.drawText(place, Qt::AlignCenter, text);
+                    break;
+                }
+            }
+        }
+    }
+
+    bool event(QEvent* event) override
+    {
+        if (event->type() != QEvent::ToolTip)
+            return QWidget::event(event);
+        QStringList lines;
+        for (const auto& [share, place] : places())
+            lines.append(qs(share->name + ": " + formatBytes(share->bytes) + " in " + countOf(share->tensors, "tensor")));
+        QToolTip::showText(static_cast<QHelpEvent*>(event)->globalPos(), plainTooltip(lines.join('\n'), tr("Bytes by tier")), this);
+        return true;
+    }
+
+private:
+    std::vector<std::pair<const TierShare*, QRectF>> places() const
+    {
+        std::vector<std::pair<const TierShare*, QRectF>> all;
+        if (!m_document.preview())
+            return all;
+        double total = 0;
+        for (const TierShare& share : m_document.preview()->shares)
+            total += static_cast<double>(share.bytes);
+        double left = 0;
+        for (const TierShare& share : m_document.preview()->shares) {
+            all.emplace_back(&share, QRectF(left, 0, width() * static_cast<double>(share.bytes) / std::max(total, 1.0), height()));
+            left = all.back().second.right();
+        }
+        return all;
+    }
+
+    const Document& m_document;
+};
+
+} // namespace
+
+DownloadBar::DownloadBar(Document& document)
+    : m_document(document)
+    , m_size(named(makeLabel("…"), "downloadSize", tr("Download size")))
+    , m_saving(named(makeLabel({}, Tone::Muted), "downloadSaving", tr("Saving")))
+    , m_bits(named(makeLabel(), "downloadBits", tr("Bits per weight")))
+    , m_shares(named(new SharesBar(document), "downloadShares", tr("Bytes by tier")))
+    , m_stage(named(makeLabel({}, Tone::Muted), "analysisStage", tr("Analysis")))
+    , m_effort(named(new QToolButton, "analysisEffort", tr("Pause or extend the analysis")))
+{
+    m_size->setFont(scaledFont(font(), 1.6, QFont::Bold));
+    // Fixed widths keep the bar still while the numbers change.
+    m_size->setMinimumWidth(m_size->fontMetrics().horizontalAdvance("000.0 MB"));
+    m_saving->setMinimumWidth(fontMetrics().horizontalAdvance("IQ4_XS: 000.0 MB, +00.0 MB"));
+    m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Measuring exactly 00%"));
+    m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
+    m_stage->setToolTip(plainTooltip(tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
+
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(12, 8, 12, 8);
+    layout->setSpacing(14);
+    layout->addWidget(makeLabel(tr("Download")));
+    layout->addSpacing(-8);
+    for (QWidget* widget : std::initializer_list<QWidget*>{m_size, m_saving, m_bits, m_shares, m_stage, m_effort})
+        layout->addWidget(widget);
+    connect(&document, &Document::previewChanged, this, &DownloadBar::showPreview);
+    connect(&document, &Document::stageChanged, this, &DownloadBar::showStage);
+    connect(m_effort, &QToolButton::clicked, this, &DownloadBar::changeEffort);
+    showStage();
+}
+
+void DownloadBar::showPreview()
+{
+    m_choiceJob.cancel();
+    const Preview* preview = m_document.preview();
+    if (!preview)
+        return;
+    m_size->setText(qs(formatBytes(preview->download)));
+    m_size->setAccessibleDescription(exactBytes(preview->download));
+    QStringList files;
+    for (const FileSize& file : preview->files)
+        files.append(pathText(file.path.filename()) + ": " + exactBytes(file.bytes));
+    for (const InputFilePtr& file : m_document.model().companions())
+        files.append(pathText(file->path().filename()) + ": " + exactBytes(file->size()));
+    m_size->setToolTip(plainTooltip(files.join('\n'), exactBytes(preview->download)));
+    m_saving->setText(qs(describeSaving(m_document.model(), *preview)));
+    setTone(m_saving, Tone::Muted);
+    m_bits->setText(tr("%1 bits per weight").arg(preview->bitsPerWeight, 0, 'f', 2));
+    m_shares->update();
+}
+
+void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tier)
+{
+    showPreview();
+    Skips skips;
+    Plan plan = tier ? m_document.planWith(tensors, tier, skips) : Plan();
+    if (!tier || !m_document.isPreviewCurrent() || skips.size() == tensors.size())
+        return;
+    m_choiceJob.start([model = m_document.sharedModel(), plan = std::move(plan)](const std::stop_token&) { return previewOf(*model, plan).download; },
+        [this, tier](uint64_t download) {
+            const uint64_t now = m_document.preview()->download;
+            const std::string change = download == now ? "no change" : (download > now ? "+" : "−") + formatBytes(std::max(download, now) - std::min(download, now));
+            m_saving->setText(QString("%1: %2, %3").arg(qs(tier->name), qs(formatBytes(download)), qs(change)));
+            setTone(m_saving, Tone::Normal);
+        },
+        [](const QString&) {});
+}
+
+void DownloadBar::showStage()
+{
+    using Stage = AnalysisUpdate::Stage;
+    const Stage stage = m_document.stage();
+    const bool isPaused = m_document.effort() == Focus::Effort::Paused;
+    const bool hasEstimates = stage == Stage::Idle && m_document.hasEstimates();
+    QString text = hasEstimates ? tr("~ marks an estimate") : tr("All figures exact");
+    QString action = hasEstimates && m_document.effort() == Focus::Effort::Usual ? tr("Make exact") : QString();
+    if (stage == Stage::Failed) {
+        text = tr("Analysis stopped");
+    } else if (isPaused) {
+        text = tr("Analysis paused");
+        action = tr("Resume");
+    } else if (stage != Stage::Idle) {
+        text = QString("%1 %2%").arg(stage == Stage::Refining ? tr("Measuring exactly") : tr("Estimating")).arg(static_cast<int>(100 * m_document.progress()));
+        action = tr("Pause");
+    }
+    m_stage->setText(text);
+    m_effort->setText(action);
+    m_effort->setVisible(!action.isEmpty());
+}
+
+void DownloadBar::changeEffort()
+{
+    if (m_document.effort() == Focus::Effort::Paused)
+        m_document.setEffort(Focus::Effort::Usual);
+    else
+        m_document.setEffort(m_document.stage() == AnalysisUpdate::Stage::Idle ? Focus::Effort::Everything : Focus::Effort::Paused);
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "document/document.h"
+
+#include <QWidget>
+
+class QComboBox;
+class QLabel;
+class QPushButton;
+
+namespace tierscope::ui {
+
+/// A control for each of the plan's options.
+class OptionsPanel : public QWidget {
+    Q_OBJECT
+
+public:
+    explicit OptionsPanel(Document& document);
+
+private:
+    void refresh();
+    void chooseImportance();
+    void change(const QString& action, const std::function<void(PlanOptions&)>& edit);
+
+    Document& m_document;
+    QComboBox* m_blockSize;
+    QComboBox* m_compute;
+    QLabel* m_importance;
+    QLabel* m_notes;
+    QPushButton* m_clear;
+    Job m_loading;
+};
+
+} // namespace tierscope::ui

@@ -1,0 +1,153 @@
+#include "common/theme.h"
+#include "common/widgets.h"
+#include "matrix/figure.h"
+#include "plots/plots.h"
+#include "plots/themed_plot.h"
+
+namespace tierscope::ui {
+namespace {
+
+class ErrorPlot : public ThemedPlot {
+public:
+    explicit ErrorPlot(Document& document)
+        : ThemedPlot("errorPlot", tr("Mean squared error against bits per weight"))
+        , m_document(document)
+    {
+        makeLogarithmic(yAxis);
+        xAxis->setLabel(tr("bits per weight"));
+        setToolTip(plainTooltip(tr("Each point is a tier; click one to choose it. A hollow one is never worth choosing for this tensor: another has less error and is no larger.")));
+        for (const auto signal : {&Document::selectionChanged, &Document::planChanged, &Document::figuresChanged})
+            connect(&document, signal, this, &ThemedPlot::invalidate);
+    }
+
+private:
+    struct Point {
+        const Tier* tier;
+        double bits;
+        double mse;
+        bool isPlanned;
+        bool isWorthChoosing = true;
+    };
+
+    void collectPoints(size_t tensor)
+    {
+        for (const Tier* tier : m_document.model().tiers()) {
+            const Cell* cell = m_document.cell(tensor, *tier);
+            if (cell && cell->offer.isAvailable() && cell->measurement && cell->measurement->mse > 0)
+                m_points.push_back({tier, bitsPerWeight(cell->offer.bytes, m_document.tensor(tensor).weights()), cell->measurement->mse, m_document.outcome(tensor).tier == tier});
+        }
+        // Float tiers lie so far out that they would squeeze the real choices into a corner.
+        const auto isFar = [](const Point& point) { return point.bits >= 16 && !point.isPlanned; };
+            if (std::ranges::count_if(m_points, std::not_fn(isFar)) > 1)
+                std::erase_if(m_points, isFar);
+        std::ranges::sort(m_points, {}, [](const Point& point) { return std::pair(std::round(point.bits * 1000), point.mse); });
+        double least = INFINITY;
+        for (Point& point : m_points) {
+            point.isWorthChoosing = point.mse < least;
+            least = std::min(least, point.mse);
+        }
+    }
+
+    QString draw() override
+    {
+        m_points.clear();
+        const auto tensor = m_document.current();
+        if (!tensor)
+            return tr("Select a tensor to see its error at each tier.");
+        collectPoints(*tensor);
+        if (m_points.empty())
+            return whyNoPoints(*tensor);
+        QCPGraph* frontier = addGraph();
+        frontier->setPen(QPen(theme().faint, 1.3));
+        QCPRange errors(m_points.front().mse, m_points.front().mse);
+        for (const Point& point : m_points) {
+            errors.expand(point.mse);
+            if (point.isWorthChoosing)
+                frontier->addData(point.bits, point.mse);
+        }
+        fitRange(xAxis, {m_points.front().bits, m_points.back().bits}, 0.07, 0.1);
+        fitRange(yAxis, errors, 0.08, 0.12);
+        return {};
+    }
+
+    QString whyNoPoints(size_t index) const
+    {
+        const Row* row = m_document.row(index);
+        if (!m_document.tensor(index).isAdjustable())
+            return tr("It is not quantised: %1.").arg(qs(m_document.tensor(index).whyFixed));
+        if (row && row->statistics && row->statistics->nonFinite > 0)
+            return tr("It %1, so it has no error figures.").arg(qs(describeNonFinite(row->statistics->nonFinite)));
+        return row && row->statistics ? tr("No tier that it can take changes it.") : tr("Measuring…");
+    }
+
+    void paintOverlay(QPainter& painter) override
+    {
+        std::vector<QRectF> taken;
+        for (const Point& point : m_points) {
+            const QPointF centre = pixelOf(point.bits, point.mse);
+            const double radius = point.isPlanned ? 5 : 2.8;
+            const QColor colour = point.isPlanned ? theme().accent : theme().muted;
+            painter.setPen(point.isWorthChoosing || point.isPlanned ? QPen(colour) : QPen(theme().faint));
+            painter.setBrush(point.isWorthChoosing || point.isPlanned ? colour : theme().surface);
+            painter.drawEllipse(centre, radius, radius);
+            taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
+        }
+        std::vector<Point> byRank = m_points;
+        const TierFamily family = m_document.model().family();
+        std::ranges::stable_sort(byRank, std::greater(), [family](const Point& point) { return std::tuple(point.isPlanned, point.tier->isShownFirst(family), point.isWorthChoosing); });
+        for (const Point& point : byRank) {
+            if (point.isPlanned || point.isWorthChoosing || point.tier->isShownFirst(family))
+                paintLabel(painter, point, taken);
+        }
+    }
+
+    /// Beside the point on whichever side is free, or not at all.
+    void paintLabel(QPainter& painter, const Point& point, std::vector<QRectF>& taken) const
+    {
+        painter.setFont(scaledFont(smallFont(), 1, point.isPlanned ? QFont::DemiBold : QFont::Normal));
+        const QString name = qs(point.tier->name);
+        const QSizeF size(painter.fontMetrics().horizontalAdvance(name) + 2, painter.fontMetrics().capHeight() + 4);
+        const QPointF centre = pixelOf(point.bits, point.mse);
+        for (const QPointF offset : {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2), QPointF(-size.width() - 6, 3), QPointF(-size.width() / 2, -size.height() - 6), QPointF(6, -size.height() - 10)}) {
+            const QRectF place(centre + offset, size);
+            if (!QRectF(viewport()).contains(place) || place.left() < axisRect()->left() || std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(place); }))
+                continue;
+            painter.setPen(point.isPlanned ? theme().accent : theme().muted);
+            painter.drawText(place, Qt::AlignCenter | Qt::TextDontClip, name);
+            taken.push_back(place);
+            return;
+        }
+    }
+
+    const Point* pointAt(QPointF position) const
+    {
+        const auto distance = [&](const Point& point) { return QLineF(position, pixelOf(point.bits, point.mse)).length(); };
+        const auto nearest = std::ranges::min_element(m_points, {}, distance);
+        return nearest != m_points.end() && distance(*nearest) < 12 ? &*nearest : nullptr;
+    }
+
+    QString tooltipAt(QPointF position) override
+    {
+        const Point* point = pointAt(position);
+        const auto tensor = m_document.current();
+        return point && tensor ? plainTooltip(totalsOf(m_document, {&*tensor, 1}, point->tier).description(), qs(point->tier->name)) : QString();
+    }
+
+    void clickAt(QPointF position) override
+    {
+        if (const auto tensor = m_document.current(); tensor && pointAt(position))
+            m_document.assign({*tensor}, pointAt(position)->tier);
+    }
+
+    Document& m_document;
+    std::vector<Point> m_points;
+};
+
+} // namespace
+
+QWidget* makeErrorPlot(Document& document)
+{
+    return new ErrorPlot(document);
+}
+
+} // namespace tierscope::ui

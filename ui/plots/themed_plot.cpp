@@ -1,0 +1,149 @@
+#include "plots/themed_plot.h"
+
+#include "common/theme.h"
+#include "common/widgets.h"
+
+#include <QToolTip>
+
+namespace tierscope::ui {
+namespace {
+
+/// Whole powers of ten, written "1e-4". Where the range holds too few, 2 and 5 times them as well.
+class DecadeTicker : public QCPAxisTicker {
+protected:
+    QVector<double> createTickVector(double /*tickStep*/, const QCPRange& range) override
+    {
+        const double decades = std::log10(range.upper / range.lower);
+        if (!std::isfinite(decades) || range.lower <= 0)
+            return {};
+        const int stride = std::max(1, static_cast<int>(std::ceil(decades / tickCount())));
+        QVector<double> ticks;
+        for (auto power = static_cast<int>(std::floor(std::log10(range.lower) / stride)) * stride; std::pow(10.0, power) <= range.upper; power += stride) {
+            for (const double factor : {1.0, 2.0, 5.0}) {
+                if (factor == 1 || decades < 1.6)
+                    ticks.append(factor * std::pow(10.0, power));
+            }
+        }
+        return ticks;
+    }
+
+    QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
+    {
+        const auto power = static_cast<int>(std::floor(std::log10(tick) + 1e-9));
+        return power >= 0 && power < 3 ? QString::number(tick) : QString("%1e%2").arg(qRound(tick / std::pow(10.0, power))).arg(power);
+    }
+
+    int getSubTickCount(double /*tickStep*/) override { return 0; }
+};
+
+} // namespace
+
+class ThemedPlot::Overlay : public QCPLayerable {
+public:
+    explicit Overlay(ThemedPlot* plot)
+        : QCPLayerable(plot, "legend")
+        , m_plot(*plot)
+    {
+    }
+
+protected:
+    void applyDefaultAntialiasingHint(QCPPainter* painter) const override { painter->setRenderHint(QPainter::Antialiasing); }
+
+    void draw(QCPPainter* painter) override
+    {
+        painter->setFont(m_plot.smallFont());
+        if (m_plot.m_whyEmpty.isEmpty())
+            return m_plot.paintOverlay(*painter);
+        painter->fillRect(m_plot.viewport(), theme().surface);
+        painter->setPen(theme().muted);
+        painter->drawText(m_plot.viewport().adjusted(12, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap, m_plot.m_whyEmpty);
+    }
+
+private:
+    ThemedPlot& m_plot;
+};
+
+ThemedPlot::ThemedPlot(const char* name, const QString& title)
+{
+    named(this, name, title);
+    setFocusPolicy(Qt::NoFocus);
+    setLocale(QLocale::c());
+    new Overlay(this);
+    axisRect()->setMinimumMargins({4, 6, 10, 2});
+    m_timer.setSingleShot(true);
+    connect(&m_timer, &QTimer::timeout, this, &ThemedPlot::redraw);
+}
+
+QFont ThemedPlot::smallFont() const
+{
+    return scaledFont(font(), 0.85);
+}
+
+void ThemedPlot::invalidate()
+{
+    m_isStale = true;
+    if (isVisible() && !m_timer.isActive())
+        m_timer.start(0);
+}
+
+void ThemedPlot::redraw()
+{
+    m_isStale = false;
+    setBackground(theme().surface);
+    for (QCPAxis* axis : {xAxis, yAxis}) {
+        axis->setBasePen(Qt::NoPen);
+        axis->setTickPen(Qt::NoPen);
+        axis->setSubTicks(false);
+        axis->setTickLabelPadding(4);
+        axis->setLabelPadding(1);
+        axis->setPadding(2);
+        axis->setTickLabelColor(theme().muted);
+        axis->setLabelColor(theme().muted);
+        axis->setTickLabelFont(smallFont());
+        axis->setLabelFont(smallFont());
+        axis->grid()->setPen(axis == yAxis ? QPen(blend(theme().surface, theme().line, 0.6)) : QPen(Qt::NoPen));
+        axis->grid()->setZeroLinePen(Qt::NoPen);
+    }
+    clearPlottables();
+    m_whyEmpty = draw();
+    setAccessibleDescription(m_whyEmpty);
+    replot(rpQueuedRefresh);
+}
+
+void ThemedPlot::makeLogarithmic(QCPAxis* axis)
+{
+    axis->setScaleType(QCPAxis::stLogarithmic);
+    axis->setTicker(QSharedPointer<DecadeTicker>::create());
+    axis->ticker()->setTickCount(4);
+}
+
+void ThemedPlot::fitRange(QCPAxis* axis, QCPRange values, double below, double above)
+{
+    if (axis->scaleType() == QCPAxis::stLogarithmic) {
+        const double span = std::max(values.upper / values.lower, 4.0);
+        const double slack = std::sqrt(span / (values.upper / values.lower));
+        axis->setRange(values.lower / slack / std::pow(span, below), values.upper * slack * std::pow(span, above));
+    } else {
+        const double span = values.size() > 0 ? values.size() : std::max(std::abs(values.upper), 1.0);
+        axis->setRange(values.lower - span * below, values.upper + span * above);
+    }
+}
+
+bool ThemedPlot::event(QEvent* event)
+{
+    if (event->type() == QEvent::PaletteChange || event->type() == QEvent::StyleChange || (event->type() == QEvent::Show && m_isStale)) {
+        m_isStale = true;
+        m_timer.start(0);
+    } else if (event->type() == QEvent::ToolTip) {
+        const auto* help = static_cast<QHelpEvent*>(event);
+        const QString text = m_whyEmpty.isEmpty() ? tooltipAt(help->pos()) : QString();
+        QToolTip::showText(help->globalPos(), text.isEmpty() ? toolTip() : text, this);
+        return true;
+    } else if (event->type() == QEvent::MouseButtonRelease && m_whyEmpty.isEmpty() && !m_isStale) {
+        if (const auto* mouse = static_cast<QMouseEvent*>(event); mouse->button() == Qt::LeftButton && !mMouseHasMoved)
+            clickAt(mouse->position());
+    }
+    return QCustomPlot::event(event);
+}
+
+} // namespace tierscope::ui

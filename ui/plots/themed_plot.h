@@ -1,0 +1,42 @@
+#pragma once
+
+// Slow to compile: for this folder's own files only.
+#include <qcustomplot.h>
+
+namespace tierscope::ui {
+
+/// A QCustomPlot that follows the theme, and draws only when it is seen.
+class ThemedPlot : public QCustomPlot {
+public:
+    ThemedPlot(const char* name, const QString& title);
+
+    /// Has draw() called soon, if the plot is visible, and otherwise when it becomes so.
+    void invalidate();
+
+protected:
+    /// Adds the plottables to an empty plot. Returns why there is nothing to show, or nothing.
+    virtual QString draw() = 0;
+    /// Paints over the plottables, in pixels.
+    virtual void paintOverlay(QPainter& /*painter*/) { }
+    virtual QString tooltipAt(QPointF /*position*/) { return {}; }
+    virtual void clickAt(QPointF /*position*/) { }
+
+    static void makeLogarithmic(QCPAxis* axis);
+    /// A range over the values with a margin, as a share of their span, at each end.
+    static void fitRange(QCPAxis* axis, QCPRange values, double below, double above);
+    QPointF pixelOf(double x, double y) const { return {xAxis->coordToPixel(x), yAxis->coordToPixel(y)}; }
+    QFont smallFont() const;
+
+    bool event(QEvent* event) override;
+
+private:
+    class Overlay;
+
+    void redraw();
+
+    QTimer m_timer;
+    QString m_whyEmpty;
+    bool m_isStale = true;
+};
+
+} // namespace tierscope::ui

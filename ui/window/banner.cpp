@@ -1,0 +1,45 @@
+#include "window/banner.h"
+
+#include "common/widgets.h"
+
+#include <QHBoxLayout>
+#include <QToolButton>
+
+namespace tierscope::ui {
+
+Banner::Banner()
+    : m_text(named(makeParagraph(), "bannerText", tr("Message")))
+{
+    setObjectName("banner");
+    auto* dismiss = named(new QToolButton, "dismissBanner", tr("Dismiss the message"));
+    dismiss->setText("×");
+    dismiss->setProperty("flat", true);
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(12, 6, 8, 6);
+    layout->addWidget(m_text, 1);
+    layout->addWidget(dismiss, 0, Qt::AlignTop);
+    connect(dismiss, &QToolButton::clicked, this, &QWidget::hide);
+    hide();
+}
+
+void Banner::showNote(const QString& text)
+{
+    if (text.isEmpty() && m_isFailure)
+        return;
+    constexpr int mostLines = 3;
+    const QStringList lines = text.split('\n');
+    m_isFailure = false;
+    m_text->setText(lines.size() <= mostLines ? text : lines.first(mostLines - 1).join('\n') + tr("\nHover for %1 more.").arg(lines.size() - mostLines + 1));
+    m_text->setToolTip(lines.size() <= mostLines ? QString() : plainTooltip(text));
+    setTone(m_text, Tone::Normal);
+    setVisible(!text.isEmpty());
+}
+
+void Banner::showFailure(const QString& text)
+{
+    showNote(text);
+    setTone(m_text, Tone::Failure);
+    m_isFailure = true;
+}
+
+} // namespace tierscope::ui

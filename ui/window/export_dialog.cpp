@@ -1,0 +1,184 @@
+#include "window/export_dialog.h"
+
+#include "base/text.h"
+#include "common/widgets.h"
+#include "export/exporter.h"
+#include "report/plan_report.h"
+
+#include <QClipboard>
+#include <QFileDialog>
+#include <QFontDatabase>
+#include <QGuiApplication>
+#include <QLineEdit>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QVBoxLayout>
+
+namespace tierscope::ui {
+
+constexpr int kProgressSteps = 500;
+
+ExportDialog::ExportDialog(const Document& document, QWidget* parent)
+    : QDialog(parent)
+    , m_model(document.sharedModel())
+    , m_plan(document.plan())
+    , m_path(named(new QLineEdit, "exportPath", tr("File to write")))
+    , m_browse(new QPushButton(tr("Browse…")))
+    , m_message(named(makeParagraph(), "exportMessage", tr("Export status")))
+    , m_notes(named(makeParagraph({}, Tone::Muted), "exportNotes", tr("Notes")))
+    , m_progress(named(new QProgressBar, "exportProgress", tr("Export progress")))
+    , m_result(new QWidget)
+    , m_loadLine(named(new QLineEdit, "loadLine", tr("The line that loads the model")))
+    , m_export(named(new QPushButton, "startExport", tr("Export")))
+    , m_close(named(new QPushButton, "closeExport", tr("Cancel or close")))
+{
+    setWindowTitle(tr("Export"));
+    setAttribute(Qt::WA_DeleteOnClose);
+    m_progress->setRange(0, kProgressSteps);
+    m_progress->setTextVisible(false);
+    m_loadLine->setReadOnly(true);
+    m_loadLine->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
+    m_export->setProperty("primary", true);
+    m_export->setDefault(true);
+    auto* copy = new QPushButton(tr("Copy"));
+
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(18, 16, 18, 16);
+    layout->setSpacing(10);
+    auto* pathRow = new QHBoxLayout;
+    pathRow->addWidget(makeLabel(tr("Write to"), Tone::Heading));
+    pathRow->addWidget(m_path, 1);
+    pathRow->addWidget(m_browse);
+    layout->addLayout(pathRow);
+    layout->addWidget(m_message);
+    layout->addWidget(m_notes);
+    layout->addWidget(m_progress);
+    auto* resultRow = new QHBoxLayout(m_result);
+    resultRow->setContentsMargins({});
+    resultRow->addWidget(makeLabel(tr("Load it with"), Tone::Heading));
+    resultRow->addWidget(m_loadLine, 1);
+    resultRow->addWidget(copy);
+    layout->addWidget(m_result);
+    layout->addStretch();
+    auto* buttons = new QHBoxLayout;
+    buttons->addStretch();
+    buttons->addWidget(m_close);
+    buttons->addWidget(m_export);
+    layout->addLayout(buttons);
+    resize(fontMetrics().averageCharWidth() * 110, fontMetrics().height() * 14);
+
+    connect(m_path, &QLineEdit::textEdited, this, &ExportDialog::check);
+    connect(m_browse, &QPushButton::clicked, this, &ExportDialog::browse);
+    connect(m_export, &QPushButton::clicked, this, &ExportDialog::write);
+    connect(m_close, &QPushButton::clicked, this, &ExportDialog::reject);
+    connect(copy, &QPushButton::clicked, this, [this] { QGuiApplication::clipboard()->setText(m_loadLine->text()); });
+    check();
+}
+
+void ExportDialog::setState(State state, const QString& message)
+{
+    m_state = state;
+    m_message->setText(message);
+    setTone(m_message, state == State::Refused ? Tone::Failure : Tone::Normal);
+    const bool isChoosing = state != State::Writing && state != State::Done;
+    m_path->setEnabled(isChoosing);
+    m_browse->setEnabled(isChoosing);
+    m_export->setEnabled(state == State::Ready);
+    m_export->setVisible(state != State::Done);
+    m_export->setText(m_target.inTheWay.empty() ? tr("Export") : tr("Replace"));
+    m_close->setText(state == State::Done ? tr("Close") : tr("Cancel"));
+    m_progress->setVisible(state == State::Writing);
+    m_result->setVisible(state == State::Done);
+}
+
+void ExportDialog::check()
+{
+    // Until the user types, the name is the usual one. The sample lives in the cache, where no one would find it.
+    QString text = m_path->text().startsWith("~/") ? QDir::homePath() + m_path->text().mid(1) : m_path->text();
+    if (text.isEmpty() && m_path->isModified()) {
+        m_job.cancel();
+        return setState(State::Checking, tr("Name the file to write."));
+    }
+    if (text.isEmpty() && m_model->isSynthetic())
+        text = QDir::homePath() + '/';
+    setState(State::Checking, m_message->text());
+    m_job.start(
+        [model = m_model, plan = m_plan, path = pathOf(text)](const std::stop_token&) {
+            Target target{std::make_shared<Preview>(previewOf(*model, plan, asOutput(path)))};
+            target.inTheWay = filesInTheWay(*model, plan, *target.preview);
+            return target;
+        },
+        [this](Target target) { showTarget(std::move(target)); },
+        [this](const QString& message) {
+            // The field must not stay empty when the usual name is the one refused.
+            m_path->setModified(true);
+            setState(State::Refused, message);
+        });
+}
+
+void ExportDialog::showTarget(Target target)
+{
+    m_target = std::move(target);
+    const Preview& preview = *m_target.preview;
+    if (m_path->text().isEmpty())
+        m_path->setText(pathText(preview.files.front().path));
+    m_notes->setText(joinedLines(preview.notes));
+    if (preview.namesSource())
+        return finish({});
+    QString message = tr("%1 in %2. The download is %3 (%4).").arg(qs(formatBytes(preview.bytes)), qs(countOf(preview.files.size(), "file")), qs(formatBytes(preview.download)), qs(describeSaving(*m_model, preview)));
+    if (!m_target.inTheWay.empty())
+        message += tr("\n%1 exists already, and would be replaced.").arg(pathText(m_target.inTheWay.front().filename()));
+    setState(State::Ready, message);
+}
+
+void ExportDialog::browse()
+{
+    const QString path = QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr, QFileDialog::DontConfirmOverwrite);
+    if (!path.isEmpty()) {
+        m_path->setText(path);
+        check();
+    }
+}
+
+void ExportDialog::write()
+{
+    m_progress->setValue(0);
+    setState(State::Writing, tr("Writing %1…").arg(qs(formatBytes(m_target.preview->bytes))));
+    m_job.start(
+        [this, model = m_model, plan = m_plan, target = m_target](const std::stop_token& stop) {
+            int shown = 0;
+            const auto report = [&](double share) {
+                if (const auto step = static_cast<int>(share * kProgressSteps); step != std::exchange(shown, step))
+                    Job::post(stop, [this, step] { m_progress->setValue(step); });
+            };
+            return exportModel(*model, plan, *target.preview, !target.inTheWay.empty(), {.stop = stop, .progress = report});
+        },
+        [this](const std::vector<std::string>& notes) { finish(notes); },
+        [this](const QString& message) {
+            setState(State::Refused, message);
+            m_export->setEnabled(true);
+        });
+}
+
+void ExportDialog::finish(const std::vector<std::string>& notes)
+{
+    const Preview& preview = *m_target.preview;
+    const QString name = pathText(preview.files.front().path.filename());
+    setState(State::Done, preview.namesSource() ? tr("The plan changes nothing, so there is nothing to write: use %1.").arg(name) : tr("Wrote %1, %2.").arg(name, qs(formatBytes(preview.bytes))));
+    m_notes->setText((joinedLines(preview.notes) + '\n' + joinedLines(notes)).trimmed());
+    m_loadLine->setText(qs(preview.loadLine));
+    m_loadLine->setCursorPosition(0);
+    m_close->setDefault(true);
+    m_close->setFocus();
+}
+
+void ExportDialog::reject()
+{
+    m_job.cancel();
+    if (m_state == State::Writing)
+        setState(State::Ready, tr("Cancelled. Nothing was written."));
+    else
+        QDialog::reject();
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "document/document.h"
+
+#include <QDialog>
+
+class QLabel;
+class QLineEdit;
+class QProgressBar;
+class QPushButton;
+
+namespace tierscope::ui {
+
+/// From choosing a name, through progress, to the line that loads the result.
+class ExportDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    ExportDialog(const Document& document, QWidget* parent);
+
+    /// Stops a running export, and otherwise closes.
+    void reject() override;
+
+private:
+    enum class State : uint8_t { Checking, Ready, Refused, Writing, Done };
+
+    /// What exporting to one path would do.
+    struct Target {
+        std::shared_ptr<const Preview> preview;
+        std::vector<std::filesystem::path> inTheWay;
+    };
+
+    void check();
+    void showTarget(Target target);
+    void browse();
+    void write();
+    void finish(const std::vector<std::string>& notes);
+    void setState(State state, const QString& message);
+
+    ModelPtr m_model;
+    Plan m_plan;
+    Target m_target;
+    State m_state = State::Checking;
+    Job m_job;
+    QLineEdit* m_path;
+    QPushButton* m_browse;
+    QLabel* m_message;
+    QLabel* m_notes;
+    QProgressBar* m_progress;
+    QWidget* m_result;
+    QLineEdit* m_loadLine;
+    QPushButton* m_export;
+    QPushButton* m_close;
+};
+
+} // namespace tierscope::ui

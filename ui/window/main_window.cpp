@@ -1,0 +1,221 @@
+#include "window/main_window.h"
+
+#include "common/theme.h"
+#include "common/widgets.h"
+#include "formats/formats.h"
+#include "window/banner.h"
+#include "window/start_page.h"
+#include "window/workbench.h"
+
+#include <QCloseEvent>
+#include <QDockWidget>
+#include <QFileDialog>
+#include <QMenu>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QScreen>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QToolBar>
+#include <QVBoxLayout>
+
+namespace tierscope::ui {
+namespace {
+
+constexpr int kMostRecentFiles = 8;
+
+QStringList recentFiles()
+{
+    return QSettings().value("recentFiles").toStringList();
+}
+
+void rememberFile(const std::filesystem::path& path)
+{
+    QStringList files = recentFiles();
+    files.prepend(QDir::cleanPath(QFileInfo(pathText(path)).absoluteFilePath()));
+    files.removeDuplicates();
+    QSettings().setValue("recentFiles", files.mid(0, kMostRecentFiles));
+}
+
+} // namespace
+
+MainWindow::MainWindow()
+    : m_pages(named(new QStackedWidget, slot::kPages, {}))
+    , m_startPage(new StartPage)
+    , m_banner(new Banner)
+{
+    applyAppearance(static_cast<Appearance>(QSettings().value("appearance").toInt()));
+    setWindowIcon(applicationIcon());
+    setAcceptDrops(true);
+    auto* centre = new QWidget;
+    auto* layout = new QVBoxLayout(centre);
+    layout->setContentsMargins({});
+    layout->setSpacing(0);
+    layout->addWidget(m_pages, 1);
+    layout->addWidget(m_banner);
+    setCentralWidget(centre);
+    m_pages->addWidget(m_startPage);
+    createMenus();
+    createToolBar();
+
+    connect(m_startPage, &StartPage::browseRequested, this, [this] { browse(false); });
+    connect(m_startPage, &StartPage::sampleRequested, this, &MainWindow::openSample);
+    connect(m_startPage, &StartPage::openRequested, this, &MainWindow::open);
+    connect(&m_undoGroup, &QUndoGroup::cleanChanged, this, [this](bool isClean) { setWindowModified(!isClean); });
+    if (!restoreGeometry(QSettings().value("geometry").toByteArray()))
+        resize(QSize(1500, 900).boundedTo(screen()->availableSize()));
+    showRecentFiles();
+    showTitle();
+}
+
+MainWindow::~MainWindow()
+{
+    m_undoGroup.disconnect(this);
+}
+
+void MainWindow::showTitle()
+{
+    if (!m_document)
+        return setWindowTitle("Tierscope[*]");
+    const Model& model = m_document->model();
+    QString name = model.isSynthetic() ? tr("Synthetic sample (generated weights)") : pathText(model.mainFile().filename());
+    if (!m_document->planPath().empty())
+        name = pathText(m_document->planPath().filename()) + " – " + name;
+    setWindowTitle(name.replace("[*]", "[*][*]") + "[*] – Tierscope");
+}
+
+void MainWindow::showRecentFiles()
+{
+    m_startPage->setRecentFiles(recentFiles());
+    m_recentMenu->clear();
+    for (const QString& path : recentFiles()) {
+        const QKeySequence key(QString("Ctrl+%1").arg(m_recentMenu->actions().size() + 1));
+        m_recentMenu->addAction(QString(path).replace('&', "&&"), key, this, [this, path] { open(path); });
+    }
+    m_recentMenu->setEnabled(!m_recentMenu->isEmpty());
+}
+
+void MainWindow::browse(bool forFolder)
+{
+    const QString start = QFileInfo(recentFiles().value(0)).path();
+    const QString path = forFolder ? QFileDialog::getExistingDirectory(this, tr("Open a model's folder"), start)
+                                   : QFileDialog::getOpenFileName(this, tr("Open a model or a plan"), start, tr("Models and plans (*.gguf *.onnx *.json);;All files (*)"));
+    if (!path.isEmpty())
+        open(path);
+}
+
+void MainWindow::open(const QString& path)
+{
+    load(QFileInfo(path).fileName(), [path = pathOf(QFileInfo(path).absoluteFilePath())](const ModelPtr& current) { return openPath(path, current); });
+}
+
+void MainWindow::openSample()
+{
+    load(tr("the sample"), [](const ModelPtr& current) { return openPath(sampleModelPath(), current); });
+}
+
+void MainWindow::load(const QString& name, std::function<Opened(const ModelPtr&)> read)
+{
+    afterSaving([this, name, read = std::move(read)] {
+        m_startPage->showStatus(tr("Opening %1…").arg(name), false);
+        if (m_document)
+            m_banner->showNote(tr("Opening %1…").arg(name));
+        m_loading.start([read, current = m_document ? m_document->sharedModel() : nullptr](const std::stop_token&) { return read(current); },
+                        [this](Opened opened) { adopt(std::move(opened)); }, [this](const QString& message) { showFailure(message); });
+    });
+}
+
+void MainWindow::showFailure(const QString& text)
+{
+    if (m_document)
+        m_banner->showFailure(text);
+    else
+        m_startPage->showStatus(text, true);
+}
+
+void MainWindow::adopt(Opened opened)
+{
+    const bool isFirst = !m_document;
+    if (!opened.planPath.empty() || !opened.model->isSynthetic())
+        rememberFile(opened.planPath.empty() ? opened.model->path() : opened.planPath);
+    m_banner->showNote(joinedLines(opened.notes));
+    m_workbench.reset();
+    m_document = std::make_unique<Document>(std::move(opened));
+    m_workbench = std::make_unique<Workbench>(*this, *m_document);
+    m_undoGroup.addStack(&m_document->undoStack());
+    m_undoGroup.setActiveStack(&m_document->undoStack());
+    connect(m_document.get(), &Document::noticed, m_banner, &Banner::showNote);
+    connect(m_document.get(), &Document::failed, m_banner, &Banner::showFailure);
+    connect(m_document.get(), &Document::planPathChanged, this, [this] {
+        rememberFile(m_document->planPath());
+        showRecentFiles();
+        showTitle();
+    });
+    for (QAction* action : m_needDocument)
+        action->setEnabled(true);
+    if (isFirst) {
+        for (QWidget* part : findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) {
+            if (part->property("shownFirst").toBool())
+                part->show();
+        }
+        restoreState(QSettings().value("layout").toByteArray());
+    }
+    showRecentFiles();
+    showTitle();
+}
+
+void MainWindow::savePlan(bool askForName, const std::function<void()>& then)
+{
+    std::filesystem::path path = m_document->planPath();
+    if (askForName || path.empty()) {
+        const Model& model = m_document->model();
+        if (path.empty())
+            path = (model.isSynthetic() ? pathOf(QDir::homePath()) : model.mainFile().parent_path()) / (model.mainFile().stem().string() + ".plan.json");
+        path = pathOf(QFileDialog::getSaveFileName(this, tr("Save the plan"), pathText(path), tr("Plans (*.json)")));
+    }
+    if (!path.empty())
+        m_document->savePlan(path, then);
+}
+
+void MainWindow::afterSaving(const std::function<void()>& proceed)
+{
+    if (m_undoGroup.isClean())
+        return proceed();
+    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has changes that are not saved."), QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
+    const int answer = question.exec();
+    if (answer == QMessageBox::Save)
+        savePlan(false, proceed);
+    else if (answer == QMessageBox::Discard)
+        proceed();
+}
+
+void MainWindow::closeEvent(QCloseEvent* event)
+{
+    if (!m_mayClose && !m_undoGroup.isClean()) {
+        event->ignore();
+        return afterSaving([this] {
+            m_mayClose = true;
+            QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection);
+        });
+    }
+    QSettings().setValue("geometry", saveGeometry());
+    if (m_document)
+        QSettings().setValue("layout", saveState());
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event)
+{
+    if (event->mimeData()->urls().value(0).isLocalFile())
+        event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event)
+{
+    // Later, so that a question about unsaved work does not hold up the program that the file came from.
+    runInGui([window = QPointer(this), path = event->mimeData()->urls().value(0).toLocalFile()] {
+        if (window)
+            window->open(path);
+    });
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,206 @@
+#include "window/matrix_controls.h"
+
+#include "base/text.h"
+#include "common/theme.h"
+#include "common/widgets.h"
+
+#include <QActionGroup>
+#include <QHBoxLayout>
+#include <QLineEdit>
+#include <QMenu>
+#include <QSettings>
+#include <QToolButton>
+
+#include <set>
+
+namespace tierscope::ui {
+namespace {
+
+QString columnsKey(const Model& model)
+{
+    return "matrix/columns" + qs(familyName(model.family()));
+}
+
+template <typename Enum> Enum rememberedChoice(const char* key, Enum last)
+{
+    return static_cast<Enum>(std::clamp(QSettings().value(key).toInt(), 0, static_cast<int>(last)));
+}
+
+Tiers tiersWhere(const Model& model, const std::function<bool(const Tier*)>& wanted)
+{
+    Tiers tiers;
+    std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), wanted);
+    return tiers;
+}
+
+/// The common tiers, and whichever others the model's presets fall back to.
+Tiers usualColumns(const Model& model)
+{
+    const auto hasShortRows = std::ranges::any_of(model.tensors(), [](const Tensor& tensor) { return tensor.isAdjustable() && tensor.extents.columns % 256 != 0; });
+    return tiersWhere(model, [&](const Tier* tier) {
+        return tier->isShownFirst(model.family()) || (hasShortRows && (tier->name == "Q5_0" || tier->name == "IQ4_NL"));
+    });
+}
+
+QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose, QActionGroup* group = nullptr)
+{
+    QAction* action = menu.addAction(text, &menu, choose);
+    action->setCheckable(true);
+    action->setChecked(isChecked);
+    action->setActionGroup(group);
+    return action;
+}
+
+QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill)
+{
+    auto* button = named(new QToolButton, name, text);
+    auto* menu = new QMenu(button);
+    menu->setToolTipsVisible(true);
+    button->setText(text + " ▾");
+    button->setPopupMode(QToolButton::InstantPopup);
+    button->setMenu(menu);
+    QObject::connect(menu, &QMenu::aboutToShow, menu, [menu, fill] {
+        menu->clear();
+        fill(*menu);
+    });
+    return button;
+}
+
+} // namespace
+
+MatrixSettings MatrixControls::rememberedSettings(const Model& model)
+{
+    MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat), rememberedChoice("matrix/figure", Figure::Bytes), rememberedChoice("matrix/colouring", Colouring::None)};
+    settings.filter.showsFixed = QSettings().value("matrix/showsFixed").toBool();
+    const QStringList names = QSettings().value(columnsKey(model)).toStringList();
+    settings.columns = names.isEmpty() ? usualColumns(model) : tiersWhere(model, [&](const Tier* tier) { return names.contains(qs(tier->name)); });
+    return settings;
+}
+
+MatrixControls::MatrixControls(Document& document, MatrixView& view)
+    : m_document(document)
+    , m_view(view)
+    , m_filter(named(new QLineEdit, "filter", tr("Filter tensors")))
+{
+    m_filter->setPlaceholderText(tr("Filter tensors"));
+    m_filter->setClearButtonEnabled(true);
+    m_filter->setMinimumWidth(120);
+    auto* grouping = named(new Choice({tr("By layer"), tr("By role"), tr("Flat")}), "grouping", tr("Grouping"));
+    auto* figure = named(new Choice, "figure", tr("Figure shown"));
+    for (const FigureInfo& info : figureInfos()) {
+        figure->addItem(info.name);
+        figure->setItemData(figure->count() - 1, plainTooltip(info.explanation), Qt::ToolTipRole);
+    }
+    grouping->setCurrentIndex(static_cast<int>(view.matrix().settings().grouping));
+    figure->setCurrentIndex(static_cast<int>(view.matrix().settings().figure));
+
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->addWidget(m_filter, 1);
+    layout->addWidget(makeMenuButton(tr("Match"), "filterMenu", [this](QMenu& menu) { fillFilterMenu(menu); }));
+    layout->addSpacing(6);
+    layout->addWidget(makeLabel(tr("Show")));
+    layout->addWidget(figure);
+    layout->addWidget(grouping);
+    layout->addWidget(makeMenuButton(tr("Tiers"), "tierMenu", [this](QMenu& menu) { fillTierMenu(menu); }));
+
+    m_typingPause.setSingleShot(true);
+    connect(&m_typingPause, &QTimer::timeout, this, &MatrixControls::applyFilter);
+    connect(m_filter, &QLineEdit::textChanged, this, [this] { m_typingPause.start(200); });
+    connect(m_filter, &QLineEdit::returnPressed, this, [this] {
+        applyFilter();
+        m_view.setFocus();
+    });
+    connect(grouping, &QComboBox::activated, this, [this](int index) { change([index](MatrixSettings& settings) { settings.grouping = static_cast<Grouping>(index); }); });
+    connect(figure, &QComboBox::activated, this, [this](int index) { change([index](MatrixSettings& settings) { settings.figure = static_cast<Figure>(index); }); });
+}
+
+void MatrixControls::focusFilter()
+{
+    m_filter->setFocus();
+    m_filter->selectAll();
+}
+
+void MatrixControls::change(const std::function<void(MatrixSettings&)>& edit)
+{
+    MatrixSettings settings = m_view.matrix().settings();
+    edit(settings);
+    QSettings store;
+    store.setValue("matrix/grouping", static_cast<int>(settings.grouping));
+    store.setValue("matrix/figure", static_cast<int>(settings.figure));
+    store.setValue("matrix/colouring", static_cast<int>(settings.colouring));
+    store.setValue("matrix/showsFixed", settings.filter.showsFixed);
+    if (settings.columns != m_view.matrix().settings().columns) {
+        QStringList names;
+        for (const Tier* tier : settings.columns)
+            names.append(qs(tier->name));
+        store.setValue(columnsKey(m_document.model()), settings.columns == usualColumns(m_document.model()) ? QStringList() : names);
+    }
+    const Filter& filter = settings.filter;
+    const QString subject = filter.role ? qs(roleName(*filter.role)) : tr("tensors");
+    m_filter->setPlaceholderText(filter.mode == Filter::Mode::Regex ? tr("Filter %1 by regex").arg(subject) : tr("Filter %1").arg(subject));
+    if (!filter.problem().isEmpty())
+        emit m_document.noticed(tr("The filter is not a valid regular expression: %1.").arg(filter.problem()));
+    m_view.matrix().setSettings(std::move(settings));
+}
+
+void MatrixControls::applyFilter()
+{
+    m_typingPause.stop();
+    if (m_filter->text() != m_view.matrix().settings().filter.pattern)
+        change([this](MatrixSettings& settings) { settings.filter.pattern = m_filter->text(); });
+}
+
+void MatrixControls::fillFilterMenu(QMenu& menu)
+{
+    const Filter& filter = m_view.matrix().settings().filter;
+    for (const auto mode : {Filter::Mode::Text, Filter::Mode::Regex}) {
+        addChoice(menu, mode == Filter::Mode::Text ? tr("Text, or a glob with * and ?") : tr("Regular expression"), filter.mode == mode,
+                  [this, mode] { change([mode](MatrixSettings& settings) { settings.filter.mode = mode; }); });
+    }
+    menu.addSeparator();
+    std::set<std::optional<Role>> roles{std::nullopt};
+    for (const Tensor& tensor : m_document.model().tensors())
+        roles.insert(tensor.role);
+    for (const std::optional<Role> role : roles) {
+        addChoice(menu, role ? capitalised(qs(roleName(*role))) : tr("Any role"), filter.role == role,
+                  [this, role] { change([role](MatrixSettings& settings) { settings.filter.role = role; }); });
+    }
+}
+
+void MatrixControls::fillTierMenu(QMenu& menu)
+{
+    const Model& model = m_document.model();
+    const auto show = [this](const Tiers& tiers) { return [this, tiers] { change([&](MatrixSettings& settings) { settings.columns = tiers; }); }; };
+    menu.addAction(tr("The usual tiers"), this, show(usualColumns(model)));
+    menu.addAction(tr("All but libggml's slow ones"), this, show(tiersWhere(model, [](const Tier* tier) { return tier->use != Tier::Use::Grid; })))->setVisible(usualColumns(model) != model.tiers());
+    menu.addSeparator();
+    for (const Tier* tier : model.tiers()) {
+        const auto isShown = [this](const Tier* each) { return m_view.matrix().columnOf(each) >= 0; };
+        const Tiers toggled = tiersWhere(model, [&](const Tier* each) { return isShown(each) != (each == tier); });
+        const std::string missing = tier->codec(model.family())->whyMissing();
+        const double bits = tier->nominalBits(model.family(), m_document.plan().options.blockSize);
+        QAction* action = addChoice(menu, tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(bits))), isShown(tier), show(toggled));
+        action->setToolTip(plainTooltip(missing.empty() ? qs(tier->sentence) : tr("It %1.").arg(qs(missing))));
+        action->setEnabled(missing.empty() || isShown(tier));
+    }
+}
+
+void MatrixControls::addViewActions(QMenu& menu)
+{
+    const MatrixSettings& current = m_view.matrix().settings();
+    auto* colourings = new QActionGroup(this);
+    const QStringList names{tr("Colour against each tier's median"), tr("Colour across all tiers"), tr("No colour")};
+    QList<QAction*> actions;
+    for (int index = 0; index < names.size(); ++index) {
+        const auto colouring = static_cast<Colouring>(index);
+        actions.append(addChoice(menu, names[index], current.colouring == colouring, [this, colouring] { change([colouring](MatrixSettings& settings) { settings.colouring = colouring; }); }, colourings));
+    }
+    actions.append(menu.addSeparator());
+    actions.append(addChoice(menu, tr("Norms and biases"), current.filter.showsFixed, [this] { change([](MatrixSettings& settings) { settings.filter.showsFixed = !settings.filter.showsFixed; }); }));
+    // They leave the menu when the document closes.
+    for (QAction* action : actions)
+        action->setParent(this);
+}
+
+} // namespace tierscope::ui

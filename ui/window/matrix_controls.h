@@ -1,0 +1,35 @@
+#pragma once
+
+#include "matrix/matrix_view.h"
+
+class QComboBox;
+class QLineEdit;
+class QMenu;
+
+namespace tierscope::ui {
+
+/// The filter, and the choices of grouping, figure and columns. What is chosen is remembered between runs.
+class MatrixControls : public QWidget {
+    Q_OBJECT
+
+public:
+    MatrixControls(Document& document, MatrixView& view);
+
+    static MatrixSettings rememberedSettings(const Model& model);
+    /// Colouring, and whether norms and biases are listed.
+    void addViewActions(QMenu& menu);
+    void focusFilter();
+
+private:
+    void change(const std::function<void(MatrixSettings&)>& edit);
+    void applyFilter();
+    void fillFilterMenu(QMenu& menu);
+    void fillTierMenu(QMenu& menu);
+
+    Document& m_document;
+    MatrixView& m_view;
+    QLineEdit* m_filter;
+    QTimer m_typingPause;
+};
+
+} // namespace tierscope::ui

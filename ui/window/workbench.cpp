@@ -1,0 +1,66 @@
+#include "window/workbench.h"
+
+#include "panels/download_bar.h"
+#include "panels/inspector.h"
+#include "panels/options_panel.h"
+#include "window/matrix_controls.h"
+#include "window/plan_actions.h"
+
+#include <QComboBox>
+#include <QDockWidget>
+#include <QLayout>
+#include <QMainWindow>
+#include <QMenu>
+#include <QStackedWidget>
+
+namespace tierscope::ui {
+
+template <typename Widget> Widget* Workbench::place(const char* slotName, Widget* widget)
+{
+    auto* holder = m_window.findChild<QWidget*>(slotName);
+    if (auto* dock = qobject_cast<QDockWidget*>(holder))
+        dock->setWidget(widget);
+    else if (auto* pages = qobject_cast<QStackedWidget*>(holder))
+        pages->setCurrentIndex(pages->addWidget(widget));
+    else
+        holder->layout()->addWidget(widget);
+    m_widgets.prepend(widget);
+    return widget;
+}
+
+Workbench::Workbench(QMainWindow& window, Document& document)
+    : m_window(window)
+{
+    auto* matrix = place(slot::kPages, new MatrixView(document, MatrixControls::rememberedSettings(document.model())));
+    auto* controls = place(slot::kViewControls, new MatrixControls(document, *matrix));
+    auto* download = place(slot::kBottom, new DownloadBar(document));
+    place(slot::kPlanControls, makePresetChoice(document));
+    place(slot::kInspectorDock, new Inspector(document));
+    place(slot::kOptionsDock, new OptionsPanel(document));
+    connect(matrix, &MatrixView::choiceHovered, download, &DownloadBar::showChoice);
+
+    auto* edit = window.findChild<QMenu*>(slot::kEditMenu);
+    const qsizetype windowActions = edit->actions().size();
+    addSelectionActions(*edit, document, this);
+    edit->addAction(tr("&Copy as TSV"), matrix, &MatrixView::copySelection)->setParent(this);
+    matrix->addActions(edit->actions().mid(windowActions));
+    matrix->setContextMenuPolicy(Qt::ActionsContextMenu);
+    edit->addAction(tr("&Filter tensors"), QKeySequence::Find, controls, &MatrixControls::focusFilter)->setParent(this);
+    controls->addViewActions(*window.findChild<QMenu*>(slot::kViewMenu));
+
+    for (const size_t tensor : document.readingOrder()) {
+        if (matrix->matrix().indexOfTensor(tensor).isValid()) {
+            document.select({tensor});
+            break;
+        }
+    }
+    matrix->setFocus();
+}
+
+Workbench::~Workbench()
+{
+    for (const QPointer<QWidget>& widget : m_widgets)
+        delete widget.data();
+}
+
+} // namespace tierscope::ui
