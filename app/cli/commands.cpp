@@ -57,14 +57,16 @@ void print(const std::string& results, bool isText, const std::vector<std::strin
 
 uint64_t parseCount(const std::string& text)
 {
-    static const std::map<std::string, double> units{{"", 1}, {"k", 1e3}, {"m", 1e6}, {"b", 1e9}, {"g", 1e9}, {"t", 1e12}};
+    static const std::map<std::string, double> units{{"", 1},    {"k", 1e3}, {"m", 1e6},
+                                                     {"b", 1e9}, {"g", 1e9}, {"t", 1e12}};
     double value = 0;
     const char* end = text.data() + text.size();
     const auto parsed = std::from_chars(text.data(), end, value);
     const auto unit = units.find(lowerCase({parsed.ptr, end}));
     const double count = unit == units.end() ? 0 : value * unit->second;
     if (parsed.ec != std::errc() || !(count >= 1 && count <= 1e18))
-        throw UsageError(fmt::format("--parameters takes a count such as 22700000, 135M or 7e9, not \"{}\".", printable(text)));
+        throw UsageError(
+            fmt::format("--parameters takes a count such as 22700000, 135M or 7e9, not \"{}\".", printable(text)));
     return static_cast<uint64_t>(std::llround(count));
 }
 
@@ -83,7 +85,8 @@ Mix openWithOptions(const Arguments& arguments)
     mix.plan = emptyPlan(model);
     mix.notes = model.notes();
     const auto file = arguments.plan.empty() ? std::nullopt : std::optional(readPlanFile(arguments.plan));
-    const std::filesystem::path importance = arguments.importance.empty() && file ? file->importance.string() : arguments.importance;
+    const std::filesystem::path importance =
+        arguments.importance.empty() && file ? file->importance.string() : arguments.importance;
     if (!importance.empty()) {
         mix.plan.options.importance = openImportance(importance, model);
         append(mix.notes, mix.plan.options.importance->notes());
@@ -93,7 +96,8 @@ Mix openWithOptions(const Arguments& arguments)
     if (model.hasGraphOptions())
         mix.plan.options.blockSize = arguments.blockSize.value_or(mix.plan.options.blockSize);
     else if (arguments.blockSize || !arguments.compute.empty())
-        mix.notes.push_back(fmt::format("--block-size and --compute have no effect on a {} model.", familyName(model.family())));
+        mix.notes.push_back(
+            fmt::format("--block-size and --compute have no effect on a {} model.", familyName(model.family())));
     return mix;
 }
 
@@ -108,7 +112,8 @@ Mix openWithMix(const Arguments& arguments)
     Mix mix = openWithOptions(arguments);
     const Model& model = *mix.model;
     if (!arguments.preset.empty() || (arguments.plan.empty() && arguments.settings.empty()))
-        mix.skipped = applyPreset(model, presetNamed(model, arguments.preset.empty() ? model.defaultPreset() : arguments.preset), mix.plan);
+        mix.skipped = applyPreset(
+            model, presetNamed(model, arguments.preset.empty() ? model.defaultPreset() : arguments.preset), mix.plan);
     applyCompute(arguments, mix);
     for (const std::string& setting : arguments.settings) {
         const SettingResult result = applySetting(model, setting, mix.plan);
@@ -141,7 +146,9 @@ Tiers tiersToInspect(const Arguments& arguments, const Model& model)
     const bool all = arguments.tiers.size() == 1 && equalsIgnoringCase(arguments.tiers.front(), "all");
     if (all || arguments.tiers.empty()) {
         std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), [&](const Tier* tier) {
-            return all || (arguments.json || arguments.csv ? tier->use != Tier::Use::Grid : tier->isShownFirst(model.family()));
+            return all
+                || (arguments.json || arguments.csv ? tier->use != Tier::Use::Grid
+                                                    : tier->isShownFirst(model.family()));
         });
         return tiers;
     }
@@ -156,7 +163,8 @@ Tiers tiersToInspect(const Arguments& arguments, const Model& model)
 
 void runTiers(const Arguments& arguments)
 {
-    const auto parameters = arguments.parameters.empty() ? std::nullopt : std::optional(parseCount(arguments.parameters));
+    const auto parameters =
+        arguments.parameters.empty() ? std::nullopt : std::optional(parseCount(arguments.parameters));
     if (arguments.markdown)
         std::cout << tiersAsMarkdown();
     else
@@ -178,10 +186,12 @@ void runInspect(const Arguments& arguments)
         double done = 0;
         for (size_t index = 0; index < model.tensors().size(); ++index) {
             const auto weights = static_cast<double>(model.tensors()[index].weights());
-            while (arguments.exact ? analysis.refine(index, report.tiers, options, arguments.task) : analysis.estimate(index, report.tiers, options, arguments.task))
+            while (arguments.exact ? analysis.refine(index, report.tiers, options, arguments.task)
+                                   : analysis.estimate(index, report.tiers, options, arguments.task))
                 progress.show((done + analysis.refinedShare(index) * weights) / total);
             done += weights;
-            if (const auto& statistics = report.rows.emplace_back(analysis.row(index, options)).statistics; statistics && statistics->nonFinite > 0)
+            if (const auto& statistics = report.rows.emplace_back(analysis.row(index, options)).statistics;
+                statistics && statistics->nonFinite > 0)
                 nonFinite.push_back(model.tensors()[index].id);
         }
     } catch (const Cancelled&) {
@@ -190,7 +200,8 @@ void runInspect(const Arguments& arguments)
     }
     analysis.saveToCache();
     if (!nonFinite.empty())
-        report.notes.push_back(fmt::format("There are NaN or infinite weights in {}, which only float tiers can store.", listOf(nonFinite)));
+        report.notes.push_back(fmt::format("There are NaN or infinite weights in {}, which only float tiers can store.",
+                                           listOf(nonFinite)));
     if (arguments.json || arguments.csv)
         print(arguments.json ? report.asJson() : report.asCsv(), false, report.notes);
     else

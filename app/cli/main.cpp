@@ -18,33 +18,42 @@ constexpr int kBadUsage = 2;
 void addEverywhere(CLI::App& command, Arguments& arguments)
 {
     command.set_version_flag("--version", "Tierscope " TIERSCOPE_VERSION);
-    command.add_option("--threads", arguments.task.threads, "Threads to use (default: all cores)")->check(CLI::Range(1, 1024));
+    command.add_option("--threads", arguments.task.threads, "Threads to use (default: all cores)")
+        ->check(CLI::Range(1, 1024));
     command.add_flag("--no-cache", arguments.noCache, "Neither read nor write cached measurements");
 }
 
 /// An empty value is most often a script's unset variable, and must not pass for an absent option.
 CLI::Option* addText(CLI::App& command, const char* name, std::string& value, const char* kind, const char* help)
 {
-    return command.add_option(name, value, help)->type_name(kind)->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
+    return command.add_option(name, value, help)->type_name(kind)->check([](const std::string& text) {
+        return text.empty() ? "it is empty" : "";
+    });
 }
 
 void addModel(CLI::App& command, Arguments& arguments)
 {
     addText(command, "MODEL", arguments.model, "", "A GGUF or ONNX file, or a folder that holds one model")->required();
-    addText(command, "--imatrix", arguments.importance, "FILE", "An importance matrix from llama-imatrix")->group("Encoding");
+    addText(command, "--imatrix", arguments.importance, "FILE", "An importance matrix from llama-imatrix")
+        ->group("Encoding");
     command.add_option("--block-size", arguments.blockSize, "Weights per block of ONNX q4 and q4z (default: 32)")
-        ->check(CLI::IsMember(std::vector(kBlockSizes.begin(), kBlockSizes.end())))->group("Encoding");
+        ->check(CLI::IsMember(std::vector(kBlockSizes.begin(), kBlockSizes.end())))
+        ->group("Encoding");
     command.add_option("--compute", arguments.compute, "The arithmetic of an ONNX graph (default: the preset's)")
-        ->transform(CLI::IsMember({"fp32", "fp16"}, CLI::ignore_case))->group("Encoding");
+        ->transform(CLI::IsMember({"fp32", "fp16"}, CLI::ignore_case))
+        ->group("Encoding");
 }
 
 void addMix(CLI::App& command, Arguments& arguments)
 {
     const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4f16 for ONNX)";
     addText(command, "--plan", arguments.plan, "FILE", "Start from a saved plan")->group(group);
-    addText(command, "--preset", arguments.preset, "NAME", "GGUF: Q8_0 Q6_K Q4_K_M Q4_0. ONNX: fp32 fp16 q8 q4 q4f16")->group(group);
+    addText(command, "--preset", arguments.preset, "NAME", "GGUF: Q8_0 Q6_K Q4_K_M Q4_0. ONNX: fp32 fp16 q8 q4 q4f16")
+        ->group(group);
     command.add_option("--set", arguments.settings, "Give a tier to the tensors that match; later ones win")
-        ->type_name("GLOB=TIER")->allow_extra_args(false)->group(group);
+        ->type_name("GLOB=TIER")
+        ->allow_extra_args(false)
+        ->group(group);
 }
 
 int run(int count, char** words)
@@ -69,7 +78,10 @@ int run(int count, char** words)
 
     CLI::App& inspect = addCommand("inspect", "Show each tensor's size and error at each tier", runInspect);
     addModel(inspect, arguments);
-    inspect.add_option("--tiers", arguments.tiers, "The tiers to measure, or 'all' to add libggml's slow ones")->type_name("A,B")->delimiter(',')->allow_extra_args(false);
+    inspect.add_option("--tiers", arguments.tiers, "The tiers to measure, or 'all' to add libggml's slow ones")
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
     inspect.add_flag("--csv", arguments.csv, "Print CSV")->excludes("--json");
 
@@ -82,7 +94,8 @@ int run(int count, char** words)
     CLI::App& exporting = addCommand("export", "Write the model with a mix of tiers", runExport);
     addModel(exporting, arguments);
     addMix(exporting, arguments);
-    addText(exporting, "-o,--output", arguments.output, "OUT", "A file or a folder (default: the usual name, beside the model)");
+    addText(exporting, "-o,--output", arguments.output, "OUT",
+            "A file or a folder (default: the usual name, beside the model)");
     exporting.add_flag("--force", arguments.force, "Replace an existing file");
 
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);

@@ -12,7 +12,8 @@ namespace {
 bool hasDisplay()
 {
 #ifdef __linux__
-    return std::ranges::any_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}, [](const char* name) { return !tierscope::environmentValue(name).empty(); });
+    return std::ranges::any_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"},
+                               [](const char* name) { return !tierscope::environmentValue(name).empty(); });
 #else
     return true;
 #endif
@@ -26,15 +27,18 @@ int main(int count, char** words)
     QCoreApplication::setApplicationName("tierscope");
     QCoreApplication::setApplicationVersion(TIERSCOPE_VERSION);
     // Without a display, --help and --version must still work.
-    const std::unique_ptr<QCoreApplication> application = hasDisplay() ? std::make_unique<QApplication>(count, words) : std::make_unique<QCoreApplication>(count, words);
+    const std::unique_ptr<QCoreApplication> application =
+        hasDisplay() ? std::make_unique<QApplication>(count, words) : std::make_unique<QCoreApplication>(count, words);
     QCommandLineParser parser;
     parser.setApplicationDescription("Shows a model's error at every quantisation tier, and exports any mix of them.");
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addOption({"sample", "Open the built-in synthetic model."});
-    parser.addPositionalArgument("MODEL | PLAN", "A GGUF or ONNX file, a model's folder, or a saved plan.", "[MODEL | PLAN]");
+    parser.addPositionalArgument("MODEL | PLAN", "A GGUF or ONNX file, a model's folder, or a saved plan.",
+                                 "[MODEL | PLAN]");
     if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 1) {
-        std::cerr << (parser.errorText().isEmpty() ? "Name one model or plan." : parser.errorText().toStdString()) << '\n';
+        std::cerr << (parser.errorText().isEmpty() ? "Name one model or plan." : parser.errorText().toStdString())
+                  << '\n';
         return 2;
     }
     parser.process(*application);

@@ -43,20 +43,23 @@ Row Analysis::row(size_t tensor, const PlanOptions& options) const
             continue;
         if (isLossless(offer)) {
             const Subject subject{m_model->tensors()[tensor], tensor, *row.statistics, options};
-            measurement = Measurement::of({.zeros = static_cast<double>(row.statistics->zeros)}, *row.statistics, subject.isWeighted(), true);
+            measurement = Measurement::of({.zeros = static_cast<double>(row.statistics->zeros)}, *row.statistics,
+                                          subject.isWeighted(), true);
         } else if (offer.codec && row.statistics->nonFinite > 0) {
             measurement = Measurement{NAN, NAN, NAN, NAN};
             if (offer.isAvailable() && !offer.codec->traits().isFloat)
                 offer.unavailable = "it " + describeNonFinite(row.statistics->nonFinite);
         } else if (offer.codec) {
-            if (const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options)); found != findings.measurements.end())
+            if (const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options));
+                found != findings.measurements.end())
                 measurement = found->second;
         }
     }
     return row;
 }
 
-std::vector<CodecPtr> Analysis::codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options, bool exact) const
+std::vector<CodecPtr> Analysis::codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options,
+                                              bool exact) const
 {
     const Findings& findings = m_findings[tensor];
     std::vector<CodecPtr> codecs;
@@ -92,7 +95,8 @@ void Analysis::record(const Subject& subject, const ExactPass& pass)
 {
     m_model->checkUnchanged();
     for (size_t index = 0; index < pass.codecs().size(); ++index)
-        m_findings[subject.index].measurements[keyOf(*pass.codecs()[index], subject.index, subject.options)] = pass.result(subject, index);
+        m_findings[subject.index].measurements[keyOf(*pass.codecs()[index], subject.index, subject.options)] =
+            pass.result(subject, index);
     m_isUnsaved = true;
 }
 

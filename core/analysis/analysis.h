@@ -42,7 +42,8 @@ private:
         ExactPass pass;
     };
 
-    std::vector<CodecPtr> codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options, bool exact) const;
+    std::vector<CodecPtr> codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options,
+                                        bool exact) const;
     Survey survey(size_t tensor, size_t runCount, const Task& task);
     void record(const Subject& subject, const ExactPass& pass);
     std::span<Workspace> workspacesFor(const Task& task);

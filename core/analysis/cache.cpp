@@ -25,7 +25,8 @@ std::string identityOf(const Model& model)
     return identity;
 }
 
-template <typename Field> void visitFields(Statistics& statistics, Field field)
+template <typename Field>
+void visitFields(Statistics& statistics, Field field)
 {
     field(statistics.count);
     field(statistics.zeros);
@@ -35,7 +36,8 @@ template <typename Field> void visitFields(Statistics& statistics, Field field)
     field(statistics.peak);
 }
 
-template <typename Field> void visitFields(Measurement& measurement, Field field)
+template <typename Field>
+void visitFields(Measurement& measurement, Field field)
 {
     field(measurement.mse);
     field(measurement.relativeError);

@@ -66,10 +66,12 @@ Measurement Sample::estimate(const Codec& codec, Workspace& workspace) const
     double weightsStoodFor = 0;
     for (const auto& [length, batch] : m_batches) {
         const Guidance guidance{codec.tensorScale(m_statistics), batch.importance, batch.rowPeaks};
-        const float* decoded = roundTrip(codec, batch.values.data(), {batch.factors.size(), length}, guidance, workspace);
+        const float* decoded =
+            roundTrip(codec, batch.values.data(), {batch.factors.size(), length}, guidance, workspace);
         for (size_t run = 0; run < batch.factors.size(); ++run) {
             const size_t start = run * length;
-            const auto importance = m_isWeighted ? guidance.importance.subspan(start, length) : std::span<const float>();
+            const auto importance =
+                m_isWeighted ? guidance.importance.subspan(start, length) : std::span<const float>();
             sums.add(compareValues(&batch.values[start], decoded + start, length, importance), batch.factors[run]);
             weightsStoodFor += batch.factors[run] * static_cast<double>(length);
         }

@@ -8,14 +8,16 @@ Measurement Measurement::of(const ErrorSums& sums, const Statistics& statistics,
 {
     const auto relative = [](double error, double signal) { return error == 0 ? 0 : std::sqrt(error / signal); };
     const auto count = static_cast<double>(statistics.count);
-    Measurement measurement{sums.squaredError / count, relative(sums.squaredError, statistics.sumSquares), sums.largestError, sums.zeros / count};
+    Measurement measurement{sums.squaredError / count, relative(sums.squaredError, statistics.sumSquares),
+                            sums.largestError, sums.zeros / count};
     if (weighted)
         measurement.weightedError = sums.weightedSignal > 0 ? relative(sums.weightedError, sums.weightedSignal) : 0;
     measurement.exact = exact;
     return measurement;
 }
 
-const float* roundTrip(const Codec& codec, const float* values, Extents2D extents, const Guidance& guidance, Workspace& workspace)
+const float* roundTrip(const Codec& codec, const float* values, Extents2D extents, const Guidance& guidance,
+                       Workspace& workspace)
 {
     const Planes planes = planesIn(workspace.encoded, codec, extents);
     float* decoded = workspace.decoded.reserve(extents.weights());
@@ -38,7 +40,8 @@ void ExactPass::advance(const Subject& subject, const Task& task, std::span<Work
     const size_t workPerTile = m_tiles.front().rows * subject.tensor.extents.columns * m_codecs.size();
     const size_t count = std::min(m_tiles.size() - m_next, task.threads * divideUp(workPerThread, workPerTile));
     // With too few tiles to go round, the threads share out the codecs as well.
-    const size_t shares = std::min(m_codecs.size(), count % task.threads == 0 || count > 8 * task.threads ? 1 : task.threads);
+    const size_t shares =
+        std::min(m_codecs.size(), count % task.threads == 0 || count > 8 * task.threads ? 1 : task.threads);
     std::vector<ErrorSums> sums(count * m_codecs.size());
     parallelFor(task, count * shares, [&](size_t job, size_t worker) {
         const size_t slot = job / shares;
@@ -50,7 +53,8 @@ void ExactPass::advance(const Subject& subject, const Task& task, std::span<Work
                 const Codec& codec = *m_codecs[index];
                 const Guidance guidance{codec.tensorScale(subject.statistics), importance};
                 const float* decoded = roundTrip(codec, piece.values, piece.extents, guidance, workspaces[worker]);
-                sums[slot * m_codecs.size() + index].add(compareValues(piece.values, decoded, piece.extents.weights(), importance));
+                sums[slot * m_codecs.size() + index].add(
+                    compareValues(piece.values, decoded, piece.extents.weights(), importance));
             }
         });
     });

@@ -37,7 +37,8 @@ struct Subject {
 };
 
 /// Encodes the rows as export does, decodes those bytes, and returns the decoded values.
-const float* roundTrip(const Codec& codec, const float* values, Extents2D extents, const Guidance& guidance, Workspace& workspace);
+const float* roundTrip(const Codec& codec, const float* values, Extents2D extents, const Guidance& guidance,
+                       Workspace& workspace);
 
 /// Measures a whole tensor at several codecs, a slice at a time so that more urgent work can come between.
 /// Each tile is read once and run through every codec while it is in the cache.

@@ -28,7 +28,8 @@ public:
         for (const Tier* tier : model.tiers())
             (tier->use == Tier::Use::Grid ? slow : own).push_back(tier);
         const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
-        const double seconds = static_cast<double>(model.weights() * own.size()) / kWeightsPerSecond / static_cast<double>(threads);
+        const double seconds =
+            static_cast<double>(model.weights() * own.size()) / kWeightsPerSecond / static_cast<double>(threads);
         const bool everything = m_focus.effort == Focus::Effort::Everything;
 
         for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
@@ -41,7 +42,8 @@ public:
             m_steps.push_back({Stage::Refining, m_focus.visible, {}, true});
             m_steps.push_back({Stage::Refining, all, {}, true});
         }
-        m_steps.push_back({Stage::EstimatingSlowTiers, {selected.begin(), selected.begin() + (selected.empty() ? 0 : 1)}, slow});
+        m_steps.push_back(
+            {Stage::EstimatingSlowTiers, {selected.begin(), selected.begin() + (selected.empty() ? 0 : 1)}, slow});
         m_steps.push_back({Stage::EstimatingSlowTiers, m_focus.visible, m_focus.slowTiers, true});
         m_steps.push_back({Stage::EstimatingSlowTiers, all, m_focus.slowTiers, true});
         if (everything)
@@ -55,7 +57,8 @@ public:
     /// Steps for the few tensors in focus come before their stage's main step, and count as its start.
     double progress(const Analysis& analysis) const
     {
-        if (isFinished() || m_steps[m_step].tensors.size() < m_model.tensors().size() || m_next == m_model.tensors().size())
+        if (isFinished() || m_steps[m_step].tensors.size() < m_model.tensors().size()
+            || m_next == m_model.tensors().size())
             return 0;
         const size_t tensor = m_steps[m_step].tensors[m_next];
         const double current = analysis.refinedShare(tensor) * static_cast<double>(m_model.tensors()[tensor].weights());
@@ -70,7 +73,8 @@ public:
             for (; m_next < step.tensors.size(); ++m_next) {
                 const size_t tensor = step.tensors[m_next];
                 const Tiers tiers = tiersFor(step, tensor);
-                if (step.stage == Stage::Refining ? analysis.refine(tensor, tiers, options(), task) : analysis.estimate(tensor, tiers, options(), task))
+                if (step.stage == Stage::Refining ? analysis.refine(tensor, tiers, options(), task)
+                                                  : analysis.estimate(tensor, tiers, options(), task))
                     return tensor;
                 m_weightsDone += static_cast<double>(m_model.tensors()[tensor].weights());
             }
@@ -106,7 +110,8 @@ private:
 
 } // namespace
 
-Scheduler::Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads, std::function<void(AnalysisUpdate)> deliver)
+Scheduler::Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads,
+                     std::function<void(AnalysisUpdate)> deliver)
     : m_model(std::move(model))
     , m_threads(threads)
     , m_deliver(std::move(deliver))

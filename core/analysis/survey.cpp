@@ -62,7 +62,8 @@ void surveyPiece(const Piece& piece, Workspace& workspace, Reservoir* reservoir,
             const size_t length = std::min(kRunWeights, columns - column);
             const double lot = lotOf(row * runsPerRow + run);
             // Where a row shares one scale, its peak sets the error of every run in it.
-            const double size = sizes[run] + double{rowPeak} * rowPeak * static_cast<double>(length) / (2 * kRunWeights);
+            const double size =
+                sizes[run] + double{rowPeak} * rowPeak * static_cast<double>(length) / (2 * kRunWeights);
             totals.totalSize += size;
             if (size == 0)
                 totals.weightsInZeroRows += length;

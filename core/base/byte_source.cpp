@@ -70,7 +70,7 @@ InputFile::InputFile(std::filesystem::path path)
 {
     if (m_descriptor < 0)
         failOn(m_path, errno == ENOENT ? "there is no such file" : "the file cannot be opened: " + systemReason(errno));
-    struct stat status { };
+    struct stat status{};
     if (::fstat(m_descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
         ::close(m_descriptor);
         failOn(m_path, S_ISDIR(status.st_mode) ? "this is a folder, not a file" : "this is not a regular file");
@@ -78,8 +78,8 @@ InputFile::InputFile(std::filesystem::path path)
     m_size = static_cast<uint64_t>(status.st_size);
     m_modified = nanoseconds(status.st_mtim);
     // The change time catches an edit whose modification time was put back.
-    m_identity
-        = fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino, m_size, m_modified, nanoseconds(status.st_ctim));
+    m_identity =
+        fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino, m_size, m_modified, nanoseconds(status.st_ctim));
 }
 
 InputFile::~InputFile()
@@ -113,7 +113,7 @@ std::string InputFile::head(size_t count) const
 
 void InputFile::checkUnchanged() const
 {
-    struct stat status { };
+    struct stat status{};
     if (::fstat(m_descriptor, &status) != 0 || static_cast<uint64_t>(status.st_size) != m_size
         || nanoseconds(status.st_mtim) != m_modified)
         failOn(m_path, kChangedOnDisk);

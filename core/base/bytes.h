@@ -9,14 +9,16 @@ namespace tierscope {
 
 static_assert(std::endian::native == std::endian::little, "GGUF and ONNX payloads are read in place");
 
-template <typename T> T loadValue(const void* bytes)
+template <typename T>
+T loadValue(const void* bytes)
 {
     T value;
     std::memcpy(&value, bytes, sizeof value);
     return value;
 }
 
-template <typename T> void appendValue(std::string& bytes, T value)
+template <typename T>
+void appendValue(std::string& bytes, T value)
 {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }

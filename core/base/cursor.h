@@ -15,7 +15,8 @@ public:
     uint64_t position() const { return m_position; }
     uint64_t remaining() const { return m_file->size() - m_position; }
 
-    template <typename T> T read()
+    template <typename T>
+    T read()
     {
         T value;
         readInto(&value, sizeof value);

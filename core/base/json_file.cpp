@@ -15,7 +15,8 @@ nlohmann::json readJsonFile(const std::filesystem::path& path)
     if (file.size() == 0)
         failOn(path, "the file is empty");
     if (file.size() > mostBytes)
-        failOn(path, fmt::format("at {} this is too large to be one of Tierscope's JSON files", formatBytes(file.size())));
+        failOn(path,
+               fmt::format("at {} this is too large to be one of Tierscope's JSON files", formatBytes(file.size())));
     const std::string text = decodeText(file.head(mostBytes));
     const auto limitDepth = [&](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
         if (depth > mostDepth)
@@ -29,7 +30,9 @@ nlohmann::json readJsonFile(const std::filesystem::path& path)
         const std::string_view detail = error.what();
         const size_t start = detail.find(" - ");
         const std::string_view cause = start == std::string_view::npos ? "syntax error" : detail.substr(start + 3);
-        failOn(path, fmt::format("this is not valid JSON at line {} ({})", 1 + std::count(text.begin(), end, '\n'), cause.substr(0, cause.find("; last read"))));
+        failOn(path,
+               fmt::format("this is not valid JSON at line {} ({})", 1 + std::count(text.begin(), end, '\n'),
+                           cause.substr(0, cause.find("; last read"))));
     } catch (const nlohmann::json::out_of_range&) {
         failOn(path, "it holds a number that is out of range");
     }

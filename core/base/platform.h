@@ -26,7 +26,8 @@ public:
     /// "libNAME.so", or this system's equivalent.
     static std::string fileName(std::string_view name);
 
-    template <typename Function> Function* function(const std::string& name) const
+    template <typename Function>
+    Function* function(const std::string& name) const
     {
         return reinterpret_cast<Function*>(symbol(name));
     }

@@ -202,7 +202,8 @@ std::string listOf(std::span<const std::string> names)
         return names.empty() ? "" : names.front();
     const size_t leading = std::min<size_t>(names.size() - 1, 3);
     const size_t rest = names.size() - leading;
-    return fmt::format("{} and {}", fmt::join(names.first(leading), ", "), rest == 1 ? names.back() : fmt::format("{} more", rest));
+    return fmt::format("{} and {}", fmt::join(names.first(leading), ", "),
+                       rest == 1 ? names.back() : fmt::format("{} more", rest));
 }
 
 std::string systemReason(int code)

@@ -76,7 +76,9 @@ public:
                 addPlane(*plane, at);
             if (const auto* extent = std::get_if<Extent>(&segment)) {
                 for (uint64_t done = 0; done < extent->size; done += kCopyBytes)
-                    m_copies.push_back({{extent->source, extent->offset + done, std::min(kCopyBytes, extent->size - done)}, {at.file, at.offset + done}});
+                    m_copies.push_back(
+                        {{extent->source, extent->offset + done, std::min(kCopyBytes, extent->size - done)},
+                         {at.file, at.offset + done}});
                 m_total += copyCost(extent->size);
             }
             at.offset += sizeOf(segment);
@@ -136,7 +138,8 @@ private:
         EncodedTensor& encoded = entry->second;
         if (isNew) {
             const Tier& tier = *m_model.encodedTier(plane.tensor, m_plan);
-            encoded = {m_model.tensors()[plane.tensor], m_model.offer(plane.tensor, tier, m_plan.options).codec, tier.name};
+            encoded = {m_model.tensors()[plane.tensor], m_model.offer(plane.tensor, tier, m_plan.options).codec,
+                       tier.name};
         }
         encoded.planes[plane.plane] = at;
         if (plane.transposed && encoded.codec->traits().isFloat) {
@@ -152,7 +155,8 @@ private:
     {
         const Codec::TensorScale kind = encoded.codec->traits().tensorScale;
         if (kind != Codec::TensorScale::None)
-            encoded.tensorScale = encoded.codec->tensorScale(surveyTensor(encoded.tensor, 0, m_task, m_workspaces).statistics);
+            encoded.tensorScale =
+                encoded.codec->tensorScale(surveyTensor(encoded.tensor, 0, m_task, m_workspaces).statistics);
         if (kind == Codec::TensorScale::Stored)
             encoded.planes[EncodedPlane::kTensorScale].write(0, &encoded.tensorScale, sizeof(float));
     }
@@ -162,12 +166,17 @@ private:
         const Codec::Traits& traits = encoded.codec->traits();
         const float peak = largestMagnitude(piece.values, piece.extents.weights());
         if (!std::isfinite(peak) && !traits.isFloat)
-            m_model.failOnTensor(index, fmt::format("holds NaN or infinite weights, which {} cannot store, so leave it as floats", encoded.tierName));
+            m_model.failOnTensor(
+                index,
+                fmt::format("holds NaN or infinite weights, which {} cannot store, so leave it as floats",
+                            encoded.tierName));
         const float limit = traits.largestValue;
         if (std::isfinite(peak) && (limit == 0 || peak <= limit))
             return;
         const std::scoped_lock lock(m_mutex);
-        m_warnings[std::isfinite(peak) ? fmt::format("Weights beyond ±{:g} may have been clipped", limit) : "NaN or infinite weights were kept as they are"].insert(index);
+        m_warnings[std::isfinite(peak) ? fmt::format("Weights beyond ±{:g} may have been clipped", limit)
+                                       : "NaN or infinite weights were kept as they are"]
+            .insert(index);
     }
 
     void encode(const EncodeJob& job, Workspace& workspace)
@@ -187,14 +196,16 @@ private:
         if (encoded.transposesCodes)
             writeColumns(encoded, job.tile, planes[0], workspace);
         for (size_t plane = encoded.transposesCodes ? 1 : 0; plane < kMaxPlanes && rowBytes[plane] > 0; ++plane)
-            encoded.planes[plane].write(job.tile.firstRow * rowBytes[plane], planes[plane], job.tile.rows * rowBytes[plane]);
+            encoded.planes[plane].write(job.tile.firstRow * rowBytes[plane], planes[plane],
+                                        job.tile.rows * rowBytes[plane]);
         report(encodeCost(encoded, extents.weights()));
     }
 
     static void writeColumns(const EncodedTensor& encoded, const Tile& tile, const uint8_t* codes, Workspace& workspace)
     {
         const Extents2D all = encoded.tensor.extents;
-        auto* turned = reinterpret_cast<uint8_t*>(workspace.decoded.reserve(tile.rows * all.columns / sizeof(float) + 1));
+        auto* turned =
+            reinterpret_cast<uint8_t*>(workspace.decoded.reserve(tile.rows * all.columns / sizeof(float) + 1));
         transposeBytes(codes, {tile.rows, all.columns}, turned);
         if (tile.rows == all.rows)
             return encoded.planes[0].write(0, turned, all.weights());
@@ -245,7 +256,8 @@ std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan&
     return existing;
 }
 
-std::vector<std::string> exportModel(const Model& model, const Plan& plan, const Preview& preview, bool replaceExisting, const Task& task)
+std::vector<std::string> exportModel(const Model& model, const Plan& plan, const Preview& preview, bool replaceExisting,
+                                     const Task& task)
 {
     const auto checkWay = [&] {
         if (const auto existing = filesInTheWay(model, plan, preview); !existing.empty() && !replaceExisting)

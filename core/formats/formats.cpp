@@ -70,7 +70,8 @@ std::filesystem::path onlyModelIn(const std::filesystem::path& folder)
 ModelPtr openModel(const std::filesystem::path& path)
 {
     std::error_code ignored;
-    const auto file = std::make_shared<InputFile>(std::filesystem::is_directory(path, ignored) ? onlyModelIn(path) : path);
+    const auto file =
+        std::make_shared<InputFile>(std::filesystem::is_directory(path, ignored) ? onlyModelIn(path) : path);
     const std::string head = file->head(256);
     if (head.starts_with(gguf::kMagic))
         return gguf::open(file, path);

@@ -8,10 +8,11 @@ namespace {
 uint32_t fileTypeOf(std::string_view name)
 {
     static const std::map<std::string_view, uint32_t> numbers{
-        {"F32", 0}, {"F16", 1}, {"Q4_0", 2}, {"Q4_1", 3}, {"Q8_0", 7}, {"Q5_0", 8}, {"Q5_1", 9}, {"Q2_K", 10}, {"Q3_K", 12},
-        {"Q4_K", 15}, {"Q4_K_M", 15}, {"Q5_K", 17}, {"Q6_K", 18}, {"IQ2_XXS", 19}, {"IQ2_XS", 20}, {"IQ3_XXS", 23}, {"IQ1_S", 24},
-        {"IQ4_NL", 25}, {"IQ3_S", 26}, {"IQ2_S", 28}, {"IQ4_XS", 30}, {"IQ1_M", 31}, {"BF16", 32}, {"TQ1_0", 36}, {"ternary", 36},
-        {"TQ2_0", 37}, {"MXFP4", 38}, {"nvfp4", 39}, {"Q1_0", 40}};
+        {"F32", 0},      {"F16", 1},      {"Q4_0", 2},    {"Q4_1", 3},     {"Q8_0", 7},    {"Q5_0", 8},
+        {"Q5_1", 9},     {"Q2_K", 10},    {"Q3_K", 12},   {"Q4_K", 15},    {"Q4_K_M", 15}, {"Q5_K", 17},
+        {"Q6_K", 18},    {"IQ2_XXS", 19}, {"IQ2_XS", 20}, {"IQ3_XXS", 23}, {"IQ1_S", 24},  {"IQ4_NL", 25},
+        {"IQ3_S", 26},   {"IQ2_S", 28},   {"IQ4_XS", 30}, {"IQ1_M", 31},   {"BF16", 32},   {"TQ1_0", 36},
+        {"ternary", 36}, {"TQ2_0", 37},   {"MXFP4", 38},  {"nvfp4", 39},   {"Q1_0", 40}};
     return numbers.at(name);
 }
 
@@ -56,15 +57,19 @@ Layout GgufModel::layout(const Plan& plan, const Preset* preset, const std::file
         // Any scale of the source's is multiplied into the values that are encoded.
         encodesAny = true;
         const uint64_t size = tier->gguf->rowBytes(tensor.extents.columns)[0] * tensor.extents.rows;
-        container.addTensor(record.name, record.dimensions, static_cast<uint32_t>(tier->ggmlType), EncodedPlane{index, 0, size});
+        container.addTensor(record.name, record.dimensions, static_cast<uint32_t>(tier->ggmlType),
+                            EncodedPlane{index, 0, size});
         if (tier->gguf->traits().tensorScale == Codec::TensorScale::Stored)
-            container.addTensor(scaleNameOf(record.name), {1}, 0, EncodedPlane{index, EncodedPlane::kTensorScale, sizeof(float)});
+            container.addTensor(scaleNameOf(record.name), {1}, 0,
+                                EncodedPlane{index, EncodedPlane::kTensorScale, sizeof(float)});
     }
 
     const Importance* importance = encodesAny ? plan.options.importance.get() : nullptr;
     for (const Entry& entry : m_header.entries) {
-        const bool outdated = (encodesAny && (entry.key == "general.file_type" || entry.key == "general.quantization_version"))
-            || (importance && entry.key.starts_with("quantize.imatrix.")) || (files().size() > 1 && entry.key.starts_with("split."));
+        const bool outdated =
+            (encodesAny && (entry.key == "general.file_type" || entry.key == "general.quantization_version"))
+            || (importance && entry.key.starts_with("quantize.imatrix."))
+            || (files().size() > 1 && entry.key.starts_with("split."));
         if (!outdated)
             container.copy(entry);
     }

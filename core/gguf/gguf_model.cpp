@@ -13,8 +13,8 @@ namespace {
 bool scaleIsApplied(std::string_view architecture, const Tensor& tensor)
 {
     static constexpr std::array roles{"attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"};
-    return architecture == "llama" && tensor.shape.size() == 2 && tensor.name.starts_with("blk.") && tensor.name.ends_with(".weight")
-        && std::ranges::count(roles, tensor.shortLabel) > 0;
+    return architecture == "llama" && tensor.shape.size() == 2 && tensor.name.starts_with("blk.")
+        && tensor.name.ends_with(".weight") && std::ranges::count(roles, tensor.shortLabel) > 0;
 }
 
 } // namespace
@@ -34,14 +34,16 @@ std::string GgufModel::whyUnavailable(size_t index, const Tier& tier, const Plan
     if (!tensor.isAdjustable())
         return tensor.isDecodable() && tier.ggmlType == 0 ? "" : tensor.whyFixed;
     if (tensor.extents.columns % traits.columnMultiple != 0)
-        return fmt::format("its rows of {} do not divide into blocks of {}", tensor.extents.columns, traits.columnMultiple);
+        return fmt::format("its rows of {} do not divide into blocks of {}", tensor.extents.columns,
+                           traits.columnMultiple);
     if (const std::string missing = tier.gguf->whyMissing(); !missing.empty())
         return "it " + missing;
     if (traits.needsImportance && options.importanceRow(index, 0).empty())
         return options.importance ? "it needs an entry in the importance matrix" : "it needs an importance matrix";
     if (traits.tensorScale == Codec::TensorScale::Stored) {
         if (!scaleIsApplied(m_architecture, tensor))
-            return "llama.cpp is known to apply its second scale only to the attention and MLP matrices of the llama architecture";
+            return "llama.cpp is known to apply its second scale only to the attention and MLP matrices of the llama "
+                   "architecture";
         if (m_sources[index].scaleNameIsTaken)
             return "the model already has a .scale tensor for it";
     }
@@ -66,7 +68,9 @@ Offer GgufModel::offer(size_t index, const Tier& tier, const PlanOptions& option
 
 std::string GgufModel::defaultFileName(const Preset* preset, double bitsPerWeight) const
 {
-    static const std::regex oldTag(R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)", std::regex::icase);
+    static const std::regex oldTag(
+        R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
+        std::regex::icase);
     const std::string stem = mainFile().stem().string();
     const std::string name = std::regex_replace(stem, oldTag, "");
     const std::string tag = preset ? std::string(preset->name) : fmt::format("{:.1f}bpw", bitsPerWeight);

@@ -37,12 +37,38 @@ std::string whyProtected(const std::string& name, const Tensor& tensor)
         return "llama.cpp needs one-dimensional tensors as floats";
     if (!name.ends_with("weight"))
         return "llama.cpp quantises only tensors named as weights";
-    static constexpr std::array parts{"_norm.weight", "ffn_gate_inp.weight", "altup", "laurel", "per_layer_model_proj", "ssm_conv1d",
-        "shortconv.conv.weight", "attn_rel_b.weight", ".position_embd", ".rel_pos", ".patch_embd", ".patch_merger",
-        "sam.pos_embd", "sam.neck.", "sam.net_", "time_mix_first.", "time_mix_w0.", "time_mix_w1.", "time_mix_w2.",
-        "time_mix_v0.", "time_mix_v1.", "time_mix_v2.", "time_mix_a0.", "time_mix_a1.", "time_mix_a2.", "time_mix_g1.",
-        "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.", "time_mix_lerp_fused."};
-    if (name == "position_embd.weight" || name == "token_types.weight" || std::ranges::any_of(parts, [&](const char* part) { return contains(name, part); }))
+    static constexpr std::array parts{"_norm.weight",
+                                      "ffn_gate_inp.weight",
+                                      "altup",
+                                      "laurel",
+                                      "per_layer_model_proj",
+                                      "ssm_conv1d",
+                                      "shortconv.conv.weight",
+                                      "attn_rel_b.weight",
+                                      ".position_embd",
+                                      ".rel_pos",
+                                      ".patch_embd",
+                                      ".patch_merger",
+                                      "sam.pos_embd",
+                                      "sam.neck.",
+                                      "sam.net_",
+                                      "time_mix_first.",
+                                      "time_mix_w0.",
+                                      "time_mix_w1.",
+                                      "time_mix_w2.",
+                                      "time_mix_v0.",
+                                      "time_mix_v1.",
+                                      "time_mix_v2.",
+                                      "time_mix_a0.",
+                                      "time_mix_a1.",
+                                      "time_mix_a2.",
+                                      "time_mix_g1.",
+                                      "time_mix_g2.",
+                                      "time_mix_decay_w1.",
+                                      "time_mix_decay_w2.",
+                                      "time_mix_lerp_fused."};
+    if (name == "position_embd.weight" || name == "token_types.weight"
+        || std::ranges::any_of(parts, [&](const char* part) { return contains(name, part); }))
         return "llama.cpp keeps this kind of tensor as floats";
     return {};
 }
@@ -58,7 +84,9 @@ std::optional<uint64_t> storedSize(const Header& header, const TensorRecord& rec
     if (tensor.extents.columns % info->block.weights != 0) {
         if (contested)
             return std::nullopt;
-        failOn(header.file->path(), fmt::format("tensor {} has rows of {}, which {} cannot hold in blocks of {}", record.name, tensor.extents.columns, info->name, info->block.weights));
+        failOn(header.file->path(),
+               fmt::format("tensor {} has rows of {}, which {} cannot hold in blocks of {}", record.name,
+                           tensor.extents.columns, info->name, info->block.weights));
     }
     const uint64_t size = tensor.weights() / info->block.weights * info->block.bytes;
     if (size > record.space.size && record.space.offset + record.space.size == header.file->size())
@@ -66,7 +94,9 @@ std::optional<uint64_t> storedSize(const Header& header, const TensorRecord& rec
     if (contested && size > 0 && roundUp(size, header.alignment) != roundUp(record.space.size, header.alignment))
         return std::nullopt;
     if (size > record.space.size)
-        failOn(header.file->path(), fmt::format("tensor {} needs {} bytes, and the next tensor starts after {}", record.name, size, record.space.size));
+        failOn(header.file->path(),
+               fmt::format("tensor {} needs {} bytes, and the next tensor starts after {}", record.name, size,
+                           record.space.size));
     return size;
 }
 
@@ -77,7 +107,8 @@ Tensor tensorOf(const Header& header, const TensorRecord& record)
     tensor.shape.assign(record.dimensions.rbegin(), record.dimensions.rend());
     const auto weights = checkedProduct(tensor.shape);
     if (!weights)
-        failOn(header.file->path(), fmt::format("tensor {} has the impossible shape {}", record.name, formatShape(tensor.shape)));
+        failOn(header.file->path(),
+               fmt::format("tensor {} has the impossible shape {}", record.name, formatShape(tensor.shape)));
     const size_t columns = record.dimensions.empty() ? 1 : record.dimensions[0];
     tensor.extents = {*weights == 0 ? 0 : *weights / columns, columns};
     if (*weights > 0 && record.dimensions.size() == 3 && record.dimensions[1] > 1)
@@ -113,7 +144,8 @@ void absorbScales(std::vector<Tensor>& tensors, std::vector<Source>& sources)
         if (found == byName.end())
             continue;
         const Tensor& scale = tensors[found->second];
-        const bool twoLevel = tensor.storage.codec && tensor.storage.codec->traits().tensorScale == Codec::TensorScale::Stored;
+        const bool twoLevel =
+            tensor.storage.codec && tensor.storage.codec->traits().tensorScale == Codec::TensorScale::Stored;
         if (!twoLevel || scale.type != "F32" || (scale.weights() != 1 && scale.weights() != tensor.experts)) {
             sources[index].scaleNameIsTaken = true;
             continue;
@@ -150,7 +182,9 @@ std::vector<Header> readShards(const InputFilePtr& file)
     const std::string path = file->path().string();
     const std::string suffix = suffixOf(std::clamp<int64_t>(given.integer("split.no"), 0, count - 1));
     if (!path.ends_with(suffix))
-        failOn(path, fmt::format("this is one of {} shards, and the others cannot be found unless its name ends in {}", count, suffix));
+        failOn(path,
+               fmt::format("this is one of {} shards, and the others cannot be found unless its name ends in {}", count,
+                           suffix));
     std::vector<Header> shards;
     for (int64_t number = 0; number < count; ++number) {
         const std::string shard = path.substr(0, path.size() - suffix.size()) + suffixOf(number);

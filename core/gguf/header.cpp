@@ -63,7 +63,8 @@ public:
     }
 
 private:
-    template <typename T> void readNumber()
+    template <typename T>
+    void readNumber()
     {
         const T value = m_cursor.read<T>();
         m_entry.text += fmt::to_string(value);
@@ -124,7 +125,8 @@ std::string readName(Cursor& cursor, std::string_view kind, std::unordered_set<s
 {
     const auto length = cursor.read<uint64_t>();
     if (length > kMostNameBytes)
-        cursor.fail(fmt::format("the header is damaged: a {} is said to be {} bytes long, and the limit is {}", kind, length, kMostNameBytes));
+        cursor.fail(fmt::format("the header is damaged: a {} is said to be {} bytes long, and the limit is {}", kind,
+                                length, kMostNameBytes));
     std::string name = cursor.readString(length);
     if (!seen.insert(name).second)
         cursor.fail(fmt::format("the {} \"{}\" appears twice", kind, name));
@@ -147,7 +149,8 @@ uint64_t readCount(Cursor& cursor, std::string_view what)
 {
     const auto count = cursor.read<uint64_t>();
     if (count > kMostRecords)
-        cursor.fail(fmt::format("the header is damaged: it claims {} {}, and the limit is {}", count, what, kMostRecords));
+        cursor.fail(
+            fmt::format("the header is damaged: it claims {} {}, and the limit is {}", count, what, kMostRecords));
     return count;
 }
 
@@ -197,7 +200,9 @@ int64_t Header::integer(std::string_view key, int64_t fallback) const
 
 void failAsTruncated(const Header& header, std::string_view tensorName)
 {
-    failOn(header.file->path(), fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", header.file->size(), tensorName));
+    failOn(header.file->path(),
+           fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", header.file->size(),
+                       tensorName));
 }
 
 Header readHeader(const InputFilePtr& file)
@@ -218,14 +223,16 @@ Header readHeader(const InputFilePtr& file)
     }
     header.alignment = static_cast<uint64_t>(header.integer("general.alignment", 32));
     if (header.alignment == 0 || header.alignment > kMostAlignment)
-        cursor.fail(fmt::format("general.alignment is {}, and must be from 1 to {}", header.text("general.alignment"), kMostAlignment));
+        cursor.fail(fmt::format("general.alignment is {}, and must be from 1 to {}", header.text("general.alignment"),
+                                kMostAlignment));
 
     seen.clear();
     for (uint64_t index = 0; index < tensorCount; ++index) {
         TensorRecord record{readName(cursor, "tensor name", seen)};
         const auto rank = cursor.read<uint32_t>();
         if (rank > kMostDimensions)
-            cursor.fail(fmt::format("tensor {} has {} dimensions, and the limit is {}", record.name, rank, kMostDimensions));
+            cursor.fail(
+                fmt::format("tensor {} has {} dimensions, and the limit is {}", record.name, rank, kMostDimensions));
         for (uint32_t axis = 0; axis < rank; ++axis)
             record.dimensions.push_back(cursor.read<uint64_t>());
         record.type = cursor.read<uint32_t>();

@@ -44,7 +44,8 @@ ImportanceFile readGgufForm(const InputFilePtr& file)
         std::vector<float> values = floatsOf(header, record);
         const std::vector<float> counts = floatsOf(header, *countsRecord->second);
         if (counts.empty() || values.size() % counts.size() != 0)
-            failOn(file->path(), fmt::format("the entry for {} has {} sums for {} counts", name, values.size(), counts.size()));
+            failOn(file->path(),
+                   fmt::format("the entry for {} has {} sums for {} counts", name, values.size(), counts.size()));
         const size_t perCount = values.size() / counts.size();
         for (size_t at = 0; at < values.size(); ++at)
             values[at] = counts[at / perCount] == 0 ? 0 : values[at] / counts[at / perCount];

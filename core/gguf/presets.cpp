@@ -8,7 +8,8 @@ namespace {
 constexpr std::array<Preset, 4> kPresets{{
     {"Q8_0", "8 bits throughout: close to lossless."},
     {"Q6_K", "6 bits throughout: hard to tell from the original."},
-    {"Q4_K_M", "Q4_K, with Q6_K for the output and half of the attention value and MLP down matrices. The usual choice."},
+    {"Q4_K_M",
+     "Q4_K, with Q6_K for the output and half of the attention value and MLP down matrices. The usual choice."},
     {"Q4_0", "The oldest 4-bit type, with Q6_K for the output. Fast on ARM."},
 }};
 
@@ -25,7 +26,8 @@ struct Architecture {
 
 bool isValueMatrix(const Tensor& tensor)
 {
-    return contains(tensor.name, "attn_v.weight") || contains(tensor.name, "attn_qkv.weight") || contains(tensor.name, "attn_kv_b.weight");
+    return contains(tensor.name, "attn_v.weight") || contains(tensor.name, "attn_qkv.weight")
+        || contains(tensor.name, "attn_kv_b.weight");
 }
 
 /// The first and last eighth of the depth, and every third layer between.
@@ -90,7 +92,8 @@ private:
 /// The type to try when rows do not divide into this one's blocks.
 std::string_view fallbackOf(std::string_view type)
 {
-    static const std::map<std::string_view, std::string_view> smallBlocks{{"Q4_K", "Q5_0"}, {"Q5_K", "Q5_1"}, {"Q6_K", "Q8_0"}};
+    static const std::map<std::string_view, std::string_view> smallBlocks{
+        {"Q4_K", "Q5_0"}, {"Q5_K", "Q5_1"}, {"Q6_K", "Q8_0"}};
     const auto found = smallBlocks.find(type);
     return found == smallBlocks.end() ? "F16" : found->second;
 }
@@ -105,13 +108,17 @@ std::span<const Preset> GgufModel::presets() const
 std::vector<PresetChoice> GgufModel::choose(const Preset& preset, const PlanOptions& options) const
 {
     const auto figure = [&](std::string_view key) {
-        return static_cast<int>(std::clamp<int64_t>(m_header.integer(m_architecture + "." + std::string(key)), 0, 1 << 20));
+        return static_cast<int>(
+            std::clamp<int64_t>(m_header.integer(m_architecture + "." + std::string(key)), 0, 1 << 20));
     };
-    Architecture architecture{.isFalcon = m_architecture == "falcon", .hasEightExperts = figure("expert_count") == 8,
-                              .hasExperts = figure("expert_count") > 1, .layers = figure("block_count")};
+    Architecture architecture{.isFalcon = m_architecture == "falcon",
+                              .hasEightExperts = figure("expert_count") == 8,
+                              .hasExperts = figure("expert_count") > 1,
+                              .layers = figure("block_count")};
     const int keyHeads = figure("attention.head_count_kv");
     const bool groupsQueries = keyHeads != 0 && keyHeads != figure("attention.head_count");
-    architecture.is70B = architecture.layers == 80 && (m_architecture == "qwen2" || (m_architecture == "llama" && groupsQueries));
+    architecture.is70B =
+        architecture.layers == 80 && (m_architecture == "qwen2" || (m_architecture == "llama" && groupsQueries));
 
     std::vector<size_t> byDepth;
     int deepest = -1;
@@ -125,7 +132,8 @@ std::vector<PresetChoice> GgufModel::choose(const Preset& preset, const PlanOpti
     }
     if (architecture.layers == 0)
         architecture.layers = deepest + 1;
-    std::ranges::sort(byDepth, {}, [&](size_t index) { return std::tie(tensors()[index].layer, tensors()[index].name); });
+    std::ranges::sort(byDepth, {},
+                      [&](size_t index) { return std::tie(tensors()[index].layer, tensors()[index].name); });
 
     TypePicker picker(preset.name, architecture, options.importance != nullptr);
     std::vector<PresetChoice> choices(tensors().size());

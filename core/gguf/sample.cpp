@@ -33,7 +33,8 @@ void fillRow(const Matrix& matrix, size_t row, std::vector<float>& values)
     const size_t loudColumn = hashText(matrix.name) % 97;
     for (size_t column = 0; column < values.size(); ++column) {
         const float value = normal();
-        values[column] = deviation * value * (0.8F + 0.07F * value * value) * (column % 97 == loudColumn ? matrix.outliers : 1);
+        values[column] =
+            deviation * value * (0.8F + 0.07F * value * value) * (column % 97 == loudColumn ? matrix.outliers : 1);
     }
 }
 
@@ -71,12 +72,14 @@ void writeSample(const std::filesystem::path& path, const SampleShape& shape)
     describe(container, shape);
     std::vector<Matrix> matrices;
     const auto addMatrix = [&](Matrix matrix) {
-        container.addTensor(matrix.name, {matrix.extents.columns, matrix.extents.rows}, 1, EncodedPlane{matrices.size(), 0, matrix.extents.weights() * 2});
+        container.addTensor(matrix.name, {matrix.extents.columns, matrix.extents.rows}, 1,
+                            EncodedPlane{matrices.size(), 0, matrix.extents.weights() * 2});
         matrices.push_back(std::move(matrix));
     };
     const auto addNorm = [&](const std::string& name) {
         const std::vector<float> ones(shape.width, 1);
-        container.addTensor(name, {shape.width}, 0, std::string(reinterpret_cast<const char*>(ones.data()), ones.size() * sizeof(float)));
+        container.addTensor(name, {shape.width}, 0,
+                            std::string(reinterpret_cast<const char*>(ones.data()), ones.size() * sizeof(float)));
     };
 
     const size_t width = shape.width;

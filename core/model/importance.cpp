@@ -52,7 +52,8 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
         const size_t columns = tensor.extents.columns;
         const bool fits = values.size() == columns || values.size() == columns * tensor.experts;
         if (!fits || (statedColumns != 0 && statedColumns != columns)) {
-            wrongWidth.push_back(fmt::format("{} ({} values, not {})", tensor.id, values.size(), columns * tensor.experts));
+            wrongWidth.push_back(
+                fmt::format("{} ({} values, not {})", tensor.id, values.size(), columns * tensor.experts));
         } else if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value) && value >= 0; })) {
             invalid.push_back(tensor.id);
         } else if (*std::ranges::max_element(values) == 0) {
@@ -72,7 +73,8 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
         if (names.empty())
             return;
         problems.push_back(fmt::format("{} for {}", what, listOf(names)));
-        m_notes.push_back(fmt::format("{} has {}; {}.", printable(file()->path().filename().string()), problems.back(), outcome));
+        m_notes.push_back(
+            fmt::format("{} has {}; {}.", printable(file()->path().filename().string()), problems.back(), outcome));
     };
     report(wrongWidth, "the wrong width", "it is not used there");
     report(invalid, "negative, NaN or infinite values", "it is not used there");
@@ -81,7 +83,9 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
     report(unseen, "experts with no data", "their columns count alike");
     report(partlyZero, "some zeros", "errors in those columns hardly count");
     if (std::ranges::all_of(m_tensors, [](const Rows& rows) { return rows.values.empty(); }))
-        failOn(file()->path(), "this importance matrix fits no tensor of the model" + (problems.empty() ? "" : ": it has " + problems.front()));
+        failOn(file()->path(),
+               "this importance matrix fits no tensor of the model"
+                   + (problems.empty() ? "" : ": it has " + problems.front()));
     m_source.entries.clear();
 }
 

@@ -26,7 +26,9 @@ std::vector<std::string> Model::notes() const
     if (isSynthetic())
         notes.emplace_back("This is a synthetic sample: its weights are generated, not trained.");
     if (const auto count = static_cast<size_t>(std::ranges::count_if(tensors(), &Tensor::isQuantised)))
-        notes.push_back(fmt::format("The source is already quantised ({}), so errors are against its decoded values and not the original weights.", countOf(count, "tensor")));
+        notes.push_back(fmt::format("The source is already quantised ({}), so errors are against its decoded values "
+                                    "and not the original weights.",
+                                    countOf(count, "tensor")));
     return notes;
 }
 

@@ -71,14 +71,16 @@ const float* TileReader::readColumns(const Tensor& tensor, const Tile& rows)
     const size_t step = roundUp(divideUp(kPieceWeights / 2, rows.rows), 16);
     float* values = m_values.reserve(rows.rows * columns);
     float* band = m_band.reserve(step * rows.rows);
-    uint8_t* bytes = itemBytes == sizeof(float) ? reinterpret_cast<uint8_t*>(band) : m_bytes.reserve(step * wantedBytes);
+    uint8_t* bytes =
+        itemBytes == sizeof(float) ? reinterpret_cast<uint8_t*>(band) : m_bytes.reserve(step * wantedBytes);
     for (size_t first = 0; first < columns; first += step) {
         const Extents2D stored{std::min(step, columns - first), rows.rows};
         if (wantedBytes == lineBytes) {
             storage.bytes.read(first * lineBytes, stored.rows * lineBytes, bytes);
         } else {
             for (size_t line = 0; line < stored.rows; ++line)
-                storage.bytes.read((first + line) * lineBytes + rows.firstRow * itemBytes, wantedBytes, bytes + line * wantedBytes);
+                storage.bytes.read((first + line) * lineBytes + rows.firstRow * itemBytes, wantedBytes,
+                                   bytes + line * wantedBytes);
         }
         if (itemBytes != sizeof(float))
             storage.codec->decode({bytes}, stored, 1, band);

@@ -13,10 +13,12 @@ struct ElementType {
 
 const ElementType* elementTypeOf(int type)
 {
-    static constexpr std::array<ElementType, 27> types{{{"undefined", 0}, {"fp32", 32}, {"uint8", 8}, {"int8", 8}, {"uint16", 16},
-        {"int16", 16}, {"int32", 32}, {"int64", 64}, {"string", 0}, {"bool", 8}, {"fp16", 16}, {"fp64", 64}, {"uint32", 32},
-        {"uint64", 64}, {"complex64", 64}, {"complex128", 128}, {"bf16", 16}, {"fp8e4m3fn", 8}, {"fp8e4m3fnuz", 8},
-        {"fp8e5m2", 8}, {"fp8e5m2fnuz", 8}, {"uint4", 4}, {"int4", 4}, {"fp4e2m1", 4}, {"fp8e8m0", 8}, {"uint2", 2}, {"int2", 2}}};
+    static constexpr std::array<ElementType, 27> types{
+        {{"undefined", 0},   {"fp32", 32},   {"uint8", 8},       {"int8", 8},         {"uint16", 16}, {"int16", 16},
+         {"int32", 32},      {"int64", 64},  {"string", 0},      {"bool", 8},         {"fp16", 16},   {"fp64", 64},
+         {"uint32", 32},     {"uint64", 64}, {"complex64", 64},  {"complex128", 128}, {"bf16", 16},   {"fp8e4m3fn", 8},
+         {"fp8e4m3fnuz", 8}, {"fp8e5m2", 8}, {"fp8e5m2fnuz", 8}, {"uint4", 4},        {"int4", 4},    {"fp4e2m1", 4},
+         {"fp8e8m0", 8},     {"uint2", 2},   {"int2", 2}}};
     return static_cast<size_t>(type) < types.size() ? &types[static_cast<size_t>(type)] : nullptr;
 }
 

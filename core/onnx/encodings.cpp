@@ -80,10 +80,15 @@ private:
 
     NodeProto& addNode(const std::string& op, std::initializer_list<std::string> inputs)
     {
-        return m_editor.addNode(*m_nodes, op, inputs, m_editor.freshName("tierscope/" + std::to_string(m_index) + "." + std::to_string(m_steps++)));
+        return m_editor.addNode(
+            *m_nodes, op, inputs,
+            m_editor.freshName("tierscope/" + std::to_string(m_index) + "." + std::to_string(m_steps++)));
     }
 
-    std::string apply(const std::string& op, std::initializer_list<std::string> inputs) { return addNode(op, inputs).output(0); }
+    std::string apply(const std::string& op, std::initializer_list<std::string> inputs)
+    {
+        return addNode(op, inputs).output(0);
+    }
 
     std::string cast(const std::string& value, int elementType)
     {
@@ -93,7 +98,10 @@ private:
     }
 
     std::string integers(const Shape& values) { return m_editor.sharedIntegers({values.begin(), values.end()}); }
-    std::string reshape(const std::string& value, const Shape& shape) { return apply("Reshape", {value, integers(shape)}); }
+    std::string reshape(const std::string& value, const Shape& shape)
+    {
+        return apply("Reshape", {value, integers(shape)});
+    }
 
     std::string cutLastAxis(const std::string& value, uint64_t length, uint64_t wanted)
     {
@@ -108,10 +116,12 @@ private:
         return slice.output(0);
     }
 
-    std::string addPlane(const std::string& name, int elementType, const Shape& shape, size_t plane, bool transposed = false)
+    std::string addPlane(const std::string& name, int elementType, const Shape& shape, size_t plane,
+                         bool transposed = false)
     {
         const uint64_t size = plane == EncodedPlane::kTensorScale ? sizeof(float) : m_planeBytes[plane] * rows();
-        m_editor.skeleton().attach(m_editor.addInitializer(m_weight.position.graph, name, elementType, shape), {EncodedPlane{m_index, plane, size, transposed}});
+        m_editor.skeleton().attach(m_editor.addInitializer(m_weight.position.graph, name, elementType, shape),
+                                   {EncodedPlane{m_index, plane, size, transposed}});
         return name;
     }
 
@@ -125,7 +135,9 @@ private:
         case Encoding::DequantisedBytes:
             // Without explicit zero points, some runtimes refuse a DequantizeLinear that feeds a Transpose.
             m_zeroPoints = fresh("zero_point");
-            m_editor.skeleton().attach(m_editor.addInitializer(m_weight.position.graph, m_zeroPoints, TensorProto::INT8, {rows()}), {Padding{rows()}});
+            m_editor.skeleton().attach(
+                m_editor.addInitializer(m_weight.position.graph, m_zeroPoints, TensorProto::INT8, {rows()}),
+                {Padding{rows()}});
             [[fallthrough]];
         case Encoding::ScaledBytes:
             m_codes = addPlane(fresh("quantized"), TensorProto::INT8, m_tensor.shape, 0, transposed);
@@ -154,17 +166,21 @@ private:
         return indices.empty() ? value : apply("Gather", {value, indices});
     }
 
-    std::string throughTable(const std::string& bytes, const std::string& name, const Shape& shape, float (*value)(unsigned, unsigned))
+    std::string throughTable(const std::string& bytes, const std::string& name, const Shape& shape,
+                             float (*value)(unsigned, unsigned))
     {
         const std::string table = m_editor.sharedFloats(name, shape, [&] {
-            return tableOf(static_cast<unsigned>(shape.front()), shape.size() > 1 ? static_cast<unsigned>(shape[1]) : 1, value);
+            return tableOf(static_cast<unsigned>(shape.front()), shape.size() > 1 ? static_cast<unsigned>(shape[1]) : 1,
+                           value);
         });
         return apply("Gather", {table, cast(bytes, TensorProto::INT32)});
     }
 
     std::string centredNibbles(const std::string& bytes)
     {
-        return throughTable(bytes, "nibbles", {256, 2}, [](unsigned byte, unsigned place) { return static_cast<float>(byte >> (4 * place) & 15) - 8; });
+        return throughTable(bytes, "nibbles", {256, 2}, [](unsigned byte, unsigned place) {
+            return static_cast<float>(byte >> (4 * place) & 15) - 8;
+        });
     }
 
     std::string decode(const std::string& indices)
@@ -175,8 +191,10 @@ private:
             return decodeBytes(indices);
         const std::string codes = pick(m_codes, indices);
         if (m_encoding == Encoding::Ternary)
-            return toRows(apply("Mul", {throughTable(codes, "trits", {243, kTritsPerByte}, tritOf), m_tensorScale}), m_planeBytes[0] * kTritsPerByte, indices);
-        return toRows(m_encoding == Encoding::Nibbles ? decodeNibbles(codes, indices) : decodeFp4(codes, indices), m_blocks * m_blockSize, indices);
+            return toRows(apply("Mul", {throughTable(codes, "trits", {243, kTritsPerByte}, tritOf), m_tensorScale}),
+                          m_planeBytes[0] * kTritsPerByte, indices);
+        return toRows(m_encoding == Encoding::Nibbles ? decodeNibbles(codes, indices) : decodeFp4(codes, indices),
+                      m_blocks * m_blockSize, indices);
     }
 
     std::string decodeBytes(const std::string& indices)
@@ -201,7 +219,8 @@ private:
         std::string levels = centredNibbles(codes);
         if (!m_zeroPoints.empty()) {
             const uint64_t padded = 2 * m_planeBytes[2];
-            const std::string zeroPoints = cutLastAxis(reshape(centredNibbles(m_zeroPoints), {rows(), padded}), padded, m_blocks);
+            const std::string zeroPoints =
+                cutLastAxis(reshape(centredNibbles(m_zeroPoints), {rows(), padded}), padded, m_blocks);
             levels = apply("Sub", {levels, pick(reshape(zeroPoints, perBlock), indices)});
         }
         return apply("Mul", {levels, cast(pick(reshape(m_scales, perBlock), indices), TensorProto::FLOAT)});
@@ -209,8 +228,11 @@ private:
 
     std::string decodeFp4(const std::string& codes, const std::string& indices)
     {
-        const std::string values = throughTable(codes, "e2m1", {256, 2}, [](unsigned byte, unsigned place) { return e2m1ToFloat(byte >> (4 * place) & 15); });
-        const std::string scales = throughTable(pick(m_scales, indices), "e4m3", {256}, [](unsigned byte, unsigned) { return e4m3ToFloat(byte); });
+        const std::string values = throughTable(codes, "e2m1", {256, 2}, [](unsigned byte, unsigned place) {
+            return e2m1ToFloat(byte >> (4 * place) & 15);
+        });
+        const std::string scales = throughTable(pick(m_scales, indices), "e4m3", {256},
+                                                [](unsigned byte, unsigned) { return e4m3ToFloat(byte); });
         return apply("Mul", {values, apply("Mul", {scales, m_tensorScale})});
     }
 
@@ -248,8 +270,11 @@ private:
     {
         if (factor == 1)
             return value;
-        const std::string constant = m_editor.sharedFloats(fmt::format("factor_{}", factor), {}, [factor] { return std::vector{factor}; });
-        return apply("Mul", {value, m_weight.elementType == TensorProto::FLOAT ? constant : cast(constant, m_weight.elementType)});
+        const std::string constant =
+            m_editor.sharedFloats(fmt::format("factor_{}", factor), {}, [factor] { return std::vector{factor}; });
+        return apply(
+            "Mul",
+            {value, m_weight.elementType == TensorProto::FLOAT ? constant : cast(constant, m_weight.elementType)});
     }
 
     /// Gemm is alpha x A x B + beta x C.
@@ -302,10 +327,12 @@ Encoding encodingOf(const Tier& tier, const Weight& weight, int64_t opset)
 {
     if (tier.name == "q8") {
         // Per-axis scales came with operator set 13, and runtimes have tripped over a shared DequantizeLinear.
-        const bool oneProduct = weight.count(Use::Kind::Product) == 1 && weight.count(Use::Kind::Lookup) + 1 == weight.uses.size();
+        const bool oneProduct =
+            weight.count(Use::Kind::Product) == 1 && weight.count(Use::Kind::Lookup) + 1 == weight.uses.size();
         return opset >= 13 && oneProduct ? Encoding::DequantisedBytes : Encoding::ScaledBytes;
     }
-    static const std::map<std::string_view, Encoding> others{{"fp32", Encoding::Float}, {"fp16", Encoding::Float}, {"q4", Encoding::Nibbles},
+    static const std::map<std::string_view, Encoding> others{
+        {"fp32", Encoding::Float},  {"fp16", Encoding::Float},      {"q4", Encoding::Nibbles},
         {"q4z", Encoding::Nibbles}, {"ternary", Encoding::Ternary}, {"nvfp4", Encoding::TwoLevelFp4}};
     return others.at(tier.name);
 }
@@ -317,8 +344,10 @@ uint64_t extraBytes(Encoding encoding, const Tensor& tensor)
 
 bool expandsAtLoad(Encoding encoding, const Weight& weight)
 {
-    const bool packedProducts = encoding == Encoding::DequantisedBytes || (encoding == Encoding::Nibbles && weight.elementType != TensorProto::BFLOAT16);
-    return weight.count(Use::Kind::Lookup) + (packedProducts ? weight.count(Use::Kind::Product) : 0) < weight.uses.size();
+    const bool packedProducts = encoding == Encoding::DequantisedBytes
+        || (encoding == Encoding::Nibbles && weight.elementType != TensorProto::BFLOAT16);
+    return weight.count(Use::Kind::Lookup) + (packedProducts ? weight.count(Use::Kind::Product) : 0)
+        < weight.uses.size();
 }
 
 void encodeWeights(GraphEditor& editor, const std::vector<WeightChange>& changes, const PlanOptions& options)

@@ -31,9 +31,13 @@ public:
     {
         const InputFilePtr file = open(tensor, valueOf(tensor, "location").value_or(""));
         const uint64_t offset = numberOf(tensor, "offset").value_or(0);
-        const uint64_t size = numberOf(tensor, "length").value_or(impliedSize(tensor).value_or(file->size() - std::min(offset, file->size())));
+        const uint64_t size =
+            numberOf(tensor, "length")
+                .value_or(impliedSize(tensor).value_or(file->size() - std::min(offset, file->size())));
         if (offset > file->size() || size > file->size() - offset)
-            failOn(file->path(), fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", file->size(), tensor.name()));
+            failOn(file->path(),
+                   fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", file->size(),
+                               tensor.name()));
         return {file, offset, size};
     }
 
@@ -59,7 +63,8 @@ private:
             return std::nullopt;
         uint64_t number = 0;
         const char* end = text->data() + text->size();
-        if (const auto parsed = std::from_chars(text->data(), end, number); parsed.ec != std::errc() || parsed.ptr != end)
+        if (const auto parsed = std::from_chars(text->data(), end, number);
+            parsed.ec != std::errc() || parsed.ptr != end)
             fail(tensor, fmt::format("has \"{}\" for the {} of its external data", *text, key));
         return number;
     }
@@ -80,10 +85,12 @@ private:
         if (missing)
             fail(tensor, fmt::format("keeps its data in {}, which is missing", location));
         // In a Hugging Face cache the model and its data are both links into another folder.
-        if (!isInside(target, fs::canonical(fs::absolute(m_modelFile).parent_path())) && !isInside(target, fs::canonical(m_modelFile).parent_path()))
+        if (!isInside(target, fs::canonical(fs::absolute(m_modelFile).parent_path()))
+            && !isInside(target, fs::canonical(m_modelFile).parent_path()))
             failAsOutside();
         const auto same = std::ranges::find(m_files, path, &InputFile::path);
-        return m_byLocation[location] = same != m_files.end() ? *same : m_files.emplace_back(std::make_shared<InputFile>(path));
+        return m_byLocation[location] =
+                   same != m_files.end() ? *same : m_files.emplace_back(std::make_shared<InputFile>(path));
     }
 
     const fs::path& m_modelFile;
@@ -134,7 +141,8 @@ std::vector<FileLayout> layOutFiles(Skeleton& skeleton, const fs::path& path, ui
         if (size < Skeleton::kLeastPayloadBytes)
             return;
         if (files.size() == 1 || roundUp(files.back().size(), alignment) + size > limit)
-            files.emplace_back(path.string() + (files.size() == 1 ? "_data" : fmt::format("_data_{}", files.size() - 1)));
+            files.emplace_back(path.string()
+                               + (files.size() == 1 ? "_data" : fmt::format("_data_{}", files.size() - 1)));
         files.back().padTo(alignment);
         pointAtData(tensor, files.back(), size);
         files.back().append(payload->data);

@@ -12,6 +12,7 @@ std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const std::filesy
 
 /// One file if that is within the limit. Otherwise the payloads move to "<name>_data", "<name>_data_1" and so on,
 /// which are the names that transformers.js asks for.
-std::vector<FileLayout> layOutFiles(Skeleton& skeleton, const std::filesystem::path& path, uint64_t limit = kLargestFile);
+std::vector<FileLayout> layOutFiles(Skeleton& skeleton, const std::filesystem::path& path,
+                                    uint64_t limit = kLargestFile);
 
 } // namespace tierscope::onnx

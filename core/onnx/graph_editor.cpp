@@ -31,7 +31,8 @@ std::string GraphEditor::freshName(const std::string& wanted)
     return name;
 }
 
-TensorProto& GraphEditor::addInitializer(size_t graphNumber, const std::string& name, int elementType, const std::vector<uint64_t>& shape)
+TensorProto& GraphEditor::addInitializer(size_t graphNumber, const std::string& name, int elementType,
+                                         const std::vector<uint64_t>& shape)
 {
     TensorProto& tensor = *graph(graphNumber).add_initializer();
     tensor.set_name(name);
@@ -42,7 +43,8 @@ TensorProto& GraphEditor::addInitializer(size_t graphNumber, const std::string& 
     return tensor;
 }
 
-std::string GraphEditor::sharedFloats(const std::string& name, const std::vector<uint64_t>& shape, const std::function<std::vector<float>()>& values)
+std::string GraphEditor::sharedFloats(const std::string& name, const std::vector<uint64_t>& shape,
+                                      const std::function<std::vector<float>()>& values)
 {
     std::string& actual = m_shared[name];
     if (actual.empty()) {
@@ -59,12 +61,14 @@ std::string GraphEditor::sharedIntegers(const std::vector<int64_t>& values)
     std::string& actual = m_shared[name];
     if (actual.empty()) {
         actual = freshName("tierscope/" + name);
-        addInitializer(0, actual, TensorProto::INT64, {values.size()}).set_raw_data(values.data(), values.size() * sizeof(int64_t));
+        addInitializer(0, actual, TensorProto::INT64, {values.size()})
+            .set_raw_data(values.data(), values.size() * sizeof(int64_t));
     }
     return actual;
 }
 
-NodeProto& GraphEditor::addNode(Nodes& nodes, const std::string& op, std::initializer_list<std::string> inputs, const std::string& output)
+NodeProto& GraphEditor::addNode(Nodes& nodes, const std::string& op, std::initializer_list<std::string> inputs,
+                                const std::string& output)
 {
     NodeProto& node = *nodes.emplace_back(std::make_unique<NodeProto>());
     node.set_op_type(op);
@@ -126,7 +130,8 @@ void GraphEditor::applyEdits()
         }
         eraseIf(edited.mutable_input(), [&](const auto& input) { return notInputs.contains(input.name()); });
         eraseIf(edited.mutable_value_info(), [&](const auto& info) { return retyped.contains(info.name()); });
-        eraseIf(edited.mutable_initializer(), [&](const TensorProto& tensor) { return m_removedInitializers.contains(&tensor); });
+        eraseIf(edited.mutable_initializer(),
+                [&](const TensorProto& tensor) { return m_removedInitializers.contains(&tensor); });
     }
     m_skeleton.model.set_ir_version(std::max<int64_t>(m_skeleton.model.ir_version(), 4));
 }
@@ -153,7 +158,9 @@ void GraphEditor::sweep(GraphProto& graph, std::unordered_set<std::string>& used
     }
     eraseIf(graph.mutable_node(), [&](const NodeProto& node) { return dead.contains(&node); });
     eraseIf(graph.mutable_value_info(), [&](const auto& info) { return gone.contains(info.name()); });
-    eraseIf(graph.mutable_initializer(), [&](const TensorProto& tensor) { return used.erase(tensor.name()) == 0 && m_addedInitializers.contains(&tensor); });
+    eraseIf(graph.mutable_initializer(), [&](const TensorProto& tensor) {
+        return used.erase(tensor.name()) == 0 && m_addedInitializers.contains(&tensor);
+    });
     usedOutside.merge(used);
 }
 
@@ -163,7 +170,8 @@ void GraphEditor::finish()
     sweep(graph(0), unresolved);
 
     const auto isMicrosoft = [](const auto& item) { return item.domain() == kMicrosoftDomain; };
-    const bool needed = std::ranges::any_of(m_graphs, [&](const GraphProto* each) { return std::ranges::any_of(each->node(), isMicrosoft); });
+    const bool needed = std::ranges::any_of(
+        m_graphs, [&](const GraphProto* each) { return std::ranges::any_of(each->node(), isMicrosoft); });
     if (needed && std::ranges::none_of(m_skeleton.model.opset_import(), isMicrosoft)) {
         auto& opset = *m_skeleton.model.add_opset_import();
         opset.set_domain(std::string(kMicrosoftDomain));

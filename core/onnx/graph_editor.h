@@ -21,12 +21,15 @@ public:
 
     std::string freshName(const std::string& wanted);
 
-    TensorProto& addInitializer(size_t graph, const std::string& name, int elementType, const std::vector<uint64_t>& shape);
+    TensorProto& addInitializer(size_t graph, const std::string& name, int elementType,
+                                const std::vector<uint64_t>& shape);
     /// A constant of the main graph that every tensor shares.
-    std::string sharedFloats(const std::string& name, const std::vector<uint64_t>& shape, const std::function<std::vector<float>()>& values);
+    std::string sharedFloats(const std::string& name, const std::vector<uint64_t>& shape,
+                             const std::function<std::vector<float>()>& values);
     std::string sharedIntegers(const std::vector<int64_t>& values);
 
-    NodeProto& addNode(Nodes& nodes, const std::string& op, std::initializer_list<std::string> inputs, const std::string& output);
+    NodeProto& addNode(Nodes& nodes, const std::string& op, std::initializer_list<std::string> inputs,
+                       const std::string& output);
     NodeProto& addCast(Nodes& nodes, const std::string& input, int elementType, const std::string& output);
     /// A Cast from fp16 to fp32, which a node that computes in fp16 may bypass.
     void addWidening(Nodes& nodes, const std::string& input, const std::string& output);
@@ -36,7 +39,10 @@ public:
     /// Positions refer to the graphs as they were, until applyEdits().
     Nodes& nodesAtStart(size_t graph) { return m_atStart[graph]; }
     Nodes& nodesReplacing(Position position) { return m_replacements[position]; }
-    void removeInitializer(Position position) { m_removedInitializers.insert(&graph(position.graph).initializer(position.index)); }
+    void removeInitializer(Position position)
+    {
+        m_removedInitializers.insert(&graph(position.graph).initializer(position.index));
+    }
     void applyEdits();
 
     /// Takes a graph's nodes out, to be put back in a new order among new ones.

@@ -29,12 +29,15 @@ const HalfRule* halfRuleFor(const NodeProto& node)
 {
     static const std::map<std::string, HalfRule, std::less<>> rules = [] {
         using enum HalfRule::Kind;
-        std::map<std::string, HalfRule, std::less<>> all{{"Where", {Light, 0b110}}, {"Shape", {ShapeOnly, 1}}, {"Size", {ShapeOnly, 1}}};
+        std::map<std::string, HalfRule, std::less<>> all{
+            {"Where", {Light, 0b110}}, {"Shape", {ShapeOnly, 1}}, {"Size", {ShapeOnly, 1}}};
         for (const char* op : {"MatMul", "Gemm", "Conv", "ConvTranspose"})
             all[op] = {Heavy, ~0U};
-        for (const char* op : {"Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Erf", "Gelu", "Concat", "Identity"})
+        for (const char* op : {"Add", "Sub", "Mul", "Div", "Neg", "Abs", "Relu", "LeakyRelu", "PRelu", "Clip",
+                               "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Erf", "Gelu", "Concat", "Identity"})
             all[op] = {Light, ~0U};
-        for (const char* op : {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Slice", "Split", "Gather", "Expand", "Tile", "MaxPool"})
+        for (const char* op : {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Slice", "Split", "Gather",
+                               "Expand", "Tile", "MaxPool"})
             all[op] = {Light, 1};
         return all;
     }();
@@ -88,7 +91,11 @@ public:
             NodeProto& node = *owned;
             for (GraphProto* body : bodiesOf(node))
                 convert(*body, &values);
-            const bool isConstant = std::ranges::all_of(node.input(), [&](const std::string& name) { return name.empty() || valueOf(values, name).isConstant; }) && bodiesOf(node).empty();
+            const bool isConstant = std::ranges::all_of(node.input(),
+                                                        [&](const std::string& name) {
+                                                            return name.empty() || valueOf(values, name).isConstant;
+                                                        })
+                && bodiesOf(node).empty();
             const HalfRule* rule = halfRuleFor(node);
             const bool converts = rule && shouldConvert(node, *rule, values);
             if (converts)
@@ -97,7 +104,8 @@ public:
             for (std::string& output : *node.mutable_output()) {
                 const std::string name = output;
                 const TensorProto* constant = constantValue(node);
-                Value value{isConstant, constant && isHarmlessConstant(*constant), m_editor.isWidening(node) ? node.input(0) : ""};
+                Value value{isConstant, constant && isHarmlessConstant(*constant),
+                            m_editor.isWidening(node) ? node.input(0) : ""};
                 if (converts && rule->kind != HalfRule::Kind::ShapeOnly && !name.empty()) {
                     // The fp32 value lives on under its name, and is swept away if nothing reads it.
                     output = value.half = m_editor.freshName(name + "_fp16");
@@ -135,7 +143,8 @@ private:
         return hasHalf;
     }
 
-    void narrowInputs(NodeProto& node, const HalfRule& rule, const Scope<Value>& values, std::unordered_map<std::string, std::string>& narrowed, Nodes& nodes)
+    void narrowInputs(NodeProto& node, const HalfRule& rule, const Scope<Value>& values,
+                      std::unordered_map<std::string, std::string>& narrowed, Nodes& nodes)
     {
         for (int input = 0; input < node.input_size(); ++input) {
             const std::string name = node.input(input);
@@ -143,7 +152,8 @@ private:
                 continue;
             std::string half = valueOf(values, name).half;
             if (half.empty() && !narrowed.contains(name))
-                m_editor.addCast(nodes, name, TensorProto::FLOAT16, narrowed[name] = m_editor.freshName(name + "_fp16"));
+                m_editor.addCast(nodes, name, TensorProto::FLOAT16,
+                                 narrowed[name] = m_editor.freshName(name + "_fp16"));
             node.set_input(input, half.empty() ? narrowed[name] : half);
         }
     }

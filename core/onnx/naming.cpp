@@ -14,9 +14,20 @@ struct Variant {
 };
 
 /// From the most precise to the least. A mix has no dtype, and is loaded by its whole name.
-constexpr std::array<Variant, 14> kVariants{{{"", "fp32"}, {"_fp32", ""}, {"_fp16", "fp16"}, {"_quantized", "q8"}, {"_int8", "int8"},
-    {"_uint8", "uint8"}, {"_mixed", ""}, {"_q4", "q4"}, {"_q4f16", "q4f16"}, {"_bnb4", "bnb4"}, {"_q2", "q2"}, {"_q2f16", "q2f16"},
-    {"_q1", "q1"}, {"_q1f16", "q1f16"}}};
+constexpr std::array<Variant, 14> kVariants{{{"", "fp32"},
+                                             {"_fp32", ""},
+                                             {"_fp16", "fp16"},
+                                             {"_quantized", "q8"},
+                                             {"_int8", "int8"},
+                                             {"_uint8", "uint8"},
+                                             {"_mixed", ""},
+                                             {"_q4", "q4"},
+                                             {"_q4f16", "q4f16"},
+                                             {"_bnb4", "bnb4"},
+                                             {"_q2", "q2"},
+                                             {"_q2f16", "q2f16"},
+                                             {"_q1", "q1"},
+                                             {"_q1f16", "q1f16"}}};
 
 struct VariantName {
     std::string base;
@@ -27,7 +38,8 @@ VariantName parseName(const std::filesystem::path& file)
 {
     const std::string stem = file.stem().string();
     for (size_t variant = 1; variant < kVariants.size(); ++variant) {
-        if (const std::string_view suffix = kVariants[variant].suffix; stem.size() > suffix.size() && stem.ends_with(suffix))
+        if (const std::string_view suffix = kVariants[variant].suffix;
+            stem.size() > suffix.size() && stem.ends_with(suffix))
             return {stem.substr(0, stem.size() - suffix.size()), variant};
     }
     return {stem};
@@ -37,7 +49,8 @@ VariantName parseName(const std::filesystem::path& file)
 
 std::string fileNameFor(const std::filesystem::path& source, std::string_view preset)
 {
-    const std::string_view suffix = preset.empty() ? "_mixed" : std::ranges::find(kVariants, preset, &Variant::dtype)->suffix;
+    const std::string_view suffix =
+        preset.empty() ? "_mixed" : std::ranges::find(kVariants, preset, &Variant::dtype)->suffix;
     return fmt::format("{}{}.onnx", parseName(source).base, suffix);
 }
 
@@ -62,7 +75,8 @@ std::string transformersLine(const std::filesystem::path& file, int dataFiles)
 std::vector<std::filesystem::path> companionsInFolder(const std::filesystem::path& folder)
 {
     std::vector<std::filesystem::path> files;
-    for (const char* name : {"config.json", "tokenizer.json", "tokenizer_config.json", "generation_config.json", "preprocessor_config.json"}) {
+    for (const char* name : {"config.json", "tokenizer.json", "tokenizer_config.json", "generation_config.json",
+                             "preprocessor_config.json"}) {
         if (std::error_code ignored; std::filesystem::is_regular_file(folder / name, ignored))
             files.push_back(folder / name);
     }

@@ -70,7 +70,8 @@ public:
     const Tier* encodedTier(size_t index, const Plan& plan) const override
     {
         const Weight& weight = m_weights[index];
-        const bool followsCompute = !plan.tensors[index].tier && weight.elementType == TensorProto::FLOAT && weight.whyUntouchable.empty() && !weight.keepsPrecision;
+        const bool followsCompute = !plan.tensors[index].tier && weight.elementType == TensorProto::FLOAT
+            && weight.whyUntouchable.empty() && !weight.keepsPrecision;
         return followsCompute && plan.options.compute == Compute::Fp16 ? &m_fp16 : Model::encodedTier(index, plan);
     }
 
@@ -91,10 +92,12 @@ public:
             // A constant that is added or compared, such as a mask or a table of angles, is not a layer's weight.
             if (weight.count(Use::Kind::Other) == weight.uses.size() && !weight.feedsProduct)
                 choices[index] = {&wanted, nullptr, "it is not the weight of a product, a convolution or a lookup"};
-            else if (weight.keepsPrecision || std::min(size, byteSize) >= tensor.bytes || (tensor.weights() < kLeastPresetWeights && weight.count(Use::Kind::Product) == 0))
+            else if (weight.keepsPrecision || std::min(size, byteSize) >= tensor.bytes
+                     || (tensor.weights() < kLeastPresetWeights && weight.count(Use::Kind::Product) == 0))
                 choices[index] = {&wanted, nullptr, "it is too small or too sensitive to gain from it"};
             else if (size > byteSize)
-                choices[index] = {&wanted, &bytes, fmt::format("its rows of {} would be mostly padding", tensor.extents.columns)};
+                choices[index] = {&wanted, &bytes,
+                                  fmt::format("its rows of {} would be mostly padding", tensor.extents.columns)};
             else
                 choices[index] = {&wanted, &wanted};
         }
@@ -120,7 +123,8 @@ public:
             encodeWeights(editor, changes, plan.options);
             if (plan.options.compute == Compute::Fp16) {
                 convertToHalfCompute(editor);
-                layout.notes.emplace_back("fp16 arithmetic can overflow on WebGPU, and a run on the CPU does not show it: try the model there.");
+                layout.notes.emplace_back("fp16 arithmetic can overflow on WebGPU, and a run on the CPU does not show "
+                                          "it: try the model there.");
             }
             editor.finish();
         }

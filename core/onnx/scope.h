@@ -6,7 +6,8 @@
 namespace tierscope::onnx {
 
 /// What is known about a graph's values. A body sees the names of the graphs around it, but not those of its siblings.
-template <typename Value> class Scope {
+template <typename Value>
+class Scope {
 public:
     explicit Scope(const Scope* outer)
         : m_outer(outer)

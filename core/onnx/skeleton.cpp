@@ -3,8 +3,8 @@
 #include "base/cursor.h"
 
 #include <fmt/format.h>
-#include <protozero/pbf_reader.hpp>
 #include <protozero/buffer_string.hpp>
+#include <protozero/pbf_reader.hpp>
 #include <protozero/varint.hpp>
 
 namespace tierscope::onnx {
@@ -27,9 +27,20 @@ std::optional<Message> messageIn(Message parent, uint64_t field)
         uint64_t field;
         Message child;
     };
-    static constexpr std::array<Edge, 14> edges{{{Model, 7, Graph}, {Model, 25, Function}, {Function, 7, Node}, {Graph, 1, Node},
-        {Graph, 5, Tensor}, {Graph, 15, Sparse}, {Node, 5, Attribute}, {Attribute, 5, Tensor}, {Attribute, 6, Graph},
-        {Attribute, 10, Tensor}, {Attribute, 11, Graph}, {Attribute, 22, Sparse}, {Sparse, 1, Tensor}, {Sparse, 2, Tensor}}};
+    static constexpr std::array<Edge, 14> edges{{{Model, 7, Graph},
+                                                 {Model, 25, Function},
+                                                 {Function, 7, Node},
+                                                 {Graph, 1, Node},
+                                                 {Graph, 5, Tensor},
+                                                 {Graph, 15, Sparse},
+                                                 {Node, 5, Attribute},
+                                                 {Attribute, 5, Tensor},
+                                                 {Attribute, 6, Graph},
+                                                 {Attribute, 10, Tensor},
+                                                 {Attribute, 11, Graph},
+                                                 {Attribute, 22, Sparse},
+                                                 {Sparse, 1, Tensor},
+                                                 {Sparse, 2, Tensor}}};
     for (const Edge& edge : edges) {
         if (edge.parent == parent && edge.field == field)
             return edge.child;
@@ -94,7 +105,8 @@ public:
 private:
     static bool isPayload(uint64_t field, uint64_t size)
     {
-        return size >= Skeleton::kLeastPayloadBytes && (field == TensorProto::kRawDataFieldNumber || field == TensorProto::kFloatDataFieldNumber);
+        return size >= Skeleton::kLeastPayloadBytes
+            && (field == TensorProto::kRawDataFieldNumber || field == TensorProto::kFloatDataFieldNumber);
     }
 
     uint64_t readVarint()
@@ -121,7 +133,8 @@ private:
     std::string skipPayload(uint64_t field, uint64_t size, bool isSecond)
     {
         if (isSecond)
-            m_cursor.fail(fmt::format("the tensor near byte {} has its values in more than one field", m_cursor.position()));
+            m_cursor.fail(
+                fmt::format("the tensor near byte {} has its values in more than one field", m_cursor.position()));
         m_payloads.push_back({Extent{m_cursor.file(), m_cursor.position(), size}, static_cast<int>(field)});
         m_cursor.skip(size);
         return fieldStart(kPayloadIndexField, pbf_wire_type::varint, m_payloads.size() - 1);
@@ -131,7 +144,8 @@ private:
     {
         if (!inner && (m_copied += size) > kMostSkeletonBytes)
             m_cursor.fail("its graph is larger than the 2 GiB that protobuf can hold");
-        const std::string content = inner ? strip(*inner, m_cursor.position() + size, depth + 1) : m_cursor.readString(size);
+        const std::string content =
+            inner ? strip(*inner, m_cursor.position() + size, depth + 1) : m_cursor.readString(size);
         return fieldStart(field, pbf_wire_type::length_delimited, content.size()) + content;
     }
 
@@ -141,7 +155,8 @@ private:
 };
 
 /// The reverse of Stripper. A length is known only after its content, so it is filled into a slot left for it.
-uint64_t weave(protozero::data_view bytes, Message message, const std::vector<Payload>& payloads, std::vector<Segment>& out)
+uint64_t weave(protozero::data_view bytes, Message message, const std::vector<Payload>& payloads,
+               std::vector<Segment>& out)
 {
     uint64_t total = 0;
     const char* copiedTo = bytes.data();
@@ -153,10 +168,13 @@ uint64_t weave(protozero::data_view bytes, Message message, const std::vector<Pa
         const char* start = reader.data().data();
         reader.next();
         const uint32_t field = reader.tag();
-        const auto inner = reader.wire_type() == pbf_wire_type::length_delimited ? messageIn(message, field) : std::nullopt;
+        const auto inner =
+            reader.wire_type() == pbf_wire_type::length_delimited ? messageIn(message, field) : std::nullopt;
         if (field == kPayloadIndexField) {
             const Payload& payload = payloads.at(reader.get_uint64());
-            emit(std::string(copiedTo, start) + fieldStart(static_cast<uint64_t>(payload.field), pbf_wire_type::length_delimited, sizeOf(payload.data)));
+            emit(std::string(copiedTo, start)
+                 + fieldStart(static_cast<uint64_t>(payload.field), pbf_wire_type::length_delimited,
+                              sizeOf(payload.data)));
             emit(payload.data);
         } else if (inner) {
             const size_t slot = out.size();

@@ -20,7 +20,9 @@ constexpr int64_t kLeastOpset = 7;
 
 CodecPtr floatCodecOf(int elementType)
 {
-    static const std::map<int, CodecPtr> floats{{TensorProto::FLOAT, codecs::f32()}, {TensorProto::FLOAT16, codecs::f16()}, {TensorProto::BFLOAT16, codecs::bf16()}};
+    static const std::map<int, CodecPtr> floats{{TensorProto::FLOAT, codecs::f32()},
+                                                {TensorProto::FLOAT16, codecs::f16()},
+                                                {TensorProto::BFLOAT16, codecs::bf16()}};
     const auto found = floats.find(elementType);
     return found == floats.end() ? nullptr : found->second;
 }
@@ -48,7 +50,8 @@ std::string labelFromNode(const std::string& weightName, const NodeProto& node, 
     if (!anonymous || last == std::string::npos || last == 0)
         return {};
     std::string label = node.name().substr(node.name().starts_with('/') ? 1 : 0);
-    const bool isLayer = input >= 1 && (isOp(node, "MatMul") || isOp(node, "Gemm") || node.op_type().starts_with("Conv"));
+    const bool isLayer =
+        input >= 1 && (isOp(node, "MatMul") || isOp(node, "Gemm") || node.op_type().starts_with("Conv"));
     if (isLayer && node.name().substr(last + 1) == node.op_type())
         label.replace(label.rfind('/') + 1, std::string::npos, input == 1 ? "weight" : "bias");
     std::ranges::replace(label, '/', '.');
@@ -57,14 +60,16 @@ std::string labelFromNode(const std::string& weightName, const NodeProto& node, 
 
 bool takesScales(const NodeProto& node)
 {
-    static constexpr std::array parts{"Quant", "QLinear", "QGemm", "QAttention", "Integer", "NBits", "Bnb4", "Resize", "Upsample", "Range"};
+    static constexpr std::array parts{"Quant", "QLinear", "QGemm",  "QAttention", "Integer",
+                                      "NBits", "Bnb4",    "Resize", "Upsample",   "Range"};
     return std::ranges::any_of(parts, [&](const char* part) { return contains(node.op_type(), part); });
 }
 
 bool multipliesMatrices(const NodeProto& node, int input)
 {
-    static const std::map<std::string_view, int> lastMatrixInput{{"MatMul", 1}, {"FusedMatMul", 1}, {"Gemm", 1}, {"Einsum", 9},
-        {"LSTM", 2}, {"GRU", 2}, {"RNN", 2}, {"Attention", 1}, {"FusedConv", 1}};
+    static const std::map<std::string_view, int> lastMatrixInput{{"MatMul", 1}, {"FusedMatMul", 1}, {"Gemm", 1},
+                                                                 {"Einsum", 9}, {"LSTM", 2},        {"GRU", 2},
+                                                                 {"RNN", 2},    {"Attention", 1},   {"FusedConv", 1}};
     const auto found = lastMatrixInput.find(node.op_type());
     return found != lastMatrixInput.end() && input <= found->second;
 }
@@ -106,11 +111,13 @@ private:
         for (const auto& input : graph.input())
             views.set(input.name(), std::nullopt);
         for (int index = 0; index < graph.initializer_size(); ++index)
-            views.set(graph.initializer(index).name(), add(graph.initializer(index), {graph.initializer(index).name(), {number, index}}));
+            views.set(graph.initializer(index).name(),
+                      add(graph.initializer(index), {graph.initializer(index).name(), {number, index}}));
         for (int index = 0; index < graph.node_size(); ++index) {
             const NodeProto& node = graph.node(index);
             const TensorProto* value = constantValue(node);
-            if (value && floatCodecOf(value->data_type()) && impliedSize(*value).value_or(0) >= kLeastConstantWeights * sizeof(float))
+            if (value && floatCodecOf(value->data_type())
+                && impliedSize(*value).value_or(0) >= kLeastConstantWeights * sizeof(float))
                 views.set(node.output(0), add(*value, {node.output(0), {number, index}, true}));
             for (int input = 0; input < node.input_size(); ++input) {
                 if (const auto view = viewOf(views, node.input(input)))
@@ -135,7 +142,8 @@ private:
         tensor.shape.assign(proto.dims().begin(), proto.dims().end());
         const auto count = checkedProduct(tensor.shape);
         if (!count)
-            failOn(m_modelFile, fmt::format("tensor {} has the impossible shape [{}]", weight.name, fmt::join(proto.dims(), ", ")));
+            failOn(m_modelFile,
+                   fmt::format("tensor {} has the impossible shape [{}]", weight.name, fmt::join(proto.dims(), ", ")));
         tensor.extents = {1, *count};
         tensor.type = elementTypeName(proto.data_type());
         tensor.tier = findTier(TierFamily::Onnx, tensor.type);
@@ -147,7 +155,9 @@ private:
             tensor.storage.bytes = floatBytesOf(proto);
         tensor.bytes = impliedSize(proto).value_or(payload ? sizeOf(payload->data) : proto.ByteSizeLong());
         if (tensor.storage.codec && tensor.storage.bytes.size != tensor.bytes)
-            failOn(m_modelFile, fmt::format("tensor {} holds {} bytes, and its shape {} needs {}", weight.name, tensor.storage.bytes.size, formatShape(tensor.shape), tensor.bytes));
+            failOn(m_modelFile,
+                   fmt::format("tensor {} holds {} bytes, and its shape {} needs {}", weight.name,
+                               tensor.storage.bytes.size, formatShape(tensor.shape), tensor.bytes));
         weight.elementType = proto.data_type();
         m_found.tensors.push_back(std::move(tensor));
         m_found.weights.push_back(std::move(weight));
@@ -169,7 +179,8 @@ private:
             weight.readers.emplace_back(position, input);
         const bool isMatrix = tensor.shape.size() == 2;
         const AttributeProto* order = findAttribute(node, "perm");
-        const bool flips = isMatrix && isOp(node, "Transpose") && (!order || (order->ints_size() == 2 && order->ints(0) == 1));
+        const bool flips =
+            isMatrix && isOp(node, "Transpose") && (!order || (order->ints_size() == 2 && order->ints(0) == 1));
         if (input == 0 && (flips || isOp(node, "Identity"))) {
             weight.aliases.push_back(position);
             views.set(node.output(0), View{view.tensor, false, view.isFlipped != flips});
@@ -184,7 +195,8 @@ private:
         const bool isGemm = isOp(node, "Gemm") && intAttribute(node, "transA", 0) == 0;
         const bool isRowAxis = intAttribute(node, "axis", 0) == 0 || intAttribute(node, "axis", 0) == -2;
         if (isMatrix && input == 1 && (isOp(node, "MatMul") || isGemm))
-            noteUse(view.tensor, {position, Use::Kind::Product}, view.isFlipped == (isGemm && intAttribute(node, "transB", 0) != 0));
+            noteUse(view.tensor, {position, Use::Kind::Product},
+                    view.isFlipped == (isGemm && intAttribute(node, "transB", 0) != 0));
         else if (isMatrix && input == 0 && isOp(node, "Gather") && node.input_size() == 2 && isRowAxis)
             noteUse(view.tensor, {position, Use::Kind::Lookup}, view.isFlipped);
         else if (input == 1 && (isOp(node, "Conv") || isOp(node, "ConvTranspose")))
@@ -199,10 +211,13 @@ private:
         std::unordered_set<std::string_view> angles;
         for (int index = graph.node_size(); index-- > 0;) {
             const NodeProto& node = graph.node(index);
-            const bool feedsAngle = std::ranges::any_of(node.output(), [&](const std::string& name) { return angles.contains(name); });
+            const bool feedsAngle =
+                std::ranges::any_of(node.output(), [&](const std::string& name) { return angles.contains(name); });
             const auto operand = node.input_size() > 1 ? viewOf(views, node.input(1)) : std::nullopt;
-            const bool isLayer = operand && m_found.tensors[operand->tensor].shape.size() > 1 && (isOp(node, "MatMul") || isOp(node, "Gemm") || node.op_type().starts_with("Conv"));
-            if (!(isOp(node, "Sin") || isOp(node, "Cos") || feedsAngle) || isOp(node, "Shape") || (isLayer && m_found.tensors[operand->tensor].shape[0] > 1))
+            const bool isLayer = operand && m_found.tensors[operand->tensor].shape.size() > 1
+                && (isOp(node, "MatMul") || isOp(node, "Gemm") || node.op_type().starts_with("Conv"));
+            if (!(isOp(node, "Sin") || isOp(node, "Cos") || feedsAngle) || isOp(node, "Shape")
+                || (isLayer && m_found.tensors[operand->tensor].shape[0] > 1))
                 continue;
             for (const std::string& name : node.input()) {
                 if (!name.empty())
@@ -227,7 +242,8 @@ private:
         tensor.storage.transposed = transposed.value_or(false);
         for (size_t use = 0; use < weight.uses.size(); ++use) {
             const bool readsColumns = wantsColumns[use].value_or(tensor.storage.transposed);
-            if (readsColumns != tensor.storage.transposed || (readsColumns && weight.uses[use].kind == Use::Kind::Lookup))
+            if (readsColumns != tensor.storage.transposed
+                || (readsColumns && weight.uses[use].kind == Use::Kind::Lookup))
                 weight.uses[use].kind = Use::Kind::Other;
         }
 

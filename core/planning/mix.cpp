@@ -40,7 +40,8 @@ const Preset& presetNamed(const Model& model, std::string_view name)
         known.push_back(preset.name);
     }
     const Tier* tier = findTier(model.family(), name);
-    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", familyName(model.family()), printable(name), fmt::join(known, ", "),
+    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", familyName(model.family()),
+                                 printable(name), fmt::join(known, ", "),
                                  tier ? fmt::format(", and --set '*={}' gives that tier throughout", tier->name) : ""));
 }
 
@@ -54,7 +55,9 @@ Skips applyPreset(const Model& model, const Preset& preset, Plan& plan)
         const Tensor& tensor = model.tensors()[plan.tensors.size()];
         plan.tensors.push_back({choice.tier});
         if (choice.tier != choice.wanted)
-            fallbacks.push_back({tensor.id, fmt::format("{} in place of {}: {}", choice.tier ? choice.tier->name : "left alone", choice.wanted->name, choice.why)});
+            fallbacks.push_back({tensor.id,
+                                 fmt::format("{} in place of {}: {}", choice.tier ? choice.tier->name : "left alone",
+                                             choice.wanted->name, choice.why)});
     }
     return fallbacks;
 }
@@ -75,7 +78,8 @@ SettingResult applySetting(const Model& model, std::string_view setting, Plan& p
 {
     const size_t equals = setting.rfind('=');
     if (equals == std::string_view::npos || equals == 0)
-        throw UsageError(fmt::format("\"{}\" is not of the form GLOB=TIER, such as '*ffn_down*=Q6_K'.", printable(setting)));
+        throw UsageError(
+            fmt::format("\"{}\" is not of the form GLOB=TIER, such as '*ffn_down*=Q6_K'.", printable(setting)));
     const std::string glob(setting.substr(0, equals));
     const Tier& tier = tierNamed(model.family(), setting.substr(equals + 1));
 
@@ -96,7 +100,9 @@ SettingResult applySetting(const Model& model, std::string_view setting, Plan& p
     }
     if (skips.empty())
         failOn(model.mainFile(), fmt::format("no tensor matches \"{}\"", glob));
-    failOn(model.mainFile(), fmt::format("no tensor that matches \"{}\" can take that tier; {} {}", glob, skips.front().id, skips.front().why));
+    failOn(model.mainFile(),
+           fmt::format("no tensor that matches \"{}\" can take that tier; {} {}", glob, skips.front().id,
+                       skips.front().why));
 }
 
 Skips applyOptions(const Model& model, PlanOptions options, Plan& plan)
@@ -117,9 +123,12 @@ const Preset* matchingPreset(const Model& model, const Plan& plan)
 {
     // Presets can coincide on a small model, and then the one asked for names the file.
     const auto presets = model.presets();
-    if (const auto asked = std::ranges::find(presets, plan.preset, &Preset::name); asked != presets.end() && givesSameFile(model, plan, *asked))
+    if (const auto asked = std::ranges::find(presets, plan.preset, &Preset::name);
+        asked != presets.end() && givesSameFile(model, plan, *asked))
         return &*asked;
-    const auto found = std::ranges::find_if(presets, [&](const Preset& preset) { return preset.name != plan.preset && givesSameFile(model, plan, preset); });
+    const auto found = std::ranges::find_if(presets, [&](const Preset& preset) {
+        return preset.name != plan.preset && givesSameFile(model, plan, preset);
+    });
     return found == presets.end() ? nullptr : &*found;
 }
 

@@ -31,7 +31,9 @@ public:
         if (found == object.end() || found->is_null())
             return fallback;
         if (std::string_view(found->type_name()) != fallback.type_name())
-            failOn(m_path, fmt::format("\"{}\" must be of the JSON type {}, not {}", key, fallback.type_name(), found->type_name()));
+            failOn(m_path,
+                   fmt::format("\"{}\" must be of the JSON type {}, not {}", key, fallback.type_name(),
+                               found->type_name()));
         return *found;
     }
 
@@ -43,7 +45,8 @@ public:
     fs::path path(const nlohmann::json& object, const std::string& key) const
     {
         const std::string value = text(object, key);
-        return value.empty() ? fs::path() : (fs::weakly_canonical(fs::absolute(m_path)).parent_path() / value).lexically_normal();
+        return value.empty() ? fs::path()
+                             : (fs::weakly_canonical(fs::absolute(m_path)).parent_path() / value).lexically_normal();
     }
 
 private:
@@ -81,7 +84,9 @@ PlanFile readPlanFile(const fs::path& path)
     if (!root.is_object() || root.value("format", nlohmann::json()) != kPlanFormat)
         failOn(path, fmt::format(R"(this is not a Tierscope plan: it lacks "format": "{}")", kPlanFormat));
     if (const nlohmann::json version = fields.get(root, "version", 0); version != kPlanFormatVersion)
-        failOn(path, fmt::format("this plan has format version {}, and this Tierscope reads version {}", version.dump(), kPlanFormatVersion));
+        failOn(path,
+               fmt::format("this plan has format version {}, and this Tierscope reads version {}", version.dump(),
+                           kPlanFormatVersion));
     if (!root.contains("tensors"))
         failOn(path, "this plan has no \"tensors\"");
 
@@ -90,7 +95,9 @@ PlanFile readPlanFile(const fs::path& path)
     PlanFile file{path, fields.path(model, "path"), fields.text(model, "format"), fields.text(root, "preset")};
     const nlohmann::json blockSize = fields.get(options, "block_size", kDefaultBlockSize);
     if (std::ranges::none_of(kBlockSizes, [&](size_t size) { return blockSize == size; }))
-        failOn(path, fmt::format("the block size is {}, and must be one of {}", blockSize.dump(), fmt::join(kBlockSizes, ", ")));
+        failOn(
+            path,
+            fmt::format("the block size is {}, and must be one of {}", blockSize.dump(), fmt::join(kBlockSizes, ", ")));
     file.blockSize = blockSize.get<size_t>();
     const std::string compute = lowerCase(fields.text(options, "compute", "fp32"));
     if (compute != "fp32" && compute != "fp16")
@@ -109,7 +116,9 @@ PlanFile readPlanFile(const fs::path& path)
 Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
 {
     if (!file.family.empty() && !equalsIgnoringCase(file.family, familyName(model.family())))
-        failOn(file.path, fmt::format("this plan is for the format {}, and {} is {}", file.family, model.mainFile().filename().string(), familyName(model.family())));
+        failOn(file.path,
+               fmt::format("this plan is for the format {}, and {} is {}", file.family,
+                           model.mainFile().filename().string(), familyName(model.family())));
     std::unordered_map<std::string_view, size_t> byId;
     for (size_t index = 0; index < model.tensors().size(); ++index)
         byId.emplace(model.tensors()[index].id, index);
@@ -125,7 +134,8 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
             continue;
         }
         try {
-            loaded.tensors[found->second] = {entry.tier.empty() ? nullptr : &tierNamed(model.family(), trimmed(entry.tier)), entry.pinned};
+            loaded.tensors[found->second] = {
+                entry.tier.empty() ? nullptr : &tierNamed(model.family(), trimmed(entry.tier)), entry.pinned};
         } catch (const UsageError& error) {
             throw Error(fmt::format("{}: tensor {}: {}", printable(file.path.string()), entry.id, error.what()));
         }
@@ -145,7 +155,9 @@ void refuseSource(const Model& model, const Plan& plan, const fs::path& path)
         inputs.push_back(plan.options.importance->file());
     for (const InputFilePtr& input : inputs) {
         if (std::error_code ignored; fs::equivalent(path, input->path(), ignored))
-            failOn(path, fmt::format("this is the source file {}, which is never written to", input->path().filename().string()));
+            failOn(path,
+                   fmt::format("this is the source file {}, which is never written to",
+                               input->path().filename().string()));
     }
 }
 
@@ -171,8 +183,10 @@ void writePlanFile(const Model& model, const Plan& plan, const fs::path& path)
         {"version", kPlanFormatVersion},
         {"model", {{"path", pathFromPlan(model.path(), path)}, {"format", lowerCase(familyName(model.family()))}}},
         {"preset", plan.preset.empty() ? Json() : Json(plan.preset)},
-        {"options", {{"block_size", plan.options.blockSize}, {"compute", computeName(plan.options.compute)},
-                     {"imatrix", importance ? Json(pathFromPlan(importance->file()->path(), path)) : Json()}}},
+        {"options",
+         {{"block_size", plan.options.blockSize},
+          {"compute", computeName(plan.options.compute)},
+          {"imatrix", importance ? Json(pathFromPlan(importance->file()->path(), path)) : Json()}}},
         {"tensors", Json::object_t(tensors.begin(), tensors.end())},
         {"pinned", pinned},
     };

@@ -15,7 +15,8 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     std::map<std::string_view, size_t> drastic;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         const Outcome outcome = outcomeOf(model, index, plan);
-        TierShare& share = shares.try_emplace(outcome.name, TierShare{outcome.tier, std::string(outcome.name)}).first->second;
+        TierShare& share =
+            shares.try_emplace(outcome.name, TierShare{outcome.tier, std::string(outcome.name)}).first->second;
         ++share.tensors;
         share.bytes += outcome.bytes;
         payload += outcome.bytes;
@@ -47,7 +48,9 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
         preview.bytes += file.bytes;
     preview.download = preview.bytes + totalSize(model.companions());
     for (const auto& [name, count] : drastic)
-        preview.notes.push_back(fmt::format("{} ruins a model that was not trained for it, and the plan uses it for {}.", name, countOf(count, "tensor")));
+        preview.notes.push_back(
+            fmt::format("{} ruins a model that was not trained for it, and the plan uses it for {}.", name,
+                        countOf(count, "tensor")));
     std::ranges::copy(preview.layout.notes, std::back_inserter(preview.notes));
     preview.loadLine = model.loadLine(preview.files.front().path, preview.files.size());
     return preview;

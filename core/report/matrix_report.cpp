@@ -53,8 +53,9 @@ std::string cellAsText(const Tier& tier, const Cell& cell)
 
 std::string summaryOf(const Model& model)
 {
-    return fmt::format("{}: {}, {}, {} weights, {}", printable(model.mainFile().filename().string()), familyName(model.family()),
-                       countOf(model.tensors().size(), "tensor"), formatCount(model.weights()), formatBytes(totalSize(model.files())));
+    return fmt::format("{}: {}, {}, {} weights, {}", printable(model.mainFile().filename().string()),
+                       familyName(model.family()), countOf(model.tensors().size(), "tensor"),
+                       formatCount(model.weights()), formatBytes(totalSize(model.files())));
 }
 
 std::string MatrixReport::asText() const
@@ -73,14 +74,17 @@ std::string MatrixReport::asText() const
             fixedBytes += tensor.bytes;
             continue;
         }
-        TextRow& line = table.emplace_back(TextRow{tensor.label, formatShape(tensor.shape), tensor.type, formatBytes(tensor.bytes)});
+        TextRow& line = table.emplace_back(
+            TextRow{tensor.label, formatShape(tensor.shape), tensor.type, formatBytes(tensor.bytes)});
         for (const Tier* tier : tiers)
             line.push_back(cellAsText(*tier, cellAt(*this, index, tier)));
     }
     std::string text = summaryOf(model) + "\n\n" + alignedTable(table, "lrlr");
     if (fixed > 0)
-        text += fmt::format("and {} ({}) that stay as floats, such as norms and biases\n", countOf(fixed, "tensor"), formatBytes(fixedBytes));
-    text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be stored, and --json says why.\n";
+        text += fmt::format("and {} ({}) that stay as floats, such as norms and biases\n", countOf(fixed, "tensor"),
+                            formatBytes(fixedBytes));
+    text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be "
+            "stored, and --json says why.\n";
     for (const std::string& note : notes)
         text += note + "\n";
     return text;
@@ -91,9 +95,16 @@ std::string MatrixReport::asJson() const
     Json tensors = Json::array();
     for (size_t index = 0; index < rows.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
-        Json entry{{"id", tensor.id}, {"name", tensor.name}, {"label", tensor.label}, {"role", roleName(tensor.role)},
-                   {"layer", tensor.layer < 0 ? Json() : Json(tensor.layer)}, {"shape", tensor.shape}, {"weights", tensor.weights()},
-                   {"type", tensor.type}, {"bytes", tensor.bytes}, {"bpw", bitsPerWeight(tensor.bytes, tensor.weights())}};
+        Json entry{{"id", tensor.id},
+                   {"name", tensor.name},
+                   {"label", tensor.label},
+                   {"role", roleName(tensor.role)},
+                   {"layer", tensor.layer < 0 ? Json() : Json(tensor.layer)},
+                   {"shape", tensor.shape},
+                   {"weights", tensor.weights()},
+                   {"type", tensor.type},
+                   {"bytes", tensor.bytes},
+                   {"bpw", bitsPerWeight(tensor.bytes, tensor.weights())}};
         if (const auto& statistics = rows[index].statistics)
             entry["non_finite"] = statistics->nonFinite;
         Json cells = Json::object();
@@ -105,19 +116,24 @@ std::string MatrixReport::asJson() const
     Json metadata = Json::array();
     for (const MetadataEntry& entry : model.metadata())
         metadata.push_back({{"key", entry.key}, {"value", entry.value}});
-    Json root{{"format", lowerCase(familyName(model.family()))}, {"bytes", totalSize(model.files())}, {"notes", notes}, {"metadata", metadata}};
+    Json root{{"format", lowerCase(familyName(model.family()))},
+              {"bytes", totalSize(model.files())},
+              {"notes", notes},
+              {"metadata", metadata}};
     root["tensors"] = std::move(tensors);
     return jsonText(root);
 }
 
 std::string MatrixReport::asCsv() const
 {
-    static constexpr std::array keys{"bytes", "bpw", "mse", "relative_error", "snr_db", "max_error", "weighted_error", "sparsity", "exact", "unavailable"};
+    static constexpr std::array keys{"bytes",          "bpw",      "mse",   "relative_error", "snr_db", "max_error",
+                                     "weighted_error", "sparsity", "exact", "unavailable"};
     std::string text = fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
     for (size_t index = 0; index < rows.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         for (const Tier* tier : tiers) {
-            text += fmt::format("{},{},{},{},{},{}", csvField(tensor.id), csvField(tensor.name), fmt::join(tensor.shape, "x"), tensor.weights(), tensor.type, tier->name);
+            text += fmt::format("{},{},{},{},{},{}", csvField(tensor.id), csvField(tensor.name),
+                                fmt::join(tensor.shape, "x"), tensor.weights(), tensor.type, tier->name);
             const Json cell = cellAsJson(model, tensor, cellAt(*this, index, tier));
             for (const char* key : keys) {
                 const Json value = cell.value(key, Json());

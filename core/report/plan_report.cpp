@@ -43,13 +43,15 @@ std::string PlanReport::asText() const
         files.push_back({printable(file->path().string()), fmt::format("{} bytes", file->size())});
 
     std::string text = alignedTable(shares, "lr") + "\n" + alignedTable(files, "lr");
-    text += fmt::format("Download: {} ({}), {} bits per weight\n", formatBytes(preview.download), describeSaving(model, preview), formatBits(preview.bitsPerWeight));
+    text += fmt::format("Download: {} ({}), {} bits per weight\n", formatBytes(preview.download),
+                        describeSaving(model, preview), formatBits(preview.bitsPerWeight));
     for (const auto& lines : {describeSkips(skipped), notes}) {
         if (!lines.empty())
             text += fmt::format("\n{}\n", fmt::join(lines, "\n"));
     }
     if (preview.namesSource())
-        text += fmt::format("\nThe plan changes nothing, so there is nothing to write: use {}.\n", printable(model.mainFile().string()));
+        text += fmt::format("\nThe plan changes nothing, so there is nothing to write: use {}.\n",
+                            printable(model.mainFile().string()));
     if (written)
         text += fmt::format("\nLoad it with:\n{}\n", printable(preview.loadLine));
     return text;
@@ -57,7 +59,9 @@ std::string PlanReport::asText() const
 
 std::string PlanReport::asJson() const
 {
-    Json root{{"bytes", preview.bytes}, {"download", preview.download}, {"bpw", preview.bitsPerWeight},
+    Json root{{"bytes", preview.bytes},
+              {"download", preview.download},
+              {"bpw", preview.bitsPerWeight},
               {"preset", preview.preset ? Json(preview.preset->name) : Json()}};
     if (written)
         root["written"] = *written;
@@ -74,7 +78,8 @@ std::string PlanReport::asJson() const
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         const Outcome outcome = outcomeOf(model, index, plan);
-        root["tensors"].push_back({{"id", tensor.id}, {"name", tensor.name}, {"tier", outcome.name}, {"bytes", outcome.bytes}});
+        root["tensors"].push_back(
+            {{"id", tensor.id}, {"name", tensor.name}, {"tier", outcome.name}, {"bytes", outcome.bytes}});
     }
     return jsonText(root);
 }

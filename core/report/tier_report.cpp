@@ -26,12 +26,15 @@ std::string tiersAsText(std::optional<uint64_t> parameters)
     std::string text;
     std::string missing;
     for (const TierFamily family : kFamilies) {
-        std::vector<TextRow> rows{{fmt::format("{} tier", familyName(family)), "Bits", parameters ? formatCount(*parameters) + " weights" : ""}};
+        std::vector<TextRow> rows{{fmt::format("{} tier", familyName(family)), "Bits",
+                                   parameters ? formatCount(*parameters) + " weights" : ""}};
         for (const Tier* tier : tiersOf(family)) {
             const std::string why = tier->codec(family)->whyMissing();
             missing = why.empty() ? missing : fmt::format("\n* {}.\n", why);
-            rows.push_back({fmt::format("{}{}", tier->name, why.empty() ? "" : " *"), fmt::format("{:g}", tier->nominalBits(family)),
-                            parameters ? formatBytes(sizeAt(*tier, family, *parameters)) : "", std::string(tier->sentence)});
+            rows.push_back({fmt::format("{}{}", tier->name, why.empty() ? "" : " *"),
+                            fmt::format("{:g}", tier->nominalBits(family)),
+                            parameters ? formatBytes(sizeAt(*tier, family, *parameters)) : "",
+                            std::string(tier->sentence)});
         }
         text += (text.empty() ? "" : "\n") + alignedTable(rows, "llrl");
     }
@@ -43,7 +46,8 @@ std::string tiersAsJson(std::optional<uint64_t> parameters)
     Json tiers = Json::array();
     for (const TierFamily family : kFamilies) {
         for (const Tier* tier : tiersOf(family)) {
-            Json entry{{"name", tier->name}, {"format", lowerCase(familyName(family))}, {"bpw", tier->nominalBits(family)}};
+            Json entry{
+                {"name", tier->name}, {"format", lowerCase(familyName(family))}, {"bpw", tier->nominalBits(family)}};
             if (parameters)
                 entry["bytes"] = sizeAt(*tier, family, *parameters);
             entry["description"] = tier->sentence;
@@ -61,7 +65,8 @@ std::string tiersAsMarkdown()
     for (const TierFamily family : kFamilies) {
         std::vector<TextRow> rows{{"Tier", "Bits per weight", "Rows divide by", "What it is"}};
         for (const Tier* tier : tiersOf(family)) {
-            rows.push_back({fmt::format("`{}`{}", tier->name, tier->use == Tier::Use::Grid ? " (libggml)" : ""), fmt::format("{:g}", tier->nominalBits(family)),
+            rows.push_back({fmt::format("`{}`{}", tier->name, tier->use == Tier::Use::Grid ? " (libggml)" : ""),
+                            fmt::format("{:g}", tier->nominalBits(family)),
                             std::to_string(tier->codec(family)->traits().columnMultiple), std::string(tier->sentence)});
         }
         text += fmt::format("{}## {}\n\n{}", text.empty() ? "" : "\n", familyName(family), markdownTable(rows));

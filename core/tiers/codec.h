@@ -21,16 +21,16 @@ struct Statistics {
     double sumSquares = 0;
     double peak = 0;
 
-Statistics& operator+=(const Statistics& other)
-{
-    count += other.count;
-    zeros += other.zeros;
-    nonFinite += other.nonFinite;
-    sumAbs += other.sumAbs;
-    sumSquares += other.sumSquares;
-    peak = std::max(peak, other.peak);
-    return *this;
-}
+    Statistics& operator+=(const Statistics& other)
+    {
+        count += other.count;
+        zeros += other.zeros;
+        nonFinite += other.nonFinite;
+        sumAbs += other.sumAbs;
+        sumSquares += other.sumSquares;
+        peak = std::max(peak, other.peak);
+        return *this;
+    }
 };
 
 inline constexpr size_t kMaxPlanes = 3;
@@ -104,7 +104,8 @@ private:
 using CodecPtr = std::shared_ptr<const Codec>;
 
 /// Scratch memory that grows as needed and is never cleared.
-template <typename T> class Buffer {
+template <typename T>
+class Buffer {
 public:
     T* reserve(size_t count)
     {

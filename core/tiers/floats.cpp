@@ -67,7 +67,8 @@ HWY_INLINE void widenBf16(const uint16_t* in, float* out)
     hn::StoreU(fromBits(hn::ShiftLeft<16>(hn::PromoteTo(IntTag(), hn::LoadU(HalfTag(), in)))), FloatTag(), out);
 }
 
-template <auto Convert, typename From, typename To> HWY_INLINE void convertAll(const From* in, To* out, size_t count)
+template <auto Convert, typename From, typename To>
+HWY_INLINE void convertAll(const From* in, To* out, size_t count)
 {
     size_t at = 0;
     for (; at + kLanes <= count; at += kLanes)
@@ -161,19 +162,27 @@ private:
 
 CodecPtr codecs::f32()
 {
-    return makeBlockCodec({{.key = "F32", .isFloat = true, .largestValue = 0}, {1, 4},
-        [](const EncodeBatch& batch) { std::memcpy(batch.out, batch.values, batch.blocks * sizeof(float)); },
-        [](const DecodeBatch& batch) { std::memcpy(batch.out, batch.in, batch.blocks * sizeof(float)); }});
+    return makeBlockCodec(
+        {{.key = "F32", .isFloat = true, .largestValue = 0},
+         {1, 4},
+         [](const EncodeBatch& batch) { std::memcpy(batch.out, batch.values, batch.blocks * sizeof(float)); },
+         [](const DecodeBatch& batch) { std::memcpy(batch.out, batch.in, batch.blocks * sizeof(float)); }});
 }
 
 CodecPtr codecs::f16()
 {
-    return makeBlockCodec({{.key = "F16", .isFloat = true, .largestValue = kLargestHalf}, {1, 2}, TIERSCOPE_DISPATCH(encodeF16), TIERSCOPE_DISPATCH(decodeF16)});
+    return makeBlockCodec({{.key = "F16", .isFloat = true, .largestValue = kLargestHalf},
+                           {1, 2},
+                           TIERSCOPE_DISPATCH(encodeF16),
+                           TIERSCOPE_DISPATCH(decodeF16)});
 }
 
 CodecPtr codecs::bf16()
 {
-    return makeBlockCodec({{.key = "BF16", .isFloat = true, .largestValue = kLargestBf16}, {1, 2}, TIERSCOPE_DISPATCH(encodeBf16), TIERSCOPE_DISPATCH(decodeBf16)});
+    return makeBlockCodec({{.key = "BF16", .isFloat = true, .largestValue = kLargestBf16},
+                           {1, 2},
+                           TIERSCOPE_DISPATCH(encodeBf16),
+                           TIERSCOPE_DISPATCH(decodeBf16)});
 }
 
 CodecPtr codecs::narrowedToF16(CodecPtr codec)

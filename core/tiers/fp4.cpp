@@ -33,7 +33,7 @@ struct E2M1Grid {
     {
         const Floats size = magnitude(value, inverse);
         const Floats index = hn::Min(hn::Min(size + size, size + floats(2)), hn::MulAdd(size, floats(0.5F), floats(4)));
-        return toInts(index + hn::IfThenElseZero(hn::And(value < floats(0), size > floats(0)), floats(8)));
+        return toInts(index + hn::IfThenElseZero(hn::And(value<floats(0), size> floats(0)), floats(8)));
     }
 
     static HWY_INLINE Floats magnitude(Floats value, Floats inverse)
@@ -80,7 +80,8 @@ HWY_INLINE void decodeMicroscaled(const uint8_t* HWY_RESTRICT block, float* HWY_
 
 HWY_INLINE Floats e4m3Value(Floats code)
 {
-    return hn::IfThenElse(code < floats(8), code * floats(1.0F / 512), fromBits(hn::ShiftLeft<20>(toInts(code) + ints(120 << 3))));
+    return hn::IfThenElse(code < floats(8), code * floats(1.0F / 512),
+                          fromBits(hn::ShiftLeft<20>(toInts(code) + ints(120 << 3))));
 }
 
 HWY_INLINE Floats nearestE4m3Code(Floats value)
@@ -104,7 +105,8 @@ HWY_INLINE Ints encodeSixteen(const Group& group, Ints* codes)
     return toInts(best.second);
 }
 
-template <bool Planar> void encodeTwoLevel(LaneBlocks& blocks, LanePacker& out)
+template <bool Planar>
+void encodeTwoLevel(LaneBlocks& blocks, LanePacker& out)
 {
     scaleValues(blocks, floats(1 / blocks.tensorScale));
     weighErrors(blocks, {});
@@ -199,17 +201,29 @@ float twoLevelScale(const Statistics& statistics)
 
 CodecPtr codecs::mxfp4()
 {
-    return makeBlockCodec({{.key = "MXFP4", .largestValue = 0}, {32, 17}, TIERSCOPE_DISPATCH(encodeMxfp4), TIERSCOPE_DISPATCH(decodeMxfp4)});
+    return makeBlockCodec({{.key = "MXFP4", .largestValue = 0},
+                           {32, 17},
+                           TIERSCOPE_DISPATCH(encodeMxfp4),
+                           TIERSCOPE_DISPATCH(decodeMxfp4)});
 }
 
 CodecPtr codecs::nvfp4Blocks()
 {
-    return makeBlockCodec({{.key = "NVFP4", .tensorScale = Codec::TensorScale::Stored, .largestValue = 0}, {64, 36}, TIERSCOPE_DISPATCH(encodeNvfp4Blocks), TIERSCOPE_DISPATCH(decodeNvfp4Blocks), twoLevelScale});
+    return makeBlockCodec({{.key = "NVFP4", .tensorScale = Codec::TensorScale::Stored, .largestValue = 0},
+                           {64, 36},
+                           TIERSCOPE_DISPATCH(encodeNvfp4Blocks),
+                           TIERSCOPE_DISPATCH(decodeNvfp4Blocks),
+                           twoLevelScale});
 }
 
 CodecPtr codecs::nvfp4Planes()
 {
-    return makePlanarCodec({{.key = "nvfp4 planes", .tensorScale = Codec::TensorScale::Stored, .largestValue = 0}, {16, 9}, TIERSCOPE_DISPATCH(encodeNvfp4Planes), TIERSCOPE_DISPATCH(decodeNvfp4Planes), twoLevelScale}, 8, 1);
+    return makePlanarCodec({{.key = "nvfp4 planes", .tensorScale = Codec::TensorScale::Stored, .largestValue = 0},
+                            {16, 9},
+                            TIERSCOPE_DISPATCH(encodeNvfp4Planes),
+                            TIERSCOPE_DISPATCH(decodeNvfp4Planes),
+                            twoLevelScale},
+                           8, 1);
 }
 
 } // namespace tierscope

@@ -14,7 +14,8 @@
 namespace tierscope {
 namespace {
 
-using QuantizeChunk = size_t(int type, const float*, void*, int64_t start, int64_t rows, int64_t columns, const float* importance);
+using QuantizeChunk = size_t(int type, const float*, void*, int64_t start, int64_t rows, int64_t columns,
+                             const float* importance);
 
 struct GgmlFunctions {
     QuantizeChunk* encode = nullptr;
@@ -46,7 +47,8 @@ public:
             const size_t start = index * extents.columns;
             std::transform(values + start, values + start + extents.columns, row.begin(), tamed);
             if (!importance.empty())
-                tameImportance(guidance.importance.subspan(start % guidance.importance.size(), extents.columns), importance);
+                tameImportance(guidance.importance.subspan(start % guidance.importance.size(), extents.columns),
+                               importance);
             m_functions.encode(m_typeId, row.data(), out[0] + index * rowBytes(extents.columns)[0], 0, 1,
                                static_cast<int64_t>(extents.columns), importance.empty() ? nullptr : importance.data());
         }
@@ -104,7 +106,9 @@ std::optional<std::filesystem::path> findGgml()
         named = readSetting(kLlamaCppSetting);
     if (!named.empty()) {
         std::error_code ignored;
-        return std::filesystem::is_directory(named, ignored) ? libraryNear(named).value_or(named / SharedLibrary::fileName("ggml-base")) : std::filesystem::absolute(named);
+        return std::filesystem::is_directory(named, ignored)
+            ? libraryNear(named).value_or(named / SharedLibrary::fileName("ggml-base"))
+            : std::filesystem::absolute(named);
     }
     for (const char* name : {"llama-quantize", "llama-server", "llama-cli"}) {
         if (const auto program = findProgram(name)) {
@@ -161,8 +165,10 @@ CodecPtr GgmlLibrary::codec(int typeId, std::string_view name, BlockSize block) 
     std::string why = m_whyMissing;
     if (m_library) {
         try {
-            const GgmlTypeTraits* type = m_library->function<const GgmlTypeTraits*(int)>("ggml_get_type_traits")(typeId);
-            if (!type->name || !equalsIgnoringCase(type->name, name) || type->blockBytes != block.bytes || !type->toFloat)
+            const GgmlTypeTraits* type =
+                m_library->function<const GgmlTypeTraits*(int)>("ggml_get_type_traits")(typeId);
+            if (!type->name || !equalsIgnoringCase(type->name, name) || type->blockBytes != block.bytes
+                || !type->toFloat)
                 why = fmt::format("is not in this libggml-base ({})", m_description);
             functions = {m_library->function<QuantizeChunk>("ggml_quantize_chunk"), type->toFloat};
         } catch (const Error&) {

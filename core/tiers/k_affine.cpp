@@ -15,13 +15,22 @@ HWY_BEFORE_NAMESPACE();
 namespace tierscope::HWY_NAMESPACE {
 namespace {
 
-template <int Bits> struct WideLayout {
+template <int Bits>
+struct WideLayout {
     static constexpr size_t kGroupWeights = 32;
     static constexpr float kTopCode = (1 << Bits) - 1;
     static constexpr float kTopScale = 63;
     static constexpr size_t kUnitsAt = 0;
     static constexpr Emphasis kEmphasis{1.0F, 0.25F};
-    static constexpr std::array<Overhang, 9> kOverhangs{{{0, 0}, {0.35F, 0}, {0, 0.35F}, {-0.35F, 0}, {0, -0.35F}, {0.35F, 0.35F}, {-0.35F, 0.35F}, {0.35F, -0.35F}, {-0.35F, -0.35F}}};
+    static constexpr std::array<Overhang, 9> kOverhangs{{{0, 0},
+                                                         {0.35F, 0},
+                                                         {0, 0.35F},
+                                                         {-0.35F, 0},
+                                                         {0, -0.35F},
+                                                         {0.35F, 0.35F},
+                                                         {-0.35F, 0.35F},
+                                                         {0.35F, -0.35F},
+                                                         {-0.35F, -0.35F}}};
 
     static constexpr CodePlace codes(size_t group)
     {
@@ -47,7 +56,8 @@ struct TwoBitLayout {
     static constexpr float kTopScale = 15;
     static constexpr size_t kUnitsAt = 80;
     static constexpr Emphasis kEmphasis{2.0F, 0.5F};
-    static constexpr std::array<Overhang, 6> kOverhangs{{{0, 0}, {0.4F, 0}, {0, 0.4F}, {0.4F, 0.4F}, {0.9F, 0.2F}, {0.2F, 0.9F}}};
+    static constexpr std::array<Overhang, 6> kOverhangs{
+        {{0, 0}, {0.4F, 0}, {0, 0.4F}, {0.4F, 0.4F}, {0.9F, 0.2F}, {0.2F, 0.9F}}};
 
     static constexpr CodePlace codes(size_t group)
     {
@@ -57,7 +67,8 @@ struct TwoBitLayout {
     static constexpr CodePlace minimum(size_t group) { return {{group, 4, 4}}; }
 };
 
-template <class Layout> void encodeSuperBlock(LaneBlocks& blocks, LanePacker& out)
+template <class Layout>
+void encodeSuperBlock(LaneBlocks& blocks, LanePacker& out)
 {
     constexpr size_t groups = 256 / Layout::kGroupWeights;
     weighErrors(blocks, Layout::kEmphasis);
@@ -89,23 +100,27 @@ template <class Layout> void encodeSuperBlock(LaneBlocks& blocks, LanePacker& ou
         Best best(floats(0), floats(0));
         // The integers either side of the fitted scale; for each, those either side of the minimum that keeps the mean.
         for (const float scaleSide : scaleSides) {
-            const Floats scale = clampTo(hn::Round(hn::MulAdd(fit.affine.scale, perScaleUnit, floats(scaleSide))), 0, Layout::kTopScale);
+            const Floats scale =
+                clampTo(hn::Round(hn::MulAdd(fit.affine.scale, perScaleUnit, floats(scaleSide))), 0, Layout::kTopScale);
             const Floats wanted = hn::MulSub(scale * scaleUnit, meanLevel, fit.mean);
             for (const float minimumSide : {-0.5F, 0.5F}) {
-                const Floats minimum = clampTo(hn::Round(hn::MulAdd(wanted, perMinimumUnit, floats(minimumSide))), 0, Layout::kTopScale);
+                const Floats minimum =
+                    clampTo(hn::Round(hn::MulAdd(wanted, perMinimumUnit, floats(minimumSide))), 0, Layout::kTopScale);
                 const Affine stored{scale * scaleUnit, hn::Neg(minimum * minimumUnit)};
                 best.offer(errorAt(group, stored, Layout::kTopCode), scale, minimum);
             }
         }
         std::array<Ints, Layout::kGroupWeights> codes;
-        roundToAffine(group, {best.first * scaleUnit, hn::Neg(best.second * minimumUnit)}, Layout::kTopCode, codes.data());
+        roundToAffine(group, {best.first * scaleUnit, hn::Neg(best.second * minimumUnit)}, Layout::kTopCode,
+                      codes.data());
         out.putCode(Layout::scale(index), toInts(best.first));
         out.putCode(Layout::minimum(index), toInts(best.second));
         out.putRun(Layout::codes(index), codes.data(), codes.size());
     }
 }
 
-template <class Layout> HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+template <class Layout>
+HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
     const float scaleUnit = halfAt(block + Layout::kUnitsAt);
     const float minimumUnit = halfAt(block + Layout::kUnitsAt + 2);
@@ -114,7 +129,8 @@ template <class Layout> HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_REST
         const float scale = scaleUnit * static_cast<float>(loadCode(block, Layout::scale(group)));
         const float minimum = minimumUnit * static_cast<float>(loadCode(block, Layout::minimum(group)));
         for (size_t step = 0; step < Layout::kGroupWeights; step += kRowLanes)
-            storeAffine(loadCodes(block, Layout::codes(group), step), scale, -minimum, out + group * Layout::kGroupWeights + step);
+            storeAffine(loadCodes(block, Layout::codes(group), step), scale, -minimum,
+                        out + group * Layout::kGroupWeights + step);
     }
 }
 

@@ -14,7 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tierscope::HWY_NAMESPACE {
 namespace {
 
-template <class Layout, int Bits> struct Groups16 {
+template <class Layout, int Bits>
+struct Groups16 {
     static constexpr size_t kGroupWeights = 16;
     static constexpr int kCodeZero = 1 << (Bits - 1);
 
@@ -62,17 +63,20 @@ struct ThreeBitLayout : Groups16<ThreeBitLayout, 3> {
     }
     static constexpr CodePlace scale(size_t group)
     {
-        return {{96 + group % 8, static_cast<int>(group / 8) * 4, 4}, {104 + group % 4, static_cast<int>(group / 4) * 2, 2}};
+        return {{96 + group % 8, static_cast<int>(group / 8) * 4, 4},
+                {104 + group % 4, static_cast<int>(group / 4) * 2, 2}};
     }
 };
 
-template <class Layout> HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+template <class Layout>
+HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
     const float unit = halfAt(block + Layout::kUnitAt);
     HWY_UNROLL(16)
     for (size_t group = 0; group < 16; ++group) {
         const auto scale = static_cast<int8_t>(loadCode(block, Layout::scale(group)) - Layout::kScaleZero);
-        decodeRun(block, Layout::codes(group), 16, Layout::kCodeZero, unit * static_cast<float>(scale), out + group * 16);
+        decodeRun(block, Layout::codes(group), 16, Layout::kCodeZero, unit * static_cast<float>(scale),
+                  out + group * 16);
     }
 }
 

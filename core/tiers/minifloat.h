@@ -56,7 +56,8 @@ constexpr float tritOf(unsigned byte, unsigned place)
 /// BitNet b1.58's scale: the mean magnitude, or 1 for a tensor of zeros.
 inline float ternaryScale(const Statistics& statistics)
 {
-    const auto mean = static_cast<float>(statistics.sumAbs / static_cast<double>(std::max<uint64_t>(statistics.count, 1)));
+    const auto mean =
+        static_cast<float>(statistics.sumAbs / static_cast<double>(std::max<uint64_t>(statistics.count, 1)));
     return mean > 0 ? mean : 1;
 }
 

@@ -94,12 +94,20 @@ HWY_EXPORT(decodeQ4);
 
 CodecPtr codecs::q4Planes(size_t blockSize)
 {
-    return makePlanarCodec({{"q4/" + std::to_string(blockSize)}, {blockSize, blockSize / 2 + 2}, TIERSCOPE_DISPATCH(encodeQ4), TIERSCOPE_DISPATCH(decodeQ4)}, blockSize / 2, 2);
+    return makePlanarCodec({{"q4/" + std::to_string(blockSize)},
+                            {blockSize, blockSize / 2 + 2},
+                            TIERSCOPE_DISPATCH(encodeQ4),
+                            TIERSCOPE_DISPATCH(decodeQ4)},
+                           blockSize / 2, 2);
 }
 
 CodecPtr codecs::q4ZeroPointPlanes(size_t blockSize)
 {
-    return makePlanarCodec({{"q4z/" + std::to_string(blockSize)}, {blockSize, blockSize / 2 + 3}, TIERSCOPE_DISPATCH(encodeQ4ZeroPoint), TIERSCOPE_DISPATCH(decodeQ4)}, blockSize / 2, 2);
+    return makePlanarCodec({{"q4z/" + std::to_string(blockSize)},
+                            {blockSize, blockSize / 2 + 3},
+                            TIERSCOPE_DISPATCH(encodeQ4ZeroPoint),
+                            TIERSCOPE_DISPATCH(decodeQ4)},
+                           blockSize / 2, 2);
 }
 
 } // namespace tierscope

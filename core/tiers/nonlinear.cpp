@@ -66,7 +66,8 @@ struct ExtraSmallLayout {
     static constexpr int kScaleZero = 32;
     static constexpr size_t kUnitAt = 0;
     static constexpr Emphasis kEmphasis{1.0F, 0.25F};
-    static constexpr std::array kPeaks{-127.0F, -121.0F, -133.0F, -115.0F, -140.0F, -108.0F, 113.0F, 119.0F, 107.0F, 126.0F};
+    static constexpr std::array kPeaks{-127.0F, -121.0F, -133.0F, -115.0F, -140.0F,
+                                       -108.0F, 113.0F,  119.0F,  107.0F,  126.0F};
     static constexpr std::array kScaleSteps{-0.5F, 0.5F};
 
     static HWY_INLINE NonlinearGrid grid() { return {}; }
@@ -76,7 +77,8 @@ struct ExtraSmallLayout {
     }
     static constexpr CodePlace scale(size_t group)
     {
-        return {{4 + group / 2, static_cast<int>(group % 2) * 4, 4}, {2 + group / 4, static_cast<int>(group % 4) * 2, 2}};
+        return {{4 + group / 2, static_cast<int>(group % 2) * 4, 4},
+                {2 + group / 4, static_cast<int>(group % 4) * 2, 2}};
     }
 };
 

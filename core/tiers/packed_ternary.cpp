@@ -30,7 +30,8 @@ public:
                 digits[at] = static_cast<uint8_t>(int{values[at] > threshold} + int{values[at] >= -threshold});
             // One multiplication sums five digits with their powers of three into the fifth byte.
             for (size_t byte = 0; byte < bytes; ++byte)
-                *next++ = static_cast<uint8_t>(loadValue<uint64_t>(digits + byte * kTritsPerByte) * 0x0103091B51U >> 32);
+                *next++ =
+                    static_cast<uint8_t>(loadValue<uint64_t>(digits + byte * kTritsPerByte) * 0x0103091B51U >> 32);
         }
     }
 

@@ -20,7 +20,8 @@ void encodeRow(const float* values, size_t count, float scale, int8_t* codes)
     const float inverse = 1 / scale;
     size_t at = 0;
     for (; at + kLanes <= count; at += kLanes)
-        hn::StoreU(hn::DemoteTo(byteTag, toInts(hn::LoadU(FloatTag(), values + at) * floats(inverse))), byteTag, codes + at);
+        hn::StoreU(hn::DemoteTo(byteTag, toInts(hn::LoadU(FloatTag(), values + at) * floats(inverse))), byteTag,
+                   codes + at);
     for (; at < count; ++at)
         codes[at] = static_cast<int8_t>((values[at] * inverse + kRounder) - kRounder);
 }
@@ -59,10 +60,12 @@ public:
     {
         for (size_t row = 0; row < extents.rows; ++row) {
             const size_t start = row * extents.columns;
-            const float peak = guidance.rowPeaks.empty() ? largestMagnitude(values + start, extents.columns) : guidance.rowPeaks[row];
+            const float peak =
+                guidance.rowPeaks.empty() ? largestMagnitude(values + start, extents.columns) : guidance.rowPeaks[row];
             // The upper bound keeps 127 x scale finite.
             const float scale = peak > 0 ? std::clamp(peak / 127, FLT_MIN, FLT_MAX / 127.01F) : 1;
-            HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scale, reinterpret_cast<int8_t*>(out[0] + start));
+            HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scale,
+                                            reinterpret_cast<int8_t*>(out[0] + start));
             std::memcpy(out[1] + row * sizeof scale, &scale, sizeof scale);
         }
     }

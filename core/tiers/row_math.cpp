@@ -38,7 +38,8 @@ HWY_NOINLINE double surveyInDoubles(const float* values, size_t count, Statistic
     return runSize;
 }
 
-template <typename T> HWY_INLINE T sumOfParts(const std::array<T, kParts>& parts)
+template <typename T>
+HWY_INLINE T sumOfParts(const std::array<T, kParts>& parts)
 {
     return ((parts[0] + parts[4]) + (parts[1] + parts[5])) + ((parts[2] + parts[6]) + (parts[3] + parts[7]));
 }
@@ -90,7 +91,8 @@ float surveyRuns(const float* values, size_t count, Statistics& statistics, doub
     for (size_t start = 0; start < count; start += kRunWeights) {
         const size_t length = std::min(kRunWeights, count - start);
         Statistics run;
-        *runSizes++ = length % 16 == 0 ? surveyRun(values + start, length, run) : surveyInDoubles(values + start, length, run);
+        *runSizes++ =
+            length % 16 == 0 ? surveyRun(values + start, length, run) : surveyInDoubles(values + start, length, run);
         row += run;
     }
     statistics += row;
@@ -146,7 +148,8 @@ HWY_INLINE ErrorSums compareRun(const float* original, const float* decoded, siz
         hn::StoreU(weighted[part], tag, &parts[1][part * lanes]);
         hn::StoreU(signal[part], tag, &parts[2][part * lanes]);
     }
-    ErrorSums sums{sumOfParts(parts[0]), sumOfParts(parts[1]), sumOfParts(parts[2]), std::sqrt(hn::GetLane(hn::MaxOfLanes(tag, largest)))};
+    ErrorSums sums{sumOfParts(parts[0]), sumOfParts(parts[1]), sumOfParts(parts[2]),
+                   std::sqrt(hn::GetLane(hn::MaxOfLanes(tag, largest)))};
     for (; at < count; ++at) {
         const double value = original[at];
         const double error = value - decoded[at];
@@ -162,7 +165,8 @@ ErrorSums compareAll(const float* original, const float* decoded, size_t count, 
     if (importance.empty())
         sums = compareRun<false>(original, decoded, count, nullptr);
     for (size_t at = 0; at < count && !importance.empty(); at += importance.size())
-        sums.add(compareRun<true>(original + at, decoded + at, std::min(importance.size(), count - at), importance.data()));
+        sums.add(
+            compareRun<true>(original + at, decoded + at, std::min(importance.size(), count - at), importance.data()));
     size_t zeros = 0;
     size_t at = 0;
     for (; at + kLanes <= count; at += kLanes)
@@ -187,7 +191,8 @@ void transpose(const float* in, Extents2D extents, float* out, size_t outStride)
                 loadFourColumns(&rows[part * kLanes], column, turned[part].data());
             for (size_t step = 0; step < 4; ++step) {
                 for (size_t part = 0; part < turned.size(); ++part)
-                    hn::StoreU(turned[part][step], FloatTag(), out + (column + step) * outStride + first + part * kLanes);
+                    hn::StoreU(turned[part][step], FloatTag(),
+                               out + (column + step) * outStride + first + part * kLanes);
             }
         }
     }

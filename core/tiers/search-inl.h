@@ -161,7 +161,8 @@ private:
     Ints m_highest;
 };
 
-template <class Weights, class Grid> HWY_INLINE void roundToGrid(const Weights& group, const Grid& grid, Floats scale, Ints* codes)
+template <class Weights, class Grid>
+HWY_INLINE void roundToGrid(const Weights& group, const Grid& grid, Floats scale, Ints* codes)
 {
     const Floats inverse = inverseOf(scale);
     for (size_t at = 0; at < group.count; ++at)
@@ -169,7 +170,8 @@ template <class Weights, class Grid> HWY_INLINE void roundToGrid(const Weights& 
 }
 
 /// The weighted squared error of the group at this scale.
-template <class Grid> HWY_INLINE Floats errorAt(const Group& group, const Grid& grid, Floats scale)
+template <class Grid>
+HWY_INLINE Floats errorAt(const Group& group, const Grid& grid, Floats scale)
 {
     const Floats inverse = inverseOf(scale);
     std::array<Floats, 4> sums{floats(0), floats(0), floats(0), floats(0)};
@@ -190,7 +192,8 @@ struct ScaleFit {
 };
 
 /// Rounds the group at `inverse`, then fits the scale to those levels by least squares.
-template <class Weights, class Grid> HWY_INLINE ScaleFit fitScale(const Weights& group, const Grid& grid, Floats inverse)
+template <class Weights, class Grid>
+HWY_INLINE ScaleFit fitScale(const Weights& group, const Grid& grid, Floats inverse)
 {
     std::array<Floats, 2> levelValue{floats(0), floats(0)};
     std::array<Floats, 2> levelLevel{floats(0), floats(0)};
@@ -248,7 +251,8 @@ private:
     Ints m_top;
 };
 
-template <class Weights> HWY_INLINE void roundToAffine(const Weights& group, Affine affine, float top, Ints* codes)
+template <class Weights>
+HWY_INLINE void roundToAffine(const Weights& group, Affine affine, float top, Ints* codes)
 {
     const AffineGrid grid(inverseOf(affine.scale), affine.offset, top);
     for (size_t at = 0; at < group.count; ++at)
@@ -284,7 +288,8 @@ struct AffineFit {
 /// Rounds a group to trial lines, fits a line to each set of levels by least squares, and keeps the best.
 /// Values and levels are taken from the weighted mean: one column can outweigh the rest a millionfold, and sums taken
 /// from zero would then cancel to nothing.
-template <class Weights> class AffineSearch {
+template <class Weights>
+class AffineSearch {
 public:
     /// `includeZero` is for formats that cannot store an offset above zero.
     HWY_INLINE AffineSearch(const Weights& group, float top, bool includeZero)

@@ -118,7 +118,8 @@ struct alignas(16) ByteTable {
     std::array<uint8_t, 16> bytes;
 };
 
-template <class Vector> HWY_INLINE Vector lookUp(const ByteTable& table, Vector index)
+template <class Vector>
+HWY_INLINE Vector lookUp(const ByteTable& table, Vector index)
 {
     const hn::DFromV<Vector> tag;
 #if HWY_TARGET == HWY_SCALAR
@@ -131,7 +132,8 @@ template <class Vector> HWY_INLINE Vector lookUp(const ByteTable& table, Vector 
 
 #if HWY_TARGET != HWY_SCALAR
 /// Four floats from rows[0], then from rows[4], and so on until the vector is full.
-template <class Tag> HWY_INLINE hn::Vec<Tag> loadQuads(Tag tag, const float* const* rows, size_t column)
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> loadQuads(Tag tag, const float* const* rows, size_t column)
 {
     if constexpr (hn::MaxLanes(Tag()) == 4) {
         return hn::LoadU(tag, rows[0] + column);

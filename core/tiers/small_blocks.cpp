@@ -23,12 +23,26 @@ using Codes = std::array<Ints, kWeights>;
 constexpr Emphasis kEmphasis{.withImportance = 0.25F};
 constexpr std::array kPeaks4{-8.0F, -7.5F, -8.5F};
 constexpr std::array kPeaks5{-16.0F, -15.6F, -16.4F, -15.2F, -14.7F, 15.1F};
-constexpr std::array kWeightedPeaks4{-8.0F, -7.75F, -8.25F, -7.5F, -8.5F, -7.25F, -8.8F, -7.0F, -6.7F, -9.2F, 7.0F, 7.4F};
-constexpr std::array kWeightedPeaks5{-16.0F, -15.75F, -16.25F, -15.5F, -16.5F, -15.25F, -16.85F, -15.0F, -14.7F, -14.4F, 15.0F, 15.3F};
+constexpr std::array kWeightedPeaks4{-8.0F, -7.75F, -8.25F, -7.5F, -8.5F, -7.25F,
+                                     -8.8F, -7.0F,  -6.7F,  -9.2F, 7.0F,  7.4F};
+constexpr std::array kWeightedPeaks5{-16.0F,  -15.75F, -16.25F, -15.5F, -16.5F, -15.25F,
+                                     -16.85F, -15.0F,  -14.7F,  -14.4F, 15.0F,  15.3F};
 constexpr std::array<Overhang, 3> kOverhangs{{{0, 0}, {0.35F, -0.1F}, {-0.1F, 0.35F}}};
-constexpr std::array<Overhang, 12> kWeightedOverhangs{{{0, 0}, {0.35F, 0}, {0, 0.35F}, {-0.35F, 0}, {0, -0.35F}, {0.35F, 0.35F}, {-0.35F, 0.35F}, {0.35F, -0.35F}, {-0.35F, -0.35F}, {0.75F, 0.1F}, {0.1F, 0.75F}, {-0.7F, 0}}};
+constexpr std::array<Overhang, 12> kWeightedOverhangs{{{0, 0},
+                                                       {0.35F, 0},
+                                                       {0, 0.35F},
+                                                       {-0.35F, 0},
+                                                       {0, -0.35F},
+                                                       {0.35F, 0.35F},
+                                                       {-0.35F, 0.35F},
+                                                       {0.35F, -0.35F},
+                                                       {-0.35F, -0.35F},
+                                                       {0.75F, 0.1F},
+                                                       {0.1F, 0.75F},
+                                                       {-0.7F, 0}}};
 
-template <int Bits> HWY_INLINE void putCodes(LanePacker& out, size_t byte, const Codes& codes)
+template <int Bits>
+HWY_INLINE void putCodes(LanePacker& out, size_t byte, const Codes& codes)
 {
     if constexpr (Bits == 5) {
         Ints fifthBits = ints(0);
@@ -41,7 +55,8 @@ template <int Bits> HWY_INLINE void putCodes(LanePacker& out, size_t byte, const
     out.putRun({{byte, 4, 4}}, &codes[16], 16);
 }
 
-template <int Bits> HWY_INLINE RowInts codesAt(const uint8_t* bytes, size_t at)
+template <int Bits>
+HWY_INLINE RowInts codesAt(const uint8_t* bytes, size_t at)
 {
     const RowInts low = loadField(bytes, {(Bits == 5 ? 4 : 0) + at % 16, at < 16 ? 0 : 4, 4});
     if constexpr (Bits == 5)
@@ -61,22 +76,26 @@ HWY_INLINE void putSymmetric(const Weights& group, std::span<const float> peaks,
 }
 
 // Without importance ggml does not search these types at all, so the search here is kept as short as its one pass.
-template <int Bits> void encodeSymmetric(LaneBlocks& blocks, LanePacker& out)
+template <int Bits>
+void encodeSymmetric(LaneBlocks& blocks, LanePacker& out)
 {
     if (!blocks.hasImportance)
-        return putSymmetric<Bits>(PlainGroup{blocks.values.data(), kWeights}, Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5, out);
+        return putSymmetric<Bits>(PlainGroup{blocks.values.data(), kWeights},
+                                  Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5, out);
     weighErrors(blocks, kEmphasis);
     putSymmetric<Bits>(groupOf(blocks, 0, kWeights), Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5, out);
 }
 
-template <int Bits> HWY_INLINE void decodeSymmetric(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+template <int Bits>
+HWY_INLINE void decodeSymmetric(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
     const float scale = halfAt(block);
     for (size_t at = 0; at < kWeights; at += kRowLanes)
         storeScaled(codesAt<Bits>(block + 2, at) - rowInts(1 << (Bits - 1)), scale, out + at);
 }
 
-template <int Bits> HWY_INLINE void putOffset(const LaneBlocks& blocks, Affine fitted, LanePacker& out)
+template <int Bits>
+HWY_INLINE void putOffset(const LaneBlocks& blocks, Affine fitted, LanePacker& out)
 {
     const Affine stored{roundScaleToHalf(fitted.scale), roundToHalf(fitted.offset)};
     Codes codes;
@@ -86,7 +105,8 @@ template <int Bits> HWY_INLINE void putOffset(const LaneBlocks& blocks, Affine f
     putCodes<Bits>(out, 4, codes);
 }
 
-template <int Bits> void encodeOffset(LaneBlocks& blocks, LanePacker& out)
+template <int Bits>
+void encodeOffset(LaneBlocks& blocks, LanePacker& out)
 {
     constexpr float top = (1 << Bits) - 1;
     if (!blocks.hasImportance) {
@@ -101,7 +121,8 @@ template <int Bits> void encodeOffset(LaneBlocks& blocks, LanePacker& out)
     putOffset<Bits>(blocks, search.best().affine, out);
 }
 
-template <int Bits> HWY_INLINE void decodeOffset(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+template <int Bits>
+HWY_INLINE void decodeOffset(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
     const float scale = halfAt(block);
     const float offset = halfAt(block + 2);

@@ -13,7 +13,8 @@ namespace tierscope::HWY_NAMESPACE {
 
 /// Fits each group's scale freely, takes the unit from the largest, then tries the integers around each fitted scale:
 /// rounding a scale moves the levels, so the nearest integer is often not the best.
-template <class Layout> void encodeSignedSuperBlock(LaneBlocks& blocks, LanePacker& out)
+template <class Layout>
+void encodeSignedSuperBlock(LaneBlocks& blocks, LanePacker& out)
 {
     constexpr size_t groups = 256 / Layout::kGroupWeights;
     constexpr float reach = 1 << (Layout::kScaleBits - 1);
@@ -30,7 +31,8 @@ template <class Layout> void encodeSignedSuperBlock(LaneBlocks& blocks, LanePack
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
         Best best(floats(0), floats(0));
         for (const float step : Layout::kScaleSteps) {
-            const Floats scale = clampTo(hn::Round(hn::MulAdd(fitted[index], perUnit, floats(step))), -reach, reach - 1);
+            const Floats scale =
+                clampTo(hn::Round(hn::MulAdd(fitted[index], perUnit, floats(step))), -reach, reach - 1);
             best.offer(errorAt(group, grid, scale * unit), scale, scale);
         }
         std::array<Ints, Layout::kGroupWeights> codes;

@@ -46,8 +46,10 @@ std::vector<Tier> makeTable()
     return {
         onnxTier("fp32", "32-bit floats, with no loss.", atAnyBlockSize(f32())),
         onnxTier("fp16", "16-bit floats: three decimal digits, up to 65,504.", atAnyBlockSize(f16())),
-        onnxTier("q8", "8-bit integers with a scale per output channel. Activations stay in floats.", atAnyBlockSize(q8PerChannel())),
-        onnxTier("q4z", "4-bit integers in blocks, each with an fp16 scale and a zero point.", atEachBlockSize(q4ZeroPointPlanes)),
+        onnxTier("q8", "8-bit integers with a scale per output channel. Activations stay in floats.",
+                 atAnyBlockSize(q8PerChannel())),
+        onnxTier("q4z", "4-bit integers in blocks, each with an fp16 scale and a zero point.",
+                 atEachBlockSize(q4ZeroPointPlanes)),
         onnxTier("q4", "4-bit integers in blocks, each with an fp16 scale.", atEachBlockSize(q4Planes)),
 
         {"F32", Rare, "32-bit floats, with no loss.", 0, f32()},
@@ -62,8 +64,10 @@ std::vector<Tier> makeTable()
         {"Q4_K", Common, "4-bit integers with a 6-bit scale and minimum per 32 weights, in blocks of 256.", 12, q4K()},
         {"IQ4_NL", Rare, "16 levels that crowd around zero, with a scale per 32 weights.", 20, iq4Nl()},
         {"Q4_0", Rare, "4-bit integers with a scale per 32 weights.", 2, q4Type0()},
-        {"nvfp4", Rare, "4-bit floats with an 8-bit float scale per 16 weights, and one more scale for the tensor.", 40, nvfp4Blocks(), atAnyBlockSize(nvfp4Planes())},
-        {"IQ4_XS", Common, "16 levels that crowd around zero, with a 6-bit scale per 32 weights, in blocks of 256.", 23, iq4Xs()},
+        {"nvfp4", Rare, "4-bit floats with an 8-bit float scale per 16 weights, and one more scale for the tensor.", 40,
+         nvfp4Blocks(), atAnyBlockSize(nvfp4Planes())},
+        {"IQ4_XS", Common, "16 levels that crowd around zero, with a 6-bit scale per 32 weights, in blocks of 256.", 23,
+         iq4Xs()},
         {"MXFP4", Rare, "4-bit floats with a power-of-two scale per 32 weights.", 39, mxfp4()},
         {"Q3_K", Common, "3-bit integers with a 6-bit scale per 16 weights, in blocks of 256.", 11, q3K()},
         gridTier("IQ3_S", 21, 110, "Runs of 4 weights from a grid of 512 points, with their signs."),
@@ -72,11 +76,15 @@ std::vector<Tier> makeTable()
         gridTier("IQ2_S", 22, 82, "Runs of 8 weights from a grid of 1,024 points, with their signs."),
         gridTier("IQ2_XS", 17, 74, "Runs of 8 weights from a grid of 512 points. Needs an importance matrix."),
         gridTier("IQ2_XXS", 16, 66, "Runs of 8 weights from a grid of 256 points. Needs an importance matrix."),
-        {"TQ2_0", Drastic, "The best three levels for each 256 weights, in 2 bits. Lossless on ternary weights.", 35, tq2()},
+        {"TQ2_0", Drastic, "The best three levels for each 256 weights, in 2 bits. Lossless on ternary weights.", 35,
+         tq2()},
         gridTier("IQ1_M", 29, 56, "Runs of 8 weights from a ternary grid, with a scale per 16."),
-        {"TQ1_0", Drastic, "The best three levels for each 256 weights, five to a byte. Lossless on ternary weights.", 34, tq1()},
-        {"ternary", Drastic, "BitNet b1.58: each weight is -1, 0 or +1 times the tensor's mean magnitude.", 34, ternaryBlocks(), atAnyBlockSize(ternaryPlanes())},
-        gridTier("IQ1_S", 19, 50, "Runs of 8 weights from a ternary grid, with a scale per 32. Needs an importance matrix."),
+        {"TQ1_0", Drastic, "The best three levels for each 256 weights, five to a byte. Lossless on ternary weights.",
+         34, tq1()},
+        {"ternary", Drastic, "BitNet b1.58: each weight is -1, 0 or +1 times the tensor's mean magnitude.", 34,
+         ternaryBlocks(), atAnyBlockSize(ternaryPlanes())},
+        gridTier("IQ1_S", 19, 50,
+                 "Runs of 8 weights from a ternary grid, with a scale per 32. Needs an importance matrix."),
         {"Q1_0", Drastic, "Each weight's sign, with a scale per 128 weights.", 41, q1()},
     };
 }
@@ -129,7 +137,8 @@ const Tiers& tiersOf(TierFamily family)
 const Tier* findTier(TierFamily family, std::string_view name)
 {
     const Tiers& tiers = tiersOf(family);
-    const auto found = std::ranges::find_if(tiers, [&](const Tier* tier) { return equalsIgnoringCase(tier->name, name); });
+    const auto found =
+        std::ranges::find_if(tiers, [&](const Tier* tier) { return equalsIgnoringCase(tier->name, name); });
     return found == tiers.end() ? nullptr : *found;
 }
 
@@ -140,7 +149,8 @@ const Tier& tierNamed(TierFamily family, std::string_view name)
     std::vector<std::string_view> known;
     for (const Tier* tier : tiersOf(family))
         known.push_back(tier->name);
-    throw UsageError(fmt::format("There is no {} tier \"{}\"; the tiers are {}.", familyName(family), printable(name), fmt::join(known, ", ")));
+    throw UsageError(fmt::format("There is no {} tier \"{}\"; the tiers are {}.", familyName(family), printable(name),
+                                 fmt::join(known, ", ")));
 }
 
 const Tier* tierOfGgmlType(uint32_t type)

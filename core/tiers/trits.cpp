@@ -129,7 +129,8 @@ HWY_INLINE void decodeBase3(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRI
         for (size_t trit = 0; trit < run.tritsPerByte; ++trit) {
             size_t byte = 0;
             for (; byte + kRowLanes <= run.bytes; byte += kRowLanes) {
-                const RowInts rest = hn::And(loadBytes(block + run.firstByte + byte) * rowInts(kPowersOf3[trit]), rowInts(255));
+                const RowInts rest =
+                    hn::And(loadBytes(block + run.firstByte + byte) * rowInts(kPowersOf3[trit]), rowInts(255));
                 storeScaled(hn::ShiftRight<8>(rest + rest + rest) - rowInts(1), scale, out + run.weight(byte, trit));
             }
             for (; byte < run.bytes; ++byte) {
@@ -226,7 +227,11 @@ CodecPtr codecs::q1()
 
 CodecPtr codecs::ternaryBlocks()
 {
-    return makeBlockCodec({{.key = "ternary", .tensorScale = Codec::TensorScale::Folded}, {256, 54}, TIERSCOPE_DISPATCH(encodeTernary), TIERSCOPE_DISPATCH(decodeTq1), ternaryScale});
+    return makeBlockCodec({{.key = "ternary", .tensorScale = Codec::TensorScale::Folded},
+                           {256, 54},
+                           TIERSCOPE_DISPATCH(encodeTernary),
+                           TIERSCOPE_DISPATCH(decodeTq1),
+                           ternaryScale});
 }
 
 } // namespace tierscope

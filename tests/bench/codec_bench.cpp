@@ -26,7 +26,8 @@ struct Contest {
     double weights = 0;
 };
 
-template <typename Work> double secondsFor(Work work)
+template <typename Work>
+double secondsFor(Work work)
 {
     const auto start = std::chrono::steady_clock::now();
     work();
@@ -44,11 +45,14 @@ void compete(const Tier& tier, const Piece& piece, std::span<const float> import
     // Each side runs twice and the faster run counts, so that neither pays for warming the caches for the other.
     const auto timeTwice = [](auto work) { return std::min(secondsFor(work), secondsFor(work)); };
 
-    contest.ours.encodeSeconds += timeTwice([&] { codec.encode(piece.values, piece.extents, {scale, importance}, {bytes.data()}); });
-    contest.ours.decodeSeconds += timeTwice([&] { codec.decode({bytes.data()}, piece.extents, scale, decoded.data()); });
+    contest.ours.encodeSeconds +=
+        timeTwice([&] { codec.encode(piece.values, piece.extents, {scale, importance}, {bytes.data()}); });
+    contest.ours.decodeSeconds +=
+        timeTwice([&] { codec.decode({bytes.data()}, piece.extents, scale, decoded.data()); });
     contest.ours.errors.add(compareValues(piece.values, decoded.data(), count, importance));
 
-    contest.ggml.encodeSeconds += timeTwice([&] { oracle.encode(piece.values, piece.extents, importance, bytes.data()); });
+    contest.ggml.encodeSeconds +=
+        timeTwice([&] { oracle.encode(piece.values, piece.extents, importance, bytes.data()); });
     contest.ggml.decodeSeconds += timeTwice([&] { oracle.decode(bytes.data(), count, decoded.data()); });
     contest.ggml.errors.add(compareValues(piece.values, decoded.data(), count, importance));
     contest.weights += static_cast<double>(count);
@@ -61,20 +65,26 @@ Json resultOf(const Model& model, const Importance* importance, const Tier& tier
     size_t pieces = 0;
     for (size_t index = 0; index < model.tensors().size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
-        if (!tensor.isAdjustable() || tensor.extents.columns % tier.gguf->traits().columnMultiple != 0 || (importance && !importance->covers(index)))
+        if (!tensor.isAdjustable() || tensor.extents.columns % tier.gguf->traits().columnMultiple != 0
+            || (importance && !importance->covers(index)))
             continue;
         for (const Tile& tile : tilesOf(tensor)) {
             reader.forEachPiece(tensor, tile, [&](const Piece& piece) {
                 if (pieces++ % share == 0)
-                    compete(tier, piece, importance ? importance->row(index, tile.expert) : std::span<const float>(), contest);
+                    compete(tier, piece, importance ? importance->row(index, tile.expert) : std::span<const float>(),
+                            contest);
             });
         }
     }
     const auto figures = [&](const Tally& tally) {
-        return Json{{"encode", contest.weights / tally.encodeSeconds}, {"decode", contest.weights / tally.decodeSeconds},
+        return Json{{"encode", contest.weights / tally.encodeSeconds},
+                    {"decode", contest.weights / tally.decodeSeconds},
                     {"error", (importance ? tally.errors.weightedError : tally.errors.squaredError) / contest.weights}};
     };
-    return {{"tier", tier.name}, {"importance", importance != nullptr}, {"ours", figures(contest.ours)}, {"ggml", figures(contest.ggml)}};
+    return {{"tier", tier.name},
+            {"importance", importance != nullptr},
+            {"ours", figures(contest.ours)},
+            {"ggml", figures(contest.ggml)}};
 }
 
 } // namespace

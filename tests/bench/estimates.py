@@ -28,5 +28,7 @@ def measure(context: Context) -> None:
     for title, (model, options) in cases.items():
         found = np.array(deviations(model, *options))
         close = np.mean(found <= 0.05)
-        rows.append([title, len(found), f"{close:.1%}", f"{found.max():.1%}", verdict(close >= 0.98 and found.max() <= 0.2)])
+        rows.append(
+            [title, len(found), f"{close:.1%}", f"{found.max():.1%}", verdict(close >= 0.98 and found.max() <= 0.2)]
+        )
     print_table("Estimates against exact MSE", ["Model", "Cells", "Within 5%", "Worst", "98% and 20%"], rows)

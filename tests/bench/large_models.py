@@ -12,10 +12,19 @@ def explore(context: Context) -> None:
     size = model.stat().st_size
     model.unlink()
     times = cost.json()
-    limits = {"Tensor list": ("list", 0.3), "First screen of estimates": ("screen", 1), "Every own-codec cell": ("all", 6)}
-    rows = [[what, f"{times[key]:.3f} s", f"{most} s: {verdict(times[key] <= most)}"] for what, (key, most) in limits.items()]
+    limits = {
+        "Tensor list": ("list", 0.3),
+        "First screen of estimates": ("screen", 1),
+        "Every own-codec cell": ("all", 6),
+    }
+    rows = [
+        [what, f"{times[key]:.3f} s", f"{most} s: {verdict(times[key] <= most)}"]
+        for what, (key, most) in limits.items()
+    ]
     rows.append(["Peak memory", f"{cost.megabytes:.0f} MB", f"400 MB: {verdict(cost.megabytes < 400)}"])
-    print_table(f"A 7 B F16 model ({size / 1e9:.1f} GB, in the page cache), all cores", ["Until", "Measured", "Target"], rows)
+    print_table(
+        f"A 7 B F16 model ({size / 1e9:.1f} GB, in the page cache), all cores", ["Until", "Measured", "Target"], rows
+    )
 
 
 def costs_for(model: Path) -> dict[str, Cost]:

@@ -21,15 +21,17 @@ constexpr size_t kRowsOnScreen = 32;
 bool hasEveryOwnFigure(const Model& model, const Row& row)
 {
     return row.statistics && std::ranges::all_of(model.tiers(), [&](const Tier* tier) {
-        const Cell& cell = row.cells[model.indexOf(*tier)];
-        return tier->use == Tier::Use::Grid || !cell.offer.codec || cell.measurement;
-    });
+               const Cell& cell = row.cells[model.indexOf(*tier)];
+               return tier->use == Tier::Use::Grid || !cell.offer.codec || cell.measurement;
+           });
 }
 
 Json explore(const std::string& path)
 {
     const auto start = std::chrono::steady_clock::now();
-    const auto elapsed = [start] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); };
+    const auto elapsed = [start] {
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    };
     const ModelPtr model = openModel(path);
     Json times{{"list", elapsed()}};
 

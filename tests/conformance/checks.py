@@ -29,7 +29,9 @@ def export_as_previewed(model, output, *mix):
     assert report["written"]
     assert preview["files"] == report["files"]
     assert preview["tensors"] == report["tensors"]
-    assert [file["bytes"] for file in preview["files"]] == [Path(file["path"]).stat().st_size for file in preview["files"]]
+    assert [file["bytes"] for file in preview["files"]] == [
+        Path(file["path"]).stat().st_size for file in preview["files"]
+    ]
     assert preview["bytes"] == sum(file["bytes"] for file in preview["files"])
     return report
 
@@ -41,7 +43,9 @@ def random_tiers(inspected, seed):
         tensor["id"]: [name for name, cell in tensor["tiers"].items() if "unavailable" not in cell]
         for tensor in inspected["tensors"]
     }
-    return {name: str(random.choice(tiers)) for name, tiers in offers.items() if len(tiers) > 2 and random.random() < 0.9}
+    return {
+        name: str(random.choice(tiers)) for name, tiers in offers.items() if len(tiers) > 2 and random.random() < 0.9
+    }
 
 
 def check_figures(cell, original, decoded, name):

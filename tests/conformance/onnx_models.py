@@ -32,7 +32,9 @@ class Probes:
         return name
 
     def feed(self, values):
-        self.feeds[name := f"input{len(self.feeds)}"] = values if values.dtype.kind in "ib" else values.astype(self.dtype)
+        self.feeds[name := f"input{len(self.feeds)}"] = (
+            values if values.dtype.kind in "ib" else values.astype(self.dtype)
+        )
         return name
 
     def show(self, weight, op, inputs, read=lambda output: output, **attributes):
@@ -70,8 +72,17 @@ def zoo(dtype=np.float32):
     probes.product("matmul", 128, 48)
     probes.product("ragged", 70, 33)
     zeros = probes.feed(np.zeros(40))
-    probes.show("gemm", "Gemm", [probes.feed(np.eye(96)), probes.weight("gemm", 96, 40), zeros], lambda y: y / 2, alpha=2.0, beta=3.0)
-    probes.show("gemm_t", "Gemm", [probes.feed(np.eye(72)), probes.weight("gemm_t", 40, 72), zeros], np.transpose, transB=1)
+    probes.show(
+        "gemm",
+        "Gemm",
+        [probes.feed(np.eye(96)), probes.weight("gemm", 96, 40), zeros],
+        lambda y: y / 2,
+        alpha=2.0,
+        beta=3.0,
+    )
+    probes.show(
+        "gemm_t", "Gemm", [probes.feed(np.eye(72)), probes.weight("gemm_t", 40, 72), zeros], np.transpose, transB=1
+    )
     probes.show("left", "MatMul", [probes.weight("left", 24, 64), probes.feed(np.eye(64))])
     probes.show("batched", "MatMul", [probes.feed(np.eye(40)), probes.weight("batched", 3, 40, 20)])
     probes.lookup(probes.weight("table", 50, 75), 50)
@@ -87,7 +98,9 @@ def zoo(dtype=np.float32):
     probes.product("shared", 64, 64)
     probes.nodes.append(helper.make_node("Identity", ["shared"], ["alias"]))
     probes.show("shared", "MatMul", [probes.feed(np.eye(64)), "alias"])
-    probes.show("shared", "Gemm", [probes.feed(np.eye(64)), "shared", probes.feed(np.zeros(64))], np.transpose, transB=1)
+    probes.show(
+        "shared", "Gemm", [probes.feed(np.eye(64)), "shared", probes.feed(np.zeros(64))], np.transpose, transB=1
+    )
 
     probes.weight("constant", 64, 24)
     probes.nodes.append(helper.make_node("Constant", [], ["constant"], value=probes.initializers.pop()))
@@ -109,7 +122,9 @@ def branches():
         nodes = [helper.make_node("MatMul", [eye, name], [f"{name}_seen"]) for name in ("w", "outer")]
         nodes.append(helper.make_node("Concat", ["w_seen", "outer_seen"], ["both"], axis=1))
         output = helper.make_tensor_value_info("both", TensorProto.FLOAT, [64, 48])
-        return helper.make_graph(nodes, weight_id, [], [output], [numpy_helper.from_array(probes.values[weight_id], "w")])
+        return helper.make_graph(
+            nodes, weight_id, [], [output], [numpy_helper.from_array(probes.values[weight_id], "w")]
+        )
 
     probes.show("either", "If", [probes.feed(np.array(True))], else_branch=body("w"), then_branch=body("w#2"))
     return probes

@@ -87,7 +87,15 @@ def test_impossible_requests(gguf, words, status, cause):
 
 
 @pytest.mark.parametrize(
-    "words", [[], ["frobnicate"], ["inspect"], ["plan", "m", "--block-size", "48"], ["plan", "m", "--threads", "0"], ["export", "m", "-o", ""]]
+    "words",
+    [
+        [],
+        ["frobnicate"],
+        ["inspect"],
+        ["plan", "m", "--block-size", "48"],
+        ["plan", "m", "--threads", "0"],
+        ["export", "m", "-o", ""],
+    ],
 )
 def test_bad_usage_exits_with_2(words):
     result = run(CLI, *words, check=False)
@@ -178,7 +186,9 @@ def test_damaged_headers_never_crash(gguf, onnx, tmp_path):
                 damaged[at] = random.choice([0, 1, 127, 255, random.integers(256)])
             (tmp_path / "damaged").write_bytes(damaged)
             result = run(CLI, "export", tmp_path / "damaged", "-o", tmp_path / "out", "--json", check=False, timeout=20)
-            assert result.returncode == 0 or (result.returncode == 1 and result.stderr.startswith(str(tmp_path))), result.stderr
+            assert result.returncode == 0 or (result.returncode == 1 and result.stderr.startswith(str(tmp_path))), (
+                result.stderr
+            )
             (tmp_path / "out").unlink(missing_ok=True)
 
 
@@ -196,7 +206,10 @@ def test_hostile_names_stay_plain_text(tmp_path):
     assert list(by_id(tierscope("inspect", source))) == shown
     assert "\x1b" not in run(CLI, "inspect", source).stdout
     rows = list(csv.DictReader(run(CLI, "inspect", source, "--csv", "--tiers", "Q4_0").stdout.splitlines()))
-    assert [(row["name"], row["tier"], row["bpw"]) for row in rows] == [("'" + shown[0], "Q4_0", "4.5"), (shown[1], "Q4_0", "4.5")]
+    assert [(row["name"], row["tier"], row["bpw"]) for row in rows] == [
+        ("'" + shown[0], "Q4_0", "4.5"),
+        (shown[1], "Q4_0", "4.5"),
+    ]
     tierscope("plan", source, "--set", f"{shown[0]}=Q4_0", "--set", f"{shown[1]}=Q8_0", "-o", tmp_path / "plan.json")
     report = tierscope("export", source, "--plan", tmp_path / "plan.json", "-o", tmp_path / "out.gguf")
     assert [tensor["tier"] for tensor in report["tensors"]] == ["Q4_0", "Q8_0"]

@@ -102,7 +102,11 @@ def test_types_that_cannot_be_decoded_are_listed_and_copied(tmp_path, version):
     opaque = [("fork.weight", [256, 8], 137, payloads[0]), ("ids", [16], 26, payloads[1])]
     # A fork's layout under an id that means MXFP4 upstream, and a removed id.
     opaque += [("reused.weight", [256, 8], 39, payloads[2]), ("old.weight", [32, 4], 4, payloads[3])]
-    source = write_raw(tmp_path / "in.gguf", [*opaque[:3], ("w.weight", [32, 4], 0, weights(4, 32).tobytes()), opaque[3]], version=version)
+    source = write_raw(
+        tmp_path / "in.gguf",
+        [*opaque[:3], ("w.weight", [32, 4], 0, weights(4, 32).tobytes()), opaque[3]],
+        version=version,
+    )
     listed = tierscope("inspect", source)["tensors"]
     assert [tensor["type"] for tensor in listed] == ["type 137", "I32", "type 39", "F32", "type 4"]
     assert all("unavailable" in cell and "mse" not in cell for cell in listed[0]["tiers"].values())
@@ -138,7 +142,9 @@ def test_split_set_opens_from_any_shard_and_exports_merged(tmp_path):
 
 
 def test_bytes_do_not_depend_on_the_thread_count(tmp_path):
-    source = write(tmp_path / "in.gguf", {f"blk.0.{role}.weight": weights(5000, 256) for role in ("attn_q", "attn_k", "attn_v")})
+    source = write(
+        tmp_path / "in.gguf", {f"blk.0.{role}.weight": weights(5000, 256) for role in ("attn_q", "attn_k", "attn_v")}
+    )
     mix = ["--set", "*=Q4_K", "--set", "*_q*=ternary", "--set", "*_k*=nvfp4"]
     for threads in (1, 2, 5):
         tierscope("export", source, *mix, "--threads", threads, "-o", tmp_path / f"out{threads}")
@@ -163,7 +169,10 @@ def test_non_finite_weights_are_flagged_and_never_silently_encoded(tmp_path, poi
 
 def test_weights_beyond_fp16_are_reported(tmp_path):
     source = write(tmp_path / "in.gguf", {"big.weight": weights(4, 256, deviation=1e6)})
-    assert "clipped in big.weight" in tierscope("export", source, "--set", "*=F16", "-o", tmp_path / "out.gguf")["notes"][0]
+    assert (
+        "clipped in big.weight"
+        in tierscope("export", source, "--set", "*=F16", "-o", tmp_path / "out.gguf")["notes"][0]
+    )
     assert np.abs(stored(tmp_path / "out.gguf")["big.weight"].data).max() == 65504
 
 

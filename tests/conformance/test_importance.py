@@ -26,7 +26,9 @@ def write_matrix(path, entries, counts=None):
 def write_legacy(path, entries):
     data = struct.pack("<i", len(entries))
     for name, values in entries.items():
-        data += struct.pack("<i", len(name)) + name.encode() + struct.pack("<ii", 8, values.size) + (values * 8).tobytes()
+        data += (
+            struct.pack("<i", len(name)) + name.encode() + struct.pack("<ii", 8, values.size) + (values * 8).tobytes()
+        )
     path.write_bytes(data + struct.pack("<ii", 8, 4) + b"text")
     return path
 
@@ -46,13 +48,17 @@ def test_each_expert_is_steered_and_measured_by_its_own_row(model, tmp_path, wri
     export_as_previewed(model, tmp_path / "plain.gguf", "--set", "*=Q4_K")
     assert metadata(tmp_path / "steered.gguf")["quantize.imatrix.file"][1] == "any-name"
     for name, values in entries.items():
-        original, steered, unsteered = (decoded(stored(tmp_path / f"{file}.gguf"), name) for file in ("model", "steered", "plain"))
+        original, steered, unsteered = (
+            decoded(stored(tmp_path / f"{file}.gguf"), name) for file in ("model", "steered", "plain")
+        )
         weight = values[..., None, :]
         errors = [np.sum(weight * (each - original) ** 2, (-2, -1)) for each in (steered, unsteered)]
         assert np.all(errors[0] < 0.7 * errors[1])
         cell = cells[name]["tiers"]["Q4_K"]
         check_figures(cell, original, steered, name)
-        assert cell["weighted_error"] == pytest.approx(np.sqrt(errors[0].sum() / np.sum(weight * original**2)), rel=1e-5)
+        assert cell["weighted_error"] == pytest.approx(
+            np.sqrt(errors[0].sum() / np.sum(weight * original**2)), rel=1e-5
+        )
         assert "weighted_error" not in plain[name]["tiers"]["Q4_K"]
 
 
@@ -76,7 +82,9 @@ def test_faulty_entries_are_reported_and_give_no_nan(model, tmp_path, entry, not
     assert any("experts with no data" in line and EXPERTS in line for line in report["notes"])
     assert ("weighted_error" in by_id(report)[DENSE]["tiers"]["Q4_K"]) == is_used
     for tensor in report["tensors"]:
-        assert all(cell["mse"] is not None and cell.get("weighted_error", 0) is not None for cell in tensor["tiers"].values())
+        assert all(
+            cell["mse"] is not None and cell.get("weighted_error", 0) is not None for cell in tensor["tiers"].values()
+        )
         assert tensor["tiers"]["Q4_K"]["relative_error"] < 0.2
 
 

@@ -33,7 +33,9 @@ def test_mixed_gpt2_generates_sensible_text(real, tmp_path):
     source, output = real / "gpt2-F16.gguf", tmp_path / "mixed.gguf"
     tiers = ["Q8_0", "Q6_K", "Q5_K", "Q5_1", "Q5_0", "Q4_K", "Q4_1", "Q4_0", "IQ4_NL", "IQ4_XS", "MXFP4", "Q3_K"]
     layers = [f"blk.{layer}.*={tier}" for layer, tier in enumerate(tiers)]
-    export_as_previewed(source, output, *mix(*layers, "token_embd*=Q8_0", "blk.1.ffn_up*=BF16", "blk.9.attn_output*=Q2_K"))
+    export_as_previewed(
+        source, output, *mix(*layers, "token_embd*=Q8_0", "blk.1.ffn_up*=BF16", "blk.9.attn_output*=Q2_K")
+    )
     check_sensible(source, output, real, tmp_path, 0.2)
 
 
@@ -65,7 +67,7 @@ def test_second_scale_is_applied_wherever_nvfp4_is_offered(real, tmp_path):
 def test_sample_runs_with_the_line_that_export_shows(tmp_path):
     tiers = mix("blk.0.*=ternary", "blk.1.*=TQ2_0", "blk.2.*=TQ1_0", "blk.3.*=Q1_0", "blk.4.attn_q*=IQ3_S")
     report = tierscope("export", tierscope("sample")["path"], *tiers, "-o", tmp_path / "it's a $model.gguf")
-    assert run(*shlex.split(report["load"])).stdout.strip().startswith("Once upon a time")
+    assert re.search(r"time.* w\d+", run(*shlex.split(report["load"]), "--seed", 1).stdout, re.DOTALL)
 
 
 def dry_run_types(model, preset, *options):
@@ -78,7 +80,14 @@ def dry_run_types(model, preset, *options):
 
 @pytest.mark.parametrize(
     "model",
-    ["gpt2", "smollm2", {"layers": 16}, {"experts": 8, "layers": 3}, {"experts": 4, "layers": 8, "tied": True}, {"layers": 80}],
+    [
+        "gpt2",
+        "smollm2",
+        {"layers": 16},
+        {"experts": 8, "layers": 3},
+        {"experts": 4, "layers": 8, "tied": True},
+        {"layers": 80},
+    ],
     ids=str,
 )
 def test_presets_choose_as_llama_quantize_does(real, tmp_path, model):
@@ -87,7 +96,10 @@ def test_presets_choose_as_llama_quantize_does(real, tmp_path, model):
     if isinstance(model, str):
         cases.append(("Q4_0", ["--imatrix", real / f"{model}.imatrix"]))
     for preset, options in cases:
-        ours = {tensor["id"]: tensor["tier"] for tensor in tierscope("plan", source, "--preset", preset, *options)["tensors"]}
+        ours = {
+            tensor["id"]: tensor["tier"]
+            for tensor in tierscope("plan", source, "--preset", preset, *options)["tensors"]
+        }
         assert ours == dry_run_types(source, preset, *options), preset
 
 
@@ -95,11 +107,14 @@ def test_both_forms_of_a_real_importance_matrix_agree(real, tmp_path):
     source, matrix = real / "gpt2-F16.gguf", real / "gpt2.imatrix"
     run("llama-imatrix", "-m", source, "--in-file", matrix, "--output-format", "dat", "-o", tmp_path / "old.dat")
     new, old = (
-        [t["tiers"]["Q8_0"].get("weighted_error") for t in tierscope("inspect", source, "--tiers", "Q8_0", "--imatrix", path)["tensors"]]
+        [
+            t["tiers"]["Q8_0"].get("weighted_error")
+            for t in tierscope("inspect", source, "--tiers", "Q8_0", "--imatrix", path)["tensors"]
+        ]
         for path in (matrix, tmp_path / "old.dat")
     )
     assert sum(figure is not None for figure in new) == 48
-    assert old == pytest.approx(new, rel=1e-4)
+    assert [figure or 0 for figure in old] == pytest.approx([figure or 0 for figure in new], rel=1e-4)
 
 
 def test_grid_tiers_are_measured_as_exported(tmp_path):

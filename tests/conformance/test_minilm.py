@@ -59,7 +59,9 @@ def test_random_plan_is_as_measured(minilm, embed, tmp_path):
                 nodes.insert(0, node)
         inputs = [helper.make_tensor_value_info(fed, helper.np_dtype_to_tensor_dtype(probe.dtype), probe.shape)]
         constants = [tensor for tensor in exported.graph.initializer if tensor.name in wanted]
-        graph = helper.make_graph(nodes, "probe", inputs, [helper.make_tensor_value_info(reader.output[0], 1, None)], constants)
+        graph = helper.make_graph(
+            nodes, "probe", inputs, [helper.make_tensor_value_info(reader.output[0], 1, None)], constants
+        )
         onnx.save(helper.make_model(graph, ir_version=6, opset_imports=exported.opset_import), tmp_path / "probe.onnx")
         (values,) = session(tmp_path / "probe.onnx").run(None, {fed: probe})
         check_figures(by_id(inspected)[name]["tiers"][tiers[name]], originals[name], values, name)
@@ -76,7 +78,11 @@ def test_folder_opens_as_its_most_precise_model_with_companions(real, minilm):
 
 def test_anonymous_weights_are_labelled_and_set_by_label(minilm):
     query = by_id(tierscope("inspect", minilm, "--tiers", "q4"))["onnx::MatMul_787"]
-    assert (query["label"], query["role"], query["layer"]) == ("encoder.layer.0.attention.self.query.weight", "attention query", 0)
+    assert (query["label"], query["role"], query["layer"]) == (
+        "encoder.layer.0.attention.self.query.weight",
+        "attention query",
+        0,
+    )
     tiers = [tensor["tier"] for tensor in tierscope("plan", minilm, "--set", "encoder.layer.0.*=q8")["tensors"]]
     assert tiers.count("q8") == 6
 

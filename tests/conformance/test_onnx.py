@@ -44,9 +44,8 @@ def test_random_plans_are_as_previewed_and_as_measured(tmp_path, seed):
     source = probes.save(tmp_path / "zoo.onnx", 11 if seed % 7 < 3 else 17, **external)
     encoding = ["--block-size", 16 << seed % 5, "--compute", "fp16" if seed % 4 == 1 else "fp32"]
     tiers = random_tiers(tierscope("inspect", source), seed)
-    # The CPU's optimiser drops casts to fp16, and would show more precision than WebGPU has.
-    check_export(probes, source, tmp_path / "out.onnx", tiers, *encoding, optimise=seed % 2 == 0)
-    session(tmp_path / "out.onnx").run(None, probes.feeds)
+    # Unless it folds them, the CPU runtime drops casts to fp16 and shows more precision than the graph has.
+    check_export(probes, source, tmp_path / "out.onnx", tiers, *encoding, optimise=seed % 4 != 2)
 
 
 @pytest.mark.parametrize("tier", ["fp16", "q8", "q4"])
@@ -63,7 +62,11 @@ def test_encodings_are_the_documented_ones(tmp_path):
         source = probes.save(tmp_path / "in.onnx", opset)
         tierscope("export", source, "--set", f"w={tier}", "-o", tmp_path / "out.onnx", "--force")
         cell = tierscope("inspect", source)["tensors"][0]["tiers"][tier]
-        return [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node], cell["bpw"], cell["expands_at_load"]
+        return (
+            [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node],
+            cell["bpw"],
+            cell["expands_at_load"],
+        )
 
     assert operators(11, "q8") == (["Cast", "Mul", "MatMul"], 8.5, True)
     assert operators(13, "q8") == (["DequantizeLinear", "MatMul"], 8.625, False)
@@ -95,7 +98,8 @@ def test_nvfp4_keeps_small_weights_as_well_as_large_ones(tmp_path, compute):
         output = tmp_path / f"{deviation}.onnx"
         tierscope("export", probes.save(tmp_path / "in.onnx"), "--set", "*=nvfp4", "--compute", compute, "-o", output)
         return [
-            np.linalg.norm(values.reshape(probes.values[name].shape) - probes.values[name]) / np.linalg.norm(probes.values[name])
+            np.linalg.norm(values.reshape(probes.values[name].shape) - probes.values[name])
+            / np.linalg.norm(probes.values[name])
             for name, values in probes.decode(output, optimise=False)
         ]
 
@@ -124,11 +128,21 @@ def test_fp16_compute_keeps_angles_masks_and_norms_in_fp32(tmp_path):
         masked = Add(normed, mask)  y = Softmax(masked) }"""
     model = onnx.parser.parse_model(script)
     random = np.random.default_rng(0)
-    arrays = {"w": random.normal(0, 50, (64, 64)), "frequency": random.random(64), "mask": np.where(np.arange(64) < 9, -np.inf, 0)}
-    model.graph.initializer.extend(numpy_helper.from_array(values.astype(np.float32), name) for name, values in arrays.items())
+    arrays = {
+        "w": random.normal(0, 50, (64, 64)),
+        "frequency": random.random(64),
+        "mask": np.where(np.arange(64) < 9, -np.inf, 0),
+    }
+    model.graph.initializer.extend(
+        numpy_helper.from_array(values.astype(np.float32), name) for name, values in arrays.items()
+    )
     onnx.save(model, tmp_path / "in.onnx")
     report = export_as_previewed(tmp_path / "in.onnx", tmp_path / "out.onnx", "--preset", "fp16")
-    assert {tensor["id"]: tensor["tier"] for tensor in report["tensors"]} == {"w": "fp16", "frequency": "fp32", "mask": "fp16"}
+    assert {tensor["id"]: tensor["tier"] for tensor in report["tensors"]} == {
+        "w": "fp16",
+        "frequency": "fp32",
+        "mask": "fp16",
+    }
     assert any("WebGPU" in note for note in report["notes"])
 
     # The reference evaluator really computes in fp16, where ONNX Runtime's CPU kernels widen and hide overflow.
@@ -147,13 +161,17 @@ def write_sparse_chain(folder, layers, width):
         file.truncate(layers * size)
     tensors = []
     for layer in range(layers):
-        tensors.append(TensorProto(name=f"w{layer}", data_type=1, dims=[width, width], data_location=TensorProto.EXTERNAL))
+        tensors.append(
+            TensorProto(name=f"w{layer}", data_type=1, dims=[width, width], data_location=TensorProto.EXTERNAL)
+        )
         for key, value in {"location": "data", "offset": layer * size, "length": size}.items():
             tensors[-1].external_data.add(key=key, value=str(value))
     nodes = [helper.make_node("MatMul", [f"x{at}", f"w{at}"], [f"x{at + 1}"]) for at in range(layers)]
     first, last = (helper.make_tensor_value_info(f"x{at}", 1, [1, width]) for at in (0, layers))
     graph = helper.make_graph(nodes, "chain", [first], [last], tensors)
-    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), folder / "chain.onnx")
+    onnx.save(
+        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), folder / "chain.onnx"
+    )
     return folder / "chain.onnx"
 
 

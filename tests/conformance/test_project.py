@@ -3,7 +3,16 @@ import re
 from support.programs import CLI, ROOT, run
 
 # From the bottom up. A folder may include only those in the layers below its own.
-LAYERS = [{"base"}, {"tiers"}, {"model"}, {"gguf", "onnx"}, {"analysis"}, {"planning"}, {"export", "report"}, {"formats"}]
+LAYERS = [
+    {"base"},
+    {"tiers"},
+    {"model"},
+    {"gguf", "onnx"},
+    {"analysis"},
+    {"planning"},
+    {"export", "report"},
+    {"formats"},
+]
 
 
 def test_core_includes_point_down_and_only_formats_knows_the_formats():

@@ -22,7 +22,10 @@ class AnalysisTest : public QObject {
         return path;
     }
 
-    static Tiers someTiers(const Model& model) { return {&tierNamed(model.family(), "Q4_K"), &tierNamed(model.family(), "ternary")}; }
+    static Tiers someTiers(const Model& model)
+    {
+        return {&tierNamed(model.family(), "Q4_K"), &tierNamed(model.family(), "ternary")};
+    }
 
     /// The embedding's figures.
     static std::vector<double> figuresOf(const Model& model, const Analysis& analysis)
@@ -30,7 +33,9 @@ class AnalysisTest : public QObject {
         std::vector<double> figures;
         for (const Tier* tier : someTiers(model)) {
             if (const auto cell = analysis.row(0, {}).cells[model.indexOf(*tier)].measurement)
-                figures.insert(figures.end(), {cell->mse, cell->relativeError, cell->largestError, cell->sparsity, cell->exact ? 1.0 : 0.0});
+                figures.insert(
+                    figures.end(),
+                    {cell->mse, cell->relativeError, cell->largestError, cell->sparsity, cell->exact ? 1.0 : 0.0});
         }
         return figures;
     }
@@ -137,7 +142,9 @@ private slots:
         const ModelPtr model = openModel(path);
         std::filesystem::resize_file(path, 500'000);
         Analysis analysis(model, std::nullopt);
-        QVERIFY(failureOf([&] { analysis.estimate(0, someTiers(*model), {}, {}); }).contains("sample.gguf: the file changed on disk"));
+        QVERIFY(failureOf([&] {
+                    analysis.estimate(0, someTiers(*model), {}, {});
+                }).contains("sample.gguf: the file changed on disk"));
     }
 
     void cancelledWorkLeavesNoFigure()
@@ -147,7 +154,8 @@ private slots:
         analysis.estimate(0, {}, {}, {});
         const std::stop_source stop;
         stop.request_stop();
-        QCOMPARE(failureOf([&] { analysis.refine(0, someTiers(*model), {}, {.stop = stop.get_token()}); }), "Cancelled.");
+        QCOMPARE(failureOf([&] { analysis.refine(0, someTiers(*model), {}, {.stop = stop.get_token()}); }),
+                 "Cancelled.");
         QVERIFY(figuresOf(*model, analysis).empty());
     }
 
@@ -155,7 +163,8 @@ private slots:
     {
         const ModelPtr model = openModel(fixture("gpt2-F16.gguf"));
         const std::vector<size_t> order = readingOrder(model->tensors());
-        const auto lastMatrix = *std::find_if(order.rbegin(), order.rend(), [&](size_t index) { return model->tensors()[index].isAdjustable(); });
+        const auto lastMatrix = *std::find_if(order.rbegin(), order.rend(),
+                                              [&](size_t index) { return model->tensors()[index].isAdjustable(); });
         const size_t column = model->indexOf(tierNamed(model->family(), "Q4_K"));
         std::map<size_t, int> estimatedIn;
         std::map<size_t, int> exactIn;
@@ -175,7 +184,9 @@ private slots:
             scheduler.setFocus({emptyPlan(*model), {lastMatrix}});
             QCOMPARE(someExact.get_future().wait_for(std::chrono::minutes(2)), std::future_status::ready);
         }
-        const auto earliest = [](const std::map<size_t, int>& seen) { return std::ranges::min_element(seen, {}, [](const auto& entry) { return entry.second; })->second; };
+        const auto earliest = [](const std::map<size_t, int>& seen) {
+            return std::ranges::min_element(seen, {}, [](const auto& entry) { return entry.second; })->second;
+        };
         QCOMPARE(estimatedIn.size(), 49U);
         QCOMPARE(estimatedIn.at(lastMatrix), earliest(estimatedIn));
         QCOMPARE(exactIn.at(lastMatrix), earliest(exactIn));

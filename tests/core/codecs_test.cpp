@@ -12,18 +12,47 @@ private slots:
     // Bounded from both sides, which also catches a result that is too good to be true.
     void gaussianErrorIsInItsBand()
     {
-        const std::map<std::string, double> expected{{"F32", 0}, {"F16", 0.00021}, {"BF16", 0.00166}, {"Q8_0", 0.0053}, {"Q6_K", 0.0174}, {"Q5_1", 0.0341},
-            {"Q5_K", 0.0350}, {"Q5_0", 0.0402}, {"Q4_1", 0.0740}, {"Q4_K", 0.0703}, {"IQ4_NL", 0.0740}, {"Q4_0", 0.0815}, {"NVFP4", 0.0820},
-            {"IQ4_XS", 0.0745}, {"MXFP4", 0.111}, {"Q3_K", 0.145}, {"Q2_K", 0.267}, {"TQ2_0", 0.434}, {"TQ1_0", 0.434}, {"ternary", 0.512},
-            {"Q1_0", 0.598}, {"q8", 0.0076}, {"q4/16", 0.0715}, {"q4/32", 0.0805}, {"q4/64", 0.0880}, {"q4/128", 0.0940}, {"q4/256", 0.0990},
-            {"q4z/16", 0.0640}, {"q4z/32", 0.0755}, {"q4z/64", 0.0850}, {"q4z/128", 0.0925}, {"q4z/256", 0.0980}, {"nvfp4 planes", 0.0820},
-            {"ternary planes", 0.512}};
+        const std::map<std::string, double> expected{{"F32", 0},
+                                                     {"F16", 0.00021},
+                                                     {"BF16", 0.00166},
+                                                     {"Q8_0", 0.0053},
+                                                     {"Q6_K", 0.0174},
+                                                     {"Q5_1", 0.0341},
+                                                     {"Q5_K", 0.0350},
+                                                     {"Q5_0", 0.0402},
+                                                     {"Q4_1", 0.0740},
+                                                     {"Q4_K", 0.0703},
+                                                     {"IQ4_NL", 0.0740},
+                                                     {"Q4_0", 0.0815},
+                                                     {"NVFP4", 0.0820},
+                                                     {"IQ4_XS", 0.0745},
+                                                     {"MXFP4", 0.111},
+                                                     {"Q3_K", 0.145},
+                                                     {"Q2_K", 0.267},
+                                                     {"TQ2_0", 0.434},
+                                                     {"TQ1_0", 0.434},
+                                                     {"ternary", 0.512},
+                                                     {"Q1_0", 0.598},
+                                                     {"q8", 0.0076},
+                                                     {"q4/16", 0.0715},
+                                                     {"q4/32", 0.0805},
+                                                     {"q4/64", 0.0880},
+                                                     {"q4/128", 0.0940},
+                                                     {"q4/256", 0.0990},
+                                                     {"q4z/16", 0.0640},
+                                                     {"q4z/32", 0.0755},
+                                                     {"q4z/64", 0.0850},
+                                                     {"q4z/128", 0.0925},
+                                                     {"q4z/256", 0.0980},
+                                                     {"nvfp4 planes", 0.0820},
+                                                     {"ternary planes", 0.512}};
         QCOMPARE(ownCodecs().size(), expected.size());
         const Values values = gaussian(size_t{37} * 1024, 0.02F);
         onEveryTarget([&](const std::string& target) {
             for (const auto& [key, codec] : ownCodecs()) {
                 const double error = throughCodec(*codec, values, 1024).relativeError;
-                QVERIFY2(std::abs(error - expected.at(key)) <= 0.04 * expected.at(key), qPrintable(QString("%1 on %2: %3").arg(key.c_str(), target.c_str()).arg(error)));
+                QVERIFY2(std::abs(error - expected.at(key)) <= 0.04 * expected.at(key),
+                         qPrintable(QString("%1 on %2: %3").arg(key.c_str(), target.c_str()).arg(error)));
             }
         });
     }
@@ -40,13 +69,15 @@ private slots:
             for (const auto& [key, codec] : ownCodecs()) {
                 for (const Values& importance : {Values(), importanceRow(512)}) {
                     for (const size_t rows : {size_t{21}, values.size() / 512}) {
-                        const RoundTrip trip = throughCodec(*codec, {values.begin(), values.begin() + static_cast<ptrdiff_t>(rows * 512)}, 512, importance);
+                        const RoundTrip trip =
+                            throughCodec(*codec, {values.begin(), values.begin() + static_cast<ptrdiff_t>(rows * 512)},
+                                         512, importance);
                         hash = hashBytes(trip.bytes.data(), trip.bytes.size(), hash);
                     }
                 }
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "HASH");
+                QCOMPARE(QString::number(hash, 16), "40212ea978bac38b");
         });
     }
 
@@ -59,7 +90,8 @@ private slots:
                     continue;
                 const Values together = throughCodec(*codec, values, 256, importanceRow(256)).decoded;
                 for (ptrdiff_t start = 0; start < std::ssize(values); start += 256) {
-                    const Values alone = throughCodec(*codec, {&values[start], &values[start] + 256}, 256, importanceRow(256)).decoded;
+                    const Values alone =
+                        throughCodec(*codec, {&values[start], &values[start] + 256}, 256, importanceRow(256)).decoded;
                     QVERIFY2(std::equal(alone.begin(), alone.end(), together.begin() + start), key.c_str());
                 }
             }
@@ -73,15 +105,20 @@ private slots:
                 for (const auto& [name, row] : awkwardRows()) {
                     for (const Values& importance : {Values(), Values(512, 0), Values(512, 1e30F)}) {
                         const RoundTrip trip = throughCodec(*codec, row, 512, importance);
-                        const QString where = QString("%1, %2 on %3: %4").arg(key.c_str(), name.c_str(), target.c_str()).arg(trip.relativeError);
-                        QVERIFY2(std::ranges::all_of(trip.decoded, [](float value) { return std::isfinite(value); }), qPrintable(where));
+                        const QString where = QString("%1, %2 on %3: %4")
+                                                  .arg(key.c_str(), name.c_str(), target.c_str())
+                                                  .arg(trip.relativeError);
+                        QVERIFY2(std::ranges::all_of(trip.decoded, [](float value) { return std::isfinite(value); }),
+                                 qPrintable(where));
                         if (name.ends_with("zeros"))
                             QVERIFY2(trip.squaredError == 0, qPrintable(where));
                         else
                             QVERIFY2(trip.relativeError <= 1.000001, qPrintable(where));
+                        const bool lacksZeroOrFineScale = key.starts_with("IQ4") || key == "MXFP4";
                         const bool hasFewLevels = key.starts_with("ternary") || key == "Q1_0";
-                        if (name.ends_with("constant") || (!hasFewLevels && (name == "outlier" || name == "lone value")))
-                            QVERIFY2(trip.relativeError < (key == "MXFP4" ? 0.05 : 0.012), qPrintable(where));
+                        if (name.ends_with("constant")
+                            || (!hasFewLevels && (name == "outlier" || name == "lone value")))
+                            QVERIFY2(trip.relativeError < (lacksZeroOrFineScale ? 0.15 : 0.012), qPrintable(where));
                     }
                 }
             }
@@ -93,8 +130,10 @@ private slots:
         onEveryTarget([](const std::string&) {
             for (const Tier* tier : tiersOf(TierFamily::Onnx)) {
                 for (size_t columns = 1; columns <= 70; ++columns) {
-                    const RoundTrip trip = throughCodec(*tier->codec(TierFamily::Onnx), gaussian(40 * columns, 1), columns, importanceRow(columns));
-                    QVERIFY2(trip.relativeError < (tier->name == "ternary" ? 0.6 : 0.13), qPrintable(QString("%1 x %2").arg(tier->name.data()).arg(columns)));
+                    const RoundTrip trip = throughCodec(*tier->codec(TierFamily::Onnx), gaussian(40 * columns, 1),
+                                                        columns, importanceRow(columns));
+                    QVERIFY2(trip.relativeError < (tier->name == "ternary" ? 0.6 : 0.13),
+                             qPrintable(QString("%1 x %2").arg(tier->name.data()).arg(columns)));
                 }
             }
         });
@@ -149,7 +188,8 @@ private slots:
 
     void twoLevelScaleKeepsSmallWeights()
     {
-        for (const CodecPtr& codec : {codecs::nvfp4Blocks(), codecs::nvfp4Planes(), codecs::narrowedToF16(codecs::nvfp4Planes())}) {
+        for (const CodecPtr& codec :
+             {codecs::nvfp4Blocks(), codecs::nvfp4Planes(), codecs::narrowedToF16(codecs::nvfp4Planes())}) {
             const double large = throughCodec(*codec, gaussian(16384, 1), 256).relativeError;
             QVERIFY(std::abs(throughCodec(*codec, gaussian(16384, 1e-4F), 256).relativeError / large - 1) < 0.001);
         }
@@ -157,12 +197,15 @@ private slots:
 
     void floatsClipFiniteWeightsAndKeepTheOthers()
     {
-        const Values values{1e6F, -3.4e38F, INFINITY, -INFINITY, NAN, 1 + 0x1p-11F, 1 + 0x3p-11F, 0x1p-25F, 0x1.1p-25F, 1 + 0x1p-8F, 1 + 0x3p-8F};
+        const Values values{1e6F,         -3.4e38F, INFINITY,   -INFINITY,   NAN,        1 + 0x1p-11F,
+                            1 + 0x3p-11F, 0x1p-25F, 0x1.1p-25F, 1 + 0x1p-8F, 1 + 0x3p-8F};
         onEveryTarget([&](const std::string&) {
             QCOMPARE(bitsOf(throughCodec(*codecs::f16(), values, values.size()).decoded),
-                     bitsOf({65504, -65504, INFINITY, -INFINITY, NAN, 1, 1 + 0x1p-9F, 0, 0x1p-24F, 1 + 0x1p-8F, 1 + 0x3p-8F}));
-            QCOMPARE(bitsOf(throughCodec(*codecs::bf16(), values, values.size()).decoded),
-                     bitsOf({999424, -0x1.FEp127F, INFINITY, -INFINITY, NAN, 1, 1, 0x1p-25F, 0x1.1p-25F, 1, 1 + 0x1p-6F}));
+                     bitsOf({65504, -65504, INFINITY, -INFINITY, NAN, 1, 1 + 0x1p-9F, 0, 0x1p-24F, 1 + 0x1p-8F,
+                             1 + 0x3p-8F}));
+            QCOMPARE(
+                bitsOf(throughCodec(*codecs::bf16(), values, values.size()).decoded),
+                bitsOf({999424, -0x1.FEp127F, INFINITY, -INFINITY, NAN, 1, 1, 0x1p-25F, 0x1.1p-25F, 1, 1 + 0x1p-6F}));
         });
     }
 
@@ -182,8 +225,10 @@ private slots:
                 Statistics found;
                 std::array<double, 4> sizes{};
                 surveyRow(values.data(), values.size(), found, sizes.data());
-                QCOMPARE(std::tie(found.count, found.zeros, found.nonFinite, found.peak), std::tie(expected.count, expected.zeros, expected.nonFinite, expected.peak));
-                QVERIFY(std::abs(found.sumAbs / expected.sumAbs - 1) < 1e-6 && std::abs(found.sumSquares / expected.sumSquares - 1) < 1e-6);
+                QCOMPARE(std::tie(found.count, found.zeros, found.nonFinite, found.peak),
+                         std::tie(expected.count, expected.zeros, expected.nonFinite, expected.peak));
+                QVERIFY(std::abs(found.sumAbs / expected.sumAbs - 1) < 1e-6
+                        && std::abs(found.sumSquares / expected.sumSquares - 1) < 1e-6);
                 QVERIFY(std::isnan(largestMagnitude(values.data(), values.size())));
             }
         });

@@ -17,7 +17,8 @@ class ExportTest : public QObject {
 
     QString exportWith(const Task& task) const
     {
-        return failureOf([&] { exportModel(*m_model, m_plan, previewOf(*m_model, m_plan, m_folder / "out.gguf"), true, task); });
+        return failureOf(
+            [&] { exportModel(*m_model, m_plan, previewOf(*m_model, m_plan, m_folder / "out.gguf"), true, task); });
     }
 
     void checkNothingWasLost() const
@@ -47,19 +48,25 @@ private slots:
     void cancelLeavesTheEarlierFile()
     {
         const std::stop_source stop;
-        QCOMPARE(exportWith({.stop = stop.get_token(), .progress = [&](double share) { share > 0.5 && stop.request_stop(); }}), "Cancelled.");
+        QCOMPARE(exportWith(
+                     {.stop = stop.get_token(), .progress = [&](double share) { share > 0.5 && stop.request_stop(); }}),
+                 "Cancelled.");
         checkNothingWasLost();
     }
 
     void sourceThatShrinksMeanwhileLeavesTheEarlierFile()
     {
-        QVERIFY(exportWith({.progress = [&](double) { std::filesystem::resize_file(m_model->mainFile(), 100'000); }}).contains("changed on disk"));
+        QVERIFY(exportWith({.progress = [&](double) {
+                    std::filesystem::resize_file(m_model->mainFile(), 100'000);
+                }}).contains("changed on disk"));
         checkNothingWasLost();
     }
 
     void fileLargerThanTheDiskIsRefused()
     {
-        QVERIFY(failureOf([&] { const OutputFile file(m_folder / "out.gguf", uint64_t{1} << 60); }).contains("the disk has"));
+        QVERIFY(failureOf([&] {
+                    const OutputFile file(m_folder / "out.gguf", uint64_t{1} << 60);
+                }).contains("the disk has"));
         checkNothingWasLost();
     }
 
@@ -78,8 +85,10 @@ private slots:
             if (const auto [tier, pinned] = plan.tensors[index]; tier || pinned)
                 assigned[model->tensors()[index].id] = {tier ? tier->name : "", pinned};
         }
-        const decltype(assigned) expected{{"embeddings.word_embeddings.weight", {"q4", true}}, {"embeddings.LayerNorm.weight", {"", true}},
-                                          {"onnx::MatMul_787", {"q8", false}}, {"onnx::MatMul_788", {"ternary", true}}};
+        const decltype(assigned) expected{{"embeddings.word_embeddings.weight", {"q4", true}},
+                                          {"embeddings.LayerNorm.weight", {"", true}},
+                                          {"onnx::MatMul_787", {"q8", false}},
+                                          {"onnx::MatMul_788", {"ternary", true}}};
         QCOMPARE(assigned, expected);
 
         writePlanFile(*model, plan, m_folder / "again.json");

@@ -59,7 +59,9 @@ private slots:
             std::ranges::copy(gaussian(4096, deviation), std::back_inserter(values));
         for (const char* name : {"F16", "BF16"}) {
             const Tier& tier = tierNamed(TierFamily::Gguf, name);
-            onEveryTarget([&](const std::string&) { QVERIFY(throughCodec(*tier.gguf, values, 256).bytes == throughGgml(tier, values, 256, {}).bytes); });
+            onEveryTarget([&](const std::string&) {
+                QVERIFY(throughCodec(*tier.gguf, values, 256).bytes == throughGgml(tier, values, 256, {}).bytes);
+            });
         }
     }
 
@@ -99,7 +101,11 @@ private slots:
         for (const auto& [key, errors] : sums) {
             // Q8_0 has no search on either side, so on a sample its weighted error is a toss-up.
             const double slack = key.first->name == "Q8_0" && key.second ? 1.03 : 1.000001;
-            QVERIFY2(errors.first <= errors.second * slack, qPrintable(QString("%1, importance %2: %3").arg(key.first->name.data()).arg(key.second).arg(errors.first / errors.second)));
+            QVERIFY2(errors.first <= errors.second * slack,
+                     qPrintable(QString("%1, importance %2: %3")
+                                    .arg(key.first->name.data())
+                                    .arg(key.second)
+                                    .arg(errors.first / errors.second)));
         }
     }
 
@@ -110,14 +116,18 @@ private slots:
             if (tier->use != Tier::Use::Grid)
                 continue;
             const Codec& codec = *tier->gguf;
-            QVERIFY2(throughCodec(codec, values, 512, importanceRow(512)).bytes == throughGgml(*tier, values, 512, importanceRow(512)).bytes, tier->name.data());
-            QCOMPARE(failureOf([&] { throughCodec(codec, values, 512); }).contains("importance"), codec.traits().needsImportance);
+            QVERIFY2(throughCodec(codec, values, 512, importanceRow(512)).bytes
+                         == throughGgml(*tier, values, 512, importanceRow(512)).bytes,
+                     tier->name.data());
+            QCOMPARE(failureOf([&] { throughCodec(codec, values, 512); }).contains("importance"),
+                     codec.traits().needsImportance);
             QVERIFY(failureOf([&] { throughCodec(codec, values, 128, importanceRow(128)); }).contains("rows of 128"));
             Values holes = importanceRow(512);
             std::fill_n(holes.begin(), 300, 0.0F);
             for (const auto& [name, row] : awkwardRows()) {
                 for (const Values& importance : {holes, Values(512, 1e30F), Values(512, 1e-30F)})
-                    QVERIFY2(std::isfinite(throughCodec(codec, row, 512, importance).squaredError), (std::string(tier->name) + ", " + name).c_str());
+                    QVERIFY2(std::isfinite(throughCodec(codec, row, 512, importance).squaredError),
+                             (std::string(tier->name) + ", " + name).c_str());
             }
         }
     }

@@ -11,9 +11,10 @@ private slots:
     void namesStayPlain()
     {
         QCOMPARE(printable("é\x1B[2J\n\xFF\xC2\x9B\xED\xA0\x80"), R"(é\x1B[2J\x0A\xFF\xC2\x9B\xED\xA0\x80)");
-        QCOMPARE(shellQuoted("a b'$(c)"), R"('a b'\''$(c)')");
-        QCOMPARE(javaScriptQuoted("a\"\\\n"), R"("a\"\\\x0A")");
-        QCOMPARE(csvField(R"(=1,"2")"), R"("'=1,""2""")");
+        const std::string quote(1, '"');
+        QCOMPARE(shellQuoted("a b'$(c)"), "'a b'\\''$(c)'");
+        QCOMPARE(javaScriptQuoted("a\"\\\n"), quote + "a\\" + quote + "\\\\\\x0A" + quote);
+        QCOMPARE(csvField("=1," + quote), quote + "'=1," + quote + quote + quote);
     }
 
     void figuresRoundSensibly()
@@ -29,12 +30,25 @@ private slots:
     void rolesAreRecognised()
     {
         using enum Role;
-        const std::vector<std::pair<const char*, Role>> cases{{"token_embd.weight", Embedding}, {"output.weight", OutputHead}, {"output_norm.weight", Norm},
-            {"blk.0.attn_output.weight", AttentionOutput}, {"blk.0.attn_qkv.bias", Bias}, {"blk.0.attn_q_b.weight", AttentionQuery},
-            {"blk.0.ffn_gate_inp.weight", Router}, {"blk.0.ffn_down_exps.weight", ExpertDown}, {"blk.0.ffn_up_shexp.weight", MlpUp},
-            {"blk.0.ssm_in.weight", StateSpaceIn}, {"blk.0.ssm_dt.weight", StateSpaceOther}, {"encoder.layer.0.attention.output.dense.weight", AttentionOutput},
-            {"encoder.layer.0.output.dense.weight", MlpDown}, {"model.layers.0.mlp.gate_proj.weight", MlpGate}, {"model.layers.0.mlp.gate.weight", Router},
-            {"transformer.h.0.attn.c_proj.weight", AttentionOutput}, {"transformer.h.0.mlp.c_proj.weight", MlpDown}, {"w", Other}};
+        const std::vector<std::pair<const char*, Role>> cases{
+            {"token_embd.weight", Embedding},
+            {"output.weight", OutputHead},
+            {"output_norm.weight", Norm},
+            {"blk.0.attn_output.weight", AttentionOutput},
+            {"blk.0.attn_qkv.bias", Bias},
+            {"blk.0.attn_q_b.weight", AttentionQuery},
+            {"blk.0.ffn_gate_inp.weight", Router},
+            {"blk.0.ffn_down_exps.weight", ExpertDown},
+            {"blk.0.ffn_up_shexp.weight", MlpUp},
+            {"blk.0.ssm_in.weight", StateSpaceIn},
+            {"blk.0.ssm_dt.weight", StateSpaceOther},
+            {"encoder.layer.0.attention.output.dense.weight", AttentionOutput},
+            {"encoder.layer.0.output.dense.weight", MlpDown},
+            {"model.layers.0.mlp.gate_proj.weight", MlpGate},
+            {"model.layers.0.mlp.gate.weight", Router},
+            {"transformer.h.0.attn.c_proj.weight", AttentionOutput},
+            {"transformer.h.0.mlp.c_proj.weight", MlpDown},
+            {"w", Other}};
         for (const auto& [name, role] : cases)
             QVERIFY2(roleFromName(name) == role, name);
     }
@@ -42,7 +56,8 @@ private slots:
     void repeatedNamesGetIdsAndStacksGetGroups()
     {
         std::vector<Tensor> tensors;
-        for (const char* name : {"w", "w", "w#2", "dec.blk.10.ffn_up.weight", "dec.blk.9.ffn_up.weight", "enc.blk.9.ffn_up.weight"})
+        for (const char* name :
+             {"w", "w", "w#2", "dec.blk.10.ffn_up.weight", "dec.blk.9.ffn_up.weight", "enc.blk.9.ffn_up.weight"})
             tensors.push_back({.name = name});
         describeTensors(tensors);
         QCOMPARE(tensors[1].id, "w#3");

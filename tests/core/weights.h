@@ -42,7 +42,8 @@ inline Values importanceRow(size_t columns)
 inline std::vector<uint32_t> bitsOf(const Values& values)
 {
     std::vector<uint32_t> bits(values.size());
-    std::ranges::transform(values, bits.begin(), [](float value) { return std::bit_cast<uint32_t>(std::isnan(value) ? NAN : value); });
+    std::ranges::transform(values, bits.begin(),
+                           [](float value) { return std::bit_cast<uint32_t>(std::isnan(value) ? NAN : value); });
     return bits;
 }
 
@@ -98,7 +99,8 @@ inline std::map<std::string, CodecPtr> ownCodecs()
 }
 
 /// Calls the check with each SIMD target that the CPU has in force.
-template <typename Check> void onEveryTarget(Check check)
+template <typename Check>
+void onEveryTarget(Check check)
 {
     for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
         hwy::SetSupportedTargetsForTest(target);
@@ -110,10 +112,18 @@ template <typename Check> void onEveryTarget(Check check)
 /// Rows of 512 that encoders tend to trip on.
 inline std::map<std::string, Values> awkwardRows()
 {
-    std::map<std::string, Values> rows{{"zeros", Values(512, 0)}, {"negative zeros", Values(512, -0.0F)}, {"constant", Values(512, 0.375F)},
-        {"negative constant", Values(512, -3)}, {"outlier", gaussian(512, 0.01F)}, {"lone value", Values(512, 0)},
-        {"subnormal", gaussian(512, 1e-41F)}, {"fp16 subnormal", gaussian(512, 1e-6F)}, {"beyond fp16", gaussian(512, 1e6F)},
-        {"huge", gaussian(512, 1e30F)}, {"largest", Values(512, 3.4e38F)}, {"positive", gaussian(512, 0.1F)}};
+    std::map<std::string, Values> rows{{"zeros", Values(512, 0)},
+                                       {"negative zeros", Values(512, -0.0F)},
+                                       {"constant", Values(512, 0.375F)},
+                                       {"negative constant", Values(512, -3)},
+                                       {"outlier", gaussian(512, 0.01F)},
+                                       {"lone value", Values(512, 0)},
+                                       {"subnormal", gaussian(512, 1e-41F)},
+                                       {"fp16 subnormal", gaussian(512, 1e-6F)},
+                                       {"beyond fp16", gaussian(512, 1e6F)},
+                                       {"huge", gaussian(512, 1e30F)},
+                                       {"largest", Values(512, 3.4e38F)},
+                                       {"positive", gaussian(512, 0.1F)}};
     rows["outlier"][300] = 50;
     rows["lone value"][17] = -2;
     rows["largest"][1] = -3.4e38F;

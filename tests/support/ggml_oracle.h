@@ -12,7 +12,10 @@ public:
         : m_type(tier.ggmlType)
         , m_encode(GgmlLibrary::instance().library().function<Encode>("ggml_quantize_chunk"))
         , m_rowSize(GgmlLibrary::instance().library().function<size_t(int, int64_t)>("ggml_row_size"))
-        , m_decode(GgmlLibrary::instance().library().function<const GgmlTypeTraits*(int)>("ggml_get_type_traits")(m_type)->toFloat)
+        , m_decode(GgmlLibrary::instance()
+                       .library()
+                       .function<const GgmlTypeTraits*(int)>("ggml_get_type_traits")(m_type)
+                       ->toFloat)
     {
     }
 
@@ -20,10 +23,14 @@ public:
 
     void encode(const float* values, Extents2D extents, std::span<const float> importance, uint8_t* out) const
     {
-        m_encode(m_type, values, out, 0, static_cast<int64_t>(extents.rows), static_cast<int64_t>(extents.columns), importance.empty() ? nullptr : importance.data());
+        m_encode(m_type, values, out, 0, static_cast<int64_t>(extents.rows), static_cast<int64_t>(extents.columns),
+                 importance.empty() ? nullptr : importance.data());
     }
 
-    void decode(const uint8_t* bytes, size_t count, float* out) const { m_decode(bytes, out, static_cast<int64_t>(count)); }
+    void decode(const uint8_t* bytes, size_t count, float* out) const
+    {
+        m_decode(bytes, out, static_cast<int64_t>(count));
+    }
 
 private:
     using Encode = size_t(int, const float*, void*, int64_t, int64_t, int64_t, const float*);

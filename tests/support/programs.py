@@ -16,7 +16,13 @@ CLI = BIN / "tierscope-cli"
 def run(*words: object, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
     command = [str(word) for word in words]
     result = subprocess.run(
-        command, capture_output=True, encoding="utf-8", errors="replace", stdin=subprocess.DEVNULL, check=False, **options
+        command,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        stdin=subprocess.DEVNULL,
+        check=False,
+        **options,
     )
     if check and result.returncode != 0:
         raise RuntimeError(f"{' '.join(command)[:500]} exited with {result.returncode}:\n{result.stderr[-3000:]}")
@@ -45,7 +51,9 @@ def write_baseline(model: Path, text: Path, output: Path, chunks: int, context: 
 def divergence(model: Path, baseline: Path, context: int = 512) -> Divergence:
     """The KL divergence from the baseline. llama-perplexity now and then loses the end of its output."""
     for _ in range(5):
-        result = run("llama-perplexity", "-m", model, "-c", context, "--kl-divergence-base", baseline, "--kl-divergence")
+        result = run(
+            "llama-perplexity", "-m", model, "-c", context, "--kl-divergence-base", baseline, "--kl-divergence"
+        )
         if found := re.search(r"Mean\s+KLD:\s+(\S+)\s+±\s+(\S+)", result.stdout):
             return Divergence(float(found[1]), float(found[2]))
     raise RuntimeError(f"llama-perplexity gave no divergence for {model}:\n{result.stderr[-2000:]}")

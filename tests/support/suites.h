@@ -24,5 +24,5 @@ QString failureOf(const std::function<void()>& call);
 
 } // namespace tierscope::testing
 
-#define TIERSCOPE_SUITE(name, Suite) \
-    const bool is##Suite##Added = tierscope::testing::addSuite(name, []() -> QObject* { return new(Suite); })
+#define TIERSCOPE_SUITE(name, Suite)                                                                                   \
+    const bool is##Suite##Added = tierscope::testing::addSuite(name, []() -> QObject* { return new (Suite); })

@@ -7,6 +7,7 @@
 
 #include <QAbstractItemModelTester>
 #include <QApplication>
+#include <QDialogButtonBox>
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLineEdit>
@@ -31,7 +32,7 @@ public:
 
     static void waitFor(const std::function<bool()>& condition, const char* what)
     {
-        if (!QTest::qWaitFor(condition, 120'000))
+        if (!QTest::qWaitFor(condition, 60'000))
             throw std::runtime_error(std::string("Gave up waiting for ") + what);
     }
 
@@ -41,7 +42,8 @@ public:
         waitFor([this] { return window.isActiveWindow(); }, "the window");
     }
 
-    template <typename Widget = QWidget> Widget& find(const char* name)
+    template <typename Widget = QWidget>
+    Widget& find(const char* name)
     {
         for (auto* widget : window.findChildren<Widget*>(name)) {
             if (widget->isVisible())
@@ -52,7 +54,10 @@ public:
 
     QString text(const char* name) { return find<QLabel>(name).text(); }
     void click(const char* name) { QTest::mouseClick(&find(name), Qt::LeftButton); }
-    void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {}) { QTest::keyClick(window.focusWidget(), key, modifiers); }
+    void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {})
+    {
+        QTest::keyClick(window.focusWidget(), key, modifiers);
+    }
 
     void type(const char* name, const QString& text)
     {
@@ -74,12 +79,15 @@ public:
     }
 
     /// Runs `respond` on the modal widget or menu that `trigger` brings up.
-    template <typename Popup> void answer(const std::function<void()>& trigger, const std::function<void(Popup&)>& respond)
+    template <typename Popup>
+    void answer(const std::function<void()>& trigger, const std::function<void(Popup&)>& respond)
     {
         bool answered = false;
         QTimer poll;
         QObject::connect(&poll, &QTimer::timeout, [&] {
-            if (auto* popup = qobject_cast<Popup*>(QApplication::activePopupWidget() ? QApplication::activePopupWidget() : QApplication::activeModalWidget())) {
+            if (auto* popup =
+                    qobject_cast<Popup*>(QApplication::activePopupWidget() ? QApplication::activePopupWidget()
+                                                                           : QApplication::activeModalWidget())) {
                 poll.stop();
                 respond(*popup);
                 answered = true;
@@ -96,9 +104,13 @@ public:
     {
         answer<QFileDialog>(trigger, [&](QFileDialog& dialog) {
             auto* field = dialog.findChild<QLineEdit*>("fileNameEdit");
-            field->clear();
-            QTest::keyClicks(field, ui::pathText(path));
-            QTest::keyClick(field, Qt::Key_Enter);
+            // Typed key by key, the path would bring up the completer, which swallows Enter.
+            field->setText(ui::pathText(path));
+            QTest::mouseClick(dialog.findChild<QDialogButtonBox*>()->buttons().front(), Qt::LeftButton);
+            if (dialog.isVisible()) {
+                dialog.reject();
+                QFAIL(qPrintable("The file dialog did not take " + field->text()));
+            }
         });
     }
 
@@ -148,7 +160,10 @@ public:
     const Tier* tier(const char* name) { return &tierNamed(document().model().family(), name); }
     QString plannedTier(std::string_view label) { return ui::qs(document().outcome(tensor(label)).name); }
     QModelIndex row(std::string_view label) { return matrix().matrix().indexOfTensor(tensor(label)); }
-    QModelIndex cell(const QModelIndex& row, const char* name) { return row.siblingAtColumn(matrix().matrix().columnOf(tier(name))); }
+    QModelIndex cell(const QModelIndex& row, const char* name)
+    {
+        return row.siblingAtColumn(matrix().matrix().columnOf(tier(name)));
+    }
 
     QPoint centreOf(const QModelIndex& index)
     {
@@ -165,7 +180,8 @@ public:
     void clickHeader(int column)
     {
         const QHeaderView& header = *matrix().header();
-        QTest::mouseClick(header.viewport(), Qt::LeftButton, {}, {header.sectionViewportPosition(column) + header.sectionSize(column) / 2, 12});
+        QTest::mouseClick(header.viewport(), Qt::LeftButton, {},
+                          {header.sectionViewportPosition(column) + header.sectionSize(column) / 2, 12});
     }
 
     /// The exact figure that the download bar gives to screen readers and in its tooltip.
@@ -180,7 +196,9 @@ public:
         click("exportButton");
         waitFor([this] { return !find<QLineEdit>("exportPath").text().isEmpty(); }, "the usual name");
         type("exportPath", ui::pathText(path));
-        waitFor([this] { return find("startExport").isEnabled() || find("exportMessage").property("tone") == "failure"; }, "the check");
+        waitFor(
+            [this] { return find("startExport").isEnabled() || find("exportMessage").property("tone") == "failure"; },
+            "the check");
     }
 
     /// Returns the line that loads the model.

@@ -22,7 +22,8 @@ private slots:
         QTest::addColumn<QString>("wide");
         QTest::addColumn<QString>("loader");
         QTest::newRow("gguf") << "gpt2-F16.gguf" << "blk.%1.ffn_up.weight" << "Q4_K" << "Q8_0" << "llama-completion -m";
-        QTest::newRow("onnx") << "minilm/onnx/model.onnx" << "encoder.layer.%1.intermediate.dense.weight" << "q4" << "q8" << "from_pretrained";
+        QTest::newRow("onnx") << "minilm/onnx/model.onnx" << "encoder.layer.%1.intermediate.dense.weight" << "q4"
+                              << "q8" << "from_pretrained";
     }
 
     void layersAreAssignedUndoneAndExportedAtThePreviewedSize()
@@ -35,7 +36,10 @@ private slots:
         const auto inLayer = [&](int layer) { return pattern.arg(layer).toStdString(); };
         Driver user;
         user.open(fixture(qPrintable(model)));
-        const auto tiers = [&] { return QStringList{user.plannedTier(inLayer(0)), user.plannedTier(inLayer(1)), user.plannedTier(inLayer(2))}; };
+        const auto tiers = [&] {
+            return QStringList{user.plannedTier(inLayer(0)), user.plannedTier(inLayer(1)),
+                               user.plannedTier(inLayer(2))};
+        };
         const uint64_t presetBytes = user.downloadBytes();
 
         user.click(user.row(inLayer(0)).parent());
@@ -146,7 +150,9 @@ private slots:
             user.click("optionsButton");
             user.click(user.cell(user.row("blk.1.attn_v.weight"), "IQ4_NL"));
             QVERIFY(user.window.isWindowModified());
-            user.answer<QMessageBox>([&] { user.window.close(); }, [](QMessageBox& box) { QTest::mouseClick(box.button(QMessageBox::Cancel), Qt::LeftButton); });
+            user.answer<QMessageBox>(
+                [&] { user.window.close(); },
+                [](QMessageBox& box) { QTest::mouseClick(box.button(QMessageBox::Cancel), Qt::LeftButton); });
             QVERIFY(user.window.isVisible());
             user.withFile(path, [&] { user.click("savePlanButton"); });
             QTRY_VERIFY(!user.window.isWindowModified());
@@ -165,7 +171,10 @@ private slots:
         writeWholeFile(folder / "empty.gguf", "");
         writeWholeFile(folder / "<b>foreign.onnx", "Dear reader,");
         writeWholeFile(folder / "cut.gguf", contentsOf(sampleModelPath()).substr(0, 200'000));
-        const std::map<std::string, QString> causes{{"empty.gguf", "is empty"}, {"<b>foreign.onnx", "neither a GGUF nor an ONNX"}, {"cut.gguf", "truncated"}, {"missing.gguf", "no such file"}};
+        const std::map<std::string, QString> causes{{"empty.gguf", "is empty"},
+                                                    {"<b>foreign.onnx", "neither a GGUF nor an ONNX"},
+                                                    {"cut.gguf", "truncated"},
+                                                    {"missing.gguf", "no such file"}};
         Driver user;
         for (const char* label : {"startStatus", "bannerText"}) {
             for (const auto& [name, cause] : causes) {

@@ -25,11 +25,17 @@ public:
     ~Job() { cancel(); }
 
     /// `work` takes a stop token and owns all that it reads. Its result goes to `deliver` on the GUI thread.
-    template <typename Work, typename Deliver> void start(Work work, Deliver deliver, OnFailure fail)
+    template <typename Work, typename Deliver>
+    void start(Work work, Deliver deliver, OnFailure fail)
     {
-        startErased([work = std::move(work), deliver = std::move(deliver)](const std::stop_token& stop) -> std::function<void()> {
-            return [result = std::make_shared<decltype(work(stop))>(work(stop)), deliver] { deliver(std::move(*result)); };
-        }, std::move(fail));
+        startErased(
+            [work = std::move(work),
+             deliver = std::move(deliver)](const std::stop_token& stop) -> std::function<void()> {
+                return [result = std::make_shared<decltype(work(stop))>(work(stop)), deliver] {
+                    deliver(std::move(*result));
+                };
+            },
+            std::move(fail));
     }
 
     void cancel();

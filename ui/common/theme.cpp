@@ -21,12 +21,14 @@ namespace {
 
 Theme lightTheme()
 {
-    return {false, 0xFFFFFF, 0xF3F4F6, 0xF6F7F9, 0xD9DDE3, 0x1B2433, 0x5B6575, 0x9AA3B0, 0x1D4ED8, 0xFFFFFF, 0xDBE5FD, 0xFDF6E0, 0xB42318};
+    return {false,    0xFFFFFF, 0xF3F4F6, 0xF6F7F9, 0xD9DDE3, 0x1B2433, 0x5B6575,
+            0x9AA3B0, 0x1D4ED8, 0xFFFFFF, 0xDBE5FD, 0xFDF6E0, 0xB42318};
 }
 
 Theme darkTheme()
 {
-    return {true, 0x171A20, 0x20242C, 0x1E222A, 0x363C48, 0xE6E9EF, 0x9DA6B5, 0x687181, 0x6C9BFF, 0x0C1322, 0x283A61, 0x352F1C, 0xFF8F85};
+    return {true,     0x171A20, 0x20242C, 0x1E222A, 0x363C48, 0xE6E9EF, 0x9DA6B5,
+            0x687181, 0x6C9BFF, 0x0C1322, 0x283A61, 0x352F1C, 0xFF8F85};
 }
 
 Theme& currentTheme()
@@ -38,7 +40,8 @@ Theme& currentTheme()
 QPalette paletteOf(const Theme& colours)
 {
     QPalette palette(colours.bar, colours.surface);
-    for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::HighlightedText, QPalette::ToolTipText}) {
+    for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::HighlightedText,
+                            QPalette::ToolTipText}) {
         palette.setColor(role, colours.text);
         palette.setColor(QPalette::Disabled, role, colours.faint);
     }
@@ -56,9 +59,11 @@ QString styleSheetOf(const Theme& colours)
     loadResources();
     QFile file(":/style.qss");
     QString sheet = file.open(QFile::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
-    const std::map<QString, QColor> names{{"@surface", colours.surface}, {"@bar", colours.bar}, {"@line", colours.line}, {"@text", colours.text},
-        {"@muted", colours.muted}, {"@faint", colours.faint}, {"@accent", colours.accent}, {"@onAccent", colours.onAccent},
-        {"@selection", colours.selection}, {"@notice", colours.notice}, {"@failure", colours.failure}};
+    const std::map<QString, QColor> names{
+        {"@surface", colours.surface}, {"@bar", colours.bar},           {"@line", colours.line},
+        {"@text", colours.text},       {"@muted", colours.muted},       {"@faint", colours.faint},
+        {"@accent", colours.accent},   {"@onAccent", colours.onAccent}, {"@selection", colours.selection},
+        {"@notice", colours.notice},   {"@failure", colours.failure}};
     for (const auto& [name, colour] : names)
         sheet.replace(name, colour.name());
     return sheet;
@@ -68,8 +73,11 @@ QString styleSheetOf(const Theme& colours)
 
 QColor blend(const QColor& from, const QColor& to, double share)
 {
-    const auto mix = [share](float start, float end) { return start + (end - start) * static_cast<float>(std::clamp(share, 0.0, 1.0)); };
-    return QColor::fromRgbF(mix(from.redF(), to.redF()), mix(from.greenF(), to.greenF()), mix(from.blueF(), to.blueF()));
+    const auto mix = [share](float start, float end) {
+        return start + (end - start) * static_cast<float>(std::clamp(share, 0.0, 1.0));
+    };
+    return QColor::fromRgbF(mix(from.redF(), to.redF()), mix(from.greenF(), to.greenF()),
+                            mix(from.blueF(), to.blueF()));
 }
 
 QColor Theme::heat(double position) const
@@ -78,7 +86,8 @@ QColor Theme::heat(double position) const
     const QColor warm(isDark ? 0x594719 : 0xFAE3A8);
     if (position < 0)
         return blend(middle, QColor(isDark ? 0x173F63 : 0xB5D8F0), -position);
-    return position < 0.5 ? blend(middle, warm, 2 * position) : blend(warm, QColor(isDark ? 0x93460F : 0xF5A462), 2 * position - 1);
+    return position < 0.5 ? blend(middle, warm, 2 * position)
+                          : blend(warm, QColor(isDark ? 0x93460F : 0xF5A462), 2 * position - 1);
 }
 
 const Theme& theme()
@@ -99,19 +108,23 @@ void applyAppearance(Appearance appearance)
         }
         return isDark;
     }();
-    currentTheme() = appearance == Appearance::Dark || (appearance == Appearance::System && systemIsDark) ? darkTheme() : lightTheme();
+    currentTheme() = appearance == Appearance::Dark || (appearance == Appearance::System && systemIsDark)
+        ? darkTheme()
+        : lightTheme();
     QApplication::setPalette(paletteOf(theme()));
     qApp->setStyleSheet(styleSheetOf(theme()));
 }
 
 QColor colourOf(const Tier* tier)
 {
-    static const std::map<std::string_view, QRgb> colours{{"F16", 0xC3CAD5}, {"fp16", 0xC3CAD5}, {"BF16", 0x76808F}, {"Q8_0", 0x2F7FC1}, {"q8", 0x56B4E9},
-        {"Q6_K", 0x56B4E9}, {"Q5_1", 0x8FD6C0}, {"Q5_K", 0x10A37A}, {"Q5_0", 0x62BF8E}, {"Q4_1", 0xC9C63C}, {"q4z", 0xE8D84A},
-        {"Q4_K", 0xE69F00}, {"q4", 0xE69F00}, {"IQ4_NL", 0xC98F4B}, {"Q4_0", 0xF2C572}, {"nvfp4", 0x7FA83A}, {"IQ4_XS", 0xE8D84A},
-        {"MXFP4", 0xA38A2B}, {"Q3_K", 0xD55E00}, {"IQ3_S", 0xEC8763}, {"IQ3_XXS", 0xB04A3A}, {"Q2_K", 0xCC79A7}, {"IQ2_S", 0xE3A5C8},
-        {"IQ2_XS", 0xB0558B}, {"IQ2_XXS", 0x8E3F70}, {"TQ2_0", 0xB39DE8}, {"IQ1_M", 0x9A6FB8}, {"TQ1_0", 0x6F5BB5}, {"ternary", 0x8F6BDB},
-        {"IQ1_S", 0x7A4E96}, {"Q1_0", 0x5A5494}};
+    static const std::map<std::string_view, QRgb> colours{
+        {"F16", 0xC3CAD5},     {"fp16", 0xC3CAD5},   {"BF16", 0x76808F},  {"Q8_0", 0x2F7FC1},    {"q8", 0x56B4E9},
+        {"Q6_K", 0x56B4E9},    {"Q5_1", 0x8FD6C0},   {"Q5_K", 0x10A37A},  {"Q5_0", 0x62BF8E},    {"Q4_1", 0xC9C63C},
+        {"q4z", 0xE8D84A},     {"Q4_K", 0xE69F00},   {"q4", 0xE69F00},    {"IQ4_NL", 0xC98F4B},  {"Q4_0", 0xF2C572},
+        {"nvfp4", 0x7FA83A},   {"IQ4_XS", 0xE8D84A}, {"MXFP4", 0xA38A2B}, {"Q3_K", 0xD55E00},    {"IQ3_S", 0xEC8763},
+        {"IQ3_XXS", 0xB04A3A}, {"Q2_K", 0xCC79A7},   {"IQ2_S", 0xE3A5C8}, {"IQ2_XS", 0xB0558B},  {"IQ2_XXS", 0x8E3F70},
+        {"TQ2_0", 0xB39DE8},   {"IQ1_M", 0x9A6FB8},  {"TQ1_0", 0x6F5BB5}, {"ternary", 0x8F6BDB}, {"IQ1_S", 0x7A4E96},
+        {"Q1_0", 0x5A5494}};
     const auto found = tier ? colours.find(tier->name) : colours.end();
     return {found == colours.end() ? 0x9AA3B0 : found->second};
 }

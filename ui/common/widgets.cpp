@@ -36,7 +36,8 @@ QString plainTooltip(const QString& text, const QString& title)
     const QString heading = title.isEmpty() ? QString() : "<b>" + title.toHtmlEscaped() + "</b><br>";
     // Qt wraps rich tooltips very narrow, which suits only a long one.
     const bool wraps = std::ranges::any_of(text.split('\n'), [](const QString& line) { return line.size() > 80; });
-    return QString(wraps ? "<p>" : "<p style='white-space:pre'>") + heading + text.toHtmlEscaped().replace('\n', "<br>") + "</p>";
+    return QString(wraps ? "<p>" : "<p style='white-space:pre'>") + heading + text.toHtmlEscaped().replace('\n', "<br>")
+        + "</p>";
 }
 
 void setTone(QLabel* label, Tone tone)

@@ -29,7 +29,8 @@ QLabel* makeParagraph(const QString& text = {}, Tone tone = Tone::Normal);
 void setTone(QLabel* label, Tone tone);
 
 /// Sets the name that tests find a widget by, and the one that screen readers say.
-template <typename Widget> Widget* named(Widget* widget, const char* name, const QString& spoken)
+template <typename Widget>
+Widget* named(Widget* widget, const char* name, const QString& spoken)
 {
     widget->setObjectName(name);
     widget->setAccessibleName(spoken);

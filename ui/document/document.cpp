@@ -31,9 +31,11 @@ Document::Document(Opened opened)
     , m_planPath(std::move(opened.planPath))
     , m_rows(m_model->tensors().size())
 {
-    m_scheduler = std::make_shared<Scheduler>(m_model, Cache::forThisUser(), availableThreads(), [this, closed = m_closed.get_token()](AnalysisUpdate update) {
-        Job::post(closed, [this, update = std::move(update)]() mutable { receive(std::move(update)); });
-    });
+    m_scheduler = std::make_shared<Scheduler>(
+        m_model, Cache::forThisUser(), availableThreads(),
+        [this, closed = m_closed.get_token()](AnalysisUpdate update) {
+            Job::post(closed, [this, update = std::move(update)]() mutable { receive(std::move(update)); });
+        });
     setPlan(std::move(opened.plan));
 }
 
@@ -57,7 +59,8 @@ void Document::setPlan(Plan plan)
     m_outcomes.resize(m_plan.tensors.size());
     for (size_t index = 0; index < m_outcomes.size(); ++index)
         m_outcomes[index] = outcomeOf(*m_model, index, m_plan);
-    m_previewJob.start([model = m_model, plan = m_plan](const std::stop_token&) { return std::make_shared<const Preview>(previewOf(*model, plan)); },
+    m_previewJob.start([model = m_model, plan = m_plan](
+                           const std::stop_token&) { return std::make_shared<const Preview>(previewOf(*model, plan)); },
                        [this](std::shared_ptr<const Preview> preview) {
                            m_preview = std::move(preview);
                            emit previewChanged();
@@ -100,7 +103,8 @@ void Document::assign(const std::vector<size_t>& tensors, const Tier* tier)
     Skips skips;
     Plan plan = planWith(tensors, tier, skips);
     const QString count = qs(countOf(tensors.size() - skips.size(), "tensor"));
-    edit(tier ? tr("Set %1 to %2").arg(count, qs(tier->name)) : tr("Leave %1 alone").arg(count), std::move(plan), skips);
+    edit(tier ? tr("Set %1 to %2").arg(count, qs(tier->name)) : tr("Leave %1 alone").arg(count), std::move(plan),
+         skips);
 }
 
 void Document::applyPreset(const Preset* preset)
@@ -146,7 +150,9 @@ const Cell* Document::cell(size_t tensor, const Tier& tier) const
 bool Document::hasEstimates() const
 {
     return std::ranges::any_of(m_rows, [](const auto& row) {
-        return row && std::ranges::any_of(row->cells, [](const Cell& cell) { return cell.measurement && !cell.measurement->exact; });
+        return row && std::ranges::any_of(row->cells, [](const Cell& cell) {
+                   return cell.measurement && !cell.measurement->exact;
+               });
     });
 }
 

@@ -21,7 +21,9 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
     std::error_code ignored;
     const bool isFound = std::filesystem::exists(file.model, ignored);
     if (!isFound && !current)
-        failOn(path, fmt::format("this plan's model {} is missing, so open the model first and then the plan", file.model.string()));
+        failOn(path,
+               fmt::format("this plan's model {} is missing, so open the model first and then the plan",
+                           file.model.string()));
     Opened opened = startFrom(isFound ? openModel(file.model) : current);
     opened.planPath = path;
     if (!isFound)

@@ -31,7 +31,10 @@ const FigureInfo& infoOf(Figure figure)
 QString formatPercent(double share)
 {
     const double percent = 100 * share;
-    return (percent == 0 || percent >= 9.95 ? QString::number(percent, 'f', 0) : QString::number(percent, percent < 0.01 ? 'f' : 'g', percent < 0.01 ? 3 : 2)) + '%';
+    return (percent == 0 || percent >= 9.95
+                ? QString::number(percent, 'f', 0)
+                : QString::number(percent, percent < 0.01 ? 'f' : 'g', percent < 0.01 ? 3 : 2))
+        + '%';
 }
 
 double Totals::value(Figure figure) const
@@ -40,7 +43,8 @@ double Totals::value(Figure figure) const
         return storable > 0 ? static_cast<double>(bytes) : NAN;
     if (!measurement)
         return NAN;
-    const std::array values{measurement->mse, measurement->relativeError, measurement->snr(), measurement->largestError, measurement->weightedError, measurement->sparsity};
+    const std::array values{measurement->mse,          measurement->relativeError, measurement->snr(),
+                            measurement->largestError, measurement->weightedError, measurement->sparsity};
     return values[static_cast<size_t>(figure)];
 }
 
@@ -62,13 +66,15 @@ QString Totals::description() const
 {
     QStringList lines;
     if (storable > 0)
-        lines.append(QObject::tr("%1, %2 bits per weight").arg(text(Figure::Bytes), qs(formatBits(bitsPerWeight(bytes, storableWeights)))));
+        lines.append(QObject::tr("%1, %2 bits per weight")
+                         .arg(text(Figure::Bytes), qs(formatBits(bitsPerWeight(bytes, storableWeights)))));
     for (size_t index = 0; measurement && index < static_cast<size_t>(Figure::Bytes); ++index) {
         if (const auto figure = static_cast<Figure>(index); !std::isnan(value(figure)))
             lines.append(QString("%1: %2").arg(infoOf(figure).name, text(figure)));
     }
     if (measurement && std::isfinite(measurement->mse))
-        lines.append(measurement->exact ? QObject::tr("Exact: every weight was measured.") : QObject::tr("Estimated from a sample."));
+        lines.append(measurement->exact ? QObject::tr("Exact: every weight was measured.")
+                                        : QObject::tr("Estimated from a sample."));
     else if (pending > 0)
         lines.append(QObject::tr("Not measured yet."));
     return lines.join('\n');
@@ -102,12 +108,15 @@ Totals totalsOf(const Document& document, std::span<const size_t> tensors, const
         const Measurement& figures = *cell->measurement;
         const auto count = static_cast<double>(statistics->count);
         const double signal = std::isnan(figures.weightedError) ? 0 : statistics->sumSquares;
-        sums.add({figures.mse * count, signal == 0 ? 0 : figures.weightedError * figures.weightedError * signal, signal, figures.largestError, figures.sparsity * count});
+        sums.add({figures.mse * count, signal == 0 ? 0 : figures.weightedError * figures.weightedError * signal, signal,
+                  figures.largestError, figures.sparsity * count});
         measured += *statistics;
         exact &= figures.exact;
     }
     if (measured.count > 0 && totals.pending == 0)
-        totals.measurement = std::isnan(sums.squaredError) ? Measurement{NAN, NAN, NAN, NAN} : Measurement::of(sums, measured, sums.weightedSignal > 0, exact);
+        totals.measurement = std::isnan(sums.squaredError)
+            ? Measurement{NAN, NAN, NAN, NAN}
+            : Measurement::of(sums, measured, sums.weightedSignal > 0, exact);
     return totals;
 }
 

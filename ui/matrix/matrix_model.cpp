@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "common/widgets.h"
 
-
 namespace tierscope::ui {
 
 MatrixModel::MatrixModel(Document& document, MatrixSettings settings, QObject* parent)
@@ -74,20 +73,26 @@ void MatrixModel::sortNodes(std::vector<Node>& nodes) const
         for (const size_t index : tensors)
             weights += m_document.tensor(index).weights();
         const uint64_t bytes = planOf(tensors).bytes;
-        return m_sortColumn == PlanColumn ? bitsPerWeight(bytes, weights) : static_cast<double>(m_sortColumn == SizeColumn ? bytes : weights);
+        return m_sortColumn == PlanColumn ? bitsPerWeight(bytes, weights)
+                                          : static_cast<double>(m_sortColumn == SizeColumn ? bytes : weights);
     };
     // Names sort with their numbers as numbers, and a missing figure comes last either way.
     const auto keyOf = [&](std::span<const size_t> tensors, const QString& title) {
         const double number = m_sortColumn == NameColumn ? 0 : numberOf(tensors);
-        const std::string name = m_sortColumn == NameColumn ? naturalSortKey(title.isEmpty() ? m_document.tensor(tensors.front()).label : title.toStdString()) : "";
-        return std::tuple(std::isnan(number) == (m_sortOrder == Qt::AscendingOrder), std::isnan(number) ? 0 : number, name);
+        const std::string name = m_sortColumn == NameColumn
+            ? naturalSortKey(title.isEmpty() ? m_document.tensor(tensors.front()).label : title.toStdString())
+            : "";
+        return std::tuple(std::isnan(number) == (m_sortOrder == Qt::AscendingOrder), std::isnan(number) ? 0 : number,
+                          name);
     };
     const auto sortByKeys = [this](auto& items, auto key) {
         std::vector<std::pair<decltype(key(items.front())), size_t>> keys;
         keys.reserve(items.size());
         for (const auto& item : items)
             keys.emplace_back(key(item), keys.size());
-        std::ranges::stable_sort(keys, [this](const auto& left, const auto& right) { return m_sortOrder == Qt::AscendingOrder ? left.first < right.first : right.first < left.first; });
+        std::ranges::stable_sort(keys, [this](const auto& left, const auto& right) {
+            return m_sortOrder == Qt::AscendingOrder ? left.first < right.first : right.first < left.first;
+        });
         auto unsorted = std::exchange(items, {});
         for (const auto& entry : keys)
             items.push_back(std::move(unsorted[entry.second]));
@@ -131,13 +136,15 @@ void MatrixModel::updateScale()
         size_t seen = 0;
         for (const size_t& index : order) {
             const bool counts = m_document.tensor(index).isAdjustable() && seen++ * 2654435761U % 65521 % stride == 0;
-            if (const double severity = counts ? severityOf(totalsOf(m_document, {&index, 1}, tier)) : NAN; !std::isnan(severity))
+            if (const double severity = counts ? severityOf(totalsOf(m_document, {&index, 1}, tier)) : NAN;
+                !std::isnan(severity))
                 severities.push_back(severity);
         }
         const auto middle = severities.begin() + static_cast<ptrdiff_t>(severities.size() / 2);
         std::ranges::nth_element(severities, middle);
         m_medians.push_back(severities.empty() ? NAN : *middle);
-        m_medianRange = {std::fmin(m_medianRange.first, m_medians.back()), std::fmax(m_medianRange.second, m_medians.back())};
+        m_medianRange = {std::fmin(m_medianRange.first, m_medians.back()),
+                         std::fmax(m_medianRange.second, m_medians.back())};
     }
 }
 
@@ -159,18 +166,22 @@ std::span<const size_t> MatrixModel::tensorsAt(const QModelIndex& index) const
     if (!index.isValid())
         return {};
     const auto row = static_cast<size_t>(index.row());
-    return index.internalId() == 0 ? std::span(m_nodes[row].tensors) : std::span(m_nodes[index.internalId() - 1].tensors).subspan(row, 1);
+    return index.internalId() == 0 ? std::span(m_nodes[row].tensors)
+                                   : std::span(m_nodes[index.internalId() - 1].tensors).subspan(row, 1);
 }
 
 const Tier* MatrixModel::tierAt(int column) const
 {
-    return column >= FirstTierColumn && column < columnCount() ? m_settings.columns[static_cast<size_t>(column - FirstTierColumn)] : nullptr;
+    return column >= FirstTierColumn && column < columnCount()
+        ? m_settings.columns[static_cast<size_t>(column - FirstTierColumn)]
+        : nullptr;
 }
 
 int MatrixModel::columnOf(const Tier* tier) const
 {
     const auto found = std::ranges::find(m_settings.columns, tier);
-    return found == m_settings.columns.end() ? -1 : FirstTierColumn + static_cast<int>(found - m_settings.columns.begin());
+    return found == m_settings.columns.end() ? -1
+                                             : FirstTierColumn + static_cast<int>(found - m_settings.columns.begin());
 }
 
 QModelIndex MatrixModel::indexOfTensor(size_t tensor) const
@@ -185,7 +196,8 @@ MatrixModel::TierCell MatrixModel::tierCell(const QModelIndex& index) const
     const Tier* tier = tierAt(index.column());
     const std::span<const size_t> tensors = tensorsAt(index);
     TierCell cell{totalsOf(m_document, tensors, tier)};
-    cell.isPlanned = std::ranges::all_of(tensors, [&](size_t tensor) { return m_document.outcome(tensor).tier == tier; });
+    cell.isPlanned =
+        std::ranges::all_of(tensors, [&](size_t tensor) { return m_document.outcome(tensor).tier == tier; });
     const double severity = severityOf(cell.totals);
     const auto [least, greatest] = m_medianRange;
     if (m_settings.colouring == Colouring::WithinTier)
@@ -215,12 +227,16 @@ MatrixModel::PlanCell MatrixModel::planCell(const QModelIndex& index) const
 
 QModelIndex MatrixModel::index(int row, int column, const QModelIndex& parent) const
 {
-    return hasIndex(row, column, parent) ? createIndex(row, column, parent.isValid() ? static_cast<quintptr>(parent.row()) + 1 : 0) : QModelIndex();
+    return hasIndex(row, column, parent)
+        ? createIndex(row, column, parent.isValid() ? static_cast<quintptr>(parent.row()) + 1 : 0)
+        : QModelIndex();
 }
 
 QModelIndex MatrixModel::parent(const QModelIndex& child) const
 {
-    return child.isValid() && child.internalId() != 0 ? createIndex(static_cast<int>(child.internalId() - 1), 0, quintptr{0}) : QModelIndex();
+    return child.isValid() && child.internalId() != 0
+        ? createIndex(static_cast<int>(child.internalId() - 1), 0, quintptr{0})
+        : QModelIndex();
 }
 
 int MatrixModel::rowCount(const QModelIndex& parent) const

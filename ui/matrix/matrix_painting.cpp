@@ -15,12 +15,14 @@ Qt::Alignment alignmentOf(int column)
 {
     if (column >= MatrixModel::FirstTierColumn)
         return Qt::AlignCenter;
-    return Qt::AlignVCenter | (column == MatrixModel::ShapeColumn || column == MatrixModel::SizeColumn ? Qt::AlignRight : Qt::AlignLeft);
+    return Qt::AlignVCenter
+        | (column == MatrixModel::ShapeColumn || column == MatrixModel::SizeColumn ? Qt::AlignRight : Qt::AlignLeft);
 }
 
 void drawElided(QPainter& painter, const QRect& rect, Qt::Alignment alignment, const QString& text)
 {
-    painter.drawText(rect, static_cast<int>(alignment) | Qt::TextSingleLine, painter.fontMetrics().elidedText(text, Qt::ElideMiddle, rect.width()));
+    painter.drawText(rect, static_cast<int>(alignment) | Qt::TextSingleLine,
+                     painter.fontMetrics().elidedText(text, Qt::ElideMiddle, rect.width()));
 }
 
 } // namespace
@@ -54,7 +56,8 @@ void MatrixDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option
     painter->restore();
 }
 
-void MatrixDelegate::paintFixedCell(QPainter& painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
+void MatrixDelegate::paintFixedCell(QPainter& painter, const QStyleOptionViewItem& option,
+                                    const QModelIndex& index) const
 {
     const bool isGroup = m_model.isGroup(index);
     if (option.state.testFlag(QStyle::State_Selected))
@@ -64,10 +67,12 @@ void MatrixDelegate::paintFixedCell(QPainter& painter, const QStyleOptionViewIte
 
     QRect rect = option.rect.adjusted(kCellMargin, 0, -kCellMargin, 0);
     const double middle = QRectF(rect).center().y();
-    painter.setFont(scaledFont(option.font, 1, isGroup && index.column() != MatrixModel::ShapeColumn ? QFont::DemiBold : QFont::Normal));
+    painter.setFont(scaledFont(
+        option.font, 1, isGroup && index.column() != MatrixModel::ShapeColumn ? QFont::DemiBold : QFont::Normal));
     if (index.column() == MatrixModel::NameColumn) {
         if (isGroup)
-            drawArrow(painter, {rect.left() + 6.0, middle}, option.state.testFlag(QStyle::State_Open) ? Qt::DownArrow : Qt::RightArrow, theme().text);
+            drawArrow(painter, {rect.left() + 6.0, middle},
+                      option.state.testFlag(QStyle::State_Open) ? Qt::DownArrow : Qt::RightArrow, theme().text);
         rect.setLeft(option.rect.left() + (isGroup || index.parent().isValid() ? kDisclosureWidth : kCellMargin + 2));
     } else if (index.column() == MatrixModel::PlanColumn) {
         const MatrixModel::PlanCell plan = m_model.planCell(index);
@@ -79,13 +84,15 @@ void MatrixDelegate::paintFixedCell(QPainter& painter, const QStyleOptionViewIte
         rect.adjust(15, 0, kCellMargin, 0);
         painter.setBrush(theme().accent);
         if (plan.isPinned)
-            painter.drawEllipse(QPointF(rect.left() + painter.fontMetrics().horizontalAdvance(plan.text) + 6, middle), 2.2, 2.2);
+            painter.drawEllipse(QPointF(rect.left() + painter.fontMetrics().horizontalAdvance(plan.text) + 6, middle),
+                                2.2, 2.2);
     }
     painter.setPen(index.column() == MatrixModel::ShapeColumn ? theme().muted : theme().text);
     drawElided(painter, rect, alignmentOf(index.column()), index.data().toString());
 }
 
-void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
+void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem& option,
+                                   const QModelIndex& index) const
 {
     const MatrixModel::TierCell cell = m_model.tierCell(index);
     const Figure figure = m_model.settings().figure;
@@ -96,13 +103,15 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
         painter.fillRect(rect, theme().heat(cell.heat));
 
     const bool hasValue = !std::isnan(cell.totals.value(figure));
-    const bool isEstimate = hasValue && figure != Figure::Bytes && cell.totals.measurement && !cell.totals.measurement->exact;
+    const bool isEstimate =
+        hasValue && figure != Figure::Bytes && cell.totals.measurement && !cell.totals.measurement->exact;
     QString text = (isEstimate ? "~" : "") + cell.totals.text(figure);
     // Brackets mark a figure that cannot be had: for the tensor, or for the whole of the group.
     if (hasValue && cell.totals.storable < cell.totals.tensors)
         text = "(" + text + ")";
     QString zeros;
-    if (hasValue && m_model.tierAt(index.column())->showsSparsity() && figure != Figure::Sparsity && cell.totals.measurement)
+    if (hasValue && m_model.tierAt(index.column())->showsSparsity() && figure != Figure::Sparsity
+        && cell.totals.measurement)
         zeros = " " + cell.totals.text(Figure::Sparsity);
 
     QFont font = scaledFont(option.font, 0.94, cell.isPlanned && !isGroup ? QFont::DemiBold : QFont::Normal);
@@ -119,7 +128,8 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
     painter.setFont(small);
     painter.drawText(left + width, baseline, zeros);
 
-    const bool isHovered = option.state.testFlag(QStyle::State_MouseOver) && isStorable && rect.contains(m_view.viewport()->mapFromGlobal(QCursor::pos()));
+    const bool isHovered = option.state.testFlag(QStyle::State_MouseOver) && isStorable
+        && rect.contains(m_view.viewport()->mapFromGlobal(QCursor::pos()));
     if ((cell.isPlanned && !isGroup) || isHovered) {
         painter.setRenderHint(QPainter::Antialiasing);
         painter.setPen(QPen(cell.isPlanned ? theme().text : theme().accent, 1.6));
@@ -151,16 +161,19 @@ void MatrixHeader::paintSection(QPainter* painter, const QRect& rect, int column
     const bool isSorted = m_model.sortColumn() == column;
     painter->setFont(scaledFont(font(), 1, QFont::DemiBold));
     painter->setPen(isSorted ? theme().accent : theme().text);
-    const QRect title = subtitle.isEmpty() ? rect.adjusted(kCellMargin + (column == 0 ? 2 : 0), 0, -kCellMargin, 0) : QRect(rect.left(), rect.top() + 3, rect.width(), middle - rect.top());
+    const QRect title = subtitle.isEmpty() ? rect.adjusted(kCellMargin + (column == 0 ? 2 : 0), 0, -kCellMargin, 0)
+                                           : QRect(rect.left(), rect.top() + 3, rect.width(), middle - rect.top());
     QRect drawn;
     painter->drawText(title, static_cast<int>(alignmentOf(column)), name, &drawn);
     if (isSorted) {
         const double beside = alignmentOf(column).testFlag(Qt::AlignRight) ? drawn.left() - 6 : drawn.right() + 6;
-        drawArrow(*painter, {beside, QRectF(drawn).center().y()}, m_model.sortOrder() == Qt::AscendingOrder ? Qt::UpArrow : Qt::DownArrow, theme().accent);
+        drawArrow(*painter, {beside, QRectF(drawn).center().y()},
+                  m_model.sortOrder() == Qt::AscendingOrder ? Qt::UpArrow : Qt::DownArrow, theme().accent);
     }
     painter->setFont(scaledFont(font(), kSubtitleScale));
     painter->setPen(theme().muted);
-    painter->drawText(QRect(rect.left(), middle + 1, rect.width(), rect.bottom() - middle - 4), Qt::AlignCenter, subtitle);
+    painter->drawText(QRect(rect.left(), middle + 1, rect.width(), rect.bottom() - middle - 4), Qt::AlignCenter,
+                      subtitle);
 }
 
 } // namespace tierscope::ui

@@ -15,7 +15,8 @@ QString Filter::problem() const
 
 std::vector<size_t> Filter::apply(const Document& document) const
 {
-    const QRegularExpression expression(mode == Mode::Regex && problem().isEmpty() ? pattern : QString(), QRegularExpression::CaseInsensitiveOption);
+    const QRegularExpression expression(mode == Mode::Regex && problem().isEmpty() ? pattern : QString(),
+                                        QRegularExpression::CaseInsensitiveOption);
     const std::string text = lowerCase(pattern.trimmed().toStdString());
     const bool isGlob = text.find_first_of("*?") != std::string::npos;
     const auto matches = [&](std::string_view name) {
@@ -28,7 +29,8 @@ std::vector<size_t> Filter::apply(const Document& document) const
         const Tensor& tensor = document.tensor(index);
         // What cannot be decoded is always listed, or a file of such tensors would look empty.
         const bool isListed = showsFixed || role || tensor.isAdjustable() || !tensor.storage.codec;
-        if (isListed && role.value_or(tensor.role) == tensor.role && (text.empty() || matches(tensor.id) || matches(tensor.label) || matches(roleName(tensor.role))))
+        if (isListed && role.value_or(tensor.role) == tensor.role
+            && (text.empty() || matches(tensor.id) || matches(tensor.label) || matches(roleName(tensor.role))))
             passing.push_back(index);
     }
     return passing;

@@ -15,7 +15,8 @@ QString MatrixModel::textOf(const QModelIndex& index) const
             return m_nodes[static_cast<size_t>(index.row())].title;
         if (m_settings.grouping == Grouping::Layer || tensor.group.empty())
             return qs(tensor.shortLabel);
-        return qs(tensor.label.ends_with(".weight") ? std::string_view(tensor.label).substr(0, tensor.label.rfind('.')) : tensor.label);
+        return qs(tensor.label.ends_with(".weight") ? std::string_view(tensor.label).substr(0, tensor.label.rfind('.'))
+                                                    : tensor.label);
     case ShapeColumn: {
         uint64_t weights = 0;
         for (const size_t each : tensors)
@@ -39,11 +40,14 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
     if (isGroup(index)) {
         lines.append(qs(countOf(tensors.size(), "tensor")));
         if (tier && totals.storable < tensors.size() && totals.pending == 0)
-            lines.back() = tr("Only %1 of %2 can be stored so, and the figures are theirs.").arg(totals.storable).arg(lines.back());
+            lines.back() = tr("Only %1 of %2 can be stored so, and the figures are theirs.")
+                               .arg(totals.storable)
+                               .arg(lines.back());
     } else if (!tier) {
         if (tensor.label != tensor.id)
             lines.append(tr("In the file: %1").arg(qs(tensor.id)));
-        lines.append(tr("%1, %2, %3 in the source").arg(capitalised(qs(roleName(tensor.role))), qs(formatShape(tensor.shape)), qs(tensor.type)));
+        lines.append(tr("%1, %2, %3 in the source")
+                         .arg(capitalised(qs(roleName(tensor.role))), qs(formatShape(tensor.shape)), qs(tensor.type)));
         lines.append(tr("Planned as %1%2").arg(planCell(index).text, planCell(index).isPinned ? tr(", pinned") : ""));
         if (!tensor.isAdjustable())
             lines.append(tr("It is not quantised: %1.").arg(qs(tensor.whyFixed)));
@@ -53,7 +57,8 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
         else if (cell->offer.copies)
             lines.append(tr("The source's own type, which is copied byte for byte."));
         else if (m_document.model().hasGraphOptions())
-            lines.append(cell->offer.expandsAtLoad ? tr("Expands at load: it shrinks the download, not the memory.") : tr("Stays packed in memory."));
+            lines.append(cell->offer.expandsAtLoad ? tr("Expands at load: it shrinks the download, not the memory.")
+                                                   : tr("Stays packed in memory."));
     }
     if (const QString figures = totals.description(); !figures.isEmpty())
         lines.append(figures);
@@ -76,7 +81,8 @@ QString MatrixModel::subtitleOf(int column) const
     const Tier* tier = tierAt(column);
     if (!tier)
         return {};
-    const QString bits = tr("%1 bits").arg(qs(formatBits(tier->nominalBits(m_document.model().family(), m_document.plan().options.blockSize))));
+    const QString bits = tr("%1 bits").arg(
+        qs(formatBits(tier->nominalBits(m_document.model().family(), m_document.plan().options.blockSize))));
     return tier->showsSparsity() && m_settings.figure != Figure::Sparsity ? tr("%1 · zeros").arg(bits) : bits;
 }
 
@@ -84,15 +90,20 @@ QVariant MatrixModel::headerData(int section, Qt::Orientation orientation, int r
 {
     if (orientation != Qt::Horizontal || section < 0 || section >= columnCount())
         return {};
-    static constexpr std::array<FigureInfo, FirstTierColumn> fixed{{{"Tensor", "Hover a row for its full name."}, {"Shape", "As stored, outermost first. A group gives its count of weights."},
-        {"Plan", "The tier that export writes. A dot marks one that is pinned."}, {"Size", "The bytes that the planned tier takes."}}};
+    static constexpr std::array<FigureInfo, FirstTierColumn> fixed{
+        {{"Tensor", "Hover a row for its full name."},
+         {"Shape", "As stored, outermost first. A group gives its count of weights."},
+         {"Plan", "The tier that export writes. A dot marks one that is pinned."},
+         {"Size", "The bytes that the planned tier takes."}}};
     const Tier* tier = tierAt(section);
     const QString name = tier ? qs(tier->name) : fixed[static_cast<size_t>(section)].name;
     if (role != Qt::ToolTipRole)
         return role == Qt::DisplayRole ? name : QVariant();
     if (!tier)
         return plainTooltip(fixed[static_cast<size_t>(section)].explanation, name);
-    const QString key = section - FirstTierColumn < 9 ? tr(" Press %1 to give it to the selection.").arg(section - FirstTierColumn + 1) : "";
+    const QString key = section - FirstTierColumn < 9
+        ? tr(" Press %1 to give it to the selection.").arg(section - FirstTierColumn + 1)
+        : "";
     return plainTooltip(qs(tier->sentence) + key + "\n" + infoOf(m_settings.figure).explanation, name);
 }
 
@@ -104,10 +115,12 @@ QString MatrixModel::asTsv(const std::vector<size_t>& tensors) const
     QString text = header.join('\t') + '\n';
     for (const size_t& index : tensors) {
         const Tensor& tensor = m_document.tensor(index);
-        QStringList fields{qs(csvField(tensor.id)), qs(formatShape(tensor.shape)), qs(m_document.outcome(index).name), QString::number(m_document.outcome(index).bytes)};
+        QStringList fields{qs(csvField(tensor.id)), qs(formatShape(tensor.shape)), qs(m_document.outcome(index).name),
+                           QString::number(m_document.outcome(index).bytes)};
         for (const Tier* tier : m_settings.columns) {
             const double value = totalsOf(m_document, {&index, 1}, tier).value(m_settings.figure);
-            fields.append(std::isfinite(value) ? QString::number(value, 'g', m_settings.figure == Figure::Bytes ? 16 : 6) : "");
+            fields.append(
+                std::isfinite(value) ? QString::number(value, 'g', m_settings.figure == Figure::Bytes ? 16 : 6) : "");
         }
         text += fields.join('\t') + '\n';
     }

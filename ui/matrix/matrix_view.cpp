@@ -40,7 +40,8 @@ MatrixView::MatrixView(Document& document, MatrixSettings settings)
     const auto rowsMoved = [this] { m_visibleTimer.start(0); };
     connect(verticalScrollBar(), &QScrollBar::valueChanged, this, rowsMoved);
     connect(verticalScrollBar(), &QScrollBar::rangeChanged, this, rowsMoved);
-    connect(this, &QTreeView::collapsed, this, [this](const QModelIndex& index) { m_collapsed.insert(index.data().toString()); });
+    connect(this, &QTreeView::collapsed, this,
+            [this](const QModelIndex& index) { m_collapsed.insert(index.data().toString()); });
     connect(this, &QTreeView::expanded, this, [this](const QModelIndex& index) {
         if (!m_isSyncing)
             m_collapsed.remove(index.data().toString());
@@ -61,11 +62,13 @@ void MatrixView::copySelection() const
 void MatrixView::cycleSort(int column)
 {
     const bool lowIsBad = m_model.tierAt(column) && m_model.settings().figure == Figure::Snr;
-    const Qt::SortOrder first = column == MatrixModel::NameColumn || lowIsBad ? Qt::AscendingOrder : Qt::DescendingOrder;
+    const Qt::SortOrder first =
+        column == MatrixModel::NameColumn || lowIsBad ? Qt::AscendingOrder : Qt::DescendingOrder;
     if (m_model.sortColumn() != column)
         m_model.sort(column, first);
     else
-        m_model.sort(m_model.sortOrder() == first ? column : -1, first == Qt::AscendingOrder ? Qt::DescendingOrder : Qt::AscendingOrder);
+        m_model.sort(m_model.sortOrder() == first ? column : -1,
+                     first == Qt::AscendingOrder ? Qt::DescendingOrder : Qt::AscendingOrder);
     scrollToTop();
 }
 
@@ -75,7 +78,8 @@ void MatrixView::restoreAfterReset()
         const QScopedValueRollback syncing(m_isSyncing, true);
         expandAll();
         for (int row = 0; !m_collapsed.isEmpty() && row < m_model.rowCount(); ++row) {
-            if (const QModelIndex group = m_model.index(row, 0); m_model.isGroup(group) && m_collapsed.contains(group.data().toString()))
+            if (const QModelIndex group = m_model.index(row, 0);
+                m_model.isGroup(group) && m_collapsed.contains(group.data().toString()))
                 collapse(group);
         }
     }
@@ -86,7 +90,10 @@ void MatrixView::restoreAfterReset()
         const QModelIndex top = m_model.index(row, 0);
         for (int child = -1; child < m_model.rowCount(top); ++child) {
             for (size_t column = 0; column < longest.size(); ++column) {
-                const QString text = (child < 0 ? top : m_model.index(child, 0, top)).siblingAtColumn(static_cast<int>(column)).data().toString();
+                const QString text = (child < 0 ? top : m_model.index(child, 0, top))
+                                         .siblingAtColumn(static_cast<int>(column))
+                                         .data()
+                                         .toString();
                 longest[column] = text.size() > longest[column].size() ? text : longest[column];
             }
         }
@@ -97,7 +104,8 @@ void MatrixView::restoreAfterReset()
     fitColumns();
 
     // What the filter hides must not be changed unseen.
-    std::ranges::copy_if(m_document.selection(), std::back_inserter(shown), [this](size_t tensor) { return m_model.indexOfTensor(tensor).isValid(); });
+    std::ranges::copy_if(m_document.selection(), std::back_inserter(shown),
+                         [this](size_t tensor) { return m_model.indexOfTensor(tensor).isValid(); });
     const auto current = m_document.current();
     m_document.select(shown, current && m_model.indexOfTensor(*current).isValid() ? current : std::nullopt);
     showDocumentSelection();
@@ -107,7 +115,8 @@ void MatrixView::restoreAfterReset()
 void MatrixView::fitColumns()
 {
     const auto widthOf = [this](const char* text) { return fontMetrics().horizontalAdvance(text); };
-    std::vector<int> widths{0, std::min(m_shapeWidth, widthOf("000 × 00000 × 00000") + 16), widthOf("IQ3_XXS") + 28, widthOf("000.0 MB") + 20};
+    std::vector<int> widths{0, std::min(m_shapeWidth, widthOf("000 × 00000 × 00000") + 16), widthOf("IQ3_XXS") + 28,
+                            widthOf("000.0 MB") + 20};
     for (const Tier* tier : m_model.settings().columns)
         widths.push_back(widthOf("(~0.0e-00)") - 4 + (tier->showsSparsity() ? widthOf("00%") : 0));
     const int others = std::accumulate(widths.begin(), widths.end(), 0);
@@ -125,7 +134,8 @@ void MatrixView::fitColumns()
 
 bool MatrixView::isInSelection(const QModelIndex& index) const
 {
-    return selectionModel()->isSelected(index) || (index.parent().isValid() && selectionModel()->isSelected(index.parent()));
+    return selectionModel()->isSelected(index)
+        || (index.parent().isValid() && selectionModel()->isSelected(index.parent()));
 }
 
 std::vector<size_t> MatrixView::targetsOf(const QModelIndex& index) const
@@ -151,7 +161,8 @@ void MatrixView::publishSelection()
         }
     }
     const std::span<const size_t> current = m_model.tensorsAt(currentIndex());
-    m_document.select(std::move(tensors), !current.empty() && seen[current.front()] ? std::optional(current.front()) : std::nullopt);
+    m_document.select(std::move(tensors),
+                      !current.empty() && seen[current.front()] ? std::optional(current.front()) : std::nullopt);
 }
 
 void MatrixView::showDocumentSelection()
@@ -163,7 +174,8 @@ void MatrixView::showDocumentSelection()
     for (const size_t tensor : m_document.selection()) {
         const QModelIndex first = m_model.indexOfTensor(tensor);
         const QModelIndex last = first.siblingAtColumn(m_model.columnCount() - 1);
-        if (!selection.isEmpty() && selection.back().parent() == first.parent() && selection.back().bottom() + 1 == first.row())
+        if (!selection.isEmpty() && selection.back().parent() == first.parent()
+            && selection.back().bottom() + 1 == first.row())
             selection.back() = {selection.back().topLeft(), last};
         else if (first.isValid())
             selection.select(first, last);
@@ -171,7 +183,8 @@ void MatrixView::showDocumentSelection()
     selectionModel()->clearSelection();
     selectionModel()->select(selection, QItemSelectionModel::Select);
     if (const auto current = m_document.current()) {
-        const QModelIndex index = m_model.indexOfTensor(*current).siblingAtColumn(std::min(m_column, m_model.columnCount() - 1));
+        const QModelIndex index =
+            m_model.indexOfTensor(*current).siblingAtColumn(std::min(m_column, m_model.columnCount() - 1));
         selectionModel()->setCurrentIndex(index, QItemSelectionModel::NoUpdate);
         scrollTo(index);
     }
@@ -180,7 +193,8 @@ void MatrixView::showDocumentSelection()
 void MatrixView::reportVisibleRows()
 {
     std::vector<size_t> tensors;
-    for (QModelIndex index = indexAt({0, 0}); index.isValid() && visualRect(index).top() < viewport()->height(); index = indexBelow(index)) {
+    for (QModelIndex index = indexAt({0, 0}); index.isValid() && visualRect(index).top() < viewport()->height();
+         index = indexBelow(index)) {
         if (!m_model.isGroup(index))
             tensors.push_back(m_model.tensorsAt(index).front());
     }
@@ -214,7 +228,8 @@ QModelIndex MatrixView::moveCursor(CursorAction action, Qt::KeyboardModifiers mo
     if (action == MoveLeft && current.column() == 0)
         return current.parent().isValid() ? current.parent() : current;
     if (current.isValid() && (action == MoveLeft || action == MoveRight))
-        return current.siblingAtColumn(std::min(current.column() + (action == MoveLeft ? -1 : 1), m_model.columnCount() - 1));
+        return current.siblingAtColumn(
+            std::min(current.column() + (action == MoveLeft ? -1 : 1), m_model.columnCount() - 1));
     return QTreeView::moveCursor(action, modifiers).siblingAtColumn(std::max(current.column(), 0));
 }
 
@@ -227,7 +242,9 @@ void MatrixView::keyPressEvent(QKeyEvent* event)
         // Moving along a row keeps the selection, so that Enter can then give all of it a tier.
         const QModelIndex next = moveCursor(key == Qt::Key_Left ? MoveLeft : MoveRight, {});
         const bool sameRow = next.siblingAtColumn(0) == currentIndex().siblingAtColumn(0);
-        selectionModel()->setCurrentIndex(next, sameRow ? QItemSelectionModel::NoUpdate : QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+        selectionModel()->setCurrentIndex(next,
+                                          sameRow ? QItemSelectionModel::NoUpdate
+                                                  : QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
         hover(next);
     } else if (isPlain && underCursor && (key == Qt::Key_Return || key == Qt::Key_Enter || key == Qt::Key_Space)) {
         m_document.assign(targetsOf(currentIndex()), underCursor);
@@ -240,7 +257,9 @@ void MatrixView::keyPressEvent(QKeyEvent* event)
         copySelection();
     } else if (event->matches(QKeySequence::SelectAll) && m_model.rowCount() > 0) {
         // The top level covers every tensor, in one range where the base class would make one per group.
-        selectionModel()->select({m_model.index(0, 0), m_model.index(m_model.rowCount() - 1, m_model.columnCount() - 1)}, QItemSelectionModel::ClearAndSelect);
+        selectionModel()->select(
+            {m_model.index(0, 0), m_model.index(m_model.rowCount() - 1, m_model.columnCount() - 1)},
+            QItemSelectionModel::ClearAndSelect);
     } else if (!isPlain || event->text().isEmpty() || !event->text().front().isLetterOrNumber()) {
         QTreeView::keyPressEvent(event);
     }
@@ -251,7 +270,8 @@ void MatrixView::mousePressEvent(QMouseEvent* event)
     const QModelIndex index = indexAt(event->pos());
     const bool isPlainClick = event->button() == Qt::LeftButton && event->modifiers() == Qt::NoModifier;
     m_pressed = isPlainClick && m_model.tierAt(index.column()) ? index : QModelIndex();
-    if (isPlainClick && m_model.isGroup(index) && index.column() == 0 && event->pos().x() < visualRect(index).left() + kDisclosureWidth)
+    if (isPlainClick && m_model.isGroup(index) && index.column() == 0
+        && event->pos().x() < visualRect(index).left() + kDisclosureWidth)
         setExpanded(index, !isExpanded(index));
     else if ((m_pressed.isValid() || event->button() == Qt::RightButton) && isInSelection(index))
         selectionModel()->setCurrentIndex(index, QItemSelectionModel::NoUpdate);
@@ -296,7 +316,8 @@ void MatrixView::hover(const QModelIndex& index)
         return;
     m_hovered = index;
     const Tier* tier = m_model.tierAt(index.column());
-    viewport()->setCursor(tier && m_model.tierCell(index).totals.storable > 0 ? Qt::PointingHandCursor : Qt::ArrowCursor);
+    viewport()->setCursor(tier && m_model.tierCell(index).totals.storable > 0 ? Qt::PointingHandCursor
+                                                                              : Qt::ArrowCursor);
     viewport()->update();
     emit choiceHovered(tier ? targetsOf(index) : std::vector<size_t>(), tier);
 }

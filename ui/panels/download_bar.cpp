@@ -59,8 +59,10 @@ protected:
             return QWidget::event(event);
         QStringList lines;
         for (const auto& [share, place] : places())
-            lines.append(qs(share->name + ": " + formatBytes(share->bytes) + " in " + countOf(share->tensors, "tensor")));
-        QToolTip::showText(static_cast<QHelpEvent*>(event)->globalPos(), plainTooltip(lines.join('\n'), tr("Bytes by tier")), this);
+            lines.append(
+                qs(share->name + ": " + formatBytes(share->bytes) + " in " + countOf(share->tensors, "tensor")));
+        QToolTip::showText(static_cast<QHelpEvent*>(event)->globalPos(),
+                           plainTooltip(lines.join('\n'), tr("Bytes by tier")), this);
         return true;
     }
 
@@ -75,7 +77,8 @@ private:
             total += static_cast<double>(share.bytes);
         double left = 0;
         for (const TierShare& share : m_document.preview()->shares) {
-            all.emplace_back(&share, QRectF(left, 0, width() * static_cast<double>(share.bytes) / std::max(total, 1.0), height()));
+            all.emplace_back(
+                &share, QRectF(left, 0, width() * static_cast<double>(share.bytes) / std::max(total, 1.0), height()));
             left = all.back().second.right();
         }
         return all;
@@ -102,7 +105,8 @@ DownloadBar::DownloadBar(Document& document)
     m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Measuring exactly 00%"));
     m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
-    m_stage->setToolTip(plainTooltip(tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
+    m_stage->setToolTip(plainTooltip(
+        tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
 
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(12, 8, 12, 8);
@@ -144,10 +148,15 @@ void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tie
     Plan plan = tier ? m_document.planWith(tensors, tier, skips) : Plan();
     if (!tier || !m_document.isPreviewCurrent() || skips.size() == tensors.size())
         return;
-    m_choiceJob.start([model = m_document.sharedModel(), plan = std::move(plan)](const std::stop_token&) { return previewOf(*model, plan).download; },
+    m_choiceJob.start(
+        [model = m_document.sharedModel(), plan = std::move(plan)](const std::stop_token&) {
+            return previewOf(*model, plan).download;
+        },
         [this, tier](uint64_t download) {
             const uint64_t now = m_document.preview()->download;
-            const std::string change = download == now ? "no change" : (download > now ? "+" : "−") + formatBytes(std::max(download, now) - std::min(download, now));
+            const std::string change = download == now
+                ? "no change"
+                : (download > now ? "+" : "−") + formatBytes(std::max(download, now) - std::min(download, now));
             m_saving->setText(QString("%1: %2, %3").arg(qs(tier->name), qs(formatBytes(download)), qs(change)));
             setTone(m_saving, Tone::Normal);
         },
@@ -168,7 +177,9 @@ void DownloadBar::showStage()
         text = tr("Analysis paused");
         action = tr("Resume");
     } else if (stage != Stage::Idle) {
-        text = QString("%1 %2%").arg(stage == Stage::Refining ? tr("Measuring exactly") : tr("Estimating")).arg(static_cast<int>(100 * m_document.progress()));
+        text = QString("%1 %2%")
+                   .arg(stage == Stage::Refining ? tr("Measuring exactly") : tr("Estimating"))
+                   .arg(static_cast<int>(100 * m_document.progress()));
         action = tr("Pause");
     }
     m_stage->setText(text);
@@ -181,7 +192,8 @@ void DownloadBar::changeEffort()
     if (m_document.effort() == Focus::Effort::Paused)
         m_document.setEffort(Focus::Effort::Usual);
     else
-        m_document.setEffort(m_document.stage() == AnalysisUpdate::Stage::Idle ? Focus::Effort::Everything : Focus::Effort::Paused);
+        m_document.setEffort(m_document.stage() == AnalysisUpdate::Stage::Idle ? Focus::Effort::Everything
+                                                                               : Focus::Effort::Paused);
 }
 
 } // namespace tierscope::ui

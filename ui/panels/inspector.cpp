@@ -62,7 +62,8 @@ void Inspector::refresh()
     const Outcome& outcome = m_document.outcome(*index);
     m_title->setText(qs(tensor.label));
     const QString change = outcome.tier == tensor.tier ? qs(tensor.type) : qs(tensor.type) + " → " + qs(outcome.name);
-    m_subtitle->setText(QString("%1 · %2 · %3").arg(capitalised(qs(roleName(tensor.role))), qs(formatShape(tensor.shape)), change));
+    m_subtitle->setText(
+        QString("%1 · %2 · %3").arg(capitalised(qs(roleName(tensor.role))), qs(formatShape(tensor.shape)), change));
     m_figures->setText(totalsOf(m_document, {&*index, 1}, nullptr).description());
     m_sentence->setText(outcome.tier ? qs(outcome.name) + ": " + qs(outcome.tier->sentence) : QString());
 }

@@ -33,8 +33,10 @@ OptionsPanel::OptionsPanel(Document& document)
         layout->addWidget(makeParagraph(applies ? explanation : tr("For ONNX models only."), Tone::Muted));
         layout->addSpacing(10);
     };
-    addOption(tr("Block size"), m_blockSize, tr("How many weights of q4 and q4z share a scale. Smaller blocks are more accurate, and larger."));
-    addOption(tr("Compute type"), m_compute, tr("fp16 suits WebGPU. It also halves the tensors that the plan leaves alone."));
+    addOption(tr("Block size"), m_blockSize,
+              tr("How many weights of q4 and q4z share a scale. Smaller blocks are more accurate, and larger."));
+    addOption(tr("Compute type"), m_compute,
+              tr("fp16 suits WebGPU. It also halves the tensors that the plan leaves alone."));
     auto* row = new QHBoxLayout;
     row->addWidget(makeLabel(tr("Importance matrix"), Tone::Heading), 1);
     row->addWidget(choose);
@@ -45,10 +47,12 @@ OptionsPanel::OptionsPanel(Document& document)
     layout->addStretch();
 
     connect(m_blockSize, &QComboBox::activated, this, [this](int index) {
-        change(tr("Change the block size"), [index](PlanOptions& options) { options.blockSize = kBlockSizes[static_cast<size_t>(index)]; });
+        change(tr("Change the block size"),
+               [index](PlanOptions& options) { options.blockSize = kBlockSizes[static_cast<size_t>(index)]; });
     });
     connect(m_compute, &QComboBox::activated, this, [this](int index) {
-        change(tr("Change the compute type"), [index](PlanOptions& options) { options.compute = static_cast<Compute>(index); });
+        change(tr("Change the compute type"),
+               [index](PlanOptions& options) { options.compute = static_cast<Compute>(index); });
     });
     connect(m_clear, &QPushButton::clicked, this, [this] {
         change(tr("Remove the importance matrix"), [](PlanOptions& options) { options.importance.reset(); });
@@ -68,28 +72,34 @@ void OptionsPanel::change(const QString& action, const std::function<void(PlanOp
 void OptionsPanel::refresh()
 {
     const PlanOptions& options = m_document.plan().options;
-    m_blockSize->setCurrentIndex(static_cast<int>(std::ranges::find(kBlockSizes, options.blockSize) - kBlockSizes.begin()));
+    m_blockSize->setCurrentIndex(
+        static_cast<int>(std::ranges::find(kBlockSizes, options.blockSize) - kBlockSizes.begin()));
     m_compute->setCurrentIndex(static_cast<int>(options.compute));
     m_importance->setText(options.importance ? pathText(options.importance->file()->path().filename()) : tr("None"));
-    m_notes->setText(options.importance ? joinedLines(options.importance->notes())
-                                        : tr("A file from llama-imatrix tells the encoders which columns matter, and adds the weighted error."));
+    m_notes->setText(
+        options.importance
+            ? joinedLines(options.importance->notes())
+            : tr("A file from llama-imatrix tells the encoders which columns matter, and adds the weighted error."));
     m_clear->setVisible(options.importance != nullptr);
 }
 
 void OptionsPanel::chooseImportance()
 {
-    const QString path = QFileDialog::getOpenFileName(this, tr("Importance matrix"), pathText(m_document.model().mainFile().parent_path()));
+    const QString path = QFileDialog::getOpenFileName(this, tr("Importance matrix"),
+                                                      pathText(m_document.model().mainFile().parent_path()));
     if (path.isEmpty())
         return;
     m_importance->setText(tr("Reading…"));
-    m_loading.start([model = m_document.sharedModel(), path = pathOf(path)](const std::stop_token&) { return openImportance(path, *model); },
-        [this](const std::shared_ptr<const Importance>& importance) {
-            change(tr("Use an importance matrix"), [&](PlanOptions& options) { options.importance = importance; });
-        },
-        [this](const QString& message) {
-            refresh();
-            emit m_document.failed(message);
-        });
+    m_loading.start([model = m_document.sharedModel(),
+                     path = pathOf(path)](const std::stop_token&) { return openImportance(path, *model); },
+                    [this](const std::shared_ptr<const Importance>& importance) {
+                        change(tr("Use an importance matrix"),
+                               [&](PlanOptions& options) { options.importance = importance; });
+                    },
+                    [this](const QString& message) {
+                        refresh();
+                        emit m_document.failed(message);
+                    });
 }
 
 } // namespace tierscope::ui

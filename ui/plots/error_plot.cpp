@@ -15,7 +15,8 @@ public:
     {
         makeLogarithmic(yAxis);
         xAxis->setLabel(tr("bits per weight"));
-        setToolTip(plainTooltip(tr("Each point is a tier; click one to choose it. A hollow one is never worth choosing for this tensor: another has less error and is no larger.")));
+        setToolTip(plainTooltip(tr("Each point is a tier; click one to choose it. A hollow one is never worth choosing "
+                                   "for this tensor: another has less error and is no larger.")));
         for (const auto signal : {&Document::selectionChanged, &Document::planChanged, &Document::figuresChanged})
             connect(&document, signal, this, &ThemedPlot::invalidate);
     }
@@ -34,13 +35,15 @@ private:
         for (const Tier* tier : m_document.model().tiers()) {
             const Cell* cell = m_document.cell(tensor, *tier);
             if (cell && cell->offer.isAvailable() && cell->measurement && cell->measurement->mse > 0)
-                m_points.push_back({tier, bitsPerWeight(cell->offer.bytes, m_document.tensor(tensor).weights()), cell->measurement->mse, m_document.outcome(tensor).tier == tier});
+                m_points.push_back({tier, bitsPerWeight(cell->offer.bytes, m_document.tensor(tensor).weights()),
+                                    cell->measurement->mse, m_document.outcome(tensor).tier == tier});
         }
         // Float tiers lie so far out that they would squeeze the real choices into a corner.
         const auto isFar = [](const Point& point) { return point.bits >= 16 && !point.isPlanned; };
-            if (std::ranges::count_if(m_points, std::not_fn(isFar)) > 1)
-                std::erase_if(m_points, isFar);
-        std::ranges::sort(m_points, {}, [](const Point& point) { return std::pair(std::round(point.bits * 1000), point.mse); });
+        if (std::ranges::count_if(m_points, std::not_fn(isFar)) > 1)
+            std::erase_if(m_points, isFar);
+        std::ranges::sort(m_points, {},
+                          [](const Point& point) { return std::pair(std::round(point.bits * 1000), point.mse); });
         double least = INFINITY;
         for (Point& point : m_points) {
             point.isWorthChoosing = point.mse < least;
@@ -94,7 +97,9 @@ private:
         }
         std::vector<Point> byRank = m_points;
         const TierFamily family = m_document.model().family();
-        std::ranges::stable_sort(byRank, std::greater(), [family](const Point& point) { return std::tuple(point.isPlanned, point.tier->isShownFirst(family), point.isWorthChoosing); });
+        std::ranges::stable_sort(byRank, std::greater(), [family](const Point& point) {
+            return std::tuple(point.isPlanned, point.tier->isShownFirst(family), point.isWorthChoosing);
+        });
         for (const Point& point : byRank) {
             if (point.isPlanned || point.isWorthChoosing || point.tier->isShownFirst(family))
                 paintLabel(painter, point, taken);
@@ -108,9 +113,12 @@ private:
         const QString name = qs(point.tier->name);
         const QSizeF size(painter.fontMetrics().horizontalAdvance(name) + 2, painter.fontMetrics().capHeight() + 4);
         const QPointF centre = pixelOf(point.bits, point.mse);
-        for (const QPointF offset : {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2), QPointF(-size.width() - 6, 3), QPointF(-size.width() / 2, -size.height() - 6), QPointF(6, -size.height() - 10)}) {
+        for (const QPointF offset :
+             {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2), QPointF(-size.width() - 6, 3),
+              QPointF(-size.width() / 2, -size.height() - 6), QPointF(6, -size.height() - 10)}) {
             const QRectF place(centre + offset, size);
-            if (!QRectF(viewport()).contains(place) || place.left() < axisRect()->left() || std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(place); }))
+            if (!QRectF(viewport()).contains(place) || place.left() < axisRect()->left()
+                || std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(place); }))
                 continue;
             painter.setPen(point.isPlanned ? theme().accent : theme().muted);
             painter.drawText(place, Qt::AlignCenter | Qt::TextDontClip, name);
@@ -121,7 +129,9 @@ private:
 
     const Point* pointAt(QPointF position) const
     {
-        const auto distance = [&](const Point& point) { return QLineF(position, pixelOf(point.bits, point.mse)).length(); };
+        const auto distance = [&](const Point& point) {
+            return QLineF(position, pixelOf(point.bits, point.mse)).length();
+        };
         const auto nearest = std::ranges::min_element(m_points, {}, distance);
         return nearest != m_points.end() && distance(*nearest) < 12 ? &*nearest : nullptr;
     }
@@ -130,7 +140,9 @@ private:
     {
         const Point* point = pointAt(position);
         const auto tensor = m_document.current();
-        return point && tensor ? plainTooltip(totalsOf(m_document, {&*tensor, 1}, point->tier).description(), qs(point->tier->name)) : QString();
+        return point && tensor
+            ? plainTooltip(totalsOf(m_document, {&*tensor, 1}, point->tier).description(), qs(point->tier->name))
+            : QString();
     }
 
     void clickAt(QPointF position) override

@@ -18,7 +18,8 @@ protected:
             return {};
         const int stride = std::max(1, static_cast<int>(std::ceil(decades / tickCount())));
         QVector<double> ticks;
-        for (auto power = static_cast<int>(std::floor(std::log10(range.lower) / stride)) * stride; std::pow(10.0, power) <= range.upper; power += stride) {
+        for (auto power = static_cast<int>(std::floor(std::log10(range.lower) / stride)) * stride;
+             std::pow(10.0, power) <= range.upper; power += stride) {
             for (const double factor : {1.0, 2.0, 5.0}) {
                 if (factor == 1 || decades < 1.6)
                     ticks.append(factor * std::pow(10.0, power));
@@ -30,7 +31,8 @@ protected:
     QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
     {
         const auto power = static_cast<int>(std::floor(std::log10(tick) + 1e-9));
-        return power >= 0 && power < 3 ? QString::number(tick) : QString("%1e%2").arg(qRound(tick / std::pow(10.0, power))).arg(power);
+        return power >= 0 && power < 3 ? QString::number(tick)
+                                       : QString("%1e%2").arg(qRound(tick / std::pow(10.0, power))).arg(power);
     }
 
     int getSubTickCount(double /*tickStep*/) override { return 0; }
@@ -47,7 +49,10 @@ public:
     }
 
 protected:
-    void applyDefaultAntialiasingHint(QCPPainter* painter) const override { painter->setRenderHint(QPainter::Antialiasing); }
+    void applyDefaultAntialiasingHint(QCPPainter* painter) const override
+    {
+        painter->setRenderHint(QPainter::Antialiasing);
+    }
 
     void draw(QCPPainter* painter) override
     {
@@ -56,7 +61,8 @@ protected:
             return m_plot.paintOverlay(*painter);
         painter->fillRect(m_plot.viewport(), theme().surface);
         painter->setPen(theme().muted);
-        painter->drawText(m_plot.viewport().adjusted(12, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap, m_plot.m_whyEmpty);
+        painter->drawText(m_plot.viewport().adjusted(12, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap,
+                          m_plot.m_whyEmpty);
     }
 
 private:
@@ -131,7 +137,8 @@ void ThemedPlot::fitRange(QCPAxis* axis, QCPRange values, double below, double a
 
 bool ThemedPlot::event(QEvent* event)
 {
-    if (event->type() == QEvent::PaletteChange || event->type() == QEvent::StyleChange || (event->type() == QEvent::Show && m_isStale)) {
+    if (event->type() == QEvent::PaletteChange || event->type() == QEvent::StyleChange
+        || (event->type() == QEvent::Show && m_isStale)) {
         m_isStale = true;
         m_timer.start(0);
     } else if (event->type() == QEvent::ToolTip) {

@@ -29,7 +29,9 @@ void Banner::showNote(const QString& text)
     constexpr int mostLines = 3;
     const QStringList lines = text.split('\n');
     m_isFailure = false;
-    m_text->setText(lines.size() <= mostLines ? text : lines.first(mostLines - 1).join('\n') + tr("\nHover for %1 more.").arg(lines.size() - mostLines + 1));
+    m_text->setText(lines.size() <= mostLines ? text
+                                              : lines.first(mostLines - 1).join('\n')
+                            + tr("\nHover for %1 more.").arg(lines.size() - mostLines + 1));
     m_text->setToolTip(lines.size() <= mostLines ? QString() : plainTooltip(text));
     setTone(m_text, Tone::Normal);
     setVisible(!text.isEmpty());

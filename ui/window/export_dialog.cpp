@@ -125,15 +125,19 @@ void ExportDialog::showTarget(Target target)
     m_notes->setText(joinedLines(preview.notes));
     if (preview.namesSource())
         return finish({});
-    QString message = tr("%1 in %2. The download is %3 (%4).").arg(qs(formatBytes(preview.bytes)), qs(countOf(preview.files.size(), "file")), qs(formatBytes(preview.download)), qs(describeSaving(*m_model, preview)));
+    QString message = tr("%1 in %2. The download is %3 (%4).")
+                          .arg(qs(formatBytes(preview.bytes)), qs(countOf(preview.files.size(), "file")),
+                               qs(formatBytes(preview.download)), qs(describeSaving(*m_model, preview)));
     if (!m_target.inTheWay.empty())
-        message += tr("\n%1 exists already, and would be replaced.").arg(pathText(m_target.inTheWay.front().filename()));
+        message +=
+            tr("\n%1 exists already, and would be replaced.").arg(pathText(m_target.inTheWay.front().filename()));
     setState(State::Ready, message);
 }
 
 void ExportDialog::browse()
 {
-    const QString path = QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr, QFileDialog::DontConfirmOverwrite);
+    const QString path = QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr,
+                                                      QFileDialog::DontConfirmOverwrite);
     if (!path.isEmpty()) {
         m_path->setText(path);
         check();
@@ -151,7 +155,8 @@ void ExportDialog::write()
                 if (const auto step = static_cast<int>(share * kProgressSteps); step != std::exchange(shown, step))
                     Job::post(stop, [this, step] { m_progress->setValue(step); });
             };
-            return exportModel(*model, plan, *target.preview, !target.inTheWay.empty(), {.stop = stop, .progress = report});
+            return exportModel(*model, plan, *target.preview, !target.inTheWay.empty(),
+                               {.stop = stop, .progress = report});
         },
         [this](const std::vector<std::string>& notes) { finish(notes); },
         [this](const QString& message) {
@@ -164,7 +169,9 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
 {
     const Preview& preview = *m_target.preview;
     const QString name = pathText(preview.files.front().path.filename());
-    setState(State::Done, preview.namesSource() ? tr("The plan changes nothing, so there is nothing to write: use %1.").arg(name) : tr("Wrote %1, %2.").arg(name, qs(formatBytes(preview.bytes))));
+    setState(State::Done,
+             preview.namesSource() ? tr("The plan changes nothing, so there is nothing to write: use %1.").arg(name)
+                                   : tr("Wrote %1, %2.").arg(name, qs(formatBytes(preview.bytes))));
     m_notes->setText((joinedLines(preview.notes) + '\n' + joinedLines(notes)).trimmed());
     m_loadLine->setText(qs(preview.loadLine));
     m_loadLine->setCursorPosition(0);

@@ -78,7 +78,8 @@ void MainWindow::showTitle()
     if (!m_document)
         return setWindowTitle("Tierscope[*]");
     const Model& model = m_document->model();
-    QString name = model.isSynthetic() ? tr("Synthetic sample (generated weights)") : pathText(model.mainFile().filename());
+    QString name =
+        model.isSynthetic() ? tr("Synthetic sample (generated weights)") : pathText(model.mainFile().filename());
     if (!m_document->planPath().empty())
         name = pathText(m_document->planPath().filename()) + " – " + name;
     setWindowTitle(name.replace("[*]", "[*][*]") + "[*] – Tierscope");
@@ -98,15 +99,19 @@ void MainWindow::showRecentFiles()
 void MainWindow::browse(bool forFolder)
 {
     const QString start = QFileInfo(recentFiles().value(0)).path();
-    const QString path = forFolder ? QFileDialog::getExistingDirectory(this, tr("Open a model's folder"), start)
-                                   : QFileDialog::getOpenFileName(this, tr("Open a model or a plan"), start, tr("Models and plans (*.gguf *.onnx *.json);;All files (*)"));
+    const QString path = forFolder
+        ? QFileDialog::getExistingDirectory(this, tr("Open a model's folder"), start)
+        : QFileDialog::getOpenFileName(this, tr("Open a model or a plan"), start,
+                                       tr("Models and plans (*.gguf *.onnx *.json);;All files (*)"));
     if (!path.isEmpty())
         open(path);
 }
 
 void MainWindow::open(const QString& path)
 {
-    load(QFileInfo(path).fileName(), [path = pathOf(QFileInfo(path).absoluteFilePath())](const ModelPtr& current) { return openPath(path, current); });
+    load(QFileInfo(path).fileName(), [path = pathOf(QFileInfo(path).absoluteFilePath())](const ModelPtr& current) {
+        return openPath(path, current);
+    });
 }
 
 void MainWindow::openSample()
@@ -120,8 +125,10 @@ void MainWindow::load(const QString& name, std::function<Opened(const ModelPtr&)
         m_startPage->showStatus(tr("Opening %1…").arg(name), false);
         if (m_document)
             m_banner->showNote(tr("Opening %1…").arg(name));
-        m_loading.start([read, current = m_document ? m_document->sharedModel() : nullptr](const std::stop_token&) { return read(current); },
-                        [this](Opened opened) { adopt(std::move(opened)); }, [this](const QString& message) { showFailure(message); });
+        m_loading.start([read, current = m_document ? m_document->sharedModel() : nullptr](
+                            const std::stop_token&) { return read(current); },
+                        [this](Opened opened) { adopt(std::move(opened)); },
+                        [this](const QString& message) { showFailure(message); });
     });
 }
 
@@ -170,7 +177,8 @@ void MainWindow::savePlan(bool askForName, const std::function<void()>& then)
     if (askForName || path.empty()) {
         const Model& model = m_document->model();
         if (path.empty())
-            path = (model.isSynthetic() ? pathOf(QDir::homePath()) : model.mainFile().parent_path()) / (model.mainFile().stem().string() + ".plan.json");
+            path = (model.isSynthetic() ? pathOf(QDir::homePath()) : model.mainFile().parent_path())
+                / (model.mainFile().stem().string() + ".plan.json");
         path = pathOf(QFileDialog::getSaveFileName(this, tr("Save the plan"), pathText(path), tr("Plans (*.json)")));
     }
     if (!path.empty())
@@ -181,7 +189,8 @@ void MainWindow::afterSaving(const std::function<void()>& proceed)
 {
     if (m_undoGroup.isClean())
         return proceed();
-    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has changes that are not saved."), QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
+    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has changes that are not saved."),
+                         QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     const int answer = question.exec();
     if (answer == QMessageBox::Save)
         savePlan(false, proceed);

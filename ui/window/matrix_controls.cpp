@@ -21,7 +21,8 @@ QString columnsKey(const Model& model)
     return "matrix/columns" + qs(familyName(model.family()));
 }
 
-template <typename Enum> Enum rememberedChoice(const char* key, Enum last)
+template <typename Enum>
+Enum rememberedChoice(const char* key, Enum last)
 {
     return static_cast<Enum>(std::clamp(QSettings().value(key).toInt(), 0, static_cast<int>(last)));
 }
@@ -36,13 +37,16 @@ Tiers tiersWhere(const Model& model, const std::function<bool(const Tier*)>& wan
 /// The common tiers, and whichever others the model's presets fall back to.
 Tiers usualColumns(const Model& model)
 {
-    const auto hasShortRows = std::ranges::any_of(model.tensors(), [](const Tensor& tensor) { return tensor.isAdjustable() && tensor.extents.columns % 256 != 0; });
+    const auto hasShortRows = std::ranges::any_of(model.tensors(), [](const Tensor& tensor) {
+        return tensor.isAdjustable() && tensor.extents.columns % 256 != 0;
+    });
     return tiersWhere(model, [&](const Tier* tier) {
         return tier->isShownFirst(model.family()) || (hasShortRows && (tier->name == "Q5_0" || tier->name == "IQ4_NL"));
     });
 }
 
-QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose, QActionGroup* group = nullptr)
+QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,
+                   QActionGroup* group = nullptr)
 {
     QAction* action = menu.addAction(text, &menu, choose);
     action->setCheckable(true);
@@ -70,10 +74,14 @@ QToolButton* makeMenuButton(const QString& text, const char* name, const std::fu
 
 MatrixSettings MatrixControls::rememberedSettings(const Model& model)
 {
-    MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat), rememberedChoice("matrix/figure", Figure::Bytes), rememberedChoice("matrix/colouring", Colouring::None)};
+    MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat),
+                            rememberedChoice("matrix/figure", Figure::Bytes),
+                            rememberedChoice("matrix/colouring", Colouring::None)};
     settings.filter.showsFixed = QSettings().value("matrix/showsFixed").toBool();
     const QStringList names = QSettings().value(columnsKey(model)).toStringList();
-    settings.columns = names.isEmpty() ? usualColumns(model) : tiersWhere(model, [&](const Tier* tier) { return names.contains(qs(tier->name)); });
+    settings.columns = names.isEmpty()
+        ? usualColumns(model)
+        : tiersWhere(model, [&](const Tier* tier) { return names.contains(qs(tier->name)); });
     return settings;
 }
 
@@ -111,8 +119,12 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
         applyFilter();
         m_view.setFocus();
     });
-    connect(grouping, &QComboBox::activated, this, [this](int index) { change([index](MatrixSettings& settings) { settings.grouping = static_cast<Grouping>(index); }); });
-    connect(figure, &QComboBox::activated, this, [this](int index) { change([index](MatrixSettings& settings) { settings.figure = static_cast<Figure>(index); }); });
+    connect(grouping, &QComboBox::activated, this, [this](int index) {
+        change([index](MatrixSettings& settings) { settings.grouping = static_cast<Grouping>(index); });
+    });
+    connect(figure, &QComboBox::activated, this, [this](int index) {
+        change([index](MatrixSettings& settings) { settings.figure = static_cast<Figure>(index); });
+    });
 }
 
 void MatrixControls::focusFilter()
@@ -134,11 +146,13 @@ void MatrixControls::change(const std::function<void(MatrixSettings&)>& edit)
         QStringList names;
         for (const Tier* tier : settings.columns)
             names.append(qs(tier->name));
-        store.setValue(columnsKey(m_document.model()), settings.columns == usualColumns(m_document.model()) ? QStringList() : names);
+        store.setValue(columnsKey(m_document.model()),
+                       settings.columns == usualColumns(m_document.model()) ? QStringList() : names);
     }
     const Filter& filter = settings.filter;
     const QString subject = filter.role ? qs(roleName(*filter.role)) : tr("tensors");
-    m_filter->setPlaceholderText(filter.mode == Filter::Mode::Regex ? tr("Filter %1 by regex").arg(subject) : tr("Filter %1").arg(subject));
+    m_filter->setPlaceholderText(filter.mode == Filter::Mode::Regex ? tr("Filter %1 by regex").arg(subject)
+                                                                    : tr("Filter %1").arg(subject));
     if (!filter.problem().isEmpty())
         emit m_document.noticed(tr("The filter is not a valid regular expression: %1.").arg(filter.problem()));
     m_view.matrix().setSettings(std::move(settings));
@@ -155,7 +169,8 @@ void MatrixControls::fillFilterMenu(QMenu& menu)
 {
     const Filter& filter = m_view.matrix().settings().filter;
     for (const auto mode : {Filter::Mode::Text, Filter::Mode::Regex}) {
-        addChoice(menu, mode == Filter::Mode::Text ? tr("Text, or a glob with * and ?") : tr("Regular expression"), filter.mode == mode,
+        addChoice(menu, mode == Filter::Mode::Text ? tr("Text, or a glob with * and ?") : tr("Regular expression"),
+                  filter.mode == mode,
                   [this, mode] { change([mode](MatrixSettings& settings) { settings.filter.mode = mode; }); });
     }
     menu.addSeparator();
@@ -171,16 +186,21 @@ void MatrixControls::fillFilterMenu(QMenu& menu)
 void MatrixControls::fillTierMenu(QMenu& menu)
 {
     const Model& model = m_document.model();
-    const auto show = [this](const Tiers& tiers) { return [this, tiers] { change([&](MatrixSettings& settings) { settings.columns = tiers; }); }; };
+    const auto show = [this](const Tiers& tiers) {
+        return [this, tiers] { change([&](MatrixSettings& settings) { settings.columns = tiers; }); };
+    };
     menu.addAction(tr("The usual tiers"), this, show(usualColumns(model)));
-    menu.addAction(tr("All but libggml's slow ones"), this, show(tiersWhere(model, [](const Tier* tier) { return tier->use != Tier::Use::Grid; })))->setVisible(usualColumns(model) != model.tiers());
+    menu.addAction(tr("All but libggml's slow ones"), this,
+                   show(tiersWhere(model, [](const Tier* tier) { return tier->use != Tier::Use::Grid; })))
+        ->setVisible(usualColumns(model) != model.tiers());
     menu.addSeparator();
     for (const Tier* tier : model.tiers()) {
         const auto isShown = [this](const Tier* each) { return m_view.matrix().columnOf(each) >= 0; };
         const Tiers toggled = tiersWhere(model, [&](const Tier* each) { return isShown(each) != (each == tier); });
         const std::string missing = tier->codec(model.family())->whyMissing();
         const double bits = tier->nominalBits(model.family(), m_document.plan().options.blockSize);
-        QAction* action = addChoice(menu, tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(bits))), isShown(tier), show(toggled));
+        QAction* action =
+            addChoice(menu, tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(bits))), isShown(tier), show(toggled));
         action->setToolTip(plainTooltip(missing.empty() ? qs(tier->sentence) : tr("It %1.").arg(qs(missing))));
         action->setEnabled(missing.empty() || isShown(tier));
     }
@@ -194,10 +214,15 @@ void MatrixControls::addViewActions(QMenu& menu)
     QList<QAction*> actions;
     for (int index = 0; index < names.size(); ++index) {
         const auto colouring = static_cast<Colouring>(index);
-        actions.append(addChoice(menu, names[index], current.colouring == colouring, [this, colouring] { change([colouring](MatrixSettings& settings) { settings.colouring = colouring; }); }, colourings));
+        actions.append(addChoice(
+            menu, names[index], current.colouring == colouring,
+            [this, colouring] { change([colouring](MatrixSettings& settings) { settings.colouring = colouring; }); },
+            colourings));
     }
     actions.append(menu.addSeparator());
-    actions.append(addChoice(menu, tr("Norms and biases"), current.filter.showsFixed, [this] { change([](MatrixSettings& settings) { settings.filter.showsFixed = !settings.filter.showsFixed; }); }));
+    actions.append(addChoice(menu, tr("Norms and biases"), current.filter.showsFixed, [this] {
+        change([](MatrixSettings& settings) { settings.filter.showsFixed = !settings.filter.showsFixed; });
+    }));
     // They leave the menu when the document closes.
     for (QAction* action : actions)
         action->setParent(this);

@@ -25,7 +25,9 @@ const Tier* neighbourTier(const Document& document, size_t tensor, bool larger)
         if (offer.isAvailable() && (tier->use != Tier::Use::Grid || offer.copies))
             options.push_back({tier, offer.bytes, cell && cell->measurement ? cell->measurement->mse : NAN});
     }
-    std::ranges::stable_sort(options, {}, [](const Option& option) { return std::pair(option.bytes, std::isnan(option.mse) ? INFINITY : option.mse); });
+    std::ranges::stable_sort(options, {}, [](const Option& option) {
+        return std::pair(option.bytes, std::isnan(option.mse) ? INFINITY : option.mse);
+    });
     const uint64_t now = document.outcome(tensor).bytes;
     const Tier* below = nullptr;
     double least = INFINITY;
@@ -53,10 +55,13 @@ void stepSelection(Document& document, bool larger)
 void togglePins(Document& document)
 {
     Plan plan = document.plan();
-    const bool pin = !std::ranges::all_of(document.selection(), [&](size_t tensor) { return plan.tensors[tensor].pinned; });
+    const bool pin =
+        !std::ranges::all_of(document.selection(), [&](size_t tensor) { return plan.tensors[tensor].pinned; });
     for (const size_t tensor : document.selection())
         plan.tensors[tensor].pinned = pin;
-    document.edit((pin ? QObject::tr("Pin %1") : QObject::tr("Unpin %1")).arg(qs(countOf(document.selection().size(), "tensor"))), std::move(plan));
+    document.edit(
+        (pin ? QObject::tr("Pin %1") : QObject::tr("Unpin %1")).arg(qs(countOf(document.selection().size(), "tensor"))),
+        std::move(plan));
 }
 
 void fillTierChoices(QMenu& menu, Document& document)
@@ -68,8 +73,13 @@ void fillTierChoices(QMenu& menu, Document& document)
             const Cell* cell = document.cell(tensor, *tier);
             return !cell || cell->offer.isAvailable();
         });
-        const QString text = QObject::tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(tier->nominalBits(model.family(), document.plan().options.blockSize))));
-        menu.addAction(swatch(colourOf(tier)), text, &document, [&document, tier] { document.assign(document.selection(), tier); })->setEnabled(anyCan);
+        const QString text =
+            QObject::tr("%1\t%2 bits")
+                .arg(qs(tier->name),
+                     qs(formatBits(tier->nominalBits(model.family(), document.plan().options.blockSize))));
+        menu.addAction(swatch(colourOf(tier)), text, &document,
+                       [&document, tier] { document.assign(document.selection(), tier); })
+            ->setEnabled(anyCan);
     }
 }
 
@@ -88,7 +98,8 @@ void addSelectionActions(QMenu& menu, Document& document, QObject* owner)
     };
     add(QObject::tr("Step &up a tier"), {Qt::Key_Plus, Qt::Key_Equal}, [&document] { stepSelection(document, true); });
     add(QObject::tr("Step &down a tier"), {Qt::Key_Minus}, [&document] { stepSelection(document, false); });
-    add(QObject::tr("&Leave alone"), {Qt::Key_Delete, Qt::Key_0}, [&document] { document.assign(document.selection(), nullptr); });
+    add(QObject::tr("&Leave alone"), {Qt::Key_Delete, Qt::Key_0},
+        [&document] { document.assign(document.selection(), nullptr); });
     add(QObject::tr("&Pin or unpin"), {Qt::Key_P}, [&document] { togglePins(document); });
     menu.addActions(actions);
     const auto enable = [actions, &document] {

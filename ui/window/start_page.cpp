@@ -26,7 +26,8 @@ StartPage::StartPage()
 
     auto* open = named(new QPushButton(tr("Open a model…")), "startOpen", tr("Open a model"));
     open->setProperty("primary", true);
-    auto* sample = named(new QPushButton(tr("Try the synthetic sample")), "startSample", tr("Try the synthetic sample"));
+    auto* sample =
+        named(new QPushButton(tr("Try the synthetic sample")), "startSample", tr("Try the synthetic sample"));
     auto* buttons = new QHBoxLayout;
     buttons->addWidget(open);
     buttons->addWidget(sample);
@@ -38,7 +39,9 @@ StartPage::StartPage()
     m_column->setSpacing(12);
     m_column->addStretch(2);
     m_column->addLayout(heading);
-    m_column->addWidget(makeParagraph(tr("See each tensor's error at every quantisation tier, pick a mix, and export it.\nOpen or drop a GGUF or ONNX file, a model's folder, or a saved plan."), Tone::Muted));
+    m_column->addWidget(makeParagraph(tr("See each tensor's error at every quantisation tier, pick a mix, and export "
+                                         "it.\nOpen or drop a GGUF or ONNX file, a model's folder, or a saved plan."),
+                                      Tone::Muted));
     m_column->addLayout(buttons);
     m_column->addWidget(m_status);
     m_column->addWidget(m_recent);
@@ -57,10 +60,12 @@ void StartPage::setRecentFiles(const QStringList& paths)
         layout->addWidget(makeLabel(tr("Recent"), Tone::Heading));
     for (const QString& path : paths) {
         const QFileInfo file(path);
-        auto* button = named(new QPushButton(file.fileName().replace('&', "&&")), "recentFile", tr("Open %1").arg(file.fileName()));
+        auto* button = named(new QPushButton(file.fileName().replace('&', "&&")), "recentFile",
+                             tr("Open %1").arg(file.fileName()));
         auto* row = new QHBoxLayout;
         row->addWidget(button);
-        QLabel* folder = makeLabel(fontMetrics().elidedText(file.path(), Qt::ElideMiddle, fontMetrics().averageCharWidth() * 44), Tone::Muted);
+        QLabel* folder = makeLabel(
+            fontMetrics().elidedText(file.path(), Qt::ElideMiddle, fontMetrics().averageCharWidth() * 44), Tone::Muted);
         folder->setMinimumWidth(1);
         row->addWidget(folder, 1);
         layout->addLayout(row);

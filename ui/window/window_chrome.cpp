@@ -40,7 +40,8 @@ QToolBar* addBar(QMainWindow& window, Qt::ToolBarArea area, const char* name)
     return bar;
 }
 
-QDockWidget* addDock(QMainWindow& window, Qt::DockWidgetArea area, const char* name, const QString& title, bool shownFirst)
+QDockWidget* addDock(QMainWindow& window, Qt::DockWidgetArea area, const char* name, const QString& title,
+                     bool shownFirst)
 {
     auto* dock = named(new QDockWidget(title), name, title);
     dock->setProperty("shownFirst", shownFirst);
@@ -87,20 +88,25 @@ void MainWindow::createMenus()
         open(pathText(m_document->planPath().empty() ? m_document->model().path() : m_document->planPath()));
     });
     file->addSeparator();
-    m_needDocument << file->addAction(tr("&Save plan"), QKeySequence::Save, this, [this] { savePlan(false, [] {}); });
+    m_needDocument << file->addAction(tr("&Save plan"), QKeySequence::Save, this, [this] { savePlan(false, [] { }); });
     m_needDocument.back()->setObjectName("savePlan");
-    m_needDocument << file->addAction(tr("Save plan &as…"), QKeySequence("Ctrl+Shift+S"), this, [this] { savePlan(true, [] {}); });
+    m_needDocument << file->addAction(tr("Save plan &as…"), QKeySequence("Ctrl+Shift+S"), this,
+                                      [this] { savePlan(true, [] { }); });
     m_needDocument << file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(*m_document, this))->open(); });
     m_needDocument.back()->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
     m_needDocument.back()->setObjectName("export");
     file->addSeparator();
     file->addAction(tr("Locate llama.cpp…"), this, [this] {
-        const QString folder = QFileDialog::getExistingDirectory(this, tr("The folder that holds llama.cpp and its libggml-base"));
+        const QString folder =
+            QFileDialog::getExistingDirectory(this, tr("The folder that holds llama.cpp and its libggml-base"));
         if (folder.isEmpty())
             return;
-        m_loading.start([folder = pathOf(folder)](const std::stop_token&) { return writeSetting(kLlamaCppSetting, folder.string()), true; },
-                        [this](bool) { m_banner->showNote(tr("Tierscope will look for libggml-base there from its next start.")); },
-                        [this](const QString& message) { showFailure(message); });
+        m_loading.start(
+            [folder = pathOf(folder)](const std::stop_token&) {
+                return writeSetting(kLlamaCppSetting, folder.string()), true;
+            },
+            [this](bool) { m_banner->showNote(tr("Tierscope will look for libggml-base there from its next start.")); },
+            [this](const QString& message) { showFailure(message); });
     });
     file->addAction(tr("&Quit"), QKeySequence("Ctrl+Q"), this, &QWidget::close);
 
@@ -117,7 +123,8 @@ void MainWindow::createMenus()
     edit->addSeparator();
 
     QMenu* view = named(menuBar()->addMenu(tr("&View")), slot::kViewMenu, tr("View"));
-    for (QDockWidget* dock : {addDock(*this, Qt::RightDockWidgetArea, slot::kOptionsDock, tr("Plan options"), false), addDock(*this, Qt::RightDockWidgetArea, slot::kInspectorDock, tr("Inspector"), true)}) {
+    for (QDockWidget* dock : {addDock(*this, Qt::RightDockWidgetArea, slot::kOptionsDock, tr("Plan options"), false),
+                              addDock(*this, Qt::RightDockWidgetArea, slot::kInspectorDock, tr("Inspector"), true)}) {
         view->addAction(dock->toggleViewAction());
         m_needDocument << dock->toggleViewAction();
     }
@@ -127,8 +134,11 @@ void MainWindow::createMenus()
     QMenu* help = menuBar()->addMenu(tr("&Help"));
     help->addAction(tr("&About Tierscope"), this, [this] {
         const GgmlLibrary& ggml = GgmlLibrary::instance();
-        showPlainMessage(this, tr("About Tierscope"), tr("Tierscope %1, running on %2.\n\nIQ1 to IQ3: %3.\n\nThe window links QCustomPlot, which puts it under the GNU GPL, version 3 or later.")
-            .arg(TIERSCOPE_VERSION, qs(simdTargetName()), qs(ggml.isLoaded() ? ggml.description() : "each " + ggml.whyMissing())));
+        showPlainMessage(this, tr("About Tierscope"),
+                         tr("Tierscope %1, running on %2.\n\nIQ1 to IQ3: %3.\n\nThe window links QCustomPlot, which "
+                            "puts it under the GNU GPL, version 3 or later.")
+                             .arg(TIERSCOPE_VERSION, qs(simdTargetName()),
+                                  qs(ggml.isLoaded() ? ggml.description() : "each " + ggml.whyMissing())));
     });
     for (QAction* action : m_needDocument)
         action->setEnabled(false);

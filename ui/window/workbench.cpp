@@ -15,7 +15,8 @@
 
 namespace tierscope::ui {
 
-template <typename Widget> Widget* Workbench::place(const char* slotName, Widget* widget)
+template <typename Widget>
+Widget* Workbench::place(const char* slotName, Widget* widget)
 {
     auto* holder = m_window.findChild<QWidget*>(slotName);
     if (auto* dock = qobject_cast<QDockWidget*>(holder))

@@ -30,7 +30,8 @@ public:
     ~Workbench() override;
 
 private:
-    template <typename Widget> Widget* place(const char* slotName, Widget* widget);
+    template <typename Widget>
+    Widget* place(const char* slotName, Widget* widget);
 
     QMainWindow& m_window;
     QList<QPointer<QWidget>> m_widgets;

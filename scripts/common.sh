@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# What the scripts share. Each ensure_ function installs only what is missing.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/tierscope-dev
+
+ensure_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so install the equivalents of these yourself if the build fails: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}" >&2
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+ensure_build_packages() {
+    ensure_packages g++ cmake ninja-build ccache qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-inter \
+        libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev \
+        libxxhash-dev "$@"
+}
+
+# Puts a Python with the test oracles first on PATH.
+ensure_python() {
+    local requirements=$root/tests/requirements.txt environment=$tools/python
+    if ! cmp -s "$requirements" "$environment/requirements.txt" || ! "$environment/bin/python" -c '' 2>/dev/null; then
+        ensure_packages python3-venv
+        python3 -m venv --clear "$environment"
+        "$environment/bin/pip" install --quiet -r "$requirements" >&2
+        cp "$requirements" "$environment/"
+    fi
+    export PATH=$environment/bin:$PATH
+}
+
+# Fails if llama.cpp is not on PATH and cannot be installed.
+ensure_llama() {
+    command -v llama-quantize >/dev/null && return
+    local prefix=$tools/llama.cpp
+    if [[ ! -x $prefix/bin/llama-quantize ]]; then
+        command -v micromamba >/dev/null || return 1
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'llama.cpp=9222=cpu*' >&2 || return 1
+    fi
+    export PATH=$PATH:$prefix/bin
+}
+
+# build PRESET [TARGET...]
+build() {
+    local preset=$1
+    shift
+    (cd "$root" && cmake --preset "$preset" --log-level=WARNING && cmake --build --preset "$preset" -j "$(nproc)" ${1:+--target "$@"}) >&2
+}
