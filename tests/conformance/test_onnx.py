@@ -124,8 +124,8 @@ def test_fp16_compute_keeps_angles_masks_and_norms_in_fp32(tmp_path):
     script = """<ir_version: 8, opset_import: ["" : 17]> g (float[4,64] x, float[4,1] position) => (float[4,64] y) {
         h = MatMul(x, w)  angle = Mul(position, frequency)  cosine = Cos(angle)  turned = Mul(h, cosine)
         square = Mul(h, h)  mean = ReduceMean<axes=[-1]>(square)
-        tiny = Constant<value = float {1e-12}>()  padded = Add(mean, tiny)  rms = Sqrt(padded)  normed = Div(turned, rms)
-        masked = Add(normed, mask)  y = Softmax(masked) }"""
+        tiny = Constant<value = float {1e-12}>()  padded = Add(mean, tiny)  rms = Sqrt(padded)
+        normed = Div(turned, rms)  masked = Add(normed, mask)  y = Softmax(masked) }"""
     model = onnx.parser.parse_model(script)
     random = np.random.default_rng(0)
     arrays = {
