@@ -92,14 +92,15 @@ PlanFile readPlanFile(const fs::path& path)
 
     const nlohmann::json model = fields.get(root, "model", emptyObject);
     const nlohmann::json options = fields.get(root, "options", emptyObject);
-    PlanFile file{path, fields.path(model, "path"), fields.text(model, "format"), fields.text(root, "preset")};
+    PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format"))),
+                  fields.text(root, "preset")};
     const nlohmann::json blockSize = fields.get(options, "block_size", kDefaultBlockSize);
     if (std::ranges::none_of(kBlockSizes, [&](size_t size) { return blockSize == size; }))
         failOn(
             path,
             fmt::format("the block size is {}, and must be one of {}", blockSize.dump(), fmt::join(kBlockSizes, ", ")));
     file.blockSize = blockSize.get<size_t>();
-    const std::string compute = lowerCase(fields.text(options, "compute", "fp32"));
+    const std::string compute = lowerCase(trimmed(fields.text(options, "compute", "fp32")));
     if (compute != "fp32" && compute != "fp16")
         failOn(path, fmt::format("the compute type is \"{}\", and must be fp32 or fp16", compute));
     file.compute = compute == "fp16" ? Compute::Fp16 : Compute::Fp32;

@@ -27,7 +27,7 @@ def measure(context: Context) -> None:
     rows = []
     for title, (model, options) in cases.items():
         found = np.array(deviations(model, *options))
-        close = np.mean(found <= 0.05)
+        close = float(np.mean(found <= 0.05))
         rows.append(
             [title, len(found), f"{close:.1%}", f"{found.max():.1%}", verdict(close >= 0.98 and found.max() <= 0.2)]
         )

@@ -118,7 +118,7 @@ def make_smollm2(output: Path) -> None:
         if ".attn_q." not in name and ".attn_k." not in name:
             return values
         row = np.arange(len(values))
-        return values[row - row % head + row % head // 2 + row % 2 * (head // 2)]
+        return np.asarray(values[row - row % head + row % head // 2 + row % 2 * (head // 2)])
 
     model.write(config["num_hidden_layers"], pair_rotary_rows)
 
