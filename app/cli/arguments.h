@@ -21,6 +21,7 @@ struct Arguments {
     std::string parameters;
     std::vector<std::string> tiers;
     std::string planOutput;
+    std::optional<uint64_t> context;
 
     std::string plan;
     std::string preset;

@@ -136,7 +136,8 @@ Preview previewFor(const Arguments& arguments, Mix& mix)
 
 void printReport(const Arguments& arguments, const Mix& mix, const Preview& preview, std::optional<bool> written)
 {
-    const PlanReport report{*mix.model, mix.plan, preview, mix.skipped, mix.notes, written};
+    const PlanReport report{
+        *mix.model, mix.plan, preview, mix.skipped, mix.notes, written, arguments.context.value_or(kUsualContext)};
     print(arguments.json ? report.asJson() : report.asText(), !arguments.json, mix.notes);
 }
 

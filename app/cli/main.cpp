@@ -88,6 +88,8 @@ int run(int count, char** words)
     CLI::App& plan = addCommand("plan", "Preview a mix's size to the byte, and save it as a plan", runPlan);
     addModel(plan, arguments);
     addMix(plan, arguments);
+    plan.add_option("--context", arguments.context, "Tokens of KV cache in the memory figure (default: 4096)")
+        ->check(CLI::Range(1, 1 << 24));
     addText(plan, "--output-name", arguments.output, "OUT", "Preview an export to this name");
     addText(plan, "-o,--output", arguments.planOutput, "PLAN.json", "Save the plan");
 

@@ -66,6 +66,17 @@ Offer GgufModel::offer(size_t index, const Tier& tier, const PlanOptions& option
     return offer;
 }
 
+std::vector<std::string> GgufModel::metadataItems(size_t entry) const
+{
+    constexpr uint64_t mostItems = 1'000'000;
+    std::vector<std::string> texts;
+    if (m_header.entries[entry].items > 0) {
+        for (const Entry& item : readItems(m_header, m_header.entries[entry], mostItems))
+            texts.push_back(printable(item.text));
+    }
+    return texts;
+}
+
 std::string GgufModel::defaultFileName(const Preset* preset, double bitsPerWeight) const
 {
     static const std::regex oldTag(

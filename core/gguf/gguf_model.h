@@ -24,6 +24,11 @@ public:
     std::string defaultFileName(const Preset* preset, double bitsPerWeight) const override;
     std::string loadLine(const std::filesystem::path& file, size_t fileCount) const override;
 
+    std::vector<std::string> metadataItems(size_t entry) const override;
+
+    // memory.cpp
+    std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const override;
+
     // presets.cpp
     std::span<const Preset> presets() const override;
     std::string_view defaultPreset() const override { return "Q4_K_M"; }
@@ -34,11 +39,14 @@ public:
 
 private:
     std::string whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const;
+    std::vector<uint64_t> readKeyHeads() const;
+    uint64_t cacheBytesPerToken() const;
 
     /// The first shard's.
     Header m_header;
     std::string m_architecture;
     std::vector<Source> m_sources;
+    std::vector<uint64_t> m_keyHeadsByLayer = readKeyHeads();
 };
 
 /// "blk.0.ffn_up.scale" for "blk.0.ffn_up.weight".

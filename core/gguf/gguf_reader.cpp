@@ -220,7 +220,7 @@ ModelPtr open(const InputFilePtr& file, const std::filesystem::path& path)
     absorbScales(contents.tensors, sources);
     Header& first = shards.front();
     for (const Entry& entry : first.entries)
-        contents.metadata.push_back({printable(entry.key), printable(entry.text)});
+        contents.metadata.push_back({printable(entry.key), printable(entry.text), entry.items});
     contents.isSynthetic = first.integer(kSyntheticKey) != 0;
     return std::make_shared<GgufModel>(std::move(contents), std::move(first), std::move(sources));
 }

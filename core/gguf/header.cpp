@@ -83,6 +83,7 @@ private:
     void readArray(int depth)
     {
         const auto [type, count] = readArrayStart(depth);
+        m_entry.items = depth == 0 ? count : m_entry.items;
         m_entry.text += '[';
         uint64_t shown = 0;
         for (; shown < std::min(count, kShownItems) && m_entry.text.size() < kShownTextBytes; ++shown) {
@@ -203,6 +204,20 @@ void failAsTruncated(const Header& header, std::string_view tensorName)
     failOn(header.file->path(),
            fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", header.file->size(),
                        tensorName));
+}
+
+std::vector<Entry> readItems(const Header& header, const Entry& array, uint64_t most)
+{
+    Cursor cursor(header.file);
+    // The key's length, the key and the value's type come before the type of the items, and their count after it.
+    cursor.skip(array.bytes.offset + sizeof(uint64_t) + array.key.size() + sizeof(uint32_t));
+    Entry named{array.key};
+    const ValueType type = ValueReader(cursor, named).readType();
+    cursor.skip(sizeof(uint64_t));
+    std::vector<Entry> items(std::min(array.items, most));
+    for (Entry& item : items)
+        ValueReader(cursor, item).read(type, 1);
+    return items;
 }
 
 Header readHeader(const InputFilePtr& file)

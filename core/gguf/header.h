@@ -19,6 +19,8 @@ struct Entry {
     std::string text;
     /// An integer's value, or that of an array's first integer.
     std::optional<int64_t> integer;
+    /// The length of an array, or 0.
+    uint64_t items = 0;
 };
 
 struct TensorRecord {
@@ -44,6 +46,9 @@ struct Header {
 
 /// "GGUF", u32 version, u64 tensor count, u64 entry count, entries, tensor records, padding, data.
 Header readHeader(const InputFilePtr& file);
+
+/// Up to `most` items of an array, each as an entry of its own.
+std::vector<Entry> readItems(const Header& header, const Entry& array, uint64_t most);
 
 [[noreturn]] void failAsTruncated(const Header& header, std::string_view tensorName);
 

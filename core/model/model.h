@@ -37,7 +37,15 @@ struct PresetChoice {
 
 struct MetadataEntry {
     std::string key;
+    /// Cut short where it is long.
     std::string value;
+    /// The length of an array, or 0.
+    uint64_t items = 0;
+};
+
+struct MemoryPart {
+    std::string name;
+    uint64_t bytes = 0;
 };
 
 /// A list of files opened read-only, and the rules of their format. It never changes, and any thread may use it.
@@ -92,6 +100,10 @@ public:
     virtual std::string defaultFileName(const Preset* preset, double bitsPerWeight) const = 0;
     /// `preset` is the one that the plan equals, if any.
     virtual Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const = 0;
+    /// What the runtime holds once it has loaded the plan's model, without its working buffers.
+    virtual std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const = 0;
+    /// Reads the items of a metadata array from the file.
+    virtual std::vector<std::string> metadataItems(size_t /*entry*/) const { return {}; }
     /// A line to paste that loads the model from these files.
     virtual std::string loadLine(const std::filesystem::path& file, size_t fileCount) const = 0;
 

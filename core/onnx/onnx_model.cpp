@@ -132,6 +132,21 @@ public:
         return layout;
     }
 
+    std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t /*contextTokens*/) const override
+    {
+        std::vector<MemoryPart> parts{{"weights as stored"}, {"weights expanded at load"}};
+        for (size_t index = 0; index < tensors().size(); ++index) {
+            const Tier* tier = encodedTier(index, plan);
+            const Offer stored = tier ? offer(index, *tier, plan.options) : Offer{.bytes = tensors()[index].bytes};
+            const bool isWide =
+                plan.options.compute == Compute::Fp32 && m_weights[index].elementType == TensorProto::FLOAT;
+            parts[stored.expandsAtLoad ? 1 : 0].bytes +=
+                stored.expandsAtLoad ? tensors()[index].weights() * (isWide ? 4 : 2) : stored.bytes;
+        }
+        std::erase_if(parts, [](const MemoryPart& part) { return part.bytes == 0; });
+        return parts;
+    }
+
     std::string loadLine(const std::filesystem::path& file, size_t fileCount) const override
     {
         // A config.json written for a source with external data would otherwise ask for files that do not exist.

@@ -45,6 +45,11 @@ std::string PlanReport::asText() const
     std::string text = alignedTable(shares, "lr") + "\n" + alignedTable(files, "lr");
     text += fmt::format("Download: {} ({}), {} bits per weight\n", formatBytes(preview.download),
                         describeSaving(model, preview), formatBits(preview.bitsPerWeight));
+    std::vector<std::string> memory;
+    for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
+        memory.push_back(fmt::format("{} {}", formatBytes(part.bytes), part.name));
+    if (!memory.empty())
+        text += fmt::format("Memory once loaded: {}\n", fmt::join(memory, " + "));
     for (const auto& lines : {describeSkips(skipped), notes}) {
         if (!lines.empty())
             text += fmt::format("\n{}\n", fmt::join(lines, "\n"));
@@ -67,12 +72,14 @@ std::string PlanReport::asJson() const
         root["written"] = *written;
     root["load"] = preview.loadLine;
     root["notes"] = notes;
-    for (const char* list : {"files", "companions", "skipped", "tensors"})
+    for (const char* list : {"files", "companions", "memory", "skipped", "tensors"})
         root[list] = Json::array();
     for (const FileSize& file : preview.files)
         root["files"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
     for (const InputFilePtr& file : model.companions())
         root["companions"].push_back({{"path", file->path().string()}, {"bytes", file->size()}});
+    for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
+        root["memory"].push_back({{"part", part.name}, {"bytes", part.bytes}});
     for (const Skip& skip : skipped)
         root["skipped"].push_back({{"id", skip.id}, {"why", skip.why}});
     for (size_t index = 0; index < plan.tensors.size(); ++index) {

@@ -4,6 +4,8 @@
 
 namespace tierscope {
 
+inline constexpr uint64_t kUsualContext = 4096;
+
 /// What `plan` and `export` print.
 struct PlanReport {
     const Model& model;
@@ -13,6 +15,7 @@ struct PlanReport {
     std::vector<std::string> notes;
     /// Whether an export wrote files. Absent for a plan.
     std::optional<bool> written;
+    uint64_t contextTokens = kUsualContext;
 
     std::string asText() const;
     std::string asJson() const;

@@ -42,6 +42,7 @@ struct Extents2D {
     size_t columns = 0;
 
     size_t weights() const { return rows * columns; }
+    bool operator==(const Extents2D&) const = default;
 };
 
 /// What an encoder knows beyond the rows in front of it.

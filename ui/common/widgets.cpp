@@ -31,6 +31,11 @@ QString capitalised(QString text)
     return text.replace(0, 1, text.left(1).toUpper());
 }
 
+QString exactBytes(uint64_t bytes)
+{
+    return QObject::tr("%1 bytes").arg(QLocale(QLocale::English).toString(static_cast<qulonglong>(bytes)));
+}
+
 QString plainTooltip(const QString& text, const QString& title)
 {
     const QString heading = title.isEmpty() ? QString() : "<b>" + title.toHtmlEscaped() + "</b><br>";

@@ -16,6 +16,8 @@ QString pathText(const std::filesystem::path& path);
 std::filesystem::path pathOf(const QString& text);
 QString joinedLines(const std::vector<std::string>& lines);
 QString capitalised(QString text);
+/// "91,200,512 bytes"
+QString exactBytes(uint64_t bytes);
 
 /// Qt takes a tooltip for HTML if it looks like it. This shows any text as it is, with an optional bold first line.
 QString plainTooltip(const QString& text, const QString& title = {});

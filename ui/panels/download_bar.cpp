@@ -15,11 +15,6 @@
 namespace tierscope::ui {
 namespace {
 
-QString exactBytes(uint64_t bytes)
-{
-    return QObject::tr("%1 bytes").arg(QLocale(QLocale::English).toString(static_cast<qulonglong>(bytes)));
-}
-
 /// The bytes of each tier, side by side.
 class SharesBar : public QWidget {
 public:

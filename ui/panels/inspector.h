@@ -1,14 +1,15 @@
 #pragma once
 
+#include "document/tensor_detail.h"
+
 #include <QScrollArea>
 
+class QGridLayout;
 class QLabel;
 
 namespace tierscope::ui {
 
-class Document;
-
-/// Everything about the current tensor.
+/// Everything about the current tensor, and why it resists quantisation if it does.
 class Inspector : public QScrollArea {
     Q_OBJECT
 
@@ -18,13 +19,21 @@ public:
     QSize sizeHint() const override;
 
 private:
+    QWidget* makeSaveButtons();
     void refresh();
+    void showStatistics();
+    void save(bool decoded);
 
     Document& m_document;
+    TensorDetail m_detail;
     QLabel* m_title;
     QLabel* m_subtitle;
-    QLabel* m_figures;
+    QLabel* m_insight;
+    QLabel* m_statisticsTitle;
+    QGridLayout* m_statistics;
     QLabel* m_sentence;
+    QWidget* m_saveButtons;
+    Job m_saving;
 };
 
 } // namespace tierscope::ui

@@ -14,7 +14,6 @@ public:
         , m_document(document)
     {
         makeLogarithmic(yAxis);
-        xAxis->setLabel(tr("bits per weight"));
         setToolTip(plainTooltip(tr("Each point is a tier; click one to choose it. A hollow one is never worth choosing "
                                    "for this tensor: another has less error and is no larger.")));
         for (const auto signal : {&Document::selectionChanged, &Document::planChanged, &Document::figuresChanged})
@@ -85,23 +84,24 @@ private:
 
     void paintOverlay(QPainter& painter) override
     {
+        std::vector<Point> byRank = m_points;
+        const TierFamily family = m_document.model().family();
+        std::ranges::stable_sort(byRank, std::greater(), [family](const Point& point) {
+            return std::tuple(point.isPlanned, point.tier->isShownFirst(family), point.isWorthChoosing);
+        });
         std::vector<QRectF> taken;
-        for (const Point& point : m_points) {
+        for (const Point& point : std::vector(byRank.rbegin(), byRank.rend())) {
             const QPointF centre = pixelOf(point.bits, point.mse);
             const double radius = point.isPlanned ? 5 : 2.8;
             const QColor colour = point.isPlanned ? theme().accent : theme().muted;
             painter.setPen(point.isWorthChoosing || point.isPlanned ? QPen(colour) : QPen(theme().faint));
             painter.setBrush(point.isWorthChoosing || point.isPlanned ? colour : theme().surface);
             painter.drawEllipse(centre, radius, radius);
-            taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
+            if (point.isWorthChoosing || point.isPlanned)
+                taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
         }
-        std::vector<Point> byRank = m_points;
-        const TierFamily family = m_document.model().family();
-        std::ranges::stable_sort(byRank, std::greater(), [family](const Point& point) {
-            return std::tuple(point.isPlanned, point.tier->isShownFirst(family), point.isWorthChoosing);
-        });
         for (const Point& point : byRank) {
-            if (point.isPlanned || point.isWorthChoosing || point.tier->isShownFirst(family))
+            if (point.isPlanned || point.tier->isShownFirst(family) || (point.isWorthChoosing && height() > 240))
                 paintLabel(painter, point, taken);
         }
     }
@@ -129,11 +129,7 @@ private:
 
     const Point* pointAt(QPointF position) const
     {
-        const auto distance = [&](const Point& point) {
-            return QLineF(position, pixelOf(point.bits, point.mse)).length();
-        };
-        const auto nearest = std::ranges::min_element(m_points, {}, distance);
-        return nearest != m_points.end() && distance(*nearest) < 12 ? &*nearest : nullptr;
+        return nearestTo(position, m_points, [this](const Point& point) { return pixelOf(point.bits, point.mse); });
     }
 
     QString tooltipAt(QPointF position) override

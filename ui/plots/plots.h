@@ -1,13 +1,27 @@
 #pragma once
 
+class QComboBox;
 class QWidget;
 
 /// The plots, as plain widgets: no other folder includes QCustomPlot. Each keeps itself up to date.
 namespace tierscope::ui {
 
 class Document;
+class TensorDetail;
 
 /// The current tensor's MSE against bits per weight. A click on a point assigns its tier.
 QWidget* makeErrorPlot(Document& document);
+
+/// The weights, with their decoded values over them.
+QWidget* makeHistogram(TensorDetail& detail);
+
+/// Rows against columns, zoomed by the wheel. The choice's first item is error, and its second the weights.
+QWidget* makeTensorMap(TensorDetail& detail, QComboBox& choice);
+
+/// MSE along one axis. The choice's items are rows, columns and experts.
+QWidget* makeErrorProfile(TensorDetail& detail, QComboBox& choice);
+
+/// The plan's relative error by layer, a line for each role. A click on a point selects its tensor.
+QWidget* makeDepthPlot(Document& document);
 
 } // namespace tierscope::ui

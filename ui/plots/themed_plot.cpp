@@ -123,6 +123,16 @@ void ThemedPlot::makeLogarithmic(QCPAxis* axis)
     axis->ticker()->setTickCount(4);
 }
 
+void ThemedPlot::useWholeNumbers(QCPAxis* axis)
+{
+    const auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
+    ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
+    ticker->setTickCount(4);
+    axis->setTicker(ticker);
+    axis->setNumberFormat("f");
+    axis->setNumberPrecision(0);
+}
+
 void ThemedPlot::fitRange(QCPAxis* axis, QCPRange values, double below, double above)
 {
     if (axis->scaleType() == QCPAxis::stLogarithmic) {

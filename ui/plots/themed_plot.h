@@ -22,10 +22,20 @@ protected:
     virtual void clickAt(QPointF /*position*/) { }
 
     static void makeLogarithmic(QCPAxis* axis);
+    static void useWholeNumbers(QCPAxis* axis);
     /// A range over the values with a margin, as a share of their span, at each end.
     static void fitRange(QCPAxis* axis, QCPRange values, double below, double above);
     QPointF pixelOf(double x, double y) const { return {xAxis->coordToPixel(x), yAxis->coordToPixel(y)}; }
     QFont smallFont() const;
+
+    /// The item whose pixel is nearest, if it is within a fingertip.
+    template <typename Item, typename Place>
+    static const Item* nearestTo(QPointF position, const std::vector<Item>& items, Place place)
+    {
+        const auto distance = [&](const Item& item) { return QLineF(position, place(item)).length(); };
+        const auto nearest = std::ranges::min_element(items, {}, distance);
+        return nearest != items.end() && distance(*nearest) < 12 ? &*nearest : nullptr;
+    }
 
     bool event(QEvent* event) override;
 

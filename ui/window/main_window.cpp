@@ -165,7 +165,8 @@ void MainWindow::adopt(Opened opened)
             if (part->property("shownFirst").toBool())
                 part->show();
         }
-        restoreState(QSettings().value("layout").toByteArray());
+        if (!restoreState(QSettings().value("layout").toByteArray()))
+            resizeDocks({findChild<QDockWidget*>(slot::kOverviewDock)}, {fontMetrics().height() * 12}, Qt::Vertical);
     }
     showRecentFiles();
     showTitle();

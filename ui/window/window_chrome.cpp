@@ -17,6 +17,7 @@
 #include <QSettings>
 #include <QToolBar>
 #include <QToolButton>
+#include <QTreeWidget>
 
 namespace tierscope::ui {
 namespace {
@@ -40,11 +41,30 @@ QToolBar* addBar(QMainWindow& window, Qt::ToolBarArea area, const char* name)
     return bar;
 }
 
+/// A slim strip to drag the dock by. The style's own is tall, and its buttons vanish on a dark palette.
+QWidget* makeDockTitle(QDockWidget& dock)
+{
+    auto* strip = new QWidget;
+    QLabel* title = makeLabel(dock.windowTitle().toUpper(), Tone::Muted);
+    title->setFont(scaledFont(title->font(), 0.76, QFont::DemiBold));
+    auto* close = named(new QToolButton, "closeDock", QObject::tr("Close %1").arg(dock.windowTitle()));
+    close->setText("×");
+    close->setProperty("flat", true);
+    close->setFixedSize(18, 14);
+    QObject::connect(close, &QToolButton::clicked, &dock, &QWidget::close);
+    auto* layout = new QHBoxLayout(strip);
+    layout->setContentsMargins(12, 4, 4, 0);
+    layout->addWidget(title, 1);
+    layout->addWidget(close);
+    return strip;
+}
+
 QDockWidget* addDock(QMainWindow& window, Qt::DockWidgetArea area, const char* name, const QString& title,
                      bool shownFirst)
 {
     auto* dock = named(new QDockWidget(title), name, title);
     dock->setProperty("shownFirst", shownFirst);
+    dock->setTitleBarWidget(makeDockTitle(*dock));
     window.addDockWidget(area, dock);
     dock->hide();
     return dock;
@@ -64,6 +84,39 @@ void addAppearanceMenu(QMenu& view)
         action->setChecked(QSettings().value("appearance").toInt() == index);
         group->addAction(action);
     }
+}
+
+/// The matrix's own keys, then every menu's.
+void showKeys(QMainWindow& window)
+{
+    auto* list = named(new QTreeWidget(&window), "keys", QObject::tr("Keys"));
+    list->setWindowFlag(Qt::Dialog);
+    list->setWindowTitle(list->accessibleName());
+    list->setAttribute(Qt::WA_DeleteOnClose);
+    list->setHeaderLabels({QObject::tr("Key"), QObject::tr("Action")});
+    list->setRootIsDecorated(false);
+    const auto add = [list](const QString& key, const QString& action) { new QTreeWidgetItem(list, {key, action}); };
+    add(QObject::tr("Arrows"), QObject::tr("Move in the matrix; with Shift, select more rows"));
+    add(QObject::tr("Enter, Space"), QObject::tr("Give the selection the current cell's tier"));
+    add(QObject::tr("1 to 9"), QObject::tr("Give the selection the tier of that column"));
+    add("S", QObject::tr("Sort by the current column"));
+    add("Ctrl+A", QObject::tr("Select every tensor"));
+    add("Ctrl+C", QObject::tr("Copy the selected rows as TSV"));
+    for (const QAction* menu : window.menuBar()->actions()) {
+        for (const QAction* action : menu->menu()->actions()) {
+            if (!action->shortcut().isEmpty())
+                add(QKeySequence::listToString(action->shortcuts(), QKeySequence::NativeText).replace(';', ','),
+                    action->text().remove('&').remove("…"));
+        }
+    }
+    list->resizeColumnToContents(0);
+    list->resize(window.fontMetrics().averageCharWidth() * 76,
+                 (list->topLevelItemCount() + 3) * list->sizeHintForRow(0));
+    auto* dismiss = new QAction(list);
+    dismiss->setShortcut(Qt::Key_Escape);
+    list->addAction(dismiss);
+    QObject::connect(dismiss, &QAction::triggered, list, &QWidget::close);
+    list->show();
 }
 
 void showPlainMessage(QWidget* parent, const QString& title, const QString& text)
@@ -124,14 +177,17 @@ void MainWindow::createMenus()
 
     QMenu* view = named(menuBar()->addMenu(tr("&View")), slot::kViewMenu, tr("View"));
     for (QDockWidget* dock : {addDock(*this, Qt::RightDockWidgetArea, slot::kOptionsDock, tr("Plan options"), false),
-                              addDock(*this, Qt::RightDockWidgetArea, slot::kInspectorDock, tr("Inspector"), true)}) {
+                              addDock(*this, Qt::RightDockWidgetArea, slot::kInspectorDock, tr("Inspector"), true),
+                              addDock(*this, Qt::BottomDockWidgetArea, slot::kOverviewDock, tr("Whole model"), true)}) {
         view->addAction(dock->toggleViewAction());
         m_needDocument << dock->toggleViewAction();
     }
+    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     addAppearanceMenu(*view);
     view->addSeparator();
 
     QMenu* help = menuBar()->addMenu(tr("&Help"));
+    help->addAction(tr("&Keys"), QKeySequence(Qt::Key_F1), this, [this] { showKeys(*this); });
     help->addAction(tr("&About Tierscope"), this, [this] {
         const GgmlLibrary& ggml = GgmlLibrary::instance();
         showPlainMessage(this, tr("About Tierscope"),

@@ -1,8 +1,13 @@
 #include "window/workbench.h"
 
+#include "common/widgets.h"
 #include "panels/download_bar.h"
+#include "panels/download_panel.h"
 #include "panels/inspector.h"
+#include "panels/metadata_panel.h"
 #include "panels/options_panel.h"
+#include "panels/size_map.h"
+#include "plots/plots.h"
 #include "window/matrix_controls.h"
 #include "window/plan_actions.h"
 
@@ -12,6 +17,7 @@
 #include <QMainWindow>
 #include <QMenu>
 #include <QStackedWidget>
+#include <QTabWidget>
 
 namespace tierscope::ui {
 
@@ -38,6 +44,11 @@ Workbench::Workbench(QMainWindow& window, Document& document)
     place(slot::kPlanControls, makePresetChoice(document));
     place(slot::kInspectorDock, new Inspector(document));
     place(slot::kOptionsDock, new OptionsPanel(document));
+    auto* overview = place(slot::kOverviewDock, named(new QTabWidget, "overview", tr("Views of the whole model")));
+    overview->addTab(makeDepthPlot(document), tr("Layers"));
+    overview->addTab(new SizeMap(document), tr("Size"));
+    overview->addTab(new DownloadPanel(document), tr("Download"));
+    overview->addTab(new MetadataPanel(document), tr("Metadata"));
     connect(matrix, &MatrixView::choiceHovered, download, &DownloadBar::showChoice);
 
     auto* edit = window.findChild<QMenu*>(slot::kEditMenu);

@@ -16,6 +16,7 @@ inline constexpr const char* kPlanControls = "planControls";
 inline constexpr const char* kViewControls = "viewControls";
 inline constexpr const char* kBottom = "bottom";
 inline constexpr const char* kInspectorDock = "inspectorDock";
+inline constexpr const char* kOverviewDock = "overviewDock";
 inline constexpr const char* kOptionsDock = "optionsDock";
 inline constexpr const char* kEditMenu = "editMenu";
 inline constexpr const char* kViewMenu = "viewMenu";

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/task.h"
+#include "model/model.h"
+
+namespace tierscope {
+
+/// Writes a decodable tensor as float32 in its stored shape: as the plan would decode it, or as the source has it.
+void writeNpy(const Model& model, size_t tensor, const Plan& plan, bool decoded, const std::filesystem::path& path,
+              const Task& task);
+
+} // namespace tierscope

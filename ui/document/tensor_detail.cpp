@@ -1,0 +1,79 @@
+#include "document/tensor_detail.h"
+
+namespace tierscope::ui {
+
+TensorDetail::TensorDetail(Document& document, QObject* parent)
+    : QObject(parent)
+    , m_document(document)
+{
+    connect(&document, &Document::selectionChanged, this, &TensorDetail::follow);
+    connect(&document, &Document::planChanged, this, &TensorDetail::follow);
+    follow();
+}
+
+QString TensorDetail::whyAbsent() const
+{
+    if (!m_tensor)
+        return tr("No tensor is selected.");
+    if (!m_document.tensor(*m_tensor).isDecodable())
+        return tr("Its values cannot be read.");
+    return m_failure.isEmpty() ? tr("Reading…") : m_failure;
+}
+
+void TensorDetail::follow()
+{
+    const auto tensor = m_document.current();
+    const Tier* tier = tensor ? m_document.model().encodedTier(*tensor, m_document.plan()) : nullptr;
+    if (tensor == m_tensor && tier == m_tier && m_document.plan().options == m_options)
+        return;
+    m_tensor = tensor;
+    m_tier = tier;
+    m_options = m_document.plan().options;
+    m_job.cancel();
+    m_zoomJob.cancel();
+    m_detail = m_zoomed = nullptr;
+    m_failure.clear();
+    if (tensor && m_document.tensor(*tensor).isDecodable())
+        request(m_job, m_detail, {0, 0, m_document.tensor(*tensor).extents}, true);
+    emit changed();
+}
+
+void TensorDetail::zoomTo(const Region& region)
+{
+    if (m_detail && region != m_detail->map.region && (!m_zoomed || region != m_zoomed->map.region))
+        request(m_zoomJob, m_zoomed, region, true);
+}
+
+void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, const Region& region, bool isFirstLook)
+{
+    const size_t index = m_tensor.value_or(0);
+    const CodecPtr codec = m_tier ? m_document.model().offer(index, *m_tier, m_options).codec : nullptr;
+    // A slow codec would take hours over a large tensor, so it never gets past a sample.
+    const bool isSlow = codec && codec->traits().isSlow;
+    const uint64_t firstLook = isSlow ? 40'000 : 2'500'000;
+    const uint64_t secondLook = isSlow ? 1'000'000 : UINT64_MAX;
+    const Row* row = m_document.row(index);
+    const DetailRequest wanted{m_document.tensor(index),
+                               index,
+                               codec,
+                               m_options,
+                               row ? row->statistics : std::nullopt,
+                               region,
+                               isFirstLook ? firstLook : secondLook};
+    job.start(
+        [model = m_document.sharedModel(), wanted](const std::stop_token& stop) {
+            return std::make_shared<const Detail>(examine(wanted, {.stop = stop}));
+        },
+        [this, &job, &result, region, isFirstLook](std::shared_ptr<const Detail> detail) {
+            result = std::move(detail);
+            if (isFirstLook && !result->isComplete)
+                request(job, result, region, false);
+            emit changed();
+        },
+        [this](const QString& message) {
+            m_failure = message;
+            emit changed();
+        });
+}
+
+} // namespace tierscope::ui
