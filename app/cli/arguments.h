@@ -11,6 +11,7 @@ namespace tierscope::cli {
 /// The command line, parsed. Each command reads the fields that it has options for.
 struct Arguments {
     std::string model;
+    std::string other;
     std::string output;
     bool json = false;
     bool csv = false;
@@ -38,6 +39,7 @@ void runTiers(const Arguments& arguments);
 void runInspect(const Arguments& arguments);
 void runPlan(const Arguments& arguments);
 void runExport(const Arguments& arguments);
+void runCompare(const Arguments& arguments);
 void runSample(const Arguments& arguments);
 
 } // namespace tierscope::cli

@@ -6,6 +6,7 @@
 #include "export/exporter.h"
 #include "formats/formats.h"
 #include "planning/plan_file.h"
+#include "report/comparison_report.h"
 #include "report/matrix_report.h"
 #include "report/plan_report.h"
 #include "report/tier_report.h"
@@ -34,6 +35,12 @@ public:
     {
         if (const auto percent = static_cast<int>(100 * share); m_isTerminal && percent != m_percent)
             std::cerr << '\r' << m_activity << ' ' << (m_percent = percent) << '%';
+    }
+
+    Task watch(Task task)
+    {
+        task.progress = [this](double share) { show(share); };
+        return task;
     }
 
 private:
@@ -75,6 +82,7 @@ struct Mix {
     Plan plan;
     Skips skipped;
     std::vector<std::string> notes;
+    std::vector<Snapshot> snapshots;
 };
 
 /// Everything but the preset and the settings.
@@ -93,6 +101,8 @@ Mix openWithOptions(const Arguments& arguments)
     }
     if (file)
         mix.skipped = applyPlanFile(model, *file, mix.plan);
+    if (file && !arguments.planOutput.empty())
+        mix.snapshots = openSnapshots(model, *file, mix.plan, mix.notes);
     if (model.hasGraphOptions())
         mix.plan.options.blockSize = arguments.blockSize.value_or(mix.plan.options.blockSize);
     else if (arguments.blockSize || !arguments.compute.empty())
@@ -214,7 +224,7 @@ void runPlan(const Arguments& arguments)
     Mix mix = openWithMix(arguments);
     const Preview preview = previewFor(arguments, mix);
     if (!arguments.planOutput.empty())
-        writePlanFile(*mix.model, mix.plan, arguments.planOutput);
+        writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots);
     printReport(arguments, mix, preview, std::nullopt);
 }
 
@@ -226,11 +236,26 @@ void runExport(const Arguments& arguments)
         if (std::error_code ignored; arguments.output.ends_with('/'))
             std::filesystem::create_directories(arguments.output, ignored);
         ProgressLine progress("Exporting");
-        Task task = arguments.task;
-        task.progress = [&](double share) { progress.show(share); };
-        append(mix.notes, exportModel(*mix.model, mix.plan, preview, arguments.force, task));
+        append(mix.notes, exportModel(*mix.model, mix.plan, preview, arguments.force, progress.watch(arguments.task)));
     }
     printReport(arguments, mix, preview, !preview.namesSource());
+}
+
+void runCompare(const Arguments& arguments)
+{
+    const ModelPtr model = openModel(arguments.model);
+    Comparison comparison;
+    {
+        ProgressLine progress("Comparing");
+        comparison = compareModels(*model, *openModel(arguments.other), progress.watch(arguments.task));
+    }
+    if (!arguments.planOutput.empty()) {
+        Plan plan;
+        for (const std::string& line : describeSkips(adoptMix(*model, comparison, plan)))
+            std::cerr << line << '\n';
+        writePlanFile(*model, plan, arguments.planOutput);
+    }
+    std::cout << (arguments.json ? comparisonAsJson(*model, comparison) : comparisonAsText(*model, comparison));
 }
 
 void runSample(const Arguments& arguments)

@@ -100,6 +100,11 @@ int run(int count, char** words)
             "A file or a folder (default: the usual name, beside the model)");
     exporting.add_flag("--force", arguments.force, "Replace an existing file");
 
+    CLI::App& compare = addCommand("compare", "Show each tensor's type and real error in another file", runCompare);
+    addText(compare, "MODEL", arguments.model, "", "The original")->required();
+    addText(compare, "OTHER", arguments.other, "", "A quantised version of it")->required();
+    addText(compare, "-o,--output", arguments.planOutput, "PLAN.json", "Save the other file's mix as a plan");
+
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);
 
     try {

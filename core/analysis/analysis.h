@@ -26,11 +26,11 @@ public:
     Row row(size_t tensor, const PlanOptions& options) const;
 
     /// Gives each of these cells a figure, if it has none. Returns whether there was anything to do.
-    bool estimate(size_t tensor, const Tiers& tiers, const PlanOptions& options, const Task& task);
+    bool estimate(size_t index, const Tiers& tiers, const PlanOptions& options, const Task& task);
 
     /// Does a slice of the work of making these cells exact. Returns whether there was anything to do, so that it can
     /// be called until there is not. Other calls may come between the slices.
-    bool refine(size_t tensor, const Tiers& tiers, const PlanOptions& options, const Task& task);
+    bool refine(size_t index, const Tiers& tiers, const PlanOptions& options, const Task& task);
     /// How far refine() has come with this tensor, from 0 to 1.
     double refinedShare(size_t tensor) const;
 

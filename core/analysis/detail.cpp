@@ -59,8 +59,8 @@ public:
         const Region& region = m_request.region;
         m_blank.reach = statistics.peak > 0 ? statistics.peak : 1;
         m_blank.tensorScale = m_request.codec ? m_request.codec->tensorScale(statistics) : 1;
-        m_blank.lowest = INFINITY;
-        m_blank.highest = -INFINITY;
+        m_blank.lowest = HUGE_VAL;
+        m_blank.highest = -HUGE_VAL;
         m_blank.map = {region,
                        {std::min(region.extents.rows, kMostMapCells), std::min(region.extents.columns, kMostMapCells)}};
         m_blank.map.weights.assign(m_blank.map.cells.weights(), 0);

@@ -1,12 +1,14 @@
 #include "formats/formats.h"
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/platform.h"
 #include "base/text.h"
 #include "gguf/gguf_model.h"
 #include "gguf/importance_file.h"
 #include "gguf/sample.h"
 #include "onnx/onnx_model.h"
+#include "report/plan_report.h"
 
 #include <fmt/format.h>
 
@@ -89,6 +91,33 @@ std::shared_ptr<const Importance> openImportance(const std::filesystem::path& pa
     if (const auto cause = whyDownloadFailed(file->head(256)))
         failOn(path, *cause);
     return std::make_shared<Importance>(gguf::readImportanceFile(file), model.tensors());
+}
+
+Plan openPlanFor(const Model& model, const PlanFile& file, const std::shared_ptr<const Importance>& known,
+                 std::vector<std::string>& notes)
+{
+    Plan plan;
+    try {
+        if (std::error_code ignored;
+            known && std::filesystem::equivalent(known->file()->path(), file.importance, ignored))
+            plan.options.importance = known;
+        else if (!file.importance.empty())
+            plan.options.importance = openImportance(file.importance, model);
+    } catch (const Error& error) {
+        notes.push_back(fmt::format("The plan's importance matrix is not in use. {}", error.what()));
+    }
+    std::ranges::move(describeSkips(applyPlanFile(model, file, plan)), std::back_inserter(notes));
+    return plan;
+}
+
+std::vector<Snapshot> openSnapshots(const Model& model, const PlanFile& file, const Plan& plan,
+                                    std::vector<std::string>& notes)
+{
+    std::vector<Snapshot> snapshots;
+    snapshots.reserve(file.snapshots.size());
+    for (const PlanFile& snapshot : file.snapshots)
+        snapshots.push_back({snapshot.name, openPlanFor(model, snapshot, plan.options.importance, notes)});
+    return snapshots;
 }
 
 std::filesystem::path sampleModelPath()

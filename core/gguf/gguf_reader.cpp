@@ -155,8 +155,7 @@ void absorbScales(std::vector<Tensor>& tensors, std::vector<Source>& sources)
         scale.storage.bytes.read(0, scale.bytes, scales.data());
         scales.resize(tensor.experts, float{scales.front()});
         tensor.bytes += scale.bytes;
-        sources[index].ownScale = sources[found->second].record;
-        sources[index].ownScale->space = scale.storage.bytes;
+        sources[index].ownScale.emplace(sources[found->second].record).space = scale.storage.bytes;
         absorbed[found->second] = true;
     }
     std::vector<Tensor> keptTensors;

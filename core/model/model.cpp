@@ -5,11 +5,48 @@
 #include <fmt/format.h>
 
 namespace tierscope {
+namespace {
+
+std::span<const uint64_t> withoutLeadingOnes(std::span<const uint64_t> shape)
+{
+    return {std::ranges::find_if(shape, [](uint64_t size) { return size != 1; }), shape.end()};
+}
+
+} // namespace
 
 Model::Model(Contents contents)
     : m_contents(std::move(contents))
 {
     describeTensors(m_contents.tensors);
+    for (const Tensor& tensor : tensors())
+        m_byId.emplace(tensor.id, m_byId.size());
+}
+
+const Tensor* Model::find(const std::string& id) const
+{
+    const auto found = m_byId.find(id);
+    return found == m_byId.end() ? nullptr : &tensors()[found->second];
+}
+
+Counterpart::Reader readerLike(Tensor tensor, const Tensor& original)
+{
+    tensor.extents = original.extents;
+    tensor.storage.transposed = original.storage.transposed;
+    return [tensor = std::move(tensor)](const Tile& tile, TileReader& reader, float* out) {
+        reader.forEachPiece(tensor, tile,
+                            [&](const Piece& piece) { out = std::copy_n(piece.values, piece.extents.weights(), out); });
+    };
+}
+
+std::optional<Counterpart> Model::counterpartOf(const Tensor& original) const
+{
+    // llama-quantize drops outer dimensions of 1.
+    const Tensor* tensor = find(original.id);
+    if (!tensor || !std::ranges::equal(withoutLeadingOnes(tensor->shape), withoutLeadingOnes(original.shape)))
+        return std::nullopt;
+    return Counterpart{tensor->type, tensor->tier, tensor->bytes,
+                       tensor->isDecodable() && tensor->experts == original.experts ? readerLike(*tensor, original)
+                                                                                    : nullptr};
 }
 
 uint64_t Model::weights() const

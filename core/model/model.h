@@ -2,6 +2,9 @@
 
 #include "model/layout.h"
 #include "model/plan.h"
+#include "model/tile_reader.h"
+
+#include <unordered_map>
 
 namespace tierscope {
 
@@ -48,6 +51,22 @@ struct MemoryPart {
     uint64_t bytes = 0;
 };
 
+/// How a model holds a tensor of the model that it was made from.
+struct Counterpart {
+    /// Gives a tile of the original's rows.
+    using Reader = std::function<void(const Tile&, TileReader&, float*)>;
+
+    std::string type;
+    const Tier* tier = nullptr;
+    uint64_t bytes = 0;
+    /// Empty if it cannot be decoded.
+    Reader read;
+    std::optional<size_t> blockSize;
+};
+
+/// Reads a decodable tensor with its rows cut as those of another of the same shape.
+Counterpart::Reader readerLike(Tensor tensor, const Tensor& original);
+
 /// A list of files opened read-only, and the rules of their format. It never changes, and any thread may use it.
 class Model {
 public:
@@ -73,6 +92,10 @@ public:
     const std::vector<Tensor>& tensors() const { return m_contents.tensors; }
     const std::vector<MetadataEntry>& metadata() const { return m_contents.metadata; }
     bool isSynthetic() const { return m_contents.isSynthetic; }
+
+    /// By id. Null if there is none.
+    const Tensor* find(const std::string& id) const;
+    virtual std::optional<Counterpart> counterpartOf(const Tensor& original) const;
 
     uint64_t weights() const;
     /// What to know when reading its figures, a sentence each.
@@ -112,6 +135,7 @@ protected:
 
 private:
     Contents m_contents;
+    std::unordered_map<std::string, size_t> m_byId;
 };
 
 using ModelPtr = std::shared_ptr<const Model>;

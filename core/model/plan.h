@@ -33,6 +33,17 @@ struct Assignment {
     bool operator==(const Assignment&) const = default;
 };
 
+/// Gives a tier to the tensors that have a role or match a glob, unless they are pinned.
+struct Rule {
+    std::string glob;
+    std::optional<Role> role;
+    /// The first and the last, or absent for any tensor.
+    std::optional<std::pair<int, int>> layers;
+    const Tier* tier = nullptr;
+
+    bool operator==(const Rule&) const = default;
+};
+
 /// What the user edits, saves and exports.
 struct Plan {
     /// One for each of the model's tensors. Each is a tier that the tensor can take under these options.
@@ -40,8 +51,17 @@ struct Plan {
     PlanOptions options;
     /// The preset that it started from, if any.
     std::string preset;
+    /// Later ones win. They are already applied to `tensors`, and are kept so that they can be edited.
+    std::vector<Rule> rules;
 
     bool operator==(const Plan&) const = default;
+};
+
+struct Snapshot {
+    std::string name;
+    Plan plan;
+
+    bool operator==(const Snapshot&) const = default;
 };
 
 } // namespace tierscope

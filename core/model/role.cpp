@@ -85,6 +85,15 @@ std::string_view roleName(Role role)
     return names[static_cast<size_t>(role)];
 }
 
+std::optional<Role> roleNamed(std::string_view name)
+{
+    for (size_t number = 0; number <= static_cast<size_t>(Role::Other); ++number) {
+        if (equalsIgnoringCase(roleName(static_cast<Role>(number)), name))
+            return static_cast<Role>(number);
+    }
+    return std::nullopt;
+}
+
 Role roleFromName(std::string_view name)
 {
     const std::string dotted = "." + lowerCase(name) + ".";

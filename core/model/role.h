@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace tierscope {
@@ -33,6 +34,9 @@ enum class Role : uint8_t {
 
 /// "MLP down"
 std::string_view roleName(Role role);
+
+/// The reverse, in any letter case.
+std::optional<Role> roleNamed(std::string_view name);
 
 /// Knows llama.cpp's names and the module names of common PyTorch exports.
 Role roleFromName(std::string_view name);

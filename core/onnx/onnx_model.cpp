@@ -1,6 +1,7 @@
 #include "onnx/onnx_model.h"
 
 #include "base/text.h"
+#include "onnx/counterparts.h"
 #include "onnx/element_types.h"
 #include "onnx/encodings.h"
 #include "onnx/external_data.h"
@@ -130,6 +131,11 @@ public:
         }
         layout.files = layOutFiles(skeleton, output);
         return layout;
+    }
+
+    std::optional<Counterpart> counterpartOf(const Tensor& original) const override
+    {
+        return find(original.id) ? Model::counterpartOf(original) : quantisedCounterpart(*this, original);
     }
 
     std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t /*contextTokens*/) const override

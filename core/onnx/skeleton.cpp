@@ -142,7 +142,8 @@ private:
 
     std::string copyField(uint64_t field, uint64_t size, std::optional<Message> inner, int depth)
     {
-        if (!inner && (m_copied += size) > kMostSkeletonBytes)
+        m_copied += inner ? 0 : size;
+        if (m_copied > kMostSkeletonBytes)
             m_cursor.fail("its graph is larger than the 2 GiB that protobuf can hold");
         const std::string content =
             inner ? strip(*inner, m_cursor.position() + size, depth + 1) : m_cursor.readString(size);

@@ -27,8 +27,9 @@ CodecPtr floatCodecOf(int elementType)
     return found == floats.end() ? nullptr : found->second;
 }
 
-/// A float tensor's values, from whichever field holds them. 16-bit floats are bit patterns in int32_data.
-Extent floatBytesOf(const TensorProto& tensor)
+/// The values of a tensor of floats or bytes, from whichever field holds them. Narrow types are bit patterns in
+/// int32_data.
+Extent inlineBytesOf(const TensorProto& tensor)
 {
     std::string bytes = tensor.raw_data();
     if (!tensor.has_raw_data() && tensor.data_type() == TensorProto::FLOAT) {
@@ -36,7 +37,7 @@ Extent floatBytesOf(const TensorProto& tensor)
             appendValue(bytes, value);
     } else if (!tensor.has_raw_data()) {
         for (const int32_t bits : tensor.int32_data())
-            appendValue(bytes, static_cast<uint16_t>(bits));
+            bytes.append(reinterpret_cast<const char*>(&bits), floatCodecOf(tensor.data_type()) ? 2 : 1);
     }
     return Extent::ofBytes(std::move(bytes));
 }
@@ -151,8 +152,9 @@ private:
         const Payload* payload = m_skeleton.payloadOf(proto);
         if (payload)
             tensor.storage.bytes = std::get<Extent>(payload->data);
-        else if (tensor.storage.codec)
-            tensor.storage.bytes = floatBytesOf(proto);
+        else if (tensor.storage.codec || proto.data_type() == TensorProto::INT8
+                 || proto.data_type() == TensorProto::UINT8)
+            tensor.storage.bytes = inlineBytesOf(proto);
         tensor.bytes = impliedSize(proto).value_or(payload ? sizeOf(payload->data) : proto.ByteSizeLong());
         if (tensor.storage.codec && tensor.storage.bytes.size != tensor.bytes)
             failOn(m_modelFile,

@@ -50,6 +50,7 @@ Skips applyPreset(const Model& model, const Preset& preset, Plan& plan)
     plan.preset = preset.name;
     plan.options.compute = preset.compute;
     plan.tensors.clear();
+    plan.rules.clear();
     Skips fallbacks;
     for (const PresetChoice& choice : model.choose(preset, plan.options)) {
         const Tensor& tensor = model.tensors()[plan.tensors.size()];

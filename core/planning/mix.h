@@ -20,7 +20,7 @@ Plan emptyPlan(const Model& model);
 /// Ignores letter case. An unknown name is an error that lists the known ones.
 const Preset& presetNamed(const Model& model, std::string_view name);
 
-/// Replaces every tier, and the compute type. Returns the preset's fallbacks.
+/// Replaces every tier, the rules and the compute type. Returns the preset's fallbacks.
 Skips applyPreset(const Model& model, const Preset& preset, Plan& plan);
 
 /// Pins the tensors that can take the tier to it. A null tier leaves them alone again.
@@ -48,6 +48,6 @@ struct Outcome {
     uint64_t bytes = 0;
 };
 
-Outcome outcomeOf(const Model& model, size_t tensor, const Plan& plan);
+Outcome outcomeOf(const Model& model, size_t index, const Plan& plan);
 
 } // namespace tierscope

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include <set>
-#include <unordered_map>
 
 namespace tierscope {
 namespace {
@@ -64,36 +63,29 @@ std::string pathFromPlan(const fs::path& target, const fs::path& plan)
     return (related ? to.lexically_relative(from) : to).generic_string();
 }
 
-} // namespace
-
-bool looksLikePlan(const fs::path& path)
+PlanFile::NamedRule readRule(const nlohmann::json& json, const fs::path& path)
 {
-    try {
-        const std::string head = std::string(trimmed(decodeText(InputFile(path).head(256))));
-        return head.find('\0') == std::string::npos && (head.starts_with('{') || head.starts_with('/'));
-    } catch (const Error&) {
-        return false;
-    }
+    const PlanFields fields(path);
+    const std::string role = fields.text(json, "role");
+    Rule rule{fields.text(json, "glob"), roleNamed(role)};
+    if (!rule.role && !role.empty())
+        failOn(path, fmt::format("a rule names the unknown role \"{}\"", role));
+    const nlohmann::json layers = fields.get(json, "layers", nlohmann::json::array());
+    if (layers.size() == 2 && layers[0].is_number_unsigned() && layers[1].is_number_unsigned())
+        rule.layers = {layers[0].get<int>(), layers[1].get<int>()};
+    else if (!layers.empty())
+        failOn(path, "a rule's \"layers\" must be two whole numbers, the first and the last");
+    return {rule, fields.text(json, "tier")};
 }
 
-PlanFile readPlanFile(const fs::path& path)
+/// What a plan and its snapshots have in common.
+void readMix(const nlohmann::json& root, PlanFile& file)
 {
-    const nlohmann::json root = readJsonFile(path);
-    const auto emptyObject = nlohmann::json::object();
+    const fs::path& path = file.path;
     const PlanFields fields(path);
-    if (!root.is_object() || root.value("format", nlohmann::json()) != kPlanFormat)
-        failOn(path, fmt::format(R"(this is not a Tierscope plan: it lacks "format": "{}")", kPlanFormat));
-    if (const nlohmann::json version = fields.get(root, "version", 0); version != kPlanFormatVersion)
-        failOn(path,
-               fmt::format("this plan has format version {}, and this Tierscope reads version {}", version.dump(),
-                           kPlanFormatVersion));
-    if (!root.contains("tensors"))
-        failOn(path, "this plan has no \"tensors\"");
-
-    const nlohmann::json model = fields.get(root, "model", emptyObject);
+    const auto emptyObject = nlohmann::json::object();
     const nlohmann::json options = fields.get(root, "options", emptyObject);
-    PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format"))),
-                  fields.text(root, "preset")};
+    file.preset = fields.text(root, "preset");
     const nlohmann::json blockSize = fields.get(options, "block_size", kDefaultBlockSize);
     if (std::ranges::none_of(kBlockSizes, [&](size_t size) { return blockSize == size; }))
         failOn(
@@ -111,6 +103,72 @@ PlanFile readPlanFile(const fs::path& path)
     const nlohmann::json tensors = fields.get(root, "tensors", emptyObject);
     for (const auto& [id, tier] : tensors.items())
         file.tensors.push_back({id, fields.text(tensors, id), pinned.contains(id)});
+    for (const nlohmann::json& rule : fields.get(root, "rules", nlohmann::json::array()))
+        file.rules.push_back(readRule(rule, path));
+}
+
+void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& root)
+{
+    // Built as a vector: inserting into ordered JSON searches all that is there.
+    std::vector<std::pair<const std::string, Json>> tensors;
+    Json pinned = Json::array();
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const auto [tier, isPinned] = plan.tensors[index];
+        if (tier || isPinned)
+            tensors.emplace_back(model.tensors()[index].id, tier ? Json(tier->name) : Json());
+        if (isPinned)
+            pinned.push_back(model.tensors()[index].id);
+    }
+    const Importance* importance = plan.options.importance.get();
+    root["preset"] = plan.preset.empty() ? Json() : Json(plan.preset);
+    root["options"] = {{"block_size", plan.options.blockSize},
+                       {"compute", computeName(plan.options.compute)},
+                       {"imatrix", importance ? Json(pathFromPlan(importance->file()->path(), path)) : Json()}};
+    root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
+    root["pinned"] = pinned;
+    for (const Rule& rule : plan.rules) {
+        Json& entry =
+            root["rules"].emplace_back(rule.role ? Json{{"role", roleName(*rule.role)}} : Json{{"glob", rule.glob}});
+        if (rule.layers)
+            entry["layers"] = *rule.layers;
+        entry["tier"] = rule.tier->name;
+    }
+}
+
+} // namespace
+
+bool looksLikePlan(const fs::path& path)
+{
+    try {
+        const std::string head = std::string(trimmed(decodeText(InputFile(path).head(256))));
+        return head.find('\0') == std::string::npos && (head.starts_with('{') || head.starts_with('/'));
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+PlanFile readPlanFile(const fs::path& path)
+{
+    const nlohmann::json root = readJsonFile(path);
+    const PlanFields fields(path);
+    if (!root.is_object() || root.value("format", nlohmann::json()) != kPlanFormat)
+        failOn(path, fmt::format(R"(this is not a Tierscope plan: it lacks "format": "{}")", kPlanFormat));
+    if (const nlohmann::json version = fields.get(root, "version", 0); version != kPlanFormatVersion)
+        failOn(path,
+               fmt::format("this plan has format version {}, and this Tierscope reads version {}", version.dump(),
+                           kPlanFormatVersion));
+    if (!root.contains("tensors"))
+        failOn(path, "this plan has no \"tensors\"");
+
+    const nlohmann::json model = fields.get(root, "model", nlohmann::json::object());
+    PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format")))};
+    readMix(root, file);
+    for (const nlohmann::json& snapshot : fields.get(root, "snapshots", nlohmann::json::array())) {
+        PlanFile part{path, file.model, file.family};
+        part.name = printable(fields.text(snapshot, "name"));
+        readMix(snapshot, part);
+        file.snapshots.push_back(std::move(part));
+    }
     return file;
 }
 
@@ -120,27 +178,27 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
         failOn(file.path,
                fmt::format("this plan is for the format {}, and {} is {}", file.family,
                            model.mainFile().filename().string(), familyName(model.family())));
-    std::unordered_map<std::string_view, size_t> byId;
-    for (size_t index = 0; index < model.tensors().size(); ++index)
-        byId.emplace(model.tensors()[index].id, index);
-
+    const auto tierFor = [&](const std::string& name, const std::string& owner) {
+        try {
+            return &tierNamed(model.family(), trimmed(name));
+        } catch (const UsageError& error) {
+            throw Error(fmt::format("{}: {}: {}", printable(file.path.string()), owner, error.what()));
+        }
+    };
     Plan loaded = emptyPlan(model);
     loaded.preset = file.preset;
     loaded.options = {file.blockSize, model.hasGraphOptions() ? file.compute : Compute::Fp32, plan.options.importance};
     Skips skips;
     for (const PlanFile::Entry& entry : file.tensors) {
-        const auto found = byId.find(entry.id);
-        if (found == byId.end()) {
+        if (const Tensor* tensor = model.find(entry.id))
+            loaded.tensors[static_cast<size_t>(tensor - model.tensors().data())] = {
+                entry.tier.empty() ? nullptr : tierFor(entry.tier, "tensor " + entry.id), entry.pinned};
+        else
             skips.push_back({printable(entry.id), "is in the plan but not in the model"});
-            continue;
-        }
-        try {
-            loaded.tensors[found->second] = {
-                entry.tier.empty() ? nullptr : &tierNamed(model.family(), trimmed(entry.tier)), entry.pinned};
-        } catch (const UsageError& error) {
-            throw Error(fmt::format("{}: tensor {}: {}", printable(file.path.string()), entry.id, error.what()));
-        }
     }
+    for (const PlanFile::NamedRule& named : file.rules)
+        loaded.rules.emplace_back(named.rule).tier =
+            tierFor(named.tier, fmt::format("rule {}", loaded.rules.size() + 1));
     if (!skips.empty() && skips.size() == file.tensors.size())
         failOn(file.path, fmt::format("none of this plan's tensors is in {}", model.mainFile().filename().string()));
     std::ranges::move(applyOptions(model, loaded.options, loaded), std::back_inserter(skips));
@@ -162,35 +220,19 @@ void refuseSource(const Model& model, const Plan& plan, const fs::path& path)
     }
 }
 
-void writePlanFile(const Model& model, const Plan& plan, const fs::path& path)
+void writePlanFile(const Model& model, const Plan& plan, const fs::path& path, const std::vector<Snapshot>& snapshots)
 {
     refuseSource(model, plan, path);
     if (std::error_code missing; fs::file_size(path, missing) > 0 && !missing && !looksLikePlan(path))
         failOn(path, "this file exists and is not a plan, so it is not replaced");
 
-    // Built as a vector: inserting into ordered JSON searches all that is there.
-    std::vector<std::pair<const std::string, Json>> tensors;
-    Json pinned = Json::array();
-    for (size_t index = 0; index < plan.tensors.size(); ++index) {
-        const auto [tier, isPinned] = plan.tensors[index];
-        if (tier || isPinned)
-            tensors.emplace_back(model.tensors()[index].id, tier ? Json(tier->name) : Json());
-        if (isPinned)
-            pinned.push_back(model.tensors()[index].id);
-    }
-    const Importance* importance = plan.options.importance.get();
-    const Json root{
+    Json root{
         {"format", kPlanFormat},
         {"version", kPlanFormatVersion},
-        {"model", {{"path", pathFromPlan(model.path(), path)}, {"format", lowerCase(familyName(model.family()))}}},
-        {"preset", plan.preset.empty() ? Json() : Json(plan.preset)},
-        {"options",
-         {{"block_size", plan.options.blockSize},
-          {"compute", computeName(plan.options.compute)},
-          {"imatrix", importance ? Json(pathFromPlan(importance->file()->path(), path)) : Json()}}},
-        {"tensors", Json::object_t(tensors.begin(), tensors.end())},
-        {"pinned", pinned},
-    };
+        {"model", {{"path", pathFromPlan(model.path(), path)}, {"format", lowerCase(familyName(model.family()))}}}};
+    writeMix(model, plan, path, root);
+    for (const Snapshot& snapshot : snapshots)
+        writeMix(model, snapshot.plan, path, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
     writeWholeFile(path, jsonText(root));
 }
 

@@ -14,6 +14,11 @@ struct PlanFile {
         bool pinned = false;
     };
 
+    struct NamedRule {
+        Rule rule;
+        std::string tier;
+    };
+
     std::filesystem::path path;
     std::filesystem::path model;
     std::string family;
@@ -22,6 +27,10 @@ struct PlanFile {
     Compute compute = Compute::Fp32;
     std::filesystem::path importance;
     std::vector<Entry> tensors;
+    std::vector<NamedRule> rules;
+    /// Each is a plan of its own, with a name.
+    std::vector<PlanFile> snapshots;
+    std::string name;
 };
 
 /// Whether the file starts as JSON does, which no model does.
@@ -34,7 +43,8 @@ PlanFile readPlanFile(const std::filesystem::path& path);
 Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
 
 /// Refuses to replace anything but an earlier JSON file, and never one of the model's own.
-void writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path);
+void writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path,
+                   const std::vector<Snapshot>& snapshots = {});
 
 /// Throws if the path is one of the files that the model or the plan reads, under any name.
 void refuseSource(const Model& model, const Plan& plan, const std::filesystem::path& path);

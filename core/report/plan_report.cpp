@@ -37,6 +37,7 @@ std::string PlanReport::asText() const
     for (const TierShare& share : preview.shares)
         shares.push_back({share.name, std::to_string(share.tensors), formatBytes(share.bytes)});
     std::vector<TextRow> files;
+    files.reserve(preview.files.size() + model.companions().size());
     for (const FileSize& file : preview.files)
         files.push_back({printable(file.path.string()), fmt::format("{} bytes", file.bytes)});
     for (const InputFilePtr& file : model.companions())

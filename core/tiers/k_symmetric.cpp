@@ -14,16 +14,12 @@ HWY_BEFORE_NAMESPACE();
 namespace tierscope::HWY_NAMESPACE {
 namespace {
 
-template <class Layout, int Bits>
+template <int Bits>
 struct Groups16 {
     static constexpr size_t kGroupWeights = 16;
     static constexpr int kCodeZero = 1 << (Bits - 1);
 
     static HWY_INLINE IntegerGrid grid() { return IntegerGrid(Bits); }
-    static HWY_INLINE void putCodes(LanePacker& out, size_t group, const Ints* codes)
-    {
-        out.putRun(Layout::codes(group), codes, kGroupWeights);
-    }
 
     /// Each half of the block interleaves four runs of 32 weights in the same bytes.
     static constexpr int quarter(size_t group) { return static_cast<int>(group % 8 / 2); }
@@ -33,7 +29,7 @@ struct Groups16 {
     }
 };
 
-struct SixBitLayout : Groups16<SixBitLayout, 6> {
+struct SixBitLayout : Groups16<6> {
     static constexpr int kScaleBits = 8;
     static constexpr int kScaleZero = 0;
     static constexpr size_t kUnitAt = 208;
@@ -46,10 +42,14 @@ struct SixBitLayout : Groups16<SixBitLayout, 6> {
     {
         return {{group / 8 * 64 + group % 4 * 16, quarter(group) / 2 * 4, 4}, twoBits(128, group)};
     }
+    static HWY_INLINE void putCodes(LanePacker& out, size_t group, const Ints* run)
+    {
+        out.putRun(codes(group), run, 16);
+    }
     static constexpr CodePlace scale(size_t group) { return {{192 + group, 0, 8}}; }
 };
 
-struct ThreeBitLayout : Groups16<ThreeBitLayout, 3> {
+struct ThreeBitLayout : Groups16<3> {
     static constexpr int kScaleBits = 6;
     static constexpr int kScaleZero = 32;
     static constexpr size_t kUnitAt = 108;
@@ -60,6 +60,10 @@ struct ThreeBitLayout : Groups16<ThreeBitLayout, 3> {
     static constexpr CodePlace codes(size_t group)
     {
         return {twoBits(32, group), {group % 2 * 16, static_cast<int>(group / 2), 1}};
+    }
+    static HWY_INLINE void putCodes(LanePacker& out, size_t group, const Ints* run)
+    {
+        out.putRun(codes(group), run, 16);
     }
     static constexpr CodePlace scale(size_t group)
     {

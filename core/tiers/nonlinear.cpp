@@ -86,7 +86,9 @@ void encodeSingle(LaneBlocks& blocks, LanePacker& out)
 {
     weighErrors(blocks, ExtraSmallLayout::kEmphasis);
     const Group group = groupOf(blocks, 0, 32);
-    const Floats scale = roundScaleToHalf(searchScale(group, NonlinearGrid(), ExtraSmallLayout::kPeaks));
+    const Floats fitted = searchScale(group, NonlinearGrid(), ExtraSmallLayout::kPeaks);
+    // No level is zero, so the smallest scale would overshoot a block of weights that are smaller still.
+    const Floats scale = roundScaleToHalf(hn::IfThenElseZero(hn::Abs(fitted) > floats(kSmallestHalf / 4), fitted));
     std::array<Ints, 32> codes;
     roundToGrid(group, NonlinearGrid(), scale, codes.data());
     out.putHalf(0, scale);

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import codec_speed, estimates, exports, large_models, quality
+from bench import codec_speed, estimates, exports, large_models, quality, window
 from bench.harness import Context
 from support import fixtures
 
@@ -17,6 +17,7 @@ SECTIONS: dict[str, Callable[[Context], None]] = {
     "large": large_models.explore,
     "estimates": estimates.measure,
     "scaling": large_models.scale,
+    "window": window.measure,
 }
 
 

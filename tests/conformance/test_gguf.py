@@ -191,3 +191,11 @@ def test_weights_beyond_fp16_are_reported(tmp_path):
 )
 def test_damaged_headers_name_the_cause(tmp_path, tensors, entries, cause):
     assert cause in refusal("inspect", write_raw(tmp_path / "bad.gguf", tensors, entries))
+
+
+def test_memory_counts_routed_experts_apart(tmp_path):
+    report = tierscope("plan", write_llama(tmp_path / "in.gguf", experts=4), "--context", 256)
+    experts = sum(tensor["bytes"] for tensor in report["tensors"] if "_exps" in tensor["id"])
+    others = sum(tensor["bytes"] for tensor in report["tensors"]) - experts
+    expected = {"weights": others, "routed experts": experts, "KV cache": 2 * 128 * 2 * 2 * 256}
+    assert {part["part"]: part["bytes"] for part in report["memory"]} == expected

@@ -145,3 +145,12 @@ def test_libggml_is_found_through_the_settings(monkeypatch):
     settings.parent.mkdir()
     settings.write_text(json.dumps({"llama_cpp": str(folder)}))
     assert missing() == []
+
+
+@pytest.mark.parametrize("model", ["gpt2", "smollm2"])
+def test_kv_cache_is_the_one_in_llama_cpps_log(real, model):
+    source = real / f"{model}-F16.gguf"
+    log = run("llama-completion", "-m", source, "-p", "Hi", "-n", 1, "-no-cnv", "-c", 700, "--verbose").stderr
+    mebibytes = float(re.findall(r"llama_kv_cache: size =\s*([\d.]+) MiB", log)[-1])
+    parts = {part["part"]: part["bytes"] for part in tierscope("plan", source, "--context", 700)["memory"]}
+    assert parts["KV cache"] / 2**20 == pytest.approx(mebibytes, abs=0.006)

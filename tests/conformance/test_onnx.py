@@ -228,3 +228,11 @@ def test_every_model_of_the_onnx_test_data_opens():
     assert len(models) > 1000
     for model in models:
         assert tierscope("plan", model)["bytes"] > 0
+
+
+def test_memory_counts_what_expands_at_load(tmp_path):
+    probes = Probes()
+    probes.product("packed", 64, 64)
+    probes.product("expanded", 64, 32)
+    report = tierscope("plan", probes.save(tmp_path / "in.onnx"), "--set", "packed=q4", "--set", "expanded=ternary")
+    assert [part["bytes"] for part in report["memory"]] == [64 * 64 * 4.5 / 8, 64 * 32 * 4]

@@ -77,7 +77,7 @@ private slots:
                 }
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "40212ea978bac38b");
+                QCOMPARE(QString::number(hash, 16), "ad38b3a94b4a0e05");
         });
     }
 
@@ -133,7 +133,7 @@ private slots:
                     const RoundTrip trip = throughCodec(*tier->codec(TierFamily::Onnx), gaussian(40 * columns, 1),
                                                         columns, importanceRow(columns));
                     QVERIFY2(trip.relativeError < (tier->name == "ternary" ? 0.6 : 0.13),
-                             qPrintable(QString("%1 x %2").arg(tier->name.data()).arg(columns)));
+                             qPrintable(QString("%1 x %2").arg(std::string(tier->name).c_str()).arg(columns)));
                 }
             }
         });

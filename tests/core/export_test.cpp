@@ -91,7 +91,19 @@ private slots:
                                           {"onnx::MatMul_788", {"ternary", true}}};
         QCOMPARE(assigned, expected);
 
-        writePlanFile(*model, plan, m_folder / "again.json");
+        const auto tier = [](const char* name) { return &tierNamed(TierFamily::Onnx, name); };
+        QCOMPARE(plan.rules,
+                 (std::vector<Rule>{{"", Role::AttentionQuery, std::pair(0, 0), tier("q8")},
+                                    {"*.pooler.*", {}, {}, tier("q4z")}}));
+        std::vector<std::string> notes;
+        const std::vector<Snapshot> snapshots = openSnapshots(*model, file, plan, notes);
+        QCOMPARE(snapshots.size(), 1U);
+        QCOMPARE(snapshots[0].name, "First try");
+        QCOMPARE(snapshots[0].plan.options.blockSize, 16U);
+        QCOMPARE(std::ranges::count(snapshots[0].plan.tensors, tier("nvfp4"), &Assignment::tier), 1);
+
+        writePlanFile(*model, plan, m_folder / "again.json", snapshots);
+        QCOMPARE(openSnapshots(*model, readPlanFile(m_folder / "again.json"), plan, notes), snapshots);
         Plan again;
         applyPlanFile(*model, readPlanFile(m_folder / "again.json"), again);
         QCOMPARE(again, plan);

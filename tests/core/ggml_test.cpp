@@ -103,7 +103,7 @@ private slots:
             const double slack = key.first->name == "Q8_0" && key.second ? 1.03 : 1.000001;
             QVERIFY2(errors.first <= errors.second * slack,
                      qPrintable(QString("%1, importance %2: %3")
-                                    .arg(key.first->name.data())
+                                    .arg(std::string(key.first->name).c_str())
                                     .arg(key.second)
                                     .arg(errors.first / errors.second)));
         }
@@ -118,7 +118,7 @@ private slots:
             const Codec& codec = *tier->gguf;
             QVERIFY2(throughCodec(codec, values, 512, importanceRow(512)).bytes
                          == throughGgml(*tier, values, 512, importanceRow(512)).bytes,
-                     tier->name.data());
+                     std::string(tier->name).c_str());
             QCOMPARE(failureOf([&] { throughCodec(codec, values, 512); }).contains("importance"),
                      codec.traits().needsImportance);
             QVERIFY(failureOf([&] { throughCodec(codec, values, 128, importanceRow(128)); }).contains("rows of 128"));

@@ -15,17 +15,20 @@
 #include <QMessageBox>
 #include <QPushButton>
 #include <QSettings>
+#include <QTabWidget>
 
 namespace tierscope::testing {
 
 /// Works the real window as a user does, by clicks and keys. A step that cannot be done throws.
 class Driver {
 public:
-    Driver()
+    /// A window that starts with a question does not become active.
+    explicit Driver(bool activates = true)
     {
         window.resize(1366, 768);
         window.show();
-        activate();
+        if (activates)
+            activate();
     }
 
     static void forgetSettings() { QSettings().clear(); }
@@ -59,6 +62,14 @@ public:
         QTest::keyClick(window.focusWidget(), key, modifiers);
     }
 
+    /// QTest's right click does not make the context menu event that a window system would.
+    static void rightClick(QWidget& widget, QPoint place)
+    {
+        QTest::mouseClick(&widget, Qt::RightButton, {}, place);
+        QContextMenuEvent event(QContextMenuEvent::Mouse, place, widget.mapToGlobal(place));
+        QApplication::sendEvent(&widget, &event);
+    }
+
     void type(const char* name, const QString& text)
     {
         QTest::keyClick(&find(name), Qt::Key_A, Qt::ControlModifier);
@@ -89,8 +100,8 @@ public:
                     qobject_cast<Popup*>(QApplication::activePopupWidget() ? QApplication::activePopupWidget()
                                                                            : QApplication::activeModalWidget())) {
                 poll.stop();
-                respond(*popup);
                 answered = true;
+                respond(*popup);
             }
         });
         poll.start(10);
@@ -182,6 +193,52 @@ public:
         const QHeaderView& header = *matrix().header();
         QTest::mouseClick(header.viewport(), Qt::LeftButton, {},
                           {header.sectionViewportPosition(column) + header.sectionSize(column) / 2, 12});
+    }
+
+    void showTab(const QString& title)
+    {
+        QTabBar& tabs = *find<QTabWidget>("overview").tabBar();
+        for (int index = 0; index < tabs.count(); ++index) {
+            if (tabs.tabText(index) == title)
+                QTest::mouseClick(&tabs, Qt::LeftButton, {}, tabs.tabRect(index).center());
+        }
+        QCoreApplication::processEvents();
+    }
+
+    /// Each row of a list, with its cells joined by bars.
+    QStringList lines(const char* name)
+    {
+        const auto& view = find<QAbstractItemView>(name);
+        const auto* tree = qobject_cast<const QTreeView*>(&view);
+        QStringList all;
+        for (int row = 0; row < view.model()->rowCount(); ++row) {
+            QStringList cells;
+            for (int column = 0; column < view.model()->columnCount(); ++column)
+                cells.append(view.model()->index(row, column).data().toString());
+            if (!tree || !tree->isRowHidden(row, {}))
+                all.append(cells.join('|'));
+        }
+        return all;
+    }
+
+    void clickLine(const char* name, int row)
+    {
+        auto& view = find<QAbstractItemView>(name);
+        view.scrollTo(view.model()->index(row, 0));
+        QTest::mouseClick(view.viewport(), Qt::LeftButton, {}, view.visualRect(view.model()->index(row, 0)).center());
+    }
+
+    void waitForText(const char* name, const QString& part)
+    {
+        waitFor([&] { return window.findChild<QLabel*>(name)->text().contains(part); }, qPrintable(part));
+    }
+
+    void addRule(const QString& match, const QString& layers, const QString& tier)
+    {
+        type("ruleMatch", match);
+        type("ruleLayers", layers);
+        choose("ruleTier", tier);
+        click("addRule");
     }
 
     /// The exact figure that the download bar gives to screen readers and in its tooltip.

@@ -7,27 +7,30 @@
 
 namespace tierscope::ui {
 
-/// Swaps whole plans, which take a few bytes per tensor.
-class Document::EditCommand : public QUndoCommand {
+namespace {
+
+/// Swaps a part of the document for its other state. Whole plans take only a few bytes per tensor.
+class SwapCommand : public QUndoCommand {
 public:
-    EditCommand(const QString& action, Document& document, Plan plan)
+    SwapCommand(const QString& action, std::function<void()> swap)
         : QUndoCommand(action)
-        , m_document(document)
-        , m_other(std::move(plan))
+        , m_swap(std::move(swap))
     {
     }
 
-    void redo() override { m_document.setPlan(std::exchange(m_other, m_document.plan())); }
-    void undo() override { redo(); }
+    void redo() override { m_swap(); }
+    void undo() override { m_swap(); }
 
 private:
-    Document& m_document;
-    Plan m_other;
+    std::function<void()> m_swap;
 };
+
+} // namespace
 
 Document::Document(Opened opened)
     : m_model(std::move(opened.model))
     , m_readingOrder(std::move(opened.readingOrder))
+    , m_snapshots(std::move(opened.snapshots))
     , m_planPath(std::move(opened.planPath))
     , m_rows(m_model->tensors().size())
 {
@@ -37,6 +40,8 @@ Document::Document(Opened opened)
             Job::post(closed, [this, update = std::move(update)]() mutable { receive(std::move(update)); });
         });
     setPlan(std::move(opened.plan));
+    if (opened.isUnsaved)
+        m_undoStack.resetClean();
 }
 
 Document::~Document()
@@ -78,8 +83,17 @@ void Document::setPlan(Plan plan)
 void Document::edit(const QString& action, Plan plan, const Skips& skips)
 {
     if (plan != m_plan)
-        m_undoStack.push(new EditCommand(action, *this, std::move(plan)));
+        m_undoStack.push(new SwapCommand(
+            action, [this, other = std::move(plan)]() mutable { setPlan(std::exchange(other, m_plan)); }));
     emit noticed(joinedLines(describeSkips(skips)));
+}
+
+void Document::setSnapshots(const QString& action, std::vector<Snapshot> snapshots)
+{
+    m_undoStack.push(new SwapCommand(action, [this, other = std::move(snapshots)]() mutable {
+        m_snapshots.swap(other);
+        emit snapshotsChanged();
+    }));
 }
 
 Plan Document::planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const
@@ -126,13 +140,13 @@ void Document::setOptions(const QString& action, const PlanOptions& options)
 void Document::savePlan(const std::filesystem::path& path, std::function<void()> done)
 {
     m_saveJob.start(
-        [model = m_model, plan = m_plan, path](const std::stop_token&) {
-            writePlanFile(*model, plan, path);
-            return plan;
+        [model = m_model, plan = m_plan, snapshots = m_snapshots, path](const std::stop_token&) {
+            writePlanFile(*model, plan, path, snapshots);
+            return std::pair(plan, snapshots);
         },
-        [this, path, done = std::move(done)](const Plan& saved) {
+        [this, path, done = std::move(done)](const auto& saved) {
             m_planPath = path;
-            if (saved == m_plan)
+            if (saved.first == m_plan && saved.second == m_snapshots)
                 m_undoStack.setClean();
             else
                 m_undoStack.resetClean();

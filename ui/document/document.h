@@ -35,8 +35,13 @@ public:
     void assign(const std::vector<size_t>& tensors, const Tier* tier);
     void applyPreset(const Preset* preset);
     void setOptions(const QString& action, const PlanOptions& options);
+    const std::vector<Snapshot>& snapshots() const { return m_snapshots; }
+    void setSnapshots(const QString& action, std::vector<Snapshot> snapshots);
     /// The plan as assign() would make it.
     Plan planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const;
+
+    /// For a Job's failures.
+    Job::OnFailure reportFailure();
 
     const std::filesystem::path& planPath() const { return m_planPath; }
     /// Writes in the background, then calls `done` if it worked.
@@ -44,6 +49,7 @@ public:
 
     /// Null until the analysis has reported on the tensor.
     const Row* row(size_t tensor) const { return m_rows[tensor].get(); }
+    const std::vector<std::shared_ptr<const Row>>& rows() const { return m_rows; }
     const Cell* cell(size_t tensor, const Tier& tier) const;
     AnalysisUpdate::Stage stage() const { return m_stage; }
     double progress() const { return m_progress; }
@@ -60,6 +66,7 @@ public:
 
 signals:
     void planChanged();
+    void snapshotsChanged();
     void previewChanged();
     void figuresChanged();
     void stageChanged();
@@ -70,16 +77,14 @@ signals:
     void failed(const QString& text);
 
 private:
-    class EditCommand;
-
     void setPlan(Plan plan);
     void refocus();
     void receive(AnalysisUpdate update);
-    Job::OnFailure reportFailure();
 
     ModelPtr m_model;
     std::vector<size_t> m_readingOrder;
     Plan m_plan;
+    std::vector<Snapshot> m_snapshots;
     std::vector<Outcome> m_outcomes;
     std::filesystem::path m_planPath;
     std::shared_ptr<const Preview> m_preview;

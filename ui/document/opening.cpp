@@ -1,9 +1,7 @@
 #include "document/opening.h"
 
-#include "base/error.h"
 #include "formats/formats.h"
 #include "planning/plan_file.h"
-#include "report/plan_report.h"
 
 #include <fmt/format.h>
 
@@ -28,13 +26,8 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
     opened.planPath = path;
     if (!isFound)
         opened.notes.emplace_back("The plan's own model is missing, so it was applied to the open one.");
-    try {
-        if (!file.importance.empty())
-            opened.plan.options.importance = openImportance(file.importance, *opened.model);
-    } catch (const Error& error) {
-        opened.notes.push_back(fmt::format("The plan's importance matrix is not in use. {}", error.what()));
-    }
-    std::ranges::move(describeSkips(applyPlanFile(*opened.model, file, opened.plan)), std::back_inserter(opened.notes));
+    opened.plan = openPlanFor(*opened.model, file, nullptr, opened.notes);
+    opened.snapshots = openSnapshots(*opened.model, file, opened.plan, opened.notes);
     return opened;
 }
 

@@ -12,6 +12,9 @@ struct Opened {
     std::filesystem::path planPath;
     std::vector<size_t> readingOrder;
     std::vector<std::string> notes;
+    std::vector<Snapshot> snapshots;
+    /// Recovered work, which is in no file of the user's.
+    bool isUnsaved = false;
 };
 
 /// Opens a model, a folder, or a plan with its model. It reads files, so it is for a background thread.

@@ -163,7 +163,7 @@ void DownloadPanel::weighPresets()
             for (const auto& [name, bytes] : sizes)
                 addSize(m_presets, qs(name), bytes);
         },
-        [this](const QString& message) { emit m_document.failed(message); });
+        m_document.reportFailure());
 }
 
 } // namespace tierscope::ui

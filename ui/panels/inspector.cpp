@@ -156,10 +156,9 @@ void Inspector::save(bool decoded)
         [model = m_document.sharedModel(), plan = m_document.plan(), index, decoded,
          path](const std::stop_token& stop) {
             writeNpy(*model, index, plan, decoded, pathOf(path), {.stop = stop});
-            return path;
+            return tr("Wrote %1.").arg(path);
         },
-        [this](const QString& written) { emit m_document.noticed(tr("Wrote %1.").arg(written)); },
-        [this](const QString& message) { emit m_document.failed(message); });
+        [this](const QString& note) { emit m_document.noticed(note); }, m_document.reportFailure());
 }
 
 } // namespace tierscope::ui

@@ -92,8 +92,7 @@ void MetadataPanel::showItems()
             }
             return lines.isEmpty() ? QStringList{tr("No item matches.")} : lines;
         },
-        [this](const QStringList& lines) { m_items.setStringList(lines); },
-        [this](const QString& message) { emit m_document.failed(message); });
+        [this](const QStringList& lines) { m_items.setStringList(lines); }, m_document.reportFailure());
 }
 
 } // namespace tierscope::ui

@@ -5,6 +5,7 @@
 
 #include <QFileDialog>
 #include <QPushButton>
+#include <QScrollArea>
 #include <QVBoxLayout>
 
 namespace tierscope::ui {
@@ -22,7 +23,8 @@ OptionsPanel::OptionsPanel(Document& document)
     auto* choose = named(new QPushButton(tr("Choose…")), "chooseImportance", tr("Choose an importance matrix"));
 
     auto* layout = new QVBoxLayout(this);
-    layout->setContentsMargins(12, 10, 12, 10);
+    layout->setContentsMargins(12, 4, 12, 6);
+    layout->setSpacing(4);
     const bool applies = document.model().hasGraphOptions();
     const auto addOption = [&](const QString& title, QWidget* control, const QString& explanation) {
         auto* row = new QHBoxLayout;
@@ -30,8 +32,7 @@ OptionsPanel::OptionsPanel(Document& document)
         row->addWidget(control);
         control->setEnabled(applies);
         layout->addLayout(row);
-        layout->addWidget(makeParagraph(applies ? explanation : tr("For ONNX models only."), Tone::Muted));
-        layout->addSpacing(10);
+        control->setToolTip(plainTooltip(applies ? explanation : tr("For ONNX models only.")));
     };
     addOption(tr("Block size"), m_blockSize,
               tr("How many weights of q4 and q4z share a scale. Smaller blocks are more accurate, and larger."));
@@ -43,8 +44,13 @@ OptionsPanel::OptionsPanel(Document& document)
     row->addWidget(m_clear);
     layout->addLayout(row);
     layout->addWidget(m_importance);
-    layout->addWidget(m_notes);
-    layout->addStretch();
+    // Notes can run long, so they scroll.
+    auto* notes = new QScrollArea;
+    notes->setWidgetResizable(true);
+    notes->setWidget(m_notes);
+    notes->setMinimumHeight(2 * fontMetrics().lineSpacing() + 4);
+    m_notes->setAlignment(Qt::AlignTop);
+    layout->addWidget(notes, 1);
 
     connect(m_blockSize, &QComboBox::activated, this, [this](int index) {
         change(tr("Change the block size"),
@@ -76,10 +82,9 @@ void OptionsPanel::refresh()
         static_cast<int>(std::ranges::find(kBlockSizes, options.blockSize) - kBlockSizes.begin()));
     m_compute->setCurrentIndex(static_cast<int>(options.compute));
     m_importance->setText(options.importance ? pathText(options.importance->file()->path().filename()) : tr("None"));
-    m_notes->setText(
-        options.importance
-            ? joinedLines(options.importance->notes())
-            : tr("A file from llama-imatrix tells the encoders which columns matter, and adds the weighted error."));
+    m_notes->setText(options.importance
+                         ? joinedLines(options.importance->notes())
+                         : tr("A file from llama-imatrix steers the encoders, and adds the weighted error."));
     m_clear->setVisible(options.importance != nullptr);
 }
 

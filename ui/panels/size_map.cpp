@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "common/theme.h"
 #include "common/widgets.h"
+#include "plots/plots.h"
 
 #include <QMouseEvent>
 #include <QPainter>
@@ -10,9 +11,11 @@
 
 namespace tierscope::ui {
 
-SizeMap::SizeMap(Document& document)
+SizeMap::SizeMap(Document& document, bool showsSelection)
     : m_document(document)
+    , m_showsSelection(showsSelection)
 {
+    setProperty(kIsPlot, true);
     named(this, "sizeMap", tr("Bytes by layer and role"));
     for (const auto signal : {&Document::planChanged, &Document::selectionChanged})
         connect(&document, signal, this, qOverload<>(&QWidget::update));
@@ -79,7 +82,7 @@ void SizeMap::paintEvent(QPaintEvent* /*event*/)
     };
     std::vector<bool> isSelected(m_document.model().tensors().size());
     for (const size_t tensor : m_document.selection())
-        isSelected[tensor] = true;
+        isSelected[tensor] = m_showsSelection;
     for (const Column& column : arrange()) {
         for (const auto& entry : column.boxes) {
             const size_t tensor = entry.first;

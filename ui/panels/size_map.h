@@ -11,7 +11,7 @@ class SizeMap : public QWidget {
     Q_OBJECT
 
 public:
-    explicit SizeMap(Document& document);
+    explicit SizeMap(Document& document, bool showsSelection = true);
 
     /// Empty if the tensor is not drawn.
     QRectF boxOf(size_t tensor) const;
@@ -33,6 +33,7 @@ private:
     std::vector<size_t> tensorsAt(QPointF position) const;
 
     Document& m_document;
+    bool m_showsSelection;
 };
 
 } // namespace tierscope::ui

@@ -9,18 +9,19 @@ namespace {
 
 class DepthPlot : public ThemedPlot {
 public:
-    explicit DepthPlot(Document& document)
+    DepthPlot(Document& document, bool showsSelection)
         : ThemedPlot("depthPlot", tr("Error by layer and role"))
         , m_document(document)
+        , m_showsSelection(showsSelection)
     {
         makeLogarithmic(yAxis);
         yAxis->ticker()->setTickCount(3);
-        yAxis->setLabel(tr("MSE as planned"));
+        yAxis->setLabel(tr("MSE"));
         xAxis->setLabel(tr("layer"));
         useWholeNumbers(xAxis);
         xAxis->ticker()->setTickCount(12);
-        setToolTip(plainTooltip(tr(
-            "A line for each role. Click a point to select its tensor. Several stacks of layers follow one another.")));
+        setToolTip(plainTooltip(tr("The planned tiers' error, a line for each role. Click a point to select its "
+                                   "tensor. Several stacks of layers follow one another.")));
         m_pace.setSingleShot(true);
         connect(&m_pace, &QTimer::timeout, this, &ThemedPlot::invalidate);
         // Figures arrive many times a second, and a deep model has thousands of points.
@@ -46,7 +47,7 @@ private:
         return {colours[index % colours.size()]};
     }
 
-    QString draw() override
+    QString populate() override
     {
         m_points.clear();
         m_roles.clear();
@@ -111,7 +112,7 @@ private:
         painter.setPen(QPen(theme().text, 1.5));
         painter.setBrush(Qt::NoBrush);
         for (const Point& point : m_points) {
-            if (selection.size() <= 100 && std::ranges::count(selection, point.tensor) > 0)
+            if (m_showsSelection && selection.size() <= 100 && std::ranges::count(selection, point.tensor) > 0)
                 painter.drawEllipse(pixelOf(point.depth, point.mse), 4.5, 4.5);
         }
     }
@@ -140,6 +141,7 @@ private:
     static constexpr size_t kLegendRows = 7;
 
     Document& m_document;
+    bool m_showsSelection;
     std::vector<Point> m_points;
     std::vector<QString> m_roles;
     int m_legendWidth = 0;
@@ -148,9 +150,9 @@ private:
 
 } // namespace
 
-QWidget* makeDepthPlot(Document& document)
+QWidget* makeDepthPlot(Document& document, bool showsSelection)
 {
-    return new DepthPlot(document);
+    return new DepthPlot(document, showsSelection);
 }
 
 } // namespace tierscope::ui

@@ -26,7 +26,7 @@ private:
         return detail.reach * ((2 * static_cast<double>(bin) + 1) / Detail::kBins - 1);
     }
 
-    QString draw() override
+    QString populate() override
     {
         const Detail* detail = m_source.detail();
         if (!detail)
@@ -90,7 +90,7 @@ public:
     }
 
 private:
-    QString draw() override
+    QString populate() override
     {
         m_peaks.clear();
         const Detail* detail = m_source.detail();

@@ -50,7 +50,7 @@ private:
         }
     }
 
-    QString draw() override
+    QString populate() override
     {
         m_points.clear();
         const auto tensor = m_document.current();
@@ -97,11 +97,11 @@ private:
             painter.setPen(point.isWorthChoosing || point.isPlanned ? QPen(colour) : QPen(theme().faint));
             painter.setBrush(point.isWorthChoosing || point.isPlanned ? colour : theme().surface);
             painter.drawEllipse(centre, radius, radius);
-            if (point.isWorthChoosing || point.isPlanned)
-                taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
+            taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
         }
         for (const Point& point : byRank) {
-            if (point.isPlanned || point.tier->isShownFirst(family) || (point.isWorthChoosing && height() > 240))
+            if (point.isPlanned || point.tier->isShownFirst(family)
+                || (point.isWorthChoosing && (height() > 240 || m_points.size() < 12)))
                 paintLabel(painter, point, taken);
         }
     }
@@ -113,9 +113,9 @@ private:
         const QString name = qs(point.tier->name);
         const QSizeF size(painter.fontMetrics().horizontalAdvance(name) + 2, painter.fontMetrics().capHeight() + 4);
         const QPointF centre = pixelOf(point.bits, point.mse);
-        for (const QPointF offset :
-             {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2), QPointF(-size.width() - 6, 3),
-              QPointF(-size.width() / 2, -size.height() - 6), QPointF(6, -size.height() - 10)}) {
+        for (const QPointF offset : {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2),
+                                     QPointF(-size.width() - 6, 3), QPointF(-size.width() / 2, -size.height() - 6),
+                                     QPointF(-size.width() / 2, 7), QPointF(6, -size.height() - 10)}) {
             const QRectF place(centre + offset, size);
             if (!QRectF(viewport()).contains(place) || place.left() < axisRect()->left()
                 || std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(place); }))

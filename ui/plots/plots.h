@@ -1,6 +1,9 @@
 #pragma once
 
+#include <QSize>
+
 class QComboBox;
+class QPaintDevice;
 class QWidget;
 
 /// The plots, as plain widgets: no other folder includes QCustomPlot. Each keeps itself up to date.
@@ -8,6 +11,12 @@ namespace tierscope::ui {
 
 class Document;
 class TensorDetail;
+
+/// The property that marks a widget as one for paintPlot().
+inline constexpr const char* kIsPlot = "isPlot";
+
+/// Paints a plot as it is now, whether or not it is on screen.
+void paintPlot(QWidget& plot, QPaintDevice& device, QSize size);
 
 /// The current tensor's MSE against bits per weight. A click on a point assigns its tier.
 QWidget* makeErrorPlot(Document& document);
@@ -21,7 +30,7 @@ QWidget* makeTensorMap(TensorDetail& detail, QComboBox& choice);
 /// MSE along one axis. The choice's items are rows, columns and experts.
 QWidget* makeErrorProfile(TensorDetail& detail, QComboBox& choice);
 
-/// The plan's relative error by layer, a line for each role. A click on a point selects its tensor.
-QWidget* makeDepthPlot(Document& document);
+/// The plan's MSE by layer, a line for each role. A click on a point selects its tensor.
+QWidget* makeDepthPlot(Document& document, bool showsSelection = true);
 
 } // namespace tierscope::ui

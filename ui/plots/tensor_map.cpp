@@ -20,6 +20,7 @@ public:
         useWholeNumbers(yAxis);
         yAxis->ticker()->setTickCount(2);
         yAxis->setRangeReversed(true);
+        axisRect()->setMinimumMargins({4, 10, 10, 2});
         setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
         m_pause.setSingleShot(true);
         connect(&m_pause, &QTimer::timeout, this, [this] { m_source.zoomTo(shownRegion()); });
@@ -69,7 +70,7 @@ private:
         return m_choice.currentIndex() == 0 ? map.errors : map.weights;
     }
 
-    QString draw() override
+    QString populate() override
     {
         const Detail* detail = m_source.detail();
         if (!detail)

@@ -2,6 +2,7 @@
 
 #include "common/theme.h"
 #include "common/widgets.h"
+#include "plots/plots.h"
 
 #include <QToolTip>
 
@@ -69,9 +70,24 @@ private:
     ThemedPlot& m_plot;
 };
 
+void paintPlot(QWidget& plot, QPaintDevice& device, QSize size)
+{
+    QCPPainter painter(&device);
+    if (auto* themed = dynamic_cast<ThemedPlot*>(&plot)) {
+        themed->redraw();
+        painter.setMode(QCPPainter::pmVectorized, device.devType() == QInternal::Printer);
+        painter.setMode(QCPPainter::pmNonCosmetic);
+        themed->toPainter(&painter, size.width(), size.height());
+    } else {
+        plot.resize(size);
+        plot.render(&painter);
+    }
+}
+
 ThemedPlot::ThemedPlot(const char* name, const QString& title)
 {
     named(this, name, title);
+    setProperty(kIsPlot, true);
     setFocusPolicy(Qt::NoFocus);
     setLocale(QLocale::c());
     new Overlay(this);
@@ -111,7 +127,7 @@ void ThemedPlot::redraw()
         axis->grid()->setZeroLinePen(Qt::NoPen);
     }
     clearPlottables();
-    m_whyEmpty = draw();
+    m_whyEmpty = populate();
     setAccessibleDescription(m_whyEmpty);
     replot(rpQueuedRefresh);
 }

@@ -10,12 +10,13 @@ class ThemedPlot : public QCustomPlot {
 public:
     ThemedPlot(const char* name, const QString& title);
 
-    /// Has draw() called soon, if the plot is visible, and otherwise when it becomes so.
+    /// Has populate() called soon, if the plot is visible, and otherwise when it becomes so.
     void invalidate();
+    void redraw();
 
 protected:
     /// Adds the plottables to an empty plot. Returns why there is nothing to show, or nothing.
-    virtual QString draw() = 0;
+    virtual QString populate() = 0;
     /// Paints over the plottables, in pixels.
     virtual void paintOverlay(QPainter& /*painter*/) { }
     virtual QString tooltipAt(QPointF /*position*/) { return {}; }
@@ -41,8 +42,6 @@ protected:
 
 private:
     class Overlay;
-
-    void redraw();
 
     QTimer m_timer;
     QString m_whyEmpty;

@@ -4,6 +4,7 @@
 #include "common/widgets.h"
 #include "formats/formats.h"
 #include "window/banner.h"
+#include "window/recovery.h"
 #include "window/start_page.h"
 #include "window/workbench.h"
 
@@ -43,6 +44,7 @@ MainWindow::MainWindow()
     : m_pages(named(new QStackedWidget, slot::kPages, {}))
     , m_startPage(new StartPage)
     , m_banner(new Banner)
+    , m_recovery(new Recovery(this))
 {
     applyAppearance(static_cast<Appearance>(QSettings().value("appearance").toInt()));
     setWindowIcon(applicationIcon());
@@ -66,6 +68,29 @@ MainWindow::MainWindow()
         resize(QSize(1500, 900).boundedTo(screen()->availableSize()));
     showRecentFiles();
     showTitle();
+    m_orphanSearch.start([](const std::stop_token&) { return Recovery::findOrphan(); },
+                         [this](const QString& orphan) { offerRecovery(orphan); }, [](const QString&) {});
+}
+
+void MainWindow::offerRecovery(const QString& orphan)
+{
+    if (orphan.isEmpty())
+        return;
+    auto* question = new QMessageBox(QMessageBox::Question, tr("Unsaved plan"),
+                                     tr("Tierscope ended unexpectedly while a plan had unsaved changes."),
+                                     QMessageBox::Discard, this);
+    question->setAttribute(Qt::WA_DeleteOnClose);
+    question->setDefaultButton(question->addButton(tr("Recover"), QMessageBox::AcceptRole));
+    question->setEscapeButton(question->addButton(tr("Later"), QMessageBox::RejectRole));
+    connect(question, &QMessageBox::finished, this, [this, question, orphan] {
+        const QMessageBox::ButtonRole answer = question->buttonRole(question->clickedButton());
+        if (answer == QMessageBox::AcceptRole)
+            load(tr("the unsaved plan"),
+                 [orphan, own = m_recovery->path()](const ModelPtr&) { return Recovery::recover(orphan, own); });
+        else if (answer == QMessageBox::DestructiveRole)
+            runInBackground([orphan] { QFile::remove(orphan); });
+    });
+    question->open();
 }
 
 MainWindow::~MainWindow()
@@ -149,6 +174,7 @@ void MainWindow::adopt(Opened opened)
     m_workbench.reset();
     m_document = std::make_unique<Document>(std::move(opened));
     m_workbench = std::make_unique<Workbench>(*this, *m_document);
+    m_recovery->watch(*m_document);
     m_undoGroup.addStack(&m_document->undoStack());
     m_undoGroup.setActiveStack(&m_document->undoStack());
     connect(m_document.get(), &Document::noticed, m_banner, &Banner::showNote);

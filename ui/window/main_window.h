@@ -10,6 +10,7 @@ class QStackedWidget;
 namespace tierscope::ui {
 
 class Banner;
+class Recovery;
 class StartPage;
 class Workbench;
 
@@ -42,16 +43,19 @@ private:
     void savePlan(bool askForName, const std::function<void()>& then);
     /// Calls `proceed` once any unsaved work is saved or given up.
     void afterSaving(const std::function<void()>& proceed);
+    void offerRecovery(const QString& orphan);
     void showRecentFiles();
     void showTitle();
 
     QStackedWidget* m_pages;
     StartPage* m_startPage;
     Banner* m_banner;
+    Recovery* m_recovery;
     QMenu* m_recentMenu = nullptr;
     QList<QAction*> m_needDocument;
     QUndoGroup m_undoGroup;
     Job m_loading;
+    Job m_orphanSearch;
     bool m_mayClose = false;
     std::unique_ptr<Document> m_document;
     std::unique_ptr<Workbench> m_workbench;

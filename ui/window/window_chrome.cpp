@@ -102,8 +102,8 @@ void showKeys(QMainWindow& window)
     add("S", QObject::tr("Sort by the current column"));
     add("Ctrl+A", QObject::tr("Select every tensor"));
     add("Ctrl+C", QObject::tr("Copy the selected rows as TSV"));
-    for (const QAction* menu : window.menuBar()->actions()) {
-        for (const QAction* action : menu->menu()->actions()) {
+    for (const QMenu* menu : window.menuBar()->findChildren<QMenu*>()) {
+        for (const QAction* action : menu->actions()) {
             if (!action->shortcut().isEmpty())
                 add(QKeySequence::listToString(action->shortcuts(), QKeySequence::NativeText).replace(';', ','),
                     action->text().remove('&').remove("…"));
@@ -148,6 +148,7 @@ void MainWindow::createMenus()
     m_needDocument << file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(*m_document, this))->open(); });
     m_needDocument.back()->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
     m_needDocument.back()->setObjectName("export");
+    m_needDocument << named(file->addMenu(tr("Re&port")), slot::kReportMenu, tr("Report"))->menuAction();
     file->addSeparator();
     file->addAction(tr("Locate llama.cpp…"), this, [this] {
         const QString folder =

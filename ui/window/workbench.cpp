@@ -1,15 +1,19 @@
 #include "window/workbench.h"
 
 #include "common/widgets.h"
+#include "panels/compare_panel.h"
 #include "panels/download_bar.h"
 #include "panels/download_panel.h"
 #include "panels/inspector.h"
 #include "panels/metadata_panel.h"
 #include "panels/options_panel.h"
+#include "panels/rules_panel.h"
 #include "panels/size_map.h"
+#include "panels/snapshots_panel.h"
 #include "plots/plots.h"
 #include "window/matrix_controls.h"
 #include "window/plan_actions.h"
+#include "window/reports.h"
 
 #include <QComboBox>
 #include <QDockWidget>
@@ -48,7 +52,11 @@ Workbench::Workbench(QMainWindow& window, Document& document)
     overview->addTab(makeDepthPlot(document), tr("Layers"));
     overview->addTab(new SizeMap(document), tr("Size"));
     overview->addTab(new DownloadPanel(document), tr("Download"));
+    overview->addTab(new RulesPanel(document), tr("Rules"));
+    overview->addTab(new SnapshotsPanel(document), tr("Snapshots"));
+    overview->addTab(new ComparePanel(document), tr("Compare"));
     overview->addTab(new MetadataPanel(document), tr("Metadata"));
+    new Reports(document, window, *window.findChild<QMenu*>(slot::kReportMenu), this);
     connect(matrix, &MatrixView::choiceHovered, download, &DownloadBar::showChoice);
 
     auto* edit = window.findChild<QMenu*>(slot::kEditMenu);

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "analysis/analysis.h"
+#include "planning/mix.h"
+
+namespace tierscope {
+
+/// One of a model's tensors as another file has it.
+struct Compared {
+    size_t tensor = 0;
+    std::string type;
+    /// The nearest tier of ours, if there is one.
+    const Tier* tier = nullptr;
+    uint64_t bytes = 0;
+    /// NaN where either side cannot be decoded.
+    double mse = NAN;
+    double relativeError = NAN;
+};
+
+struct Comparison {
+    std::vector<Compared> tensors;
+    /// The ids of those that the other file lacks, or has in another shape.
+    std::vector<std::string> missing;
+    std::optional<size_t> blockSize;
+};
+
+/// Measures the real error of every tensor that `other` shares with `model`. It is an error if it shares none.
+Comparison compareModels(const Model& model, const Model& other, const Task& task);
+
+/// Replaces the plan's tiers with the other file's.
+Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan);
+
+/// A plan's relative error over all weights, from estimates where nothing better is cached.
+double relativeErrorOf(const ModelPtr& model, const Plan& plan, const std::optional<Cache>& cache, const Task& task);
+
+} // namespace tierscope

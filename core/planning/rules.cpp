@@ -1,0 +1,58 @@
+#include "planning/rules.h"
+
+#include "base/text.h"
+
+namespace tierscope {
+namespace {
+
+bool ruleMatches(const Rule& rule, const Tensor& tensor)
+{
+    if (rule.layers && (tensor.layer < rule.layers->first || tensor.layer > rule.layers->second))
+        return false;
+    return rule.role ? tensor.role == *rule.role
+                     : globMatches(rule.glob, tensor.id) || globMatches(rule.glob, tensor.label);
+}
+
+} // namespace
+
+std::vector<RuleCatch> catchesOf(const Model& model, const Plan& plan)
+{
+    std::vector<RuleCatch> catches(plan.rules.size());
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const Tensor& tensor = model.tensors()[index];
+        bool isTaken = plan.tensors[index].pinned;
+        for (size_t number = plan.rules.size(); number-- > 0 && tensor.isAdjustable();) {
+            const Rule& rule = plan.rules[number];
+            if (!ruleMatches(rule, tensor))
+                continue;
+            if (isTaken || !model.offer(index, *rule.tier, plan.options).isAvailable()) {
+                ++catches[number].passedOver;
+            } else {
+                catches[number].tensors.push_back(index);
+                isTaken = true;
+            }
+        }
+    }
+    return catches;
+}
+
+void applyRules(const Model& model, std::vector<Rule> rules, Plan& plan)
+{
+    Plan base = emptyPlan(model);
+    base.options = plan.options;
+    if (const auto preset = std::ranges::find(model.presets(), plan.preset, &Preset::name);
+        preset != model.presets().end())
+        applyPreset(model, *preset, base);
+    for (const RuleCatch& earlier : catchesOf(model, plan)) {
+        for (const size_t index : earlier.tensors)
+            plan.tensors[index] = base.tensors[index];
+    }
+    plan.rules = std::move(rules);
+    const std::vector<RuleCatch> catches = catchesOf(model, plan);
+    for (size_t number = 0; number < catches.size(); ++number) {
+        for (const size_t index : catches[number].tensors)
+            plan.tensors[index].tier = plan.rules[number].tier;
+    }
+}
+
+} // namespace tierscope

@@ -1,0 +1,67 @@
+#include "report/model_card.h"
+
+#include "base/text.h"
+#include "report/plan_report.h"
+#include "report/text_table.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+/// Text that Markdown shows as it is.
+std::string literal(std::string_view text)
+{
+    std::string escaped;
+    for (const char letter : printable(text)) {
+        if (contains("\\`*_[]<>|#&!~$", {&letter, 1}))
+            escaped += '\\';
+        escaped += letter;
+    }
+    return escaped;
+}
+
+} // namespace
+
+std::string modelCardOf(const Model& model, const Plan& plan, double relativeError,
+                        const std::vector<CardPicture>& pictures)
+{
+    const Preview preview = previewOf(model, plan);
+    std::vector<TextRow> summary{
+        {"File", literal(preview.files.front().path.filename().string())},
+        {"Source", literal(model.mainFile().filename().string())},
+        {"Download", fmt::format("{} ({})", formatBytes(preview.download), describeSaving(model, preview))},
+        {"Bits per weight", formatBits(preview.bitsPerWeight)},
+        {"Relative weight error", fmt::format("about {:.2g}%", 100 * relativeError)},
+        {"Importance matrix",
+         plan.options.importance ? literal(plan.options.importance->file()->path().filename().string()) : "none"},
+    };
+    if (model.hasGraphOptions())
+        summary.push_back({"Block size and compute type",
+                           fmt::format("{}, {}", plan.options.blockSize, computeName(plan.options.compute))});
+    std::vector<TextRow> tiers{{"Tier", "Tensors", "Size", "What it is"}};
+    for (const TierShare& share : preview.shares)
+        tiers.push_back({literal(share.name), std::to_string(share.tensors), formatBytes(share.bytes),
+                         std::string(share.tier ? share.tier->sentence : "")});
+    std::vector<TextRow> tensors{{"Tensor", "Shape", "Tier", "Size"}};
+    for (const size_t index : readingOrder(model.tensors())) {
+        const Tensor& tensor = model.tensors()[index];
+        if (const Outcome outcome = outcomeOf(model, index, plan); tensor.isAdjustable())
+            tensors.push_back(
+                {literal(tensor.label), formatShape(tensor.shape), literal(outcome.name), formatBytes(outcome.bytes)});
+    }
+
+    std::string text = fmt::format("## Quantisation\n\n{}\n{}\n", markdownTable(summary), markdownTable(tiers));
+    for (const CardPicture& picture : pictures)
+        text += fmt::format("{0}:\n\n![{0}]({1})\n\n", picture.caption, picture.fileName);
+    for (const auto& notes : {model.notes(), preview.notes}) {
+        for (const std::string& note : notes)
+            text += literal(note) + "\n\n";
+    }
+    return text
+        + fmt::format("<details><summary>Every tensor</summary>\n\n{}\n</details>\n\nMade with Tierscope {}. Weight "
+                      "error is not a measure of the model's quality.\n",
+                      markdownTable(tensors), TIERSCOPE_VERSION);
+}
+
+} // namespace tierscope

@@ -1,0 +1,31 @@
+"""How promptly the window answers while the analysis runs."""
+
+import os
+import re
+
+from bench.harness import Context, print_table, verdict
+from support.programs import BIN, run
+
+
+def measure(context: Context) -> None:
+    models = {
+        "TIERSCOPE_MANY": context.generate("many", layers=555, width=256, mlp_width=768, vocabulary=512),
+        "TIERSCOPE_HUGE": context.generate("huge", layers=1, width=4096, mlp_width=4096, vocabulary=150_000),
+    }
+    run("sync")
+    output = run(
+        BIN / "ui_tests", "responsiveness", env=os.environ | {key: str(path) for key, path in models.items()}
+    ).stdout
+    for path in models.values():
+        path.unlink()
+    times = {name: float(value) for name, value in re.findall(r"figure (\w+) (\S+)", output)}
+    limits = {
+        "stall": ("Longest stall while paging through 5,000 tensors", 50),
+        "assign": ("From assigning a tier to all of them until the download bar changes", 50),
+        "plots": ("From selecting a 150,000 x 4,096 tensor until its histogram and map show", 300),
+    }
+    rows = [
+        [what, f"{times[key]:.0f} ms", f"{most} ms: {verdict(times[key] < most)}"]
+        for key, (what, most) in limits.items()
+    ]
+    print_table("The window, while the analysis runs", ["What", "Measured", "Target"], rows)

@@ -1,0 +1,86 @@
+// Not a test: scripts/bench runs it to time the window on the generated models in TIERSCOPE_MANY and TIERSCOPE_HUGE.
+#include "ui/driver.h"
+
+#include <QElapsedTimer>
+
+#include <iostream>
+
+using namespace tierscope;
+using namespace tierscope::testing;
+
+class Responsiveness : public QObject {
+    Q_OBJECT
+
+    /// In the real event loop: QTest's waits sleep for 10 ms at a time.
+    static double millisecondsUntil(const std::function<void()>& act, const std::function<bool()>& isDone)
+    {
+        QElapsedTimer clock;
+        clock.start();
+        act();
+        QTimer wake;
+        wake.start(1);
+        while (!isDone())
+            QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        return static_cast<double>(clock.nsecsElapsed()) / 1e6;
+    }
+
+    static void openQuietly(Driver& user, const char* variable)
+    {
+        user.window.open(qEnvironmentVariable(variable));
+        Driver::waitFor([&] { return user.window.document() != nullptr; }, "the model");
+        user.settle();
+    }
+
+private slots:
+    void timeTheWindow()
+    {
+        {
+            Driver user;
+            openQuietly(user, "TIERSCOPE_MANY");
+            QElapsedTimer sinceTick;
+            qint64 longest = 0;
+            int ticks = 0;
+            QTimer ticker;
+            connect(&ticker, &QTimer::timeout, [&] {
+                longest = std::max(longest, sinceTick.restart());
+                if (++ticks % 50 == 0)
+                    user.press(Qt::Key_PageDown);
+            });
+            sinceTick.start();
+            ticker.start(1);
+            millisecondsUntil([] {}, [&] { return user.document().progress() > 0.6; });
+            ticker.stop();
+            std::cout << "figure stall " << longest << '\n';
+
+            user.press(Qt::Key_A, Qt::ControlModifier);
+            double slowest = 0;
+            for (const Qt::Key key : {Qt::Key_1, Qt::Key_2, Qt::Key_3, Qt::Key_4}) {
+                QTest::qWait(200);
+                const QString before = user.text("downloadSize");
+                const QLabel& size = user.find<QLabel>("downloadSize");
+                slowest = std::max(slowest,
+                                   millisecondsUntil([&] { user.press(key); }, [&] { return size.text() != before; }));
+            }
+            QVERIFY(user.document().stage() != AnalysisUpdate::Stage::Idle);
+            std::cout << "figure assign " << slowest << '\n';
+        }
+        Driver user;
+        openQuietly(user, "TIERSCOPE_HUGE");
+        user.click(user.row("blk.0.attn_q.weight"));
+        QTest::qWait(100);
+        const QPoint place = user.centreOf(user.row("output.weight"));
+        const QWidget& map = user.find("tensorMap");
+        const QLabel& insight = user.find<QLabel>("insight");
+        const auto click = [&] {
+            QTest::mouseClick(user.matrix().viewport(), Qt::LeftButton, {}, place);
+            QCoreApplication::processEvents();
+        };
+        std::cout << "figure plots " << millisecondsUntil(click, [&] {
+            return !insight.text().isEmpty() && map.accessibleDescription().isEmpty();
+        }) << '\n';
+        QCOMPARE(user.text("inspectorTitle"), "output.weight");
+    }
+};
+
+TIERSCOPE_SUITE("responsiveness", Responsiveness);
+#include "responsiveness.moc"

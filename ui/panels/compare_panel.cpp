@@ -1,0 +1,99 @@
+#include "panels/compare_panel.h"
+
+#include "base/text.h"
+#include "common/widgets.h"
+#include "formats/formats.h"
+#include "matrix/figure.h"
+
+#include <QFileDialog>
+#include <QPushButton>
+#include <QVBoxLayout>
+
+namespace tierscope::ui {
+
+ComparePanel::ComparePanel(Document& document)
+    : m_document(document)
+    , m_status(named(makeParagraph({}, Tone::Muted), "compareStatus", tr("Comparison")))
+    , m_open(named(new QPushButton, "openOther", tr("Open another file to compare")))
+    , m_adopt(named(new QPushButton(tr("Adopt its mix")), "adoptMix", tr("Adopt the other file's mix")))
+    , m_list(named(new TensorList(document, {tr("Its type"), tr("Bits"), tr("Real MSE"), tr("Relative error")}),
+                   "compared", tr("The other file's tensors")))
+{
+    auto* side = new QVBoxLayout;
+    auto* buttons = new QHBoxLayout;
+    buttons->addWidget(m_open);
+    buttons->addWidget(m_adopt);
+    side->addLayout(buttons);
+    side->addWidget(m_status, 1);
+    m_status->setAlignment(Qt::AlignTop);
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(10, 4, 10, 0);
+    layout->setSpacing(14);
+    layout->addLayout(side, 1);
+    layout->addWidget(m_list, 3);
+    connect(m_open, &QPushButton::clicked, this, &ComparePanel::chooseFile);
+    connect(m_adopt, &QPushButton::clicked, this, [this] {
+        Plan plan = m_document.plan();
+        const Skips skips = adoptMix(m_document.model(), m_comparison, plan);
+        m_document.edit(tr("Adopt the other file's mix"), std::move(plan), skips);
+    });
+    showComparison();
+}
+
+void ComparePanel::chooseFile()
+{
+    if (m_job.isRunning()) {
+        m_job.cancel();
+        return showComparison();
+    }
+    const QString path = QFileDialog::getOpenFileName(this, tr("A quantised version of this model"),
+                                                      pathText(m_document.model().mainFile().parent_path()));
+    if (path.isEmpty())
+        return;
+    m_open->setText(tr("Cancel"));
+    m_job.start(
+        [this, model = m_document.sharedModel(), path](const std::stop_token& stop) {
+            const auto report = [&](double share) {
+                Job::post(stop, [this, share] { m_status->setText(tr("Comparing… %1%").arg(qRound(100 * share))); });
+            };
+            return compareModels(*model, *openModel(pathOf(path)), {.stop = stop, .progress = report});
+        },
+        [this, path](Comparison comparison) {
+            m_comparison = std::move(comparison);
+            m_name = QFileInfo(path).fileName();
+            showComparison();
+        },
+        [this](const QString& message) {
+            showComparison();
+            emit m_document.failed(message);
+        });
+}
+
+void ComparePanel::showComparison()
+{
+    std::vector<TensorList::Line> lines;
+    uint64_t bytes = 0;
+    uint64_t weights = 0;
+    for (const Compared& compared : m_comparison.tensors) {
+        const Tensor& tensor = m_document.tensor(compared.tensor);
+        bytes += compared.bytes;
+        weights += tensor.weights();
+        if (tensor.isAdjustable() || compared.mse > 0)
+            lines.emplace_back(
+                compared.tensor,
+                QStringList{qs(compared.type), qs(formatBits(bitsPerWeight(compared.bytes, tensor.weights()))),
+                            qs(formatError(compared.mse)),
+                            std::isfinite(compared.relativeError) ? formatPercent(compared.relativeError) : "–"});
+    }
+    m_list->setLines(lines);
+    m_open->setText(tr("Open a file…"));
+    m_adopt->setEnabled(!m_comparison.tensors.empty());
+    QString status = tr("Open someone's quantised version of this model to see each tensor's type and real error.");
+    if (!m_comparison.tensors.empty())
+        status = tr("%1: %2 of tensors, %3 bits per weight.")
+                     .arg(m_name, qs(formatBytes(bytes)), qs(formatBits(bitsPerWeight(bytes, weights))));
+    m_status->setText(
+        m_comparison.missing.empty() ? status : status + tr(" It lacks %1.").arg(qs(listOf(m_comparison.missing))));
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,89 @@
+#include "window/recovery.h"
+
+#include "common/widgets.h"
+#include "planning/plan_file.h"
+
+#include <QDir>
+#include <QStandardPaths>
+#include <QUuid>
+
+namespace tierscope::ui {
+namespace {
+
+QDir recoveryFolder()
+{
+    return {QStandardPaths::writableLocation(QStandardPaths::GenericDataLocation) + "/tierscope/recovery"};
+}
+
+std::shared_ptr<QLockFile> lockFor(const QString& path)
+{
+    auto lock = std::make_shared<QLockFile>(path + ".lock");
+    // A lock is stale only once its process is gone, however old it is.
+    lock->setStaleLockTime(0);
+    return lock;
+}
+
+} // namespace
+
+Recovery::Recovery(QObject* parent)
+    : QObject(parent)
+    , m_path(recoveryFolder().filePath(QUuid::createUuid().toString(QUuid::Id128) + ".json"))
+    , m_lock(lockFor(m_path))
+{
+    m_writer.setMaxThreadCount(1);
+    m_writer.start([lock = m_lock] {
+        recoveryFolder().mkpath(".");
+        lock->tryLock();
+    });
+    m_pause.setSingleShot(true);
+    m_pause.setInterval(500);
+    connect(&m_pause, &QTimer::timeout, this, &Recovery::store);
+}
+
+Recovery::~Recovery()
+{
+    m_writer.waitForDone();
+    QFile::remove(m_path);
+}
+
+void Recovery::watch(Document& document)
+{
+    m_document = &document;
+    connect(&document.undoStack(), &QUndoStack::indexChanged, &m_pause, [this] { m_pause.start(); });
+    connect(&document.undoStack(), &QUndoStack::cleanChanged, &m_pause, [this] { m_pause.start(); });
+    m_pause.start();
+}
+
+void Recovery::store()
+{
+    if (!m_document || m_document->undoStack().isClean())
+        return m_writer.start([path = m_path] { QFile::remove(path); });
+    m_writer.start([model = m_document->sharedModel(), plan = m_document->plan(), snapshots = m_document->snapshots(),
+                    path = pathOf(m_path)] {
+        try {
+            writePlanFile(*model, plan, path, snapshots);
+        } catch (const std::exception& error) {
+            qWarning("Unsaved work cannot be kept for recovery. %s", error.what());
+        }
+    });
+}
+
+QString Recovery::findOrphan()
+{
+    for (const QFileInfo& file : recoveryFolder().entryInfoList({"*.json"}, QDir::Files, QDir::Time)) {
+        if (lockFor(file.filePath())->tryLock())
+            return file.filePath();
+    }
+    return {};
+}
+
+Opened Recovery::recover(const QString& orphan, const QString& ownPath)
+{
+    Opened opened = openPath(pathOf(orphan), nullptr);
+    opened.planPath.clear();
+    opened.isUnsaved = true;
+    std::filesystem::rename(pathOf(orphan), pathOf(ownPath));
+    return opened;
+}
+
+} // namespace tierscope::ui

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "document/document.h"
+
+#include <QLockFile>
+#include <QPointer>
+#include <QThreadPool>
+#include <QTimer>
+
+namespace tierscope::ui {
+
+/// Keeps a copy of unsaved work while a window is open. A copy that no running window has locked is from a crash.
+class Recovery : public QObject {
+    Q_OBJECT
+
+public:
+    explicit Recovery(QObject* parent);
+    ~Recovery() override;
+
+    void watch(Document& document);
+
+    /// The newest copy that a crash left, or an empty string. It reads the disk, so it is for a background thread.
+    static QString findOrphan();
+    /// Opens that copy as unsaved work, and takes it over. For a background thread too.
+    static Opened recover(const QString& orphan, const QString& ownPath);
+    const QString& path() const { return m_path; }
+
+private:
+    void store();
+
+    QString m_path;
+    std::shared_ptr<QLockFile> m_lock;
+    QPointer<Document> m_document;
+    QTimer m_pause;
+    /// One thread, so that a removal cannot overtake a write.
+    QThreadPool m_writer;
+};
+
+} // namespace tierscope::ui
