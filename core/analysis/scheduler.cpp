@@ -23,10 +23,8 @@ public:
     {
         if (m_focus.effort == Focus::Effort::Paused)
             return;
-        Tiers own;
-        Tiers slow;
-        for (const Tier* tier : model.tiers())
-            (tier->use == Tier::Use::Grid ? slow : own).push_back(tier);
+        Tiers own = model.tiers();
+        std::erase_if(own, [](const Tier* tier) { return tier->use == Tier::Use::Grid; });
         const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
         const double seconds =
             static_cast<double>(model.weights() * own.size()) / kWeightsPerSecond / static_cast<double>(threads);
@@ -39,15 +37,14 @@ public:
             m_steps.push_back({Stage::Refining, m_focus.visible, own});
             m_steps.push_back({Stage::Refining, all, own});
         } else {
-            m_steps.push_back({Stage::Refining, m_focus.visible, {}, true});
-            m_steps.push_back({Stage::Refining, all, {}, true});
+            m_steps.push_back({Stage::Refining, m_focus.visible, {}, Planned::Fast});
+            m_steps.push_back({Stage::Refining, all, {}, Planned::Fast});
         }
-        m_steps.push_back(
-            {Stage::EstimatingSlowTiers, {selected.begin(), selected.begin() + (selected.empty() ? 0 : 1)}, slow});
-        m_steps.push_back({Stage::EstimatingSlowTiers, m_focus.visible, m_focus.slowTiers, true});
-        m_steps.push_back({Stage::EstimatingSlowTiers, all, m_focus.slowTiers, true});
+        // Only where they are on show or in the plan: libggml takes seconds to prepare some, and cannot be interrupted.
+        m_steps.push_back({Stage::EstimatingSlowTiers, m_focus.visible, m_focus.slowTiers, Planned::Slow});
+        m_steps.push_back({Stage::EstimatingSlowTiers, all, m_focus.slowTiers, Planned::Slow});
         if (everything)
-            m_steps.push_back({Stage::Refining, all, m_focus.slowTiers});
+            m_steps.push_back({Stage::Refining, all, m_focus.slowTiers, Planned::Slow});
     }
 
     const PlanOptions& options() const { return m_focus.plan.options; }
@@ -83,19 +80,23 @@ public:
     }
 
 private:
+    /// Which kind of planned tier a step takes on beside its own.
+    enum class Planned : uint8_t { None, Fast, Slow };
+
     struct Step {
         Stage stage;
         std::vector<size_t> tensors;
         Tiers tiers;
-        bool withPlannedTier = false;
+        Planned planned = Planned::None;
     };
 
     Tiers tiersFor(const Step& step, size_t tensor) const
     {
         Tiers tiers = step.tiers;
-        const Tier* planned = step.withPlannedTier ? m_model.encodedTier(tensor, m_focus.plan) : nullptr;
-        const bool slowStage = step.stage == Stage::EstimatingSlowTiers;
-        if (planned && (planned->use == Tier::Use::Grid) == slowStage && std::ranges::count(tiers, planned) == 0)
+        const Tier* planned = step.planned != Planned::None ? m_model.encodedTier(tensor, m_focus.plan) : nullptr;
+
+        if (planned && (planned->use == Tier::Use::Grid) == (step.planned == Planned::Slow)
+            && std::ranges::count(tiers, planned) == 0)
             tiers.push_back(planned);
         return tiers;
     }

@@ -31,10 +31,10 @@ const FigureInfo& infoOf(Figure figure)
 QString formatPercent(double share)
 {
     const double percent = 100 * share;
-    return (percent == 0 || percent >= 9.95
-                ? QString::number(percent, 'f', 0)
-                : QString::number(percent, percent < 0.01 ? 'f' : 'g', percent < 0.01 ? 3 : 2))
-        + '%';
+    int decimals = 0;
+    for (double limit = 9.95; percent > 0 && percent < limit && decimals < 4; limit /= 10)
+        ++decimals;
+    return QString::number(percent, 'f', decimals) + '%';
 }
 
 double Totals::value(Figure figure) const

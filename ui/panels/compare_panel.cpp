@@ -21,6 +21,7 @@ ComparePanel::ComparePanel(Document& document)
 {
     auto* side = new QVBoxLayout;
     auto* buttons = new QHBoxLayout;
+    buttons->setSpacing(6);
     buttons->addWidget(m_open);
     buttons->addWidget(m_adopt);
     side->addLayout(buttons);

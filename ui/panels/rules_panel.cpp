@@ -64,6 +64,7 @@ RulesPanel::RulesPanel(Document& document)
     m_list->header()->resizeSection(0, fontMetrics().averageCharWidth() * 36);
 
     auto* form = new QHBoxLayout;
+    form->setSpacing(6);
     form->addWidget(m_match, 1);
     form->addWidget(m_layers);
     form->addWidget(m_tier);

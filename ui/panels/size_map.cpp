@@ -95,14 +95,17 @@ void SizeMap::paintEvent(QPaintEvent* /*event*/)
                 const QString size = qs(outcome.name) + ", " + qs(formatBytes(outcome.bytes));
                 return column.boxes.size() == 1
                     ? QStringList{size, qs(outcome.name)}
-                    : QStringList{name + '\n' + size, name, name.section('_', -1).section('.', -1)};
+                    : QStringList{name + '\n' + size, name.section('_', -1).section('.', -1)};
             });
             painter.setPen(QPen(theme().text, 2, Qt::SolidLine, Qt::SquareCap, Qt::MiterJoin));
             if (isSelected[tensor] && box.width() > 3)
                 painter.drawRect(box.adjusted(1, 1, -1, -1));
         }
         label(column.foot, theme().muted,
-              [&] { return QStringList{column.title, column.title.section(' ', -1).section('.', -1)}; });
+              [&] { // Layers of nearly the same width should read alike, so each gets its number alone.
+                  const QString number = column.title.section(' ', -1);
+                  return QStringList{number, number.section('.', -1)};
+              });
     }
     if (isSelected.empty())
         label(rect(), theme().muted, [] { return QStringList{tr("This model has no tensors.")}; });

@@ -21,7 +21,7 @@ SnapshotsPanel::SnapshotsPanel(Document& document)
     m_name->setPlaceholderText(tr("Name for a snapshot of the plan"));
     auto* keepButton = named(new QPushButton(tr("Keep")), "keepSnapshot", tr("Keep a snapshot"));
     auto* grid = new QGridLayout;
-    grid->setVerticalSpacing(4);
+    grid->setSpacing(6);
     grid->addWidget(m_name, 0, 0, 1, 2);
     grid->addWidget(keepButton, 0, 2);
     grid->setColumnStretch(1, 1);
