@@ -22,24 +22,51 @@ struct Arguments {
     std::string parameters;
     std::vector<std::string> tiers;
     std::string planOutput;
+    std::string recipeOutput;
     std::optional<uint64_t> context;
 
     std::string plan;
     std::string preset;
+    std::string recipe;
     std::vector<std::string> settings;
+    std::string fit;
+    std::vector<std::string> allowed;
+    std::string sensitivity;
+    std::string split;
 
     std::string importance;
     std::optional<size_t> blockSize;
     std::string compute;
 
+    std::vector<std::string> others;
+    std::string text;
+    std::string questions;
+    std::string inputs;
+    std::optional<size_t> chunks;
+    std::string orderings = "cyclic";
+    std::string instruction;
+    std::string baseline = "auto";
+    std::optional<double> leastSpeed;
+    std::string llamaArguments;
+    std::string tokenizer;
+    bool thorough = false;
+
     Task task;
 };
 
+// commands.cpp
 void runTiers(const Arguments& arguments);
 void runInspect(const Arguments& arguments);
 void runPlan(const Arguments& arguments);
 void runExport(const Arguments& arguments);
+void runRecipe(const Arguments& arguments);
 void runCompare(const Arguments& arguments);
 void runSample(const Arguments& arguments);
+
+// running_commands.cpp
+void runEval(const Arguments& arguments);
+void runMeasure(const Arguments& arguments);
+void runImatrix(const Arguments& arguments);
+void runSetup(const Arguments& arguments);
 
 } // namespace tierscope::cli

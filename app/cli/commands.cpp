@@ -1,10 +1,11 @@
 #include "base/error.h"
 #include "base/json_file.h"
-#include "base/platform.h"
 #include "base/text.h"
-#include "cli/arguments.h"
+#include "cli/mix_arguments.h"
+#include "cli/progress_line.h"
 #include "export/exporter.h"
 #include "formats/formats.h"
+#include "formats/runtimes.h"
 #include "planning/plan_file.h"
 #include "report/comparison_report.h"
 #include "report/matrix_report.h"
@@ -15,44 +16,9 @@
 
 #include <charconv>
 #include <iostream>
-#include <set>
 
 namespace tierscope::cli {
 namespace {
-
-/// A percentage on one line of the terminal, wiped when the work ends. Logs and pipes get nothing.
-class ProgressLine {
-public:
-    explicit ProgressLine(std::string_view activity)
-        : m_activity(activity)
-    {
-    }
-    ProgressLine(const ProgressLine&) = delete;
-    ProgressLine& operator=(const ProgressLine&) = delete;
-    ~ProgressLine() { std::cerr << (m_percent >= 0 ? "\r\x1B[K" : ""); }
-
-    void show(double share)
-    {
-        if (const auto percent = static_cast<int>(100 * share); m_isTerminal && percent != m_percent)
-            std::cerr << '\r' << m_activity << ' ' << (m_percent = percent) << '%';
-    }
-
-    Task watch(Task task)
-    {
-        task.progress = [this](double share) { show(share); };
-        return task;
-    }
-
-private:
-    std::string_view m_activity;
-    bool m_isTerminal = errorStreamIsTerminal();
-    int m_percent = -1;
-};
-
-void append(std::vector<std::string>& notes, const std::vector<std::string>& more)
-{
-    notes.insert(notes.end(), more.begin(), more.end());
-}
 
 /// Notes are part of a text report. Beside JSON or CSV they go to stderr too, where a person sees them.
 void print(const std::string& results, bool isText, const std::vector<std::string>& notes)
@@ -77,66 +43,6 @@ uint64_t parseCount(const std::string& text)
     return static_cast<uint64_t>(std::llround(count));
 }
 
-struct Mix {
-    ModelPtr model;
-    Plan plan;
-    Skips skipped;
-    std::vector<std::string> notes;
-    std::vector<Snapshot> snapshots;
-};
-
-/// Everything but the preset and the settings.
-Mix openWithOptions(const Arguments& arguments)
-{
-    Mix mix{openModel(arguments.model)};
-    const Model& model = *mix.model;
-    mix.plan = emptyPlan(model);
-    mix.notes = model.notes();
-    const auto file = arguments.plan.empty() ? std::nullopt : std::optional(readPlanFile(arguments.plan));
-    const std::filesystem::path importance =
-        arguments.importance.empty() && file ? file->importance.string() : arguments.importance;
-    if (!importance.empty()) {
-        mix.plan.options.importance = openImportance(importance, model);
-        append(mix.notes, mix.plan.options.importance->notes());
-    }
-    if (file)
-        mix.skipped = applyPlanFile(model, *file, mix.plan);
-    if (file && !arguments.planOutput.empty())
-        mix.snapshots = openSnapshots(model, *file, mix.plan, mix.notes);
-    if (model.hasGraphOptions())
-        mix.plan.options.blockSize = arguments.blockSize.value_or(mix.plan.options.blockSize);
-    else if (arguments.blockSize || !arguments.compute.empty())
-        mix.notes.push_back(
-            fmt::format("--block-size and --compute have no effect on a {} model.", familyName(model.family())));
-    return mix;
-}
-
-void applyCompute(const Arguments& arguments, Mix& mix)
-{
-    if (mix.model->hasGraphOptions() && !arguments.compute.empty())
-        mix.plan.options.compute = arguments.compute == "fp16" ? Compute::Fp16 : Compute::Fp32;
-}
-
-Mix openWithMix(const Arguments& arguments)
-{
-    Mix mix = openWithOptions(arguments);
-    const Model& model = *mix.model;
-    if (!arguments.preset.empty() || (arguments.plan.empty() && arguments.settings.empty()))
-        mix.skipped = applyPreset(
-            model, presetNamed(model, arguments.preset.empty() ? model.defaultPreset() : arguments.preset), mix.plan);
-    applyCompute(arguments, mix);
-    for (const std::string& setting : arguments.settings) {
-        const SettingResult result = applySetting(model, setting, mix.plan);
-        // Whatever a setting matches, it has the last word on.
-        std::set<std::string_view> matched;
-        for (const size_t tensor : result.matches)
-            matched.insert(model.tensors()[tensor].id);
-        std::erase_if(mix.skipped, [&](const Skip& skip) { return matched.contains(skip.id); });
-        mix.skipped.insert(mix.skipped.end(), result.skips.begin(), result.skips.end());
-    }
-    return mix;
-}
-
 Preview previewFor(const Arguments& arguments, Mix& mix)
 {
     Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
@@ -148,25 +54,20 @@ void printReport(const Arguments& arguments, const Mix& mix, const Preview& prev
 {
     const PlanReport report{
         *mix.model, mix.plan, preview, mix.skipped, mix.notes, written, arguments.context.value_or(kUsualContext)};
+    // REPORT-DAMAGE
     print(arguments.json ? report.asJson() : report.asText(), !arguments.json, mix.notes);
 }
 
 Tiers tiersToInspect(const Arguments& arguments, const Model& model)
 {
-    Tiers tiers;
     const bool all = arguments.tiers.size() == 1 && equalsIgnoringCase(arguments.tiers.front(), "all");
-    if (all || arguments.tiers.empty()) {
-        std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), [&](const Tier* tier) {
-            return all
-                || (arguments.json || arguments.csv ? tier->use != Tier::Use::Grid
-                                                    : tier->isShownFirst(model.family()));
-        });
-        return tiers;
-    }
-    for (const std::string& name : arguments.tiers) {
-        if (const Tier* tier = &tierNamed(model.family(), trimmed(name)); std::ranges::count(tiers, tier) == 0)
-            tiers.push_back(tier);
-    }
+    if (!all && !arguments.tiers.empty())
+        return tiersNamed(model, arguments.tiers);
+    Tiers tiers;
+    std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), [&](const Tier* tier) {
+        return all
+            || (arguments.json || arguments.csv ? tier->use != Tier::Use::Grid : tier->isShownFirst(model.family()));
+    });
     return tiers;
 }
 
@@ -185,11 +86,14 @@ void runTiers(const Arguments& arguments)
 void runInspect(const Arguments& arguments)
 {
     Mix mix = openWithOptions(arguments);
-    applyCompute(arguments, mix);
     const Model& model = *mix.model;
     const PlanOptions& options = mix.plan.options;
     MatrixReport report{model, tiersToInspect(arguments, model), options.blockSize, {}, mix.notes};
-    Analysis analysis(mix.model, arguments.noCache ? std::nullopt : std::optional(Cache::forThisUser()));
+    if (!mix.sensitivities.empty()) {
+        report.damage = std::make_shared<DamageModel>(model, readSensitivityFile(mix.sensitivities, model));
+        append(report.notes, report.damage->notes(options));
+    }
+    Analysis analysis(mix.model, cacheFor(arguments));
     std::vector<std::string> nonFinite;
     try {
         ProgressLine progress(arguments.exact ? "Measuring" : "Estimating");
@@ -224,7 +128,7 @@ void runPlan(const Arguments& arguments)
     Mix mix = openWithMix(arguments);
     const Preview preview = previewFor(arguments, mix);
     if (!arguments.planOutput.empty())
-        writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots);
+        writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots, mix.sensitivities);
     printReport(arguments, mix, preview, std::nullopt);
 }
 
@@ -239,6 +143,31 @@ void runExport(const Arguments& arguments)
         append(mix.notes, exportModel(*mix.model, mix.plan, preview, arguments.force, progress.watch(arguments.task)));
     }
     printReport(arguments, mix, preview, !preview.namesSource());
+}
+
+void runRecipe(const Arguments& arguments)
+{
+    const Mix mix = openWithMix(arguments);
+    const std::string& file = arguments.recipeOutput;
+    const RecipeReport recipe = recipeFor(*mix.model, mix.plan, file.empty() ? "recipe.txt" : file);
+    if (!file.empty())
+        writeRecipe(*mix.model, mix.plan, recipe, file);
+    std::vector<std::string> notes = mix.notes;
+    append(notes, recipe.notes);
+    if (arguments.json) {
+        Json skipped = Json::array();
+        for (const Skip& skip : recipe.skipped)
+            skipped.push_back({{"id", skip.id}, {"why", skip.why}});
+        std::cout << jsonText(
+            {{"recipe", recipe.text}, {"command", recipe.command}, {"skipped", skipped}, {"notes", notes}});
+    } else {
+        // Standard output holds what can be piped on: the recipe or, once that is in a file, the command.
+        std::cout << (file.empty() ? recipe.text : printable(recipe.command) + "\n");
+        if (file.empty())
+            notes.push_back("Save it as recipe.txt, and run: " + printable(recipe.command));
+    }
+    append(notes, describeSkips(recipe.skipped));
+    print({}, false, notes);
 }
 
 void runCompare(const Arguments& arguments)

@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/platform.h"
 #include "cli/arguments.h"
-#include "tiers/tier.h"
+#include "eval/baseline.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -34,6 +34,10 @@ CLI::Option* addText(CLI::App& command, const char* name, std::string& value, co
 void addModel(CLI::App& command, Arguments& arguments)
 {
     addText(command, "MODEL", arguments.model, "", "A GGUF or ONNX file, or a folder that holds one model")->required();
+}
+
+void addEncoding(CLI::App& command, Arguments& arguments)
+{
     addText(command, "--imatrix", arguments.importance, "FILE", "An importance matrix from llama-imatrix")
         ->group("Encoding");
     command.add_option("--block-size", arguments.blockSize, "Weights per block of ONNX q4 and q4z (default: 32)")
@@ -44,16 +48,88 @@ void addModel(CLI::App& command, Arguments& arguments)
         ->group("Encoding");
 }
 
+CLI::Option* addList(CLI::App& command, const char* name, std::vector<std::string>& values, const char* help)
+{
+    return command.add_option(name, values, help)->type_name("A,B")->delimiter(',')->allow_extra_args(false);
+}
+
+CLI::Option* addSensitivity(CLI::App& command, Arguments& arguments, const char* help)
+{
+    return addText(command, "--sensitivity", arguments.sensitivity, "FILE", help);
+}
+
 void addMix(CLI::App& command, Arguments& arguments)
 {
     const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4f16 for ONNX)";
     addText(command, "--plan", arguments.plan, "FILE", "Start from a saved plan")->group(group);
-    addText(command, "--preset", arguments.preset, "NAME", "GGUF: Q8_0 Q6_K Q4_K_M Q4_0. ONNX: fp32 fp16 q8 q4 q4f16")
+    addText(command, "--preset", arguments.preset, "NAME",
+            "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
         ->group(group);
-    command.add_option("--set", arguments.settings, "Give a tier to the tensors that match; later ones win")
+    addText(command, "--recipe", arguments.recipe, "FILE", "A --tensor-type-file of llama-quantize")->group(group);
+    command
+        .add_option("--set", arguments.settings, "Give a tier to the tensors that match, and pin them; later ones win")
         ->type_name("GLOB=TIER")
         ->allow_extra_args(false)
         ->group(group);
+    addText(command, "--fit", arguments.fit, "SIZE", "The least predicted damage within 350MB, 1.5GiB or 4.2bpw")
+        ->group(group);
+    addList(command, "--allow", arguments.allowed,
+            "The tiers to fit with (default: no ternary, 1-bit, FP4 or grid tiers)")
+        ->needs("--fit")
+        ->group(group);
+    addSensitivity(command, arguments, "From measure (default: priors)")->group(group);
+    addEncoding(command, arguments);
+}
+
+void addSplit(CLI::App& command, Arguments& arguments)
+{
+    addText(command, "--split", arguments.split, "SIZE", "The most in one file, such as 2GB");
+}
+
+template <size_t count>
+CLI::Option* addWord(CLI::App& command, const char* name, std::string& value,
+                     const std::array<std::string_view, count>& words, const char* help)
+{
+    return command.add_option(name, value, help)
+        ->transform(CLI::IsMember(std::vector<std::string>(words.begin(), words.end()), CLI::ignore_case))
+        ->capture_default_str();
+}
+
+constexpr const char* kRunGroup = "Running the model";
+
+void addTextRun(CLI::App& command, Arguments& arguments)
+{
+    addText(command, "--text", arguments.text, "FILE", "Run on this text (default: a built-in, model-written one)")
+        ->group(kRunGroup);
+    command.add_option("--context", arguments.context, "Tokens in each chunk of the text")
+        ->check(CLI::Range(8, 1 << 20))
+        ->group(kRunGroup);
+    command.add_option("--chunks", arguments.chunks, "The most chunks to run")
+        ->check(CLI::Range(1, 1 << 20))
+        ->group(kRunGroup);
+    addText(command, "--llama-args", arguments.llamaArguments, "ARGS", "For llama.cpp, such as --llama-args='-ngl 99'")
+        ->group(kRunGroup);
+}
+
+void addRun(CLI::App& command, Arguments& arguments)
+{
+    addTextRun(command, arguments);
+    addText(command, "--questions", arguments.questions, "FILE",
+            "Run on these questions: JSONL, JSON, CSV, or 'built-in'")
+        ->excludes("--text")
+        ->group(kRunGroup);
+    addText(command, "--inputs", arguments.inputs, "DIR", "Run an ONNX model on these .npy files")
+        ->excludes("--text", "--questions")
+        ->group(kRunGroup);
+    addWord(command, "--orderings", arguments.orderings, kOrderingNames, "The orders to show options in")
+        ->group(kRunGroup);
+    addText(command, "--instruction", arguments.instruction, "TEXT", "What stands before each question")
+        ->group(kRunGroup);
+    addWord(command, "--baseline", arguments.baseline, kBaselineNames,
+            "auto is q8 where the original is too large to run")
+        ->group(kRunGroup);
+    addText(command, "--tokenizer", arguments.tokenizer, "FILE", "An ONNX model's tokenizer.json, if it is elsewhere")
+        ->group(kRunGroup);
 }
 
 int run(int count, char** words)
@@ -78,10 +154,9 @@ int run(int count, char** words)
 
     CLI::App& inspect = addCommand("inspect", "Show each tensor's size and error at each tier", runInspect);
     addModel(inspect, arguments);
-    inspect.add_option("--tiers", arguments.tiers, "The tiers to measure, or 'all' to add libggml's slow ones")
-        ->type_name("A,B")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    addEncoding(inspect, arguments);
+    addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all' to add libggml's slow ones");
+    addSensitivity(inspect, arguments, "Add each cell's predicted damage to JSON and CSV");
     inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
     inspect.add_flag("--csv", arguments.csv, "Print CSV")->excludes("--json");
 
@@ -90,6 +165,7 @@ int run(int count, char** words)
     addMix(plan, arguments);
     plan.add_option("--context", arguments.context, "Tokens of KV cache in the memory figure (default: 4096)")
         ->check(CLI::Range(1, 1 << 24));
+    addSplit(plan, arguments);
     addText(plan, "--output-name", arguments.output, "OUT", "Preview an export to this name");
     addText(plan, "-o,--output", arguments.planOutput, "PLAN.json", "Save the plan");
 
@@ -98,13 +174,41 @@ int run(int count, char** words)
     addMix(exporting, arguments);
     addText(exporting, "-o,--output", arguments.output, "OUT",
             "A file or a folder (default: the usual name, beside the model)");
+    addSplit(exporting, arguments);
     exporting.add_flag("--force", arguments.force, "Replace an existing file");
+
+    CLI::App& recipe = addCommand("recipe", "Write a mix as a --tensor-type-file for llama-quantize", runRecipe);
+    addModel(recipe, arguments);
+    addMix(recipe, arguments);
+    addText(recipe, "-o,--output", arguments.recipeOutput, "FILE", "Save it, and print the command that uses it");
 
     CLI::App& compare = addCommand("compare", "Show each tensor's type and real error in another file", runCompare);
     addText(compare, "MODEL", arguments.model, "", "The original")->required();
     addText(compare, "OTHER", arguments.other, "", "A quantised version of it")->required();
     addText(compare, "-o,--output", arguments.planOutput, "PLAN.json", "Save the other file's mix as a plan");
 
+    CLI::App& imatrix = addCommand("imatrix", "Make an importance matrix with llama.cpp", runImatrix);
+    addModel(imatrix, arguments);
+    addTextRun(imatrix, arguments);
+    addText(imatrix, "-o,--output", arguments.output, "FILE", "Where to write it")->required();
+
+    CLI::App& measure =
+        addCommand("measure", "Measure how far each tensor's error moves the model's output", runMeasure);
+    addModel(measure, arguments);
+    addRun(measure, arguments);
+    addEncoding(measure, arguments);
+    measure.add_flag("--thorough", arguments.thorough,
+                     "A run for each tensor, where the default takes a third as many");
+    addText(measure, "-o,--output", arguments.output, "SENSITIVITY.json", "Where to write the result")->required();
+
+    CLI::App& eval = addCommand("eval", "Run other versions of a model, and score them against it", runEval);
+    addModel(eval, arguments);
+    eval.add_option("OTHER", arguments.others, "Exports or saved plans")->type_name("")->required();
+    addRun(eval, arguments);
+    eval.add_option("--min-speed", arguments.leastSpeed, "Warn of a model that reads fewer tokens per second")
+        ->check(CLI::PositiveNumber);
+
+    addCommand("setup", "Make the Python environment that runs ONNX models", runSetup);
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);
 
     try {

@@ -47,6 +47,7 @@ int main(int count, char** words)
         return 1;
     }
 
+    QGuiApplication::setDesktopFileName("tierscope");
     int status = 0;
     {
         tierscope::ui::MainWindow window;

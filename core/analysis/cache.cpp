@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/output_file.h"
 #include "base/platform.h"
+#include "base/scratch.h"
 
 #include <fmt/format.h>
 
@@ -135,25 +136,9 @@ void Cache::save(const Model& model, const std::vector<Findings>& findings) cons
         // The hash guards against a torn file, so the flush that replacing one would cost is not needed.
         std::filesystem::remove(pathFor(identity));
         writeWholeFile(pathFor(identity), bytes);
-        trim();
+        trimFolder(m_folder, kCacheExtension, m_capacity);
     } catch (const std::runtime_error&) {
         return;
-    }
-}
-
-void Cache::trim() const
-{
-    std::vector<std::tuple<std::filesystem::file_time_type, uint64_t, std::filesystem::path>> files;
-    for (const auto& entry : std::filesystem::directory_iterator(m_folder)) {
-        if (entry.path().extension() == kCacheExtension)
-            files.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
-    }
-    std::ranges::sort(files, std::greater());
-    uint64_t total = 0;
-    for (const auto& [used, size, path] : files) {
-        total += size;
-        if (total > m_capacity)
-            std::filesystem::remove(path);
     }
 }
 

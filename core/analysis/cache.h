@@ -27,7 +27,6 @@ public:
 
 private:
     std::filesystem::path pathFor(const std::string& identity) const;
-    void trim() const;
 
     std::filesystem::path m_folder;
     uint64_t m_capacity;

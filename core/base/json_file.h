@@ -8,9 +8,38 @@ namespace tierscope {
 
 using Json = nlohmann::ordered_json;
 
-/// Reads JSON as editors save it: with a byte order mark, as UTF-16, or with comments.
-/// Objects come back sorted by key, which keeps large ones fast. A fault is an Error that gives the line.
+/// A text file as UTF-8, whichever byte order mark it was saved with. An empty or a huge one is an Error.
+std::string readTextFile(const std::filesystem::path& path);
+
+/// Parses JSON, comments included, that starts at this line of the file. A fault is an Error that gives the line.
+/// Objects come back sorted by key, which keeps large ones fast.
+nlohmann::json parseJson(std::string_view text, const std::filesystem::path& path, size_t firstLine = 1);
 nlohmann::json readJsonFile(const std::filesystem::path& path);
+
+/// Reads one of Tierscope's own files, and checks its "format" and "version". `noun` is what the user calls it.
+nlohmann::json readVersionedFile(const std::filesystem::path& path, std::string_view format, int version,
+                                 std::string_view noun);
+
+/// Throws if the path holds anything but an earlier file of this format, which is all that may be replaced unasked.
+void refuseOtherKind(const std::filesystem::path& path, std::string_view format, std::string_view noun);
+
+/// Reads the members of a file's objects, and names the file where one has the wrong type.
+class JsonFields {
+public:
+    explicit JsonFields(std::filesystem::path path)
+        : m_path(std::move(path))
+    {
+    }
+
+    /// The member, or `fallback` if it is absent or null. A member of another type than the fallback is an error.
+    nlohmann::json get(const nlohmann::json& object, const std::string& key, const nlohmann::json& fallback) const;
+    std::string text(const nlohmann::json& object, const std::string& key, const char* fallback = "") const;
+    /// Resolved against the file's folder.
+    std::filesystem::path path(const nlohmann::json& object, const std::string& key) const;
+
+private:
+    std::filesystem::path m_path;
+};
 
 /// Indented, with a final newline. Bytes that are not UTF-8 are replaced.
 std::string jsonText(const Json& json);

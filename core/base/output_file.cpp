@@ -27,6 +27,21 @@ int reserveBytes(int descriptor, uint64_t size)
 
 } // namespace
 
+void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count)
+{
+    const auto* next = static_cast<const char*>(bytes);
+    while (count > 0) {
+        const ssize_t written = ::pwrite(descriptor, next, count, static_cast<off_t>(offset));
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            failOn(path, "the file cannot be written: " + systemReason(errno));
+        next += written;
+        offset += static_cast<uint64_t>(written);
+        count -= static_cast<size_t>(written);
+    }
+}
+
 OutputFile::OutputFile(std::filesystem::path path, uint64_t size)
     : m_path(std::move(path))
 {
@@ -71,17 +86,7 @@ void OutputFile::failWith(int code) const
 
 void OutputFile::write(uint64_t offset, const void* bytes, size_t count) const
 {
-    const auto* next = static_cast<const char*>(bytes);
-    while (count > 0) {
-        const ssize_t written = ::pwrite(m_descriptor, next, count, static_cast<off_t>(offset));
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written < 0)
-            failWith(errno);
-        next += written;
-        offset += static_cast<uint64_t>(written);
-        count -= static_cast<size_t>(written);
-    }
+    writeAt(m_descriptor, m_path, offset, bytes, count);
 }
 
 void OutputFile::commit()

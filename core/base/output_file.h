@@ -30,6 +30,9 @@ private:
 
 void writeWholeFile(const std::filesystem::path& path, std::string_view bytes);
 
+/// For this folder's file classes. `path` is for the error.
+void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count);
+
 /// True if anything has this name, a dangling link included.
 bool nameIsTaken(const std::filesystem::path& path);
 

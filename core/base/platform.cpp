@@ -41,16 +41,27 @@ std::filesystem::path settingsFolder()
     return userFolder("XDG_CONFIG_HOME", ".config");
 }
 
-std::optional<std::filesystem::path> findProgram(std::string_view name)
+std::filesystem::path dataFolder()
+{
+    return userFolder("XDG_DATA_HOME", ".local/share");
+}
+
+std::optional<std::filesystem::path> findOnPath(std::string_view name)
 {
     std::istringstream folders(environmentValue("PATH"));
     for (std::string folder; std::getline(folders, folder, ':');) {
-        std::error_code missing;
-        auto program = std::filesystem::canonical(std::filesystem::path(folder) / name, missing);
-        if (!folder.empty() && !missing && ::access(program.c_str(), X_OK) == 0)
+        if (auto program = std::filesystem::path(folder) / name;
+            !folder.empty() && ::access(program.c_str(), X_OK) == 0)
             return program;
     }
     return std::nullopt;
+}
+
+std::optional<std::filesystem::path> findProgram(std::string_view name)
+{
+    std::error_code ignored;
+    const auto program = findOnPath(name);
+    return program ? std::optional(std::filesystem::canonical(*program, ignored)) : std::nullopt;
 }
 
 SharedLibrary::SharedLibrary(std::filesystem::path path)
@@ -103,6 +114,16 @@ std::stop_token stopOnInterrupt()
 bool errorStreamIsTerminal()
 {
     return ::isatty(STDERR_FILENO) != 0;
+}
+
+bool inputIsTerminal()
+{
+    return ::isatty(STDIN_FILENO) != 0;
+}
+
+uint64_t physicalMemory()
+{
+    return static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 
 } // namespace tierscope

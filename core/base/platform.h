@@ -14,8 +14,12 @@ std::string environmentValue(const char* name);
 std::filesystem::path cacheFolder();
 /// Where the user's settings are kept. The folder may not exist yet.
 std::filesystem::path settingsFolder();
+/// Where the user's own data is kept. The folder may not exist yet.
+std::filesystem::path dataFolder();
 
-/// The program's real location on PATH, links followed.
+/// The program's location on PATH. Links are not followed, since a Python environment is told by its link.
+std::optional<std::filesystem::path> findOnPath(std::string_view name);
+/// The same, links followed.
 std::optional<std::filesystem::path> findProgram(std::string_view name);
 
 /// A library loaded for the rest of the process.
@@ -43,5 +47,8 @@ private:
 std::stop_token stopOnInterrupt();
 
 bool errorStreamIsTerminal();
+bool inputIsTerminal();
+
+uint64_t physicalMemory();
 
 } // namespace tierscope

@@ -6,6 +6,12 @@ namespace tierscope {
 
 /// The folder that holds llama.cpp, or the path of its libggml-base.
 inline constexpr const char* kLlamaCppSetting = "llama_cpp";
+/// Passed on to every llama.cpp program, such as "-ngl 99".
+inline constexpr const char* kLlamaArgumentsSetting = "llama_args";
+/// A Python that has onnxruntime and tokenizers, to use in place of Tierscope's own environment.
+inline constexpr const char* kPythonSetting = "python";
+/// What stands before each question.
+inline constexpr const char* kInstructionSetting = "instruction";
 
 /// Settings that the window and the command line share, in settings.json. Empty where unset.
 std::string readSetting(const char* key);

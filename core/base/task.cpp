@@ -28,6 +28,24 @@ void Task::throwIfCancelled() const
         throw Cancelled();
 }
 
+void Task::report(double share) const
+{
+    if (progress)
+        progress(share);
+}
+
+void Task::say(const std::string& sentence) const
+{
+    if (status)
+        status(sentence);
+}
+
+Task Task::part(double from, double to) const
+{
+    return {threads, stop, [whole = *this, from, to](double share) { whole.report(from + share * (to - from)); },
+            status};
+}
+
 void parallelFor(const Task& task, size_t count, const std::function<void(size_t, size_t)>& body)
 {
     std::atomic<size_t> next = 0;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <stop_token>
+#include <string>
 
 namespace tierscope {
 
@@ -15,8 +16,14 @@ struct Task {
     std::stop_token stop;
     /// Takes the finished share, from 0 to 1. It is called from worker threads, one at a time.
     std::function<void(double)> progress;
+    /// Takes what is being done now, or what the user should know before it goes on.
+    std::function<void(const std::string&)> status;
 
     void throwIfCancelled() const;
+    void report(double share) const;
+    void say(const std::string& sentence) const;
+    /// A task whose progress fills this stretch of the whole.
+    Task part(double from, double to) const;
 };
 
 /// Calls body(item, worker) for every item below `count`, where worker is below task.threads.

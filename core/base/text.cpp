@@ -8,6 +8,7 @@
 #include <cmath>
 #include <fnmatch.h>
 #include <system_error>
+#include <utility>
 
 namespace tierscope {
 namespace {
@@ -74,6 +75,52 @@ std::string_view trimmed(std::string_view text)
 bool equalsIgnoringCase(std::string_view left, std::string_view right)
 {
     return left.size() == right.size() && lowerCase(left) == lowerCase(right);
+}
+
+std::vector<std::string_view> linesOf(std::string_view text)
+{
+    std::vector<std::string_view> lines;
+    while (!text.empty()) {
+        lines.push_back(text.substr(0, text.find_first_of("\r\n")));
+        text.remove_prefix(lines.back().size());
+        text.remove_prefix(std::min<size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+    }
+    return lines;
+}
+
+std::vector<std::string> wordsOf(std::string_view text)
+{
+    std::vector<std::string> words;
+    bool isInWord = false;
+    char quote = 0;
+    for (const char letter : text) {
+        if (quote == 0 && contains(" \t\r\n", {&letter, 1})) {
+            isInWord = false;
+            continue;
+        }
+        if (!std::exchange(isInWord, true))
+            words.emplace_back();
+        if (quote == 0 && (letter == '"' || letter == '\''))
+            quote = letter;
+        else if (letter == quote)
+            quote = 0;
+        else
+            words.back() += letter;
+    }
+    return words;
+}
+
+size_t firstStrayByte(std::string_view text)
+{
+    for (size_t at = 0; at < text.size();) {
+        // Unlike a name, a text may hold control characters, and those from U+0080 on start with C2.
+        const bool isControl = text[at] == '\xC2' && at + 1 < text.size() && (text[at + 1] & 0xE0) == 0x80;
+        const size_t length = isControl ? 2 : printableCharacterLength(text.substr(at));
+        if (length == 0 && (text[at] == 0 || (text[at] & 0x80) != 0))
+            return at;
+        at += std::max<size_t>(length, 1);
+    }
+    return std::string_view::npos;
 }
 
 std::string printable(std::string_view text)
@@ -184,6 +231,20 @@ std::string formatError(double value)
     const std::string text = fmt::format("{:.1e}", value);
     const size_t exponent = text.find('e') + 1;
     return text.substr(0, exponent) + std::to_string(std::stoi(text.substr(exponent)));
+}
+
+std::string formatFigure(double value)
+{
+    if (!std::isfinite(value) || std::abs(value) < 0.001)
+        return formatError(value);
+    return fmt::format("{:.{}f}", value, std::max(2 - static_cast<int>(std::floor(std::log10(std::abs(value)))), 0));
+}
+
+std::string formatDuration(double seconds)
+{
+    if (seconds < 100)
+        return countOf(static_cast<uint64_t>(std::max(std::llround(seconds), 1LL)), "second");
+    return seconds < 6000 ? fmt::format("{:.0f} minutes", seconds / 60) : fmt::format("{:.1f} hours", seconds / 3600);
 }
 
 std::string formatShape(std::span<const uint64_t> shape)

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tierscope {
 
@@ -14,6 +15,13 @@ inline bool contains(std::string_view text, std::string_view part)
 {
     return text.find(part) != std::string_view::npos;
 }
+
+/// Without their endings, which may be LF, CRLF or CR.
+std::vector<std::string_view> linesOf(std::string_view text);
+/// Splits at spaces. Quotes keep a word together and are dropped; a backslash means nothing, so regexes survive.
+std::vector<std::string> wordsOf(std::string_view text);
+/// Where the first byte that is not UTF-8 text is, or npos.
+size_t firstStrayByte(std::string_view text);
 
 /// Valid UTF-8 on one line: stray bytes and control characters are spelt \xNN.
 std::string printable(std::string_view text);
@@ -39,6 +47,10 @@ std::string formatCount(uint64_t count);
 std::string formatBits(double bitsPerWeight);
 /// "1.3e-4"
 std::string formatError(double value);
+/// Three significant digits, with an exponent below 0.001: "0.0482", "3.1e-5"
+std::string formatFigure(double value);
+/// "40 seconds", "7 minutes", "2.5 hours"
+std::string formatDuration(double seconds);
 /// "768 × 3072"
 std::string formatShape(std::span<const uint64_t> shape);
 /// "1 tensor", "2 tensors"

@@ -5,10 +5,10 @@
 
 namespace tierscope::gguf {
 
-/// Collects entries and tensors, and lays them out as one GGUF file.
+/// Collects entries and tensors, and lays them out as a GGUF file or a split set.
 class Container {
 public:
-    explicit Container(uint64_t alignment = 32)
+    explicit Container(uint64_t alignment = kUsualAlignment)
         : m_alignment(alignment)
     {
     }
@@ -23,15 +23,25 @@ public:
     void addTensor(std::string_view name, const std::vector<uint64_t>& dimensions, uint32_t type, Segment data);
 
     FileLayout layOut(const std::filesystem::path& path) const;
+    /// As "<stem>-00001-of-00003.gguf" and so on, unless it fits one file. A tensor is never cut, so a larger one gets
+    /// a shard to itself, and a note.
+    Layout layOutShards(const std::filesystem::path& path, uint64_t mostBytes) const;
 
 private:
+    struct Item {
+        std::string name;
+        /// The tensor's record without its offset.
+        std::string record;
+        Segment data;
+    };
+
+    Container shard(size_t number, size_t count) const;
+    uint64_t headerBytes() const;
     std::string& startEntry(std::string_view key, ValueType type);
 
     uint64_t m_alignment;
     std::vector<Segment> m_entries;
-    std::string m_records;
-    std::vector<Segment> m_data;
-    uint64_t m_dataBytes = 0;
+    std::vector<Item> m_items;
 };
 
 } // namespace tierscope::gguf

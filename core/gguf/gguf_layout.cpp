@@ -5,17 +5,6 @@ namespace tierscope::gguf {
 namespace {
 
 /// general.file_type names a preset and has no value for a mix, so a mix is named after its commonest type.
-uint32_t fileTypeOf(std::string_view name)
-{
-    static const std::map<std::string_view, uint32_t> numbers{
-        {"F32", 0},      {"F16", 1},      {"Q4_0", 2},    {"Q4_1", 3},     {"Q8_0", 7},    {"Q5_0", 8},
-        {"Q5_1", 9},     {"Q2_K", 10},    {"Q3_K", 12},   {"Q4_K", 15},    {"Q4_K_M", 15}, {"Q5_K", 17},
-        {"Q6_K", 18},    {"IQ2_XXS", 19}, {"IQ2_XS", 20}, {"IQ3_XXS", 23}, {"IQ1_S", 24},  {"IQ4_NL", 25},
-        {"IQ3_S", 26},   {"IQ2_S", 28},   {"IQ4_XS", 30}, {"IQ1_M", 31},   {"BF16", 32},   {"TQ1_0", 36},
-        {"ternary", 36}, {"TQ2_0", 37},   {"MXFP4", 38},  {"nvfp4", 39},   {"Q1_0", 40}};
-    return numbers.at(name);
-}
-
 std::string_view commonestTier(const Model& model, const Plan& plan)
 {
     std::map<std::string_view, uint64_t> weights;
@@ -69,7 +58,7 @@ Layout GgufModel::layout(const Plan& plan, const Preset* preset, const std::file
         const bool outdated =
             (encodesAny && (entry.key == "general.file_type" || entry.key == "general.quantization_version"))
             || (importance && entry.key.starts_with("quantize.imatrix."))
-            || (files().size() > 1 && entry.key.starts_with("split."));
+            || ((files().size() > 1 || plan.splitBytes > 0) && entry.key.starts_with("split."));
         if (!outdated)
             container.copy(entry);
     }
@@ -79,7 +68,7 @@ Layout GgufModel::layout(const Plan& plan, const Preset* preset, const std::file
     }
     if (importance)
         describeImportance(container, *importance);
-    return {{container.layOut(output)}};
+    return plan.splitBytes > 0 ? container.layOutShards(output, plan.splitBytes) : Layout{{container.layOut(output)}};
 }
 
 } // namespace tierscope::gguf

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gguf/header.h"
-#include "model/model.h"
+#include "gguf/preset_rules.h"
 
 namespace tierscope::gguf {
 
@@ -26,6 +26,10 @@ public:
 
     std::vector<std::string> metadataItems(size_t entry) const override;
 
+    /// With any unprintable bytes as they are.
+    const std::string& rawName(size_t index) const { return m_sources[index].record.name; }
+    uint64_t alignment() const { return m_header.alignment; }
+
     // memory.cpp
     std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const override;
 
@@ -41,12 +45,14 @@ private:
     std::string whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const;
     std::vector<uint64_t> readKeyHeads() const;
     uint64_t cacheBytesPerToken() const;
+    PresetInputs readPresetInputs() const;
 
     /// The first shard's.
     Header m_header;
     std::string m_architecture;
     std::vector<Source> m_sources;
     std::vector<uint64_t> m_keyHeadsByLayer = readKeyHeads();
+    PresetInputs m_presetInputs = readPresetInputs();
 };
 
 /// "blk.0.ffn_up.scale" for "blk.0.ffn_up.weight".

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <unordered_map>
 
 namespace tierscope::gguf {
@@ -73,26 +74,41 @@ std::string whyProtected(const std::string& name, const Tensor& tensor)
     return {};
 }
 
-/// The size of a tensor whose type is known and agrees with the space that it has.
-std::optional<uint64_t> storedSize(const Header& header, const TensorRecord& record, const Tensor& tensor)
+/// Forks reuse the newer type ids for other layouts. One tensor that does not take the space that its type should shows
+/// that the id means something else here, even for small tensors whose padding hides the difference.
+std::set<uint32_t> foreignTypes(const std::vector<Header>& shards)
 {
-    const auto info = infoOf(record.type);
-    if (!info)
-        return std::nullopt;
-    // Forks reuse the newer ids for other layouts.
-    const bool contested = record.type >= 39;
-    if (tensor.extents.columns % info->block.weights != 0) {
-        if (contested)
-            return std::nullopt;
+    constexpr uint32_t firstContested = 39;
+    std::set<uint32_t> foreign;
+    for (const Header& header : shards) {
+        for (const TensorRecord& record : header.tensors) {
+            const auto info = record.type >= firstContested ? infoOf(record.type) : std::nullopt;
+            const uint64_t weights = checkedProduct(record.dimensions).value_or(0);
+            if (!info || weights == 0)
+                continue;
+            const uint64_t size = weights / info->block.weights * info->block.bytes;
+            // The last tensor may be short because the download is.
+            const bool isCutShort =
+                size > record.space.size && record.space.offset + record.space.size == header.file->size();
+            if (record.dimensions.empty() || record.dimensions[0] % info->block.weights != 0
+                || (!isCutShort
+                    && (size > record.space.size
+                        || roundUp(size, header.alignment) != roundUp(record.space.size, header.alignment))))
+                foreign.insert(record.type);
+        }
+    }
+    return foreign;
+}
+
+uint64_t storedSize(const Header& header, const TensorRecord& record, const Tensor& tensor, const TypeInfo& info)
+{
+    if (tensor.extents.columns % info.block.weights != 0)
         failOn(header.file->path(),
                fmt::format("tensor {} has rows of {}, which {} cannot hold in blocks of {}", record.name,
-                           tensor.extents.columns, info->name, info->block.weights));
-    }
-    const uint64_t size = tensor.weights() / info->block.weights * info->block.bytes;
+                           tensor.extents.columns, info.name, info.block.weights));
+    const uint64_t size = tensor.weights() / info.block.weights * info.block.bytes;
     if (size > record.space.size && record.space.offset + record.space.size == header.file->size())
         failAsTruncated(header, record.name);
-    if (contested && size > 0 && roundUp(size, header.alignment) != roundUp(record.space.size, header.alignment))
-        return std::nullopt;
     if (size > record.space.size)
         failOn(header.file->path(),
                fmt::format("tensor {} needs {} bytes, and the next tensor starts after {}", record.name, size,
@@ -100,7 +116,7 @@ std::optional<uint64_t> storedSize(const Header& header, const TensorRecord& rec
     return size;
 }
 
-Tensor tensorOf(const Header& header, const TensorRecord& record)
+Tensor tensorOf(const Header& header, const TensorRecord& record, const std::set<uint32_t>& foreign)
 {
     Tensor tensor;
     tensor.name = record.name;
@@ -114,12 +130,13 @@ Tensor tensorOf(const Header& header, const TensorRecord& record)
     if (*weights > 0 && record.dimensions.size() == 3 && record.dimensions[1] > 1)
         tensor.experts = record.dimensions[2];
 
-    const auto size = storedSize(header, record, tensor);
-    const auto info = infoOf(record.type);
-    tensor.bytes = size.value_or(*weights == 0 ? 0 : record.space.size);
+    const auto info = foreign.contains(record.type) ? std::nullopt : infoOf(record.type);
+    tensor.bytes = *weights == 0 ? 0 : record.space.size;
+    if (info)
+        tensor.bytes = storedSize(header, record, tensor, *info);
     tensor.storage.bytes = {record.space.source, record.space.offset, tensor.bytes};
-    tensor.type = size && info ? info->name : fmt::format("type {}", record.type);
-    tensor.tier = size ? tierOfGgmlType(record.type) : nullptr;
+    tensor.type = info ? info->name : fmt::format("type {}", record.type);
+    tensor.tier = info ? tierOfGgmlType(record.type) : nullptr;
     if (!tensor.tier) {
         tensor.whyFixed = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
     } else if (const std::string missing = tensor.tier->gguf->whyMissing(); !missing.empty()) {
@@ -185,6 +202,7 @@ std::vector<Header> readShards(const InputFilePtr& file)
                fmt::format("this is one of {} shards, and the others cannot be found unless its name ends in {}", count,
                            suffix));
     std::vector<Header> shards;
+    std::set<std::string> names;
     for (int64_t number = 0; number < count; ++number) {
         const std::string shard = path.substr(0, path.size() - suffix.size()) + suffixOf(number);
         if (std::error_code ignored; !std::filesystem::exists(shard, ignored))
@@ -192,7 +210,18 @@ std::vector<Header> readShards(const InputFilePtr& file)
         shards.push_back(readHeader(std::make_shared<InputFile>(shard)));
         if (shards.back().integer("split.no") != number || shards.back().integer("split.count") != count)
             failOn(shard, "this shard's number does not match its name");
+        for (const TensorRecord& record : shards.back().tensors) {
+            if (!names.insert(record.name).second)
+                failOn(
+                    shard,
+                    fmt::format("tensor {} is in an earlier shard too, so the shards are not of one set", record.name));
+        }
     }
+    if (const int64_t stated = shards.front().integer("split.tensors.count", std::ssize(names));
+        stated != std::ssize(names))
+        failOn(path,
+               fmt::format("the shards hold {} and should hold {}, so they are not of one set",
+                           countOf(names.size(), "tensor"), stated));
     return shards;
 }
 
@@ -207,11 +236,12 @@ ModelPtr open(const InputFilePtr& file, const std::filesystem::path& path)
 {
     std::vector<Header> shards = readShards(file);
     Model::Contents contents{path};
+    const std::set<uint32_t> foreign = foreignTypes(shards);
     std::vector<Source> sources;
     for (Header& shard : shards) {
         contents.files.push_back(shard.file);
         for (TensorRecord& record : shard.tensors) {
-            contents.tensors.push_back(tensorOf(shard, record));
+            contents.tensors.push_back(tensorOf(shard, record, foreign));
             sources.push_back({std::move(record)});
         }
         shard.tensors.clear();

@@ -14,7 +14,9 @@ namespace tierscope::gguf {
 namespace {
 
 // Far above any real model.
-constexpr uint64_t kMostRecords = 1'000'000;
+constexpr uint64_t kMostRecords = 200'000;
+/// Strings and arrays within arrays, over the whole header. Each takes a read to pass.
+constexpr uint64_t kMostNestedItems = 10'000'000;
 constexpr uint64_t kMostNameBytes = 65535;
 constexpr uint32_t kMostDimensions = 16;
 constexpr int kMostNesting = 8;
@@ -27,9 +29,10 @@ constexpr std::array<size_t, 13> kValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8,
 
 class ValueReader {
 public:
-    ValueReader(Cursor& cursor, Entry& entry)
+    ValueReader(Cursor& cursor, Entry& entry, uint64_t& nestedItems)
         : m_cursor(cursor)
         , m_entry(entry)
+        , m_nestedItems(nestedItems)
     {
     }
 
@@ -108,6 +111,11 @@ private:
         m_cursor.require(count, fixedBytes > 0 ? fixedBytes : sizeof(uint64_t));
         if (fixedBytes > 0)
             return m_cursor.skip(count * fixedBytes);
+        m_nestedItems += count;
+        if (m_nestedItems > kMostNestedItems)
+            m_cursor.fail(
+                fmt::format("with the metadata key {}, its arrays hold more strings and arrays than the limit of {}",
+                            m_entry.key, kMostNestedItems));
         for (; count > 0; --count) {
             if (type == ValueType::String) {
                 m_cursor.skip(m_cursor.read<uint64_t>());
@@ -120,6 +128,7 @@ private:
 
     Cursor& m_cursor;
     Entry& m_entry;
+    uint64_t& m_nestedItems;
 };
 
 std::string readName(Cursor& cursor, std::string_view kind, std::unordered_set<std::string>& seen)
@@ -212,11 +221,12 @@ std::vector<Entry> readItems(const Header& header, const Entry& array, uint64_t 
     // The key's length, the key and the value's type come before the type of the items, and their count after it.
     cursor.skip(array.bytes.offset + sizeof(uint64_t) + array.key.size() + sizeof(uint32_t));
     Entry named{array.key};
-    const ValueType type = ValueReader(cursor, named).readType();
+    uint64_t nestedItems = 0;
+    const ValueType type = ValueReader(cursor, named, nestedItems).readType();
     cursor.skip(sizeof(uint64_t));
     std::vector<Entry> items(std::min(array.items, most));
     for (Entry& item : items)
-        ValueReader(cursor, item).read(type, 1);
+        ValueReader(cursor, item, nestedItems).read(type, 1);
     return items;
 }
 
@@ -228,15 +238,16 @@ Header readHeader(const InputFilePtr& file)
     const uint64_t entryCount = readCount(cursor, "metadata keys");
 
     std::unordered_set<std::string> seen;
+    uint64_t nestedItems = 0;
     for (uint64_t index = 0; index < entryCount; ++index) {
         const uint64_t start = cursor.position();
         Entry entry{readName(cursor, "metadata key", seen)};
-        ValueReader values(cursor, entry);
+        ValueReader values(cursor, entry, nestedItems);
         values.read(values.readType(), 0);
         entry.bytes = {file, start, cursor.position() - start};
         header.entries.push_back(std::move(entry));
     }
-    header.alignment = static_cast<uint64_t>(header.integer("general.alignment", 32));
+    header.alignment = static_cast<uint64_t>(header.integer("general.alignment", kUsualAlignment));
     if (header.alignment == 0 || header.alignment > kMostAlignment)
         cursor.fail(fmt::format("general.alignment is {}, and must be from 1 to {}", header.text("general.alignment"),
                                 kMostAlignment));

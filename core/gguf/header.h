@@ -8,6 +8,7 @@
 namespace tierscope::gguf {
 
 inline constexpr std::string_view kMagic = "GGUF";
+inline constexpr uint64_t kUsualAlignment = 32;
 
 enum class ValueType : uint8_t { U8, I8, U16, I16, U32, I32, F32, Bool, String, Array, U64, I64, F64 };
 
@@ -35,7 +36,7 @@ struct TensorRecord {
 struct Header {
     InputFilePtr file;
     uint32_t version = 3;
-    uint64_t alignment = 32;
+    uint64_t alignment = kUsualAlignment;
     std::vector<Entry> entries;
     std::vector<TensorRecord> tensors;
 

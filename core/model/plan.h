@@ -53,6 +53,8 @@ struct Plan {
     std::string preset;
     /// Later ones win. They are already applied to `tensors`, and are kept so that they can be edited.
     std::vector<Rule> rules;
+    /// The most bytes in one file of an export, or 0 to split only where the format must. It is not saved.
+    uint64_t splitBytes = 0;
 
     bool operator==(const Plan&) const = default;
 };

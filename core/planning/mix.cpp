@@ -39,6 +39,12 @@ const Preset& presetNamed(const Model& model, std::string_view name)
             return preset;
         known.push_back(preset.name);
     }
+    for (const Tier* tier : model.tiers()) {
+        // Presets that are built on a missing codec are not listed.
+        if (const std::string why = tier->codec(model.family())->whyMissing();
+            !why.empty() && equalsIgnoringCase(tier->name.substr(0, 4), name.substr(0, 4)))
+            throw Error(fmt::format("{} {}.", printable(name), why));
+    }
     const Tier* tier = findTier(model.family(), name);
     throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", familyName(model.family()),
                                  printable(name), fmt::join(known, ", "),

@@ -4,6 +4,7 @@
 #include "base/json_file.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "planning/rules.h"
 
 #include <fmt/format.h>
 
@@ -15,42 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPlanFormat = "tierscope-plan";
-
-class PlanFields {
-public:
-    explicit PlanFields(const fs::path& path)
-        : m_path(path)
-    {
-    }
-
-    /// The member, or `fallback` if it is absent or null. A member of another type than the fallback is an error.
-    nlohmann::json get(const nlohmann::json& object, const std::string& key, const nlohmann::json& fallback) const
-    {
-        const auto found = object.find(key);
-        if (found == object.end() || found->is_null())
-            return fallback;
-        if (std::string_view(found->type_name()) != fallback.type_name())
-            failOn(m_path,
-                   fmt::format("\"{}\" must be of the JSON type {}, not {}", key, fallback.type_name(),
-                               found->type_name()));
-        return *found;
-    }
-
-    std::string text(const nlohmann::json& object, const std::string& key, const char* fallback = "") const
-    {
-        return get(object, key, fallback).get<std::string>();
-    }
-
-    fs::path path(const nlohmann::json& object, const std::string& key) const
-    {
-        const std::string value = text(object, key);
-        return value.empty() ? fs::path()
-                             : (fs::weakly_canonical(fs::absolute(m_path)).parent_path() / value).lexically_normal();
-    }
-
-private:
-    const fs::path& m_path;
-};
 
 /// Relative where the two share a folder below the root, so that a plan can move with its model.
 std::string pathFromPlan(const fs::path& target, const fs::path& plan)
@@ -65,7 +30,7 @@ std::string pathFromPlan(const fs::path& target, const fs::path& plan)
 
 PlanFile::NamedRule readRule(const nlohmann::json& json, const fs::path& path)
 {
-    const PlanFields fields(path);
+    const JsonFields fields(path);
     const std::string role = fields.text(json, "role");
     Rule rule{fields.text(json, "glob"), roleNamed(role)};
     if (!rule.role && !role.empty())
@@ -82,7 +47,7 @@ PlanFile::NamedRule readRule(const nlohmann::json& json, const fs::path& path)
 void readMix(const nlohmann::json& root, PlanFile& file)
 {
     const fs::path& path = file.path;
-    const PlanFields fields(path);
+    const JsonFields fields(path);
     const auto emptyObject = nlohmann::json::object();
     const nlohmann::json options = fields.get(root, "options", emptyObject);
     file.preset = fields.text(root, "preset");
@@ -114,7 +79,8 @@ void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& 
     Json pinned = Json::array();
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         const auto [tier, isPinned] = plan.tensors[index];
-        if (tier || isPinned)
+        // Null says that a tensor is left alone on purpose, which matters when the plan is applied to another model.
+        if (tier || isPinned || model.tensors()[index].isAdjustable())
             tensors.emplace_back(model.tensors()[index].id, tier ? Json(tier->name) : Json());
         if (isPinned)
             pinned.push_back(model.tensors()[index].id);
@@ -135,6 +101,31 @@ void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& 
     }
 }
 
+/// Tensors that only this model has, such as those of deeper layers, follow the plan's rules or else its preset.
+Skips extendToUnnamed(const Model& model, const PlanFile& file, Plan& plan)
+{
+    Plan extended = emptyPlan(model);
+    extended.options = plan.options;
+    if (const auto preset = std::ranges::find(model.presets(), plan.preset, &Preset::name);
+        preset != model.presets().end())
+        applyPreset(model, *preset, extended);
+    applyRules(model, plan.rules, extended);
+    std::set<std::string_view> named;
+    for (const PlanFile::Entry& entry : file.tensors)
+        named.insert(entry.id);
+    Skips skips;
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        if (const Tensor& tensor = model.tensors()[index]; tensor.isAdjustable() && !named.contains(tensor.id)) {
+            plan.tensors[index] = extended.tensors[index];
+            skips.push_back(
+                {tensor.id,
+                 fmt::format("is in the model but not in the plan, so it {}",
+                             plan.tensors[index].tier ? "follows the plan's rules and preset" : "is left alone")});
+        }
+    }
+    return skips;
+}
+
 } // namespace
 
 bool looksLikePlan(const fs::path& path)
@@ -149,20 +140,17 @@ bool looksLikePlan(const fs::path& path)
 
 PlanFile readPlanFile(const fs::path& path)
 {
-    const nlohmann::json root = readJsonFile(path);
-    const PlanFields fields(path);
-    if (!root.is_object() || root.value("format", nlohmann::json()) != kPlanFormat)
-        failOn(path, fmt::format(R"(this is not a Tierscope plan: it lacks "format": "{}")", kPlanFormat));
-    if (const nlohmann::json version = fields.get(root, "version", 0); version != kPlanFormatVersion)
-        failOn(path,
-               fmt::format("this plan has format version {}, and this Tierscope reads version {}", version.dump(),
-                           kPlanFormatVersion));
+    const nlohmann::json root = readVersionedFile(path, kPlanFormat, kPlanFormatVersion, "plan");
+    const JsonFields fields(path);
     if (!root.contains("tensors"))
         failOn(path, "this plan has no \"tensors\"");
 
     const nlohmann::json model = fields.get(root, "model", nlohmann::json::object());
     PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format")))};
     readMix(root, file);
+    if (const nlohmann::json count = fields.get(model, "tensors", -1); count.is_number_unsigned())
+        file.tensorCount = count.get<size_t>();
+    file.sensitivities = fields.path(root, "sensitivity");
     for (const nlohmann::json& snapshot : fields.get(root, "snapshots", nlohmann::json::array())) {
         PlanFile part{path, file.model, file.family};
         part.name = printable(fields.text(snapshot, "name"));
@@ -201,7 +189,10 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
             tierFor(named.tier, fmt::format("rule {}", loaded.rules.size() + 1));
     if (!skips.empty() && skips.size() == file.tensors.size())
         failOn(file.path, fmt::format("none of this plan's tensors is in {}", model.mainFile().filename().string()));
+    const bool isForAnother = file.tensorCount && (!skips.empty() || file.tensorCount != model.tensors().size());
     std::ranges::move(applyOptions(model, loaded.options, loaded), std::back_inserter(skips));
+    if (isForAnother)
+        std::ranges::move(extendToUnnamed(model, file, loaded), std::back_inserter(skips));
     plan = std::move(loaded);
     return skips;
 }
@@ -220,16 +211,20 @@ void refuseSource(const Model& model, const Plan& plan, const fs::path& path)
     }
 }
 
-void writePlanFile(const Model& model, const Plan& plan, const fs::path& path, const std::vector<Snapshot>& snapshots)
+void writePlanFile(const Model& model, const Plan& plan, const fs::path& path, const std::vector<Snapshot>& snapshots,
+                   const fs::path& sensitivities)
 {
     refuseSource(model, plan, path);
-    if (std::error_code missing; fs::file_size(path, missing) > 0 && !missing && !looksLikePlan(path))
-        failOn(path, "this file exists and is not a plan, so it is not replaced");
+    refuseOtherKind(path, kPlanFormat, "plan");
 
-    Json root{
-        {"format", kPlanFormat},
-        {"version", kPlanFormatVersion},
-        {"model", {{"path", pathFromPlan(model.path(), path)}, {"format", lowerCase(familyName(model.family()))}}}};
+    Json root{{"format", kPlanFormat},
+              {"version", kPlanFormatVersion},
+              {"model",
+               {{"path", pathFromPlan(model.path(), path)},
+                {"format", lowerCase(familyName(model.family()))},
+                {"tensors", model.tensors().size()}}}};
+    if (!sensitivities.empty())
+        root["sensitivity"] = pathFromPlan(sensitivities, path);
     writeMix(model, plan, path, root);
     for (const Snapshot& snapshot : snapshots)
         writeMix(model, snapshot.plan, path, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));

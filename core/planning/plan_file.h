@@ -22,10 +22,13 @@ struct PlanFile {
     std::filesystem::path path;
     std::filesystem::path model;
     std::string family;
+    /// Of the model that it was made for, where it says.
+    std::optional<size_t> tensorCount;
     std::string preset;
     size_t blockSize = kDefaultBlockSize;
     Compute compute = Compute::Fp32;
     std::filesystem::path importance;
+    std::filesystem::path sensitivities;
     std::vector<Entry> tensors;
     std::vector<NamedRule> rules;
     /// Each is a plan of its own, with a name.
@@ -39,12 +42,12 @@ bool looksLikePlan(const std::filesystem::path& path);
 PlanFile readPlanFile(const std::filesystem::path& path);
 
 /// Replaces the plan's tiers, block size and compute type; its importance matrix is the caller's to set first.
-/// Returns the entries that the model lacks or cannot take. It is an error if that is all of them.
+/// Returns what did not match or cannot be taken. It is an error if the model lacks every entry.
 Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
 
-/// Refuses to replace anything but an earlier JSON file, and never one of the model's own.
+/// Refuses to replace anything but an earlier plan, and never one of the model's own.
 void writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path,
-                   const std::vector<Snapshot>& snapshots = {});
+                   const std::vector<Snapshot>& snapshots = {}, const std::filesystem::path& sensitivities = {});
 
 /// Throws if the path is one of the files that the model or the plan reads, under any name.
 void refuseSource(const Model& model, const Plan& plan, const std::filesystem::path& path);

@@ -15,8 +15,11 @@ const Cell& cellAt(const MatrixReport& report, size_t tensor, const Tier* tier)
 }
 
 /// Non-finite numbers become null when the JSON is written.
-Json cellAsJson(const Model& model, const Tensor& tensor, const Cell& cell)
+Json cellAsJson(const MatrixReport& report, size_t index, const Tier& tier)
 {
+    const Model& model = report.model;
+    const Tensor& tensor = model.tensors()[index];
+    const Cell& cell = cellAt(report, index, &tier);
     Json json = Json::object();
     if (cell.offer.isAvailable()) {
         json["bytes"] = cell.offer.bytes;
@@ -34,6 +37,8 @@ Json cellAsJson(const Model& model, const Tensor& tensor, const Cell& cell)
         if (!std::isnan(figures->weightedError))
             json["weighted_error"] = figures->weightedError;
         json["sparsity"] = figures->sparsity;
+        if (report.damage && tensor.isAdjustable())
+            json["predicted_damage"] = report.damage->damageOf(index, tier, *figures);
         json["exact"] = figures->exact;
     }
     return json;
@@ -109,7 +114,7 @@ std::string MatrixReport::asJson() const
             entry["non_finite"] = statistics->nonFinite;
         Json cells = Json::object();
         for (const Tier* tier : tiers)
-            cells[std::string(tier->name)] = cellAsJson(model, tensor, cellAt(*this, index, tier));
+            cells[std::string(tier->name)] = cellAsJson(*this, index, *tier);
         entry["tiers"] = std::move(cells);
         tensors.push_back(std::move(entry));
     }
@@ -126,15 +131,17 @@ std::string MatrixReport::asJson() const
 
 std::string MatrixReport::asCsv() const
 {
-    static constexpr std::array keys{"bytes",          "bpw",      "mse",   "relative_error", "snr_db", "max_error",
-                                     "weighted_error", "sparsity", "exact", "unavailable"};
+    std::vector keys{"bytes",          "bpw",      "mse",   "relative_error", "snr_db", "max_error",
+                     "weighted_error", "sparsity", "exact", "unavailable"};
+    if (damage)
+        keys.push_back("predicted_damage");
     std::string text = fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
     for (size_t index = 0; index < rows.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         for (const Tier* tier : tiers) {
             text += fmt::format("{},{},{},{},{},{}", csvField(tensor.id), csvField(tensor.name),
                                 fmt::join(tensor.shape, "x"), tensor.weights(), tensor.type, tier->name);
-            const Json cell = cellAsJson(model, tensor, cellAt(*this, index, tier));
+            const Json cell = cellAsJson(*this, index, *tier);
             for (const char* key : keys) {
                 const Json value = cell.value(key, Json());
                 const std::string field = value.is_string() ? csvField(value.get<std::string>()) : value.dump();

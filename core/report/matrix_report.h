@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/analysis.h"
+#include "planning/damage.h"
 
 namespace tierscope {
 
@@ -13,6 +13,8 @@ struct MatrixReport {
     /// One for each tensor.
     std::vector<Row> rows;
     std::vector<std::string> notes;
+    /// If there is one, JSON and CSV give each cell's predicted damage.
+    DamageModelPtr damage;
 
     /// MSE, and sparsity for ternary. Tensors that cannot be quantised are summed up in a line.
     std::string asText() const;

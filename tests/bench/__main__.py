@@ -6,13 +6,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import codec_speed, estimates, exports, large_models, quality, window
+from bench import codec_speed, estimates, exports, fits, large_models, quality, window
 from bench.harness import Context
 from support import fixtures
 
 SECTIONS: dict[str, Callable[[Context], None]] = {
     "codecs": codec_speed.measure,
     "quality": quality.measure,
+    "fits": fits.against_presets,
+    "priors": fits.on_other_models,
+    "onnx-fits": fits.against_uniform_tiers,
+    "fit-speed": fits.speed,
     "exports": exports.measure,
     "large": large_models.explore,
     "estimates": estimates.measure,

@@ -1,10 +1,11 @@
 // model_bench generate OUT LAYERS WIDTH MLP_WIDTH VOCABULARY   writes a synthetic model
 // model_bench explore MODEL                                    times the window's scheduler, and prints JSON
+// model_bench fit MODEL                                        times fits, given the figures, and prints JSON
 #include "analysis/scheduler.h"
 #include "base/json_file.h"
 #include "formats/formats.h"
 #include "gguf/sample.h"
-#include "planning/mix.h"
+#include "planning/fit.h"
 
 #include <chrono>
 #include <future>
@@ -67,6 +68,22 @@ Json explore(const std::string& path)
     return times;
 }
 
+Json timeFits(const std::string& path)
+{
+    const ModelPtr model = openModel(path);
+    const Plan start = emptyPlan(*model);
+    Analysis analysis(model, std::nullopt);
+    const Rows rows = measureRows(*model, analysis, start, mainstreamTiers(*model), {});
+    const DamageModel damage(*model);
+    double slowest = 0;
+    for (const char* size : {"3bpw", "3.5bpw", "4.2bpw", "5bpw", "6bpw", "8bpw"}) {
+        const auto before = std::chrono::steady_clock::now();
+        Fitter(*model, start, rows, damage, {}, {}).fit(parseSize(size, model->weights(), ""));
+        slowest = std::max(slowest, std::chrono::duration<double>(std::chrono::steady_clock::now() - before).count());
+    }
+    return {{"tensors", fittableTensors(*model, start.options).size()}, {"slowest", slowest}};
+}
+
 } // namespace
 
 int main(int count, char** words)
@@ -76,7 +93,7 @@ try {
     if (arguments.at(0) == "generate")
         gguf::writeSample(arguments.at(1), {number(2), number(3), number(4), number(5)});
     else
-        std::cout << jsonText(explore(arguments.at(1)));
+        std::cout << jsonText((arguments.at(0) == "fit" ? timeFits : explore)(arguments.at(1)));
     return 0;
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

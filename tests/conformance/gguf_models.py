@@ -25,14 +25,14 @@ def write(path, tensors, describe=lambda writer: None, architecture="llama", **o
     return path
 
 
-def write_llama(path, layers=2, experts=0, tied=False, width=256, architecture="llama", **options):
+def write_llama(path, layers=2, experts=0, tied=False, width=256, architecture="llama", key_heads=2, **options):
     def describe(writer):
         writer.add_block_count(layers)
         writer.add_context_length(128)
         writer.add_embedding_length(width)
         writer.add_feed_forward_length(512)
         writer.add_head_count(4)
-        writer.add_head_count_kv(2)
+        writer.add_head_count_kv(key_heads)
         writer.add_layer_norm_rms_eps(1e-5)
         writer.add_layer_norm_eps(1e-5)
         if experts:

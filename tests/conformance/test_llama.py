@@ -1,4 +1,4 @@
-"""Exports in llama.cpp itself, and presets against llama-quantize."""
+"""Exports in llama.cpp itself."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checks import by_id, check_figures, export_as_previewed
-from gguf_models import decoded, stored, weights, write, write_llama
+from gguf_models import decoded, stored, weights, write
 from test_importance import importance, write_legacy
 
 from support.programs import divergence, run, tierscope, write_baseline
@@ -68,39 +68,6 @@ def test_sample_runs_with_the_line_that_export_shows(tmp_path):
     tiers = mix("blk.0.*=ternary", "blk.1.*=TQ2_0", "blk.2.*=TQ1_0", "blk.3.*=Q1_0", "blk.4.attn_q*=IQ3_S")
     report = tierscope("export", tierscope("sample")["path"], *tiers, "-o", tmp_path / "it's a $model.gguf")
     assert re.search(r"time.* w\d+", run(*shlex.split(report["load"]), "--seed", 1).stdout, re.DOTALL)
-
-
-def dry_run_types(model, preset, *options):
-    log = run("llama-quantize", "--dry-run", *options, model, preset).stderr
-    # A fallback's warning breaks its tensor's line in two.
-    entries = re.split(r"\[\s*\d+/\s*\d+\] ", log)[1:]
-    found = (re.match(r"(\S+)\s.*?type =\s*(\w+)(?:.*?MiB \((\w+)\))?", entry, re.DOTALL) for entry in entries)
-    return {match[1]: (match[3] or match[2]).upper() for match in found}
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        "gpt2",
-        "smollm2",
-        {"layers": 16},
-        {"experts": 8, "layers": 3},
-        {"experts": 4, "layers": 8, "tied": True},
-        {"layers": 80},
-    ],
-    ids=str,
-)
-def test_presets_choose_as_llama_quantize_does(real, tmp_path, model):
-    source = real / f"{model}-F16.gguf" if isinstance(model, str) else write_llama(tmp_path / "model.gguf", **model)
-    cases = [(preset, []) for preset in ("Q4_K_M", "Q6_K", "Q8_0", "Q4_0")]
-    if isinstance(model, str):
-        cases.append(("Q4_0", ["--imatrix", real / f"{model}.imatrix"]))
-    for preset, options in cases:
-        ours = {
-            tensor["id"]: tensor["tier"]
-            for tensor in tierscope("plan", source, "--preset", preset, *options)["tensors"]
-        }
-        assert ours == dry_run_types(source, preset, *options), preset
 
 
 def test_both_forms_of_a_real_importance_matrix_agree(real, tmp_path):

@@ -10,7 +10,9 @@ LAYERS = [
     {"gguf", "onnx"},
     {"analysis"},
     {"planning"},
-    {"export", "report"},
+    {"export"},
+    {"eval"},
+    {"report"},
     {"formats"},
 ]
 

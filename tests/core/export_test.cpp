@@ -78,6 +78,7 @@ private slots:
         QVERIFY(applyPlanFile(*model, file, plan).empty());
         QCOMPARE(file.model, std::filesystem::canonical(TIERSCOPE_SAMPLES) / "minilm");
         QCOMPARE(file.importance.filename(), "minilm.imatrix");
+        QCOMPARE(file.sensitivities.filename(), "minilm.sensitivity.json");
         QCOMPARE(plan.preset, "q8");
         QCOMPARE(plan.options, (PlanOptions{64, Compute::Fp16}));
         std::map<std::string, std::pair<std::string_view, bool>> assigned;

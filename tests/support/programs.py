@@ -42,6 +42,7 @@ def settings(tiers: dict[str, str]) -> list[str]:
 class Divergence:
     mean: float
     error: float
+    log: str
 
 
 def write_baseline(model: Path, text: Path, output: Path, chunks: int, context: int = 512) -> None:
@@ -54,6 +55,6 @@ def divergence(model: Path, baseline: Path, context: int = 512) -> Divergence:
         result = run(
             "llama-perplexity", "-m", model, "-c", context, "--kl-divergence-base", baseline, "--kl-divergence"
         )
-        if found := re.search(r"Mean\s+KLD:\s+(\S+)\s+±\s+(\S+)", result.stdout):
-            return Divergence(float(found[1]), float(found[2]))
+        if found := re.search(r"Mean\s+KLD:\s+(\S+)\s+±\s+(\S+).*Same top p: .*%", result.stdout, re.DOTALL):
+            return Divergence(float(found[1]), float(found[2]), result.stdout)
     raise RuntimeError(f"llama-perplexity gave no divergence for {model}:\n{result.stderr[-2000:]}")

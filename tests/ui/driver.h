@@ -78,51 +78,60 @@ public:
     }
 
     /// Opens the list, walks to the item and takes it.
-    void choose(const char* name, const QString& item)
+    void choose(const char* name, const QString& item, bool activates = true)
     {
         auto& box = find<QComboBox>(name);
         QTest::mouseClick(&box, Qt::LeftButton);
         QTest::keyClick(box.view(), Qt::Key_Home);
-        for (int step = 0; step < box.findText(item); ++step)
+        for (int step = 0; step < box.count() && box.view()->currentIndex().row() < box.findText(item); ++step)
             QTest::keyClick(box.view(), Qt::Key_Down);
         QTest::keyClick(box.view(), Qt::Key_Enter);
-        activate();
+        if (activates)
+            activate();
     }
 
-    /// Runs `respond` on the modal widget or menu that `trigger` brings up.
+    /// Runs `respond` on each of the modal widgets or menus that `trigger` brings up.
     template <typename Popup>
-    void answer(const std::function<void()>& trigger, const std::function<void(Popup&)>& respond)
+    void answer(const std::function<void()>& trigger, const std::function<void(Popup&)>& respond, size_t count = 1)
     {
-        bool answered = false;
         QTimer poll;
         QObject::connect(&poll, &QTimer::timeout, [&] {
             if (auto* popup =
                     qobject_cast<Popup*>(QApplication::activePopupWidget() ? QApplication::activePopupWidget()
                                                                            : QApplication::activeModalWidget())) {
-                poll.stop();
-                answered = true;
+                if (--count == 0)
+                    poll.stop();
                 respond(*popup);
             }
         });
         poll.start(10);
         trigger();
-        waitFor([&] { return answered; }, "a dialog");
+        waitFor([&] { return count == 0; }, "a dialog");
         if (window.isVisible() && !QApplication::activeModalWidget())
             activate();
     }
 
     void withFile(const std::filesystem::path& path, const std::function<void()>& trigger)
     {
-        answer<QFileDialog>(trigger, [&](QFileDialog& dialog) {
-            auto* field = dialog.findChild<QLineEdit*>("fileNameEdit");
-            // Typed key by key, the path would bring up the completer, which swallows Enter.
-            field->setText(ui::pathText(path));
-            QTest::mouseClick(dialog.findChild<QDialogButtonBox*>()->buttons().front(), Qt::LeftButton);
-            if (dialog.isVisible()) {
-                dialog.reject();
-                QFAIL(qPrintable("The file dialog did not take " + field->text()));
-            }
-        });
+        withFiles({path}, trigger);
+    }
+
+    void withFiles(const std::vector<std::filesystem::path>& paths, const std::function<void()>& trigger)
+    {
+        auto path = paths.begin();
+        answer<QFileDialog>(
+            trigger,
+            [&](QFileDialog& dialog) {
+                auto* field = dialog.findChild<QLineEdit*>("fileNameEdit");
+                // Typed key by key, the path would bring up the completer, which swallows Enter.
+                field->setText(ui::pathText(*path++));
+                QTest::mouseClick(dialog.findChild<QDialogButtonBox*>()->buttons().front(), Qt::LeftButton);
+                if (dialog.isVisible()) {
+                    dialog.reject();
+                    QFAIL(qPrintable("The file dialog did not take " + field->text()));
+                }
+            },
+            paths.size());
     }
 
     void fromMenu(const QString& item, const std::function<void()>& trigger)
@@ -231,6 +240,16 @@ public:
     void waitForText(const char* name, const QString& part)
     {
         waitFor([&] { return window.findChild<QLabel*>(name)->text().contains(part); }, qPrintable(part));
+    }
+
+    void waitForBanner(const QString& part) { waitForText("bannerText", part); }
+
+    void untilPlanChanges(const std::function<void()>& act)
+    {
+        const Plan before = document().plan();
+        act();
+        waitFor([&] { return document().plan() != before; }, "the plan to change");
+        settle();
     }
 
     void addRule(const QString& match, const QString& layers, const QString& tier)

@@ -2,9 +2,12 @@
 
 #include "common/theme.h"
 
+#include <QActionGroup>
 #include <QFile>
+#include <QMenu>
 #include <QPainter>
 #include <QStyle>
+#include <QToolButton>
 
 namespace tierscope::ui {
 
@@ -70,6 +73,31 @@ QLabel* makeParagraph(const QString& text, Tone tone)
     // A long name without spaces must not widen the panel.
     label->setMinimumWidth(1);
     return label;
+}
+
+QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,
+                   QActionGroup* group)
+{
+    QAction* action = menu.addAction(text, &menu, choose);
+    action->setCheckable(true);
+    action->setChecked(isChecked);
+    action->setActionGroup(group);
+    return action;
+}
+
+QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill)
+{
+    auto* button = named(new QToolButton, name, text);
+    auto* menu = new QMenu(button);
+    menu->setToolTipsVisible(true);
+    button->setText(text + " ▾");
+    button->setPopupMode(QToolButton::InstantPopup);
+    button->setMenu(menu);
+    QObject::connect(menu, &QMenu::aboutToShow, menu, [menu, fill] {
+        menu->clear();
+        fill(*menu);
+    });
+    return button;
 }
 
 Choice::Choice(const QStringList& items)

@@ -5,6 +5,9 @@
 
 #include <filesystem>
 
+class QActionGroup;
+class QToolButton;
+
 namespace tierscope::ui {
 
 inline QString qs(std::string_view text)
@@ -38,6 +41,12 @@ Widget* named(Widget* widget, const char* name, const QString& spoken)
     widget->setAccessibleName(spoken);
     return widget;
 }
+
+/// A button whose menu is filled afresh each time that it opens.
+QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill);
+/// An item with a check mark.
+QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,
+                   QActionGroup* group = nullptr);
 
 /// A combo box that draws its own arrow, which a style sheet can only take from an image file.
 class Choice : public QComboBox {

@@ -31,6 +31,7 @@ Document::Document(Opened opened)
     : m_model(std::move(opened.model))
     , m_readingOrder(std::move(opened.readingOrder))
     , m_snapshots(std::move(opened.snapshots))
+    , m_damage(std::move(opened.damage))
     , m_planPath(std::move(opened.planPath))
     , m_rows(m_model->tensors().size())
 {
@@ -96,6 +97,20 @@ void Document::setSnapshots(const QString& action, std::vector<Snapshot> snapsho
     }));
 }
 
+void Document::setDamage(const QString& action, DamageModelPtr damage)
+{
+    m_undoStack.push(new SwapCommand(action, [this, other = std::move(damage)]() mutable {
+        m_damage.swap(other);
+        emit damageChanged();
+        emit figuresChanged();
+    }));
+}
+
+std::filesystem::path Document::sensitivityPath() const
+{
+    return m_damage->measured() ? m_damage->measured()->path : std::filesystem::path();
+}
+
 Plan Document::planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const
 {
     // Only the analysis knows which tensors hold NaN.
@@ -140,13 +155,14 @@ void Document::setOptions(const QString& action, const PlanOptions& options)
 void Document::savePlan(const std::filesystem::path& path, std::function<void()> done)
 {
     m_saveJob.start(
-        [model = m_model, plan = m_plan, snapshots = m_snapshots, path](const std::stop_token&) {
-            writePlanFile(*model, plan, path, snapshots);
-            return std::pair(plan, snapshots);
+        [model = m_model, plan = m_plan, snapshots = m_snapshots, sensitivities = sensitivityPath(),
+         path](const std::stop_token&) {
+            writePlanFile(*model, plan, path, snapshots, sensitivities);
+            return std::tuple(plan, snapshots, sensitivities);
         },
         [this, path, done = std::move(done)](const auto& saved) {
             m_planPath = path;
-            if (saved.first == m_plan && saved.second == m_snapshots)
+            if (saved == std::tuple(m_plan, m_snapshots, sensitivityPath()))
                 m_undoStack.setClean();
             else
                 m_undoStack.resetClean();
@@ -187,6 +203,12 @@ void Document::setVisible(std::vector<size_t> tensors, Tiers columns)
     refocus();
 }
 
+void Document::setWantedTiers(Tiers tiers)
+{
+    m_wantedTiers = std::move(tiers);
+    refocus();
+}
+
 void Document::select(std::vector<size_t> tensors, std::optional<size_t> current)
 {
     if (!current && !tensors.empty())
@@ -204,7 +226,11 @@ void Document::refocus()
     std::vector<size_t> selected = m_selection;
     if (m_current)
         selected.insert(selected.begin(), *m_current);
-    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, m_slowColumns, m_effort});
+    Tiers slow = m_slowColumns;
+    std::ranges::copy_if(m_wantedTiers, std::back_inserter(slow), [this](const Tier* tier) {
+        return tier->use == Tier::Use::Grid && std::ranges::count(m_slowColumns, tier) == 0;
+    });
+    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, std::move(slow), m_effort});
 }
 
 void Document::receive(AnalysisUpdate update)

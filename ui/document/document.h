@@ -37,6 +37,11 @@ public:
     void setOptions(const QString& action, const PlanOptions& options);
     const std::vector<Snapshot>& snapshots() const { return m_snapshots; }
     void setSnapshots(const QString& action, std::vector<Snapshot> snapshots);
+    const DamageModel& damage() const { return *m_damage; }
+    const DamageModelPtr& sharedDamage() const { return m_damage; }
+    void setDamage(const QString& action, DamageModelPtr damage);
+    /// The file that the damage model came from. Empty for priors.
+    std::filesystem::path sensitivityPath() const;
     /// The plan as assign() would make it.
     Plan planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const;
 
@@ -49,7 +54,7 @@ public:
 
     /// Null until the analysis has reported on the tensor.
     const Row* row(size_t tensor) const { return m_rows[tensor].get(); }
-    const std::vector<std::shared_ptr<const Row>>& rows() const { return m_rows; }
+    const Rows& rows() const { return m_rows; }
     const Cell* cell(size_t tensor, const Tier& tier) const;
     AnalysisUpdate::Stage stage() const { return m_stage; }
     double progress() const { return m_progress; }
@@ -58,6 +63,8 @@ public:
     void setEffort(Focus::Effort effort);
     /// Tells the analysis what to do first.
     void setVisible(std::vector<size_t> tensors, Tiers columns);
+    /// Has slow tiers estimated although no column shows them.
+    void setWantedTiers(Tiers tiers);
 
     const std::vector<size_t>& selection() const { return m_selection; }
     /// The tensor that the inspector shows.
@@ -67,6 +74,7 @@ public:
 signals:
     void planChanged();
     void snapshotsChanged();
+    void damageChanged();
     void previewChanged();
     void figuresChanged();
     void stageChanged();
@@ -85,12 +93,13 @@ private:
     std::vector<size_t> m_readingOrder;
     Plan m_plan;
     std::vector<Snapshot> m_snapshots;
+    DamageModelPtr m_damage;
     std::vector<Outcome> m_outcomes;
     std::filesystem::path m_planPath;
     std::shared_ptr<const Preview> m_preview;
     QUndoStack m_undoStack;
 
-    std::vector<std::shared_ptr<const Row>> m_rows;
+    Rows m_rows;
     AnalysisUpdate::Stage m_stage = AnalysisUpdate::Stage::Estimating;
     double m_progress = 0;
     Focus::Effort m_effort = Focus::Effort::Usual;
@@ -98,6 +107,7 @@ private:
     std::optional<size_t> m_current;
     std::vector<size_t> m_visible;
     Tiers m_slowColumns;
+    Tiers m_wantedTiers;
 
     Job m_previewJob;
     Job m_saveJob;

@@ -1,5 +1,6 @@
 #include "document/opening.h"
 
+#include "base/error.h"
 #include "formats/formats.h"
 #include "planning/plan_file.h"
 
@@ -10,7 +11,13 @@ namespace {
 
 Opened startFrom(const ModelPtr& model)
 {
-    return {model, emptyPlan(*model), {}, readingOrder(model->tensors()), model->notes()};
+    return {model,
+            emptyPlan(*model),
+            {},
+            readingOrder(model->tensors()),
+            model->notes(),
+            {},
+            std::make_shared<DamageModel>(*model)};
 }
 
 Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
@@ -28,6 +35,13 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
         opened.notes.emplace_back("The plan's own model is missing, so it was applied to the open one.");
     opened.plan = openPlanFor(*opened.model, file, nullptr, opened.notes);
     opened.snapshots = openSnapshots(*opened.model, file, opened.plan, opened.notes);
+    try {
+        if (!file.sensitivities.empty())
+            opened.damage =
+                std::make_shared<DamageModel>(*opened.model, readSensitivityFile(file.sensitivities, *opened.model));
+    } catch (const Error& error) {
+        opened.notes.push_back(fmt::format("The plan's sensitivities are not in use. {}", error.what()));
+    }
     return opened;
 }
 

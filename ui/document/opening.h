@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/model.h"
+#include "planning/damage.h"
 
 namespace tierscope::ui {
 
@@ -13,6 +13,7 @@ struct Opened {
     std::vector<size_t> readingOrder;
     std::vector<std::string> notes;
     std::vector<Snapshot> snapshots;
+    DamageModelPtr damage;
     /// Recovered work, which is in no file of the user's.
     bool isUnsaved = false;
 };

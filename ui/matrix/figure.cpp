@@ -6,7 +6,7 @@
 namespace tierscope::ui {
 namespace {
 
-constexpr std::array<FigureInfo, 7> kFigureInfos{{
+constexpr std::array<FigureInfo, 8> kFigureInfos{{
     {"MSE", "Mean squared error: the mean of (decoded − original)² over the weights."},
     {"Relative error", "The size of the error against the size of the weights: √(Σ error² / Σ weight²)."},
     {"SNR", "Signal-to-noise ratio in decibels. Each extra bit gives about 6 dB."},
@@ -14,6 +14,9 @@ constexpr std::array<FigureInfo, 7> kFigureInfos{{
     {"Weighted error", "The relative error with each column weighted by its importance. Needs an importance matrix."},
     {"Sparsity", "The share of decoded weights that are exactly zero."},
     {"Bytes", "What the tensor takes in the file, scales included."},
+    {"Predicted damage",
+     "How far the model's output should move: the tensor's sensitivity times its squared error. Unlike the others, it "
+     "ranks tensors against each other. Trade-off measures the sensitivities."},
 }};
 
 } // namespace
@@ -43,6 +46,8 @@ double Totals::value(Figure figure) const
         return storable > 0 ? static_cast<double>(bytes) : NAN;
     if (!measurement)
         return NAN;
+    if (figure == Figure::Damage)
+        return damage;
     const std::array values{measurement->mse,          measurement->relativeError, measurement->snr(),
                             measurement->largestError, measurement->weightedError, measurement->sparsity};
     return values[static_cast<size_t>(figure)];
@@ -55,6 +60,7 @@ QString Totals::text(Figure figure) const
         return pending > 0 && figure != Figure::Bytes ? "…" : "–";
     switch (figure) {
     case Figure::Mse:
+    case Figure::Damage:
     case Figure::LargestError: return qs(formatError(number));
     case Figure::Snr: return std::isinf(number) ? "∞" : QString::number(number, 'f', 1) + " dB";
     case Figure::Bytes: return qs(formatBytes(bytes));
@@ -68,8 +74,8 @@ QString Totals::description() const
     if (storable > 0)
         lines.append(QObject::tr("%1, %2 bits per weight")
                          .arg(text(Figure::Bytes), qs(formatBits(bitsPerWeight(bytes, storableWeights)))));
-    for (size_t index = 0; measurement && index < static_cast<size_t>(Figure::Bytes); ++index) {
-        if (const auto figure = static_cast<Figure>(index); !std::isnan(value(figure)))
+    for (size_t index = 0; measurement && index < kFigureInfos.size(); ++index) {
+        if (const auto figure = static_cast<Figure>(index); figure != Figure::Bytes && !std::isnan(value(figure)))
             lines.append(QString("%1: %2").arg(infoOf(figure).name, text(figure)));
     }
     if (measurement && std::isfinite(measurement->mse))
@@ -110,6 +116,7 @@ Totals totalsOf(const Document& document, std::span<const size_t> tensors, const
         const double signal = std::isnan(figures.weightedError) ? 0 : statistics->sumSquares;
         sums.add({figures.mse * count, signal == 0 ? 0 : figures.weightedError * figures.weightedError * signal, signal,
                   figures.largestError, figures.sparsity * count});
+        totals.damage += tensor.isAdjustable() ? document.damage().damageOf(index, *wanted, figures) : 0;
         measured += *statistics;
         exact &= figures.exact;
     }

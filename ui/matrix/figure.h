@@ -4,7 +4,7 @@
 
 namespace tierscope::ui {
 
-enum class Figure : uint8_t { Mse, RelativeError, Snr, LargestError, WeightedError, Sparsity, Bytes };
+enum class Figure : uint8_t { Mse, RelativeError, Snr, LargestError, WeightedError, Sparsity, Bytes, Damage };
 
 struct FigureInfo {
     const char* name;
@@ -23,6 +23,7 @@ struct Totals {
     uint64_t bytes = 0;
     uint64_t storableWeights = 0;
     std::optional<Measurement> measurement;
+    double damage = 0;
 
     /// NaN where there is none.
     double value(Figure figure) const;

@@ -120,7 +120,9 @@ void MatrixModel::rebuild()
 double MatrixModel::severityOf(const Totals& totals) const
 {
     const Figure figure = m_settings.figure == Figure::Snr ? Figure::RelativeError : m_settings.figure;
-    const double severity = std::log2(totals.value(figure)) / (figure == Figure::Mse ? 2 : 1);
+    // Sensitivities differ a hundredfold, so damage gets a wider scale.
+    const double divisor = figure == Figure::Damage ? 4 : 1 + int{figure == Figure::Mse};
+    const double severity = std::log2(totals.value(figure)) / divisor;
     return std::isfinite(severity) ? severity : NAN;
 }
 

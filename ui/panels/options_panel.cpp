@@ -2,6 +2,8 @@
 
 #include "common/widgets.h"
 #include "formats/formats.h"
+#include "formats/runtimes.h"
+#include "running/run_status.h"
 
 #include <QFileDialog>
 #include <QPushButton>
@@ -17,6 +19,7 @@ OptionsPanel::OptionsPanel(Document& document)
     , m_importance(named(makeParagraph(), "importanceName", tr("Importance matrix")))
     , m_notes(named(makeParagraph({}, Tone::Muted), "importanceNotes", tr("Notes on the importance matrix")))
     , m_clear(named(new QPushButton(tr("Remove")), "clearImportance", tr("Remove the importance matrix")))
+    , m_making(new RunStatus(document, "importanceRun"))
 {
     for (const size_t size : kBlockSizes)
         m_blockSize->addItem(tr("%1 weights").arg(size));
@@ -41,9 +44,16 @@ OptionsPanel::OptionsPanel(Document& document)
     auto* row = new QHBoxLayout;
     row->addWidget(makeLabel(tr("Importance matrix"), Tone::Heading), 1);
     row->addWidget(choose);
-    row->addWidget(m_clear);
+    auto* make = named(new QPushButton(tr("Make…")), "makeImportance", tr("Make an importance matrix from a text"));
+    make->setToolTip(plainTooltip(tr("Runs llama-imatrix on a text of yours, and uses the result.")));
+    row->addWidget(make);
     layout->addLayout(row);
-    layout->addWidget(m_importance);
+    make->setVisible(worksWithLlamaTools(document.model()));
+    auto* current = new QHBoxLayout;
+    current->addWidget(m_importance, 1);
+    current->addWidget(m_clear);
+    layout->addLayout(current);
+    layout->addWidget(m_making);
     // Notes can run long, so they scroll.
     auto* notes = new QScrollArea;
     notes->setWidgetResizable(true);
@@ -64,6 +74,7 @@ OptionsPanel::OptionsPanel(Document& document)
         change(tr("Remove the importance matrix"), [](PlanOptions& options) { options.importance.reset(); });
     });
     connect(choose, &QPushButton::clicked, this, &OptionsPanel::chooseImportance);
+    connect(make, &QPushButton::clicked, this, &OptionsPanel::makeImportance);
     connect(&document, &Document::planChanged, this, &OptionsPanel::refresh);
     refresh();
 }
@@ -97,14 +108,36 @@ void OptionsPanel::chooseImportance()
     m_importance->setText(tr("Reading…"));
     m_loading.start([model = m_document.sharedModel(),
                      path = pathOf(path)](const std::stop_token&) { return openImportance(path, *model); },
-                    [this](const std::shared_ptr<const Importance>& importance) {
-                        change(tr("Use an importance matrix"),
-                               [&](PlanOptions& options) { options.importance = importance; });
-                    },
+                    [this](const std::shared_ptr<const Importance>& importance) { use(importance); },
                     [this](const QString& message) {
                         refresh();
                         emit m_document.failed(message);
                     });
+}
+
+void OptionsPanel::makeImportance()
+{
+    const std::filesystem::path& source = m_document.model().mainFile();
+    const QString text = QFileDialog::getOpenFileName(this, tr("A text like those that the model will read"),
+                                                      pathText(source.parent_path()));
+    const QString output = text.isEmpty()
+        ? text
+        : QFileDialog::getSaveFileName(this, tr("Save the importance matrix"),
+                                       pathText(std::filesystem::path(source).replace_extension("imatrix")));
+    if (output.isEmpty())
+        return;
+    m_making->start(
+        [model = m_document.sharedModel(), text = pathOf(text), output = pathOf(output)](const Task& task) {
+            task.say("Running llama-imatrix");
+            tierscope::makeImportance(*model, loadWorkload({.path = text}, Purpose::Importance), {}, output, task);
+            return openImportance(output, *model);
+        },
+        [this](const std::shared_ptr<const Importance>& importance) { use(importance); });
+}
+
+void OptionsPanel::use(const std::shared_ptr<const Importance>& importance)
+{
+    change(tr("Use an importance matrix"), [&](PlanOptions& options) { options.importance = importance; });
 }
 
 } // namespace tierscope::ui

@@ -10,6 +10,8 @@ class QPushButton;
 
 namespace tierscope::ui {
 
+class RunStatus;
+
 /// A control for each of the plan's options.
 class OptionsPanel : public QWidget {
     Q_OBJECT
@@ -20,6 +22,8 @@ public:
 private:
     void refresh();
     void chooseImportance();
+    void makeImportance();
+    void use(const std::shared_ptr<const Importance>& importance);
     void change(const QString& action, const std::function<void(PlanOptions&)>& edit);
 
     Document& m_document;
@@ -28,6 +32,7 @@ private:
     QLabel* m_importance;
     QLabel* m_notes;
     QPushButton* m_clear;
+    RunStatus* m_making;
     Job m_loading;
 };
 

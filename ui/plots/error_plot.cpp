@@ -102,28 +102,8 @@ private:
         for (const Point& point : byRank) {
             if (point.isPlanned || point.tier->isShownFirst(family)
                 || (point.isWorthChoosing && (height() > 240 || m_points.size() < 12)))
-                paintLabel(painter, point, taken);
-        }
-    }
-
-    /// Beside the point on whichever side is free, or not at all.
-    void paintLabel(QPainter& painter, const Point& point, std::vector<QRectF>& taken) const
-    {
-        painter.setFont(scaledFont(smallFont(), 1, point.isPlanned ? QFont::DemiBold : QFont::Normal));
-        const QString name = qs(point.tier->name);
-        const QSizeF size(painter.fontMetrics().horizontalAdvance(name) + 2, painter.fontMetrics().capHeight() + 4);
-        const QPointF centre = pixelOf(point.bits, point.mse);
-        for (const QPointF offset : {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2),
-                                     QPointF(-size.width() - 6, 3), QPointF(-size.width() / 2, -size.height() - 6),
-                                     QPointF(-size.width() / 2, 7), QPointF(6, -size.height() - 10)}) {
-            const QRectF place(centre + offset, size);
-            if (!QRectF(viewport()).contains(place) || place.left() < axisRect()->left()
-                || std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(place); }))
-                continue;
-            painter.setPen(point.isPlanned ? theme().accent : theme().muted);
-            painter.drawText(place, Qt::AlignCenter | Qt::TextDontClip, name);
-            taken.push_back(place);
-            return;
+                paintLabel(painter, pixelOf(point.bits, point.mse), qs(point.tier->name),
+                           point.isPlanned ? theme().accent : QColor(), taken);
         }
     }
 

@@ -2,15 +2,23 @@
 
 #include <QSize>
 
+#include <vector>
+
 class QComboBox;
 class QPaintDevice;
 class QWidget;
+
+namespace tierscope {
+struct AnswerComparison;
+struct Question;
+} // namespace tierscope
 
 /// The plots, as plain widgets: no other folder includes QCustomPlot. Each keeps itself up to date.
 namespace tierscope::ui {
 
 class Document;
 class TensorDetail;
+class TradeOff;
 
 /// The property that marks a widget as one for paintPlot().
 inline constexpr const char* kIsPlot = "isPlot";
@@ -32,5 +40,12 @@ QWidget* makeErrorProfile(TensorDetail& detail, QComboBox& choice);
 
 /// The plan's MSE by layer, a line for each role. A click on a point selects its tensor.
 QWidget* makeDepthPlot(Document& document, bool showsSelection = true);
+
+/// Predicted damage against size. A click on the curve fits a mix to that size, and one on a point adopts it.
+QWidget* makeTradeOffPlot(TradeOff& tradeOff);
+
+/// Each prompt's top-two letter margin, before against after.
+QWidget* makeMarginPlot();
+void showMargins(QWidget& plot, const AnswerComparison& answers, const std::vector<Question>& questions);
 
 } // namespace tierscope::ui

@@ -28,6 +28,9 @@ protected:
     static void fitRange(QCPAxis* axis, QCPRange values, double below, double above);
     QPointF pixelOf(double x, double y) const { return {xAxis->coordToPixel(x), yAxis->coordToPixel(y)}; }
     QFont smallFont() const;
+    /// Beside the point on whichever side is not yet taken, or not at all. A valid colour also makes it bold.
+    void paintLabel(QPainter& painter, QPointF centre, const QString& text, const QColor& emphasis,
+                    std::vector<QRectF>& taken) const;
 
     /// The item whose pixel is nearest, if it is within a fingertip.
     template <typename Item, typename Place>

@@ -45,37 +45,12 @@ Tiers usualColumns(const Model& model)
     });
 }
 
-QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,
-                   QActionGroup* group = nullptr)
-{
-    QAction* action = menu.addAction(text, &menu, choose);
-    action->setCheckable(true);
-    action->setChecked(isChecked);
-    action->setActionGroup(group);
-    return action;
-}
-
-QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill)
-{
-    auto* button = named(new QToolButton, name, text);
-    auto* menu = new QMenu(button);
-    menu->setToolTipsVisible(true);
-    button->setText(text + " ▾");
-    button->setPopupMode(QToolButton::InstantPopup);
-    button->setMenu(menu);
-    QObject::connect(menu, &QMenu::aboutToShow, menu, [menu, fill] {
-        menu->clear();
-        fill(*menu);
-    });
-    return button;
-}
-
 } // namespace
 
 MatrixSettings MatrixControls::rememberedSettings(const Model& model)
 {
     MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat),
-                            rememberedChoice("matrix/figure", Figure::Bytes),
+                            rememberedChoice("matrix/figure", Figure::Damage),
                             rememberedChoice("matrix/colouring", Colouring::None)};
     settings.filter.showsFixed = QSettings().value("matrix/showsFixed").toBool();
     const QStringList names = QSettings().value(columnsKey(model)).toStringList();

@@ -59,9 +59,9 @@ void Recovery::store()
     if (!m_document || m_document->undoStack().isClean())
         return m_writer.start([path = m_path] { QFile::remove(path); });
     m_writer.start([model = m_document->sharedModel(), plan = m_document->plan(), snapshots = m_document->snapshots(),
-                    path = pathOf(m_path)] {
+                    sensitivities = m_document->sensitivityPath(), path = pathOf(m_path)] {
         try {
-            writePlanFile(*model, plan, path, snapshots);
+            writePlanFile(*model, plan, path, snapshots, sensitivities);
         } catch (const std::exception& error) {
             qWarning("Unsaved work cannot be kept for recovery. %s", error.what());
         }

@@ -98,8 +98,9 @@ void Reports::saveTable()
         return;
     write(path,
           [model = m_document.sharedModel(), rows = m_document.rows(), options = m_document.plan().options,
-           path](const std::stop_token&) {
-              MatrixReport report{*model, model->tiers(), options.blockSize, {}, model->notes()};
+           damage = m_document.sharedDamage(), path](const std::stop_token&) {
+              MatrixReport report{*model, model->tiers(), options.blockSize,
+                                  {},     model->notes(), damage->measured() ? damage : nullptr};
               const Analysis unmeasured(model, std::nullopt);
               for (const auto& row : rows)
                   report.rows.push_back(row ? *row : unmeasured.row(report.rows.size(), options));

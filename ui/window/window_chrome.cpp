@@ -1,7 +1,7 @@
 // The main window's menus, tool bars and docks.
-#include "base/settings.h"
 #include "common/theme.h"
 #include "common/widgets.h"
+#include "running/settings_dialog.h"
 #include "tiers/ggml_library.h"
 #include "window/banner.h"
 #include "window/export_dialog.h"
@@ -148,20 +148,10 @@ void MainWindow::createMenus()
     m_needDocument << file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(*m_document, this))->open(); });
     m_needDocument.back()->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
     m_needDocument.back()->setObjectName("export");
+    m_needDocument << named(file->addMenu(tr("&Configuration")), slot::kRecipeMenu, tr("Configuration"))->menuAction();
     m_needDocument << named(file->addMenu(tr("Re&port")), slot::kReportMenu, tr("Report"))->menuAction();
     file->addSeparator();
-    file->addAction(tr("Locate llama.cpp…"), this, [this] {
-        const QString folder =
-            QFileDialog::getExistingDirectory(this, tr("The folder that holds llama.cpp and its libggml-base"));
-        if (folder.isEmpty())
-            return;
-        m_loading.start(
-            [folder = pathOf(folder)](const std::stop_token&) {
-                return writeSetting(kLlamaCppSetting, folder.string()), true;
-            },
-            [this](bool) { m_banner->showNote(tr("Tierscope will look for libggml-base there from its next start.")); },
-            [this](const QString& message) { showFailure(message); });
-    });
+    file->addAction(tr("Se&ttings…"), QKeySequence("Ctrl+,"), this, [this] { (new SettingsDialog(this))->open(); });
     file->addAction(tr("&Quit"), QKeySequence("Ctrl+Q"), this, &QWidget::close);
 
     QMenu* edit = named(menuBar()->addMenu(tr("&Edit")), slot::kEditMenu, tr("Edit"));

@@ -11,8 +11,11 @@
 #include "panels/size_map.h"
 #include "panels/snapshots_panel.h"
 #include "plots/plots.h"
+#include "running/quality_panel.h"
+#include "running/trade_off_panel.h"
 #include "window/matrix_controls.h"
 #include "window/plan_actions.h"
+#include "window/recipes.h"
 #include "window/reports.h"
 
 #include <QComboBox>
@@ -51,11 +54,14 @@ Workbench::Workbench(QMainWindow& window, Document& document)
     auto* overview = place(slot::kOverviewDock, named(new QTabWidget, "overview", tr("Views of the whole model")));
     overview->addTab(makeDepthPlot(document), tr("Layers"));
     overview->addTab(new SizeMap(document), tr("Size"));
+    overview->addTab(new TradeOffPanel(document), tr("Trade-off"));
+    overview->addTab(new QualityPanel(document), tr("Quality"));
     overview->addTab(new DownloadPanel(document), tr("Download"));
     overview->addTab(new RulesPanel(document), tr("Rules"));
     overview->addTab(new SnapshotsPanel(document), tr("Snapshots"));
     overview->addTab(new ComparePanel(document), tr("Compare"));
     overview->addTab(new MetadataPanel(document), tr("Metadata"));
+    new Recipes(document, window, *window.findChild<QMenu*>(slot::kRecipeMenu), this);
     new Reports(document, window, *window.findChild<QMenu*>(slot::kReportMenu), this);
     connect(matrix, &MatrixView::choiceHovered, download, &DownloadBar::showChoice);
 

@@ -20,6 +20,7 @@ inline constexpr const char* kOverviewDock = "overviewDock";
 inline constexpr const char* kOptionsDock = "optionsDock";
 inline constexpr const char* kEditMenu = "editMenu";
 inline constexpr const char* kReportMenu = "reportMenu";
+inline constexpr const char* kRecipeMenu = "recipeMenu";
 inline constexpr const char* kViewMenu = "viewMenu";
 } // namespace slot
 

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/platform.h"
+#include "base/task.h"
+
+#include <iostream>
+
+namespace tierscope::cli {
+
+/// A percentage on one line of the terminal, wiped when the work ends. Logs and pipes get nothing.
+class ProgressLine {
+public:
+    explicit ProgressLine(std::string_view activity)
+        : m_activity(activity)
+    {
+    }
+    ProgressLine(const ProgressLine&) = delete;
+    ProgressLine& operator=(const ProgressLine&) = delete;
+    ~ProgressLine() { wipe(); }
+
+    void show(double share)
+    {
+        if (const auto percent = static_cast<int>(100 * share); m_isTerminal && percent != m_percent)
+            std::cerr << '\r' << m_activity << ' ' << (m_percent = percent) << '%';
+    }
+
+    /// With `printsStatus`, what the work says goes to stderr, terminal or not.
+    Task watch(Task task, bool printsStatus = false)
+    {
+        task.progress = [this](double share) { show(share); };
+        task.status = [this, printsStatus](const std::string& sentence) {
+            wipe();
+            if (printsStatus || m_isTerminal)
+                std::cerr << sentence << ".\n";
+        };
+        return task;
+    }
+
+private:
+    void wipe()
+    {
+        std::cerr << (m_percent >= 0 ? "\r\x1B[K" : "");
+        m_percent = -1;
+    }
+
+    std::string_view m_activity;
+    bool m_isTerminal = errorStreamIsTerminal();
+    int m_percent = -1;
+};
+
+} // namespace tierscope::cli

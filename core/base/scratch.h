@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace tierscope {
+
+/// A folder for large temporary files, deleted with this object. It is in the user's cache, or in TIERSCOPE_SCRATCH,
+/// since /tmp may be held in memory. Making one deletes those that a killed process left.
+class ScratchFolder {
+public:
+    ScratchFolder();
+    ~ScratchFolder();
+    ScratchFolder(const ScratchFolder&) = delete;
+    ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+    const std::filesystem::path& path() const { return m_path; }
+    /// A new, empty folder inside.
+    std::filesystem::path freshFolder(const char* name) const;
+
+private:
+    std::filesystem::path m_path;
+    int m_lock = -1;
+};
+
+/// Overwrites bytes of a scratch file where they are. Any thread may write.
+class PatchedFile {
+public:
+    explicit PatchedFile(std::filesystem::path path);
+    ~PatchedFile();
+    PatchedFile(const PatchedFile&) = delete;
+    PatchedFile& operator=(const PatchedFile&) = delete;
+
+    void write(uint64_t offset, const void* bytes, size_t count) const;
+
+private:
+    std::filesystem::path m_path;
+    int m_descriptor;
+};
+
+/// Deletes the folder's files of one extension, those used longest ago first, until the rest fit the capacity.
+void trimFolder(const std::filesystem::path& folder, std::string_view extension, uint64_t capacity);
+
+} // namespace tierscope

@@ -1,0 +1,102 @@
+#include "formats/runtimes.h"
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "eval/llama_runner.h"
+#include "eval/onnx_runner.h"
+#include "gguf/importance_file.h"
+#include "gguf/recipe.h"
+#include "planning/plan_file.h"
+#include "planning/preview.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+const gguf::GgufModel& asGguf(const Model& model, std::string_view what)
+{
+    if (!worksWithLlamaTools(model))
+        failOn(model.mainFile(),
+               fmt::format("{} is for GGUF models, and this is {}", what, familyName(model.family())));
+    return dynamic_cast<const gguf::GgufModel&>(model);
+}
+
+bool holdsAnything(const std::filesystem::path& path)
+{
+    std::error_code missing;
+    return std::filesystem::file_size(path, missing) > 0 && !missing;
+}
+
+} // namespace
+
+std::unique_ptr<Runner> runnerFor(const Model& model, const RunnerOptions& options, const Task& task)
+{
+    return worksWithLlamaTools(model) ? makeLlamaRunner(model, options) : makeOnnxRunner(model, options, task);
+}
+
+bool worksWithLlamaTools(const Model& model)
+{
+    return model.family() == TierFamily::Gguf;
+}
+
+void makeImportance(const Model& model, const Workload& text, const RunnerOptions& options,
+                    const std::filesystem::path& output, const Task& task)
+{
+    asGguf(model, "making an importance matrix");
+    refuseSource(model, {}, output);
+    try {
+        if (holdsAnything(output))
+            gguf::readImportanceFile(std::make_shared<InputFile>(output));
+    } catch (const Error&) {
+        failOn(output, "this file exists and is not an importance matrix, so it is not replaced");
+    }
+    makeImportanceFile(model, text, options, output, task);
+}
+
+RecipeReport recipeFor(const Model& model, const Plan& plan, const std::filesystem::path& file)
+{
+    const gguf::GgufModel& source = asGguf(model, "a llama-quantize recipe");
+    const Preview preview = previewOf(model, plan);
+    auto output = model.mainFile().parent_path() / model.defaultFileName(preview.preset, preview.bitsPerWeight);
+    // llama-quantize would overwrite the source while it reads it.
+    if (output.filename() == model.mainFile().filename())
+        output.replace_extension(".new.gguf");
+    gguf::Recipe recipe = gguf::recipeOf(source, plan, file, output);
+    RecipeReport report{std::move(recipe.text), std::move(recipe.command), std::move(recipe.notes)};
+    for (const auto& [index, why] : recipe.inexpressible)
+        report.skipped.push_back({model.tensors()[index].id, "a recipe cannot express it: " + why});
+    return report;
+}
+
+void writeRecipe(const Model& model, const Plan& plan, const RecipeReport& recipe, const std::filesystem::path& file)
+{
+    refuseSource(model, plan, file);
+    if (holdsAnything(file)) {
+        const std::vector<std::string> words = wordsOf(InputFile(file).head(4096));
+        if (words.empty() || !findTier(model.family(), words.front().substr(words.front().rfind('=') + 1)))
+            failOn(file, "this file exists and is not a recipe, so it is not replaced");
+    }
+    writeWholeFile(file, recipe.text);
+}
+
+Skips applyRecipe(const Model& model, const std::filesystem::path& file, Plan& plan)
+{
+    const auto [choices, idle] = gguf::readRecipe(asGguf(model, "a llama-quantize recipe"), file, plan.options);
+    Skips skips;
+    for (size_t index = 0; index < choices.size(); ++index) {
+        const auto& [wanted, tier, why] = choices[index];
+        if (tier)
+            plan.tensors[index] = {tier};
+        if (tier != wanted)
+            skips.push_back(tier ? Skip{model.tensors()[index].id,
+                                        fmt::format("{} in place of {}: {}", tier->name, wanted->name, why)}
+                                 : skipOf(model.tensors()[index], *wanted, why));
+    }
+    for (const std::string& item : idle)
+        skips.push_back({item, "is in the recipe but decides no tensor"});
+    return skips;
+}
+
+} // namespace tierscope

@@ -1,0 +1,113 @@
+#include "planning/damage.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+double sensitivityOf(const Probe& probe)
+{
+    return probe.damage / probe.error;
+}
+
+/// Damage is not always linear in the error, so between two probes it follows the power law that joins them.
+double sensitivityAt(const std::vector<Probe>& probes, const Tier& tier, double error)
+{
+    if (const auto own = std::ranges::find(probes, &tier, &Probe::tier); own != probes.end())
+        return sensitivityOf(*own);
+    const auto above = std::ranges::upper_bound(probes, error, {}, &Probe::error);
+    if (above == probes.begin() || above == probes.end())
+        return sensitivityOf(above == probes.begin() ? probes.front() : probes.back());
+    const Probe& below = *std::prev(above);
+    const double share = std::log(error / below.error) / std::log(above->error / below.error);
+    return sensitivityOf(below) * std::pow(sensitivityOf(*above) / sensitivityOf(below), share);
+}
+
+} // namespace
+
+double squaredErrorOf(const Measurement& measurement)
+{
+    const double error = std::isnan(measurement.weightedError) ? measurement.relativeError : measurement.weightedError;
+    return error * error;
+}
+
+DamageModel::DamageModel(const Model& model)
+    : m_priors(priorsOf(model))
+{
+}
+
+DamageModel::DamageModel(const Model& model, Sensitivities measured)
+    : m_priors(priorsOf(model))
+    , m_measured(std::move(measured))
+{
+    double logRatios = 0;
+    double count = 0;
+    for (size_t index = 0; index < m_priors.size(); ++index) {
+        if (const std::vector<Probe>& probes = m_measured->tensors[index].probes; probes.size() == 1) {
+            logRatios +=
+                std::log(probes.front().damage / (m_priors[index].perSquaredRelativeError * kUsualFourBitError));
+            ++count;
+        }
+    }
+    m_priorScale = std::exp(logRatios / std::max(count, 1.0));
+}
+
+std::string DamageModel::basis() const
+{
+    if (!m_measured)
+        return "Damage is predicted from priors by role and depth, not from this model's outputs; measuring its "
+               "sensitivities gives a better mix.";
+    return fmt::format("Damage is predicted {}, from a {} measurement on {}.", m_measured->metric,
+                       m_measured->isThorough ? "thorough" : "quick", m_measured->workload);
+}
+
+std::vector<std::string> DamageModel::notes(const PlanOptions& options) const
+{
+    std::vector<std::string> notes{basis()};
+    if (!m_measured)
+        return notes;
+    std::ranges::copy(m_measured->notes, std::back_inserter(notes));
+    if (m_measured->importance.empty() && options.importance)
+        notes.emplace_back("The sensitivities were measured without an importance matrix, so they fit less well here.");
+    else if (!m_measured->importance.empty() && !options.importance)
+        notes.push_back(
+            fmt::format("The sensitivities were measured with the importance matrix {}, and fit best with it.",
+                        m_measured->importance));
+    return notes;
+}
+
+double DamageModel::damageOf(size_t tensor, const Tier& tier, const Measurement& measurement) const
+{
+    const double error = squaredErrorOf(measurement);
+    if (!(error > 0))
+        return error;
+    if (m_measured && !m_measured->tensors[tensor].probes.empty())
+        return error * sensitivityAt(m_measured->tensors[tensor].probes, tier, error);
+    return m_priorScale * m_priors[tensor].damageOf(measurement);
+}
+
+double DamageModel::damageOf(const Model& model, size_t tensor, const Plan& plan, const Rows& rows) const
+{
+    const Tier* tier = model.encodedTier(tensor, plan);
+    if (!tier || !model.tensors()[tensor].isAdjustable())
+        return 0;
+    if (!rows[tensor])
+        return NAN;
+    const std::optional<Measurement>& measurement = rows[tensor]->cells[model.indexOf(*tier)].measurement;
+    if (!measurement)
+        return NAN;
+    // A tensor that holds NaN has no figures, and only float tiers, which do next to no harm.
+    return std::isnan(measurement->mse) ? 0 : damageOf(tensor, *tier, *measurement);
+}
+
+double DamageModel::damageOf(const Model& model, const Plan& plan, const Rows& rows) const
+{
+    double total = 0;
+    for (size_t tensor = 0; tensor < plan.tensors.size(); ++tensor)
+        total += damageOf(model, tensor, plan, rows);
+    return total;
+}
+
+} // namespace tierscope

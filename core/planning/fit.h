@@ -1,0 +1,72 @@
+#pragma once
+
+#include "planning/damage.h"
+#include "planning/knapsack.h"
+#include "planning/mix.h"
+
+namespace tierscope {
+
+/// Reads "350000000", "350MB", "1.5GiB" or "4.2bpw" as bytes. Anything else is a UsageError that names `what`.
+uint64_t parseSize(std::string_view text, uint64_t weights, std::string_view what);
+
+/// What a fit may use unless told otherwise: no ternary, 1-bit, FP4 or grid tiers.
+Tiers mainstreamTiers(const Model& model);
+
+/// The tensors that automatic choices may change: those that the usual preset would, and so no masks or tiny tables.
+std::vector<size_t> fittableTensors(const Model& model, const PlanOptions& options);
+
+/// Figures for these tiers: exact on a small model, and otherwise estimates.
+Row measureRow(const Model& model, Analysis& analysis, size_t index, const Tiers& tiers, const PlanOptions& options,
+               const Task& task);
+/// The same for every tensor, with its planned tier too. A pinned tensor gets only that.
+Rows measureRows(const Model& model, Analysis& analysis, const Plan& plan, const Tiers& tiers, const Task& task);
+
+/// What a budget bounds.
+struct Measure {
+    enum class Kind : uint8_t { Download, Memory };
+
+    Kind kind = Kind::Download;
+    /// For memory.
+    uint64_t contextTokens = 0;
+    /// For a download, as previewOf() takes it.
+    std::filesystem::path output;
+
+    uint64_t sizeOf(const Model& model, const Plan& plan) const;
+};
+
+/// Finds the mix with the least predicted damage for a size. Pinned tensors keep their tiers.
+class Fitter {
+public:
+    struct Point {
+        uint64_t bytes = 0;
+        double damage = 0;
+    };
+
+    /// Tiers without a figure in `rows` are passed over. With no `allowed` tiers, the mainstream ones and the source's
+    /// own type are.
+    Fitter(const Model& model, Plan start, const Rows& rows, const DamageModel& damage, const Tiers& allowed,
+           Measure measure);
+
+    /// Never a byte over. An impossible budget is an Error that names the smallest size.
+    Plan fit(uint64_t budget) const;
+    /// From the smallest mix to the most faithful. Sizes after the first may be off by some bytes of padding and nodes.
+    std::vector<Point> frontier(size_t points) const;
+    /// The tensors that can take none of the allowed tiers.
+    const Skips& skips() const { return m_skips; }
+
+private:
+    std::vector<std::vector<Knapsack::Option>> gatherOptions(const Rows& rows, const DamageModel& damage,
+                                                             const Tiers& allowed);
+    Plan planOf(const Knapsack::Solution& solution) const;
+
+    const Model& m_model;
+    Plan m_start;
+    Measure m_measure;
+    Skips m_skips;
+    /// The free tensors, each with the tiers of its options.
+    std::vector<std::pair<size_t, Tiers>> m_free;
+    double m_fixedDamage = 0;
+    Knapsack m_knapsack;
+};
+
+} // namespace tierscope

@@ -1,0 +1,101 @@
+#include "planning/priors.h"
+
+#include "base/text.h"
+
+namespace tierscope {
+namespace {
+
+/// Of a model with every layer at 4.5 bits.
+constexpr double kUsualDivergence = 0.04;
+
+/// The share of that damage which a role holds over all layers. It does not go by size, so the small value matrices of
+/// grouped attention get more bits and the huge ones of routed experts fewer, as in llama.cpp's presets.
+double shareOf(Role role)
+{
+    using enum Role;
+    switch (role) {
+    case AttentionQuery: return 0.045;
+    case AttentionKey: return 0.055;
+    case Embedding:
+    case Positions: return 0.05;
+    case AttentionOutput: return 0.1;
+    case MlpGate:
+    case ExpertGate: return 0.14;
+    case AttentionQkv: return 0.32;
+    case OutputHead: return 0.4;
+    default: return 0.24;
+    }
+}
+
+/// Nothing follows the last MLP to absorb its error, and the first one is nearly a part of the embedding.
+double depthFactor(const Tensor& tensor, int lastLayer)
+{
+    const bool isMlp = tensor.role >= Role::MlpGate && tensor.role <= Role::ExpertDown;
+    if (!isMlp || lastLayer < 2)
+        return 1;
+    if (tensor.layer == lastLayer)
+        return 2.5;
+    return tensor.layer == 0 ? 1.6 : 1;
+}
+
+const Tensor* finalNormOf(const Model& model)
+{
+    const auto found = std::ranges::find_if(model.tensors(), [](const Tensor& tensor) {
+        return tensor.role == Role::Norm && tensor.layer < 0 && tensor.isDecodable()
+            && !contains(lowerCase(tensor.label), "emb");
+    });
+    return found == model.tensors().end() ? nullptr : &*found;
+}
+
+/// Error in the head is noise in the logits, and KL divergence is half that noise's variance: the MSE times the summed
+/// squares of the final norm's output. Channels with a large gain tend to carry large values too, so each is taken to
+/// have a mean square in proportion to its squared gain. Measured heads come to a little over half of that.
+double headDamagePerMse(const Tensor& norm)
+{
+    double squares = 0;
+    double fourths = 0;
+    TileReader reader;
+    for (const Tile& tile : tilesOf(norm)) {
+        reader.forEachPiece(norm, tile, [&](const Piece& piece) {
+            for (const double gain : std::span(piece.values, piece.extents.weights())) {
+                squares += gain * gain;
+                fourths += gain * gain * gain * gain;
+            }
+        });
+    }
+    const double damage = 0.55 * 0.5 * fourths / squares * static_cast<double>(norm.weights());
+    return std::isfinite(damage) ? damage : 0;
+}
+
+} // namespace
+
+std::vector<Prior> priorsOf(const Model& model)
+{
+    int lastLayer = 0;
+    bool hasHead = false;
+    std::map<Role, double> counts;
+    for (const Tensor& tensor : model.tensors()) {
+        if (!tensor.isAdjustable())
+            continue;
+        lastLayer = std::max(lastLayer, tensor.layer);
+        hasHead |= tensor.role == Role::OutputHead;
+        ++counts[tensor.role];
+    }
+    const Tensor* norm = finalNormOf(model);
+    std::vector<Prior> priors;
+    priors.reserve(model.tensors().size());
+    for (const Tensor& tensor : model.tensors()) {
+        // With a final norm and no head of its own, a model's embedding is its head.
+        const bool isTied = norm && !hasHead && tensor.role == Role::Embedding;
+        const Role role = isTied ? Role::OutputHead : tensor.role;
+        // A role that only some layers have, such as the attention of a hybrid model, holds that much less.
+        const double peers = std::max(counts[tensor.role], tensor.layer >= 0 ? lastLayer + 1.0 : 1.0);
+        Prior& prior = priors.emplace_back(
+            Prior{kUsualDivergence / kUsualFourBitError * shareOf(role) / peers * depthFactor(tensor, lastLayer)});
+        if (role == Role::OutputHead && norm && norm->weights() == tensor.extents.columns)
+            prior.perMse = headDamagePerMse(*norm);
+    }
+    return priors;
+}
+
+} // namespace tierscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "analysis/measurement.h"
+#include "model/model.h"
+
+namespace tierscope {
+
+/// The squared relative error of a usual tensor at 4.5 bits.
+inline constexpr double kUsualFourBitError = 0.006;
+
+/// A guess at the KL divergence that a tensor's error causes. It goes by the unweighted error: a few huge activations
+/// can make the weighted one tiny, and leave the damage as it was.
+struct Prior {
+    double perSquaredRelativeError = 0;
+    double perMse = 0;
+
+    double damageOf(const Measurement& measurement) const
+    {
+        return std::max(perSquaredRelativeError * std::pow(measurement.relativeError, 2), perMse * measurement.mse);
+    }
+};
+
+/// One for each tensor, from its role and depth. It reads no weights but the final norm's.
+std::vector<Prior> priorsOf(const Model& model);
+
+} // namespace tierscope

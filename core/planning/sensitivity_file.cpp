@@ -1,0 +1,99 @@
+#include "planning/sensitivity_file.h"
+
+#include "base/json_file.h"
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+Sensitivities::Entry readSensitivity(const nlohmann::json& json, const std::string& id, TierFamily family,
+                                     const std::filesystem::path& path)
+{
+    const JsonFields fields(path);
+    Sensitivities::Entry entry{
+        .together = static_cast<size_t>(std::clamp(fields.get(json, "together", 1).get<double>(), 1., 1e9))};
+    for (const nlohmann::json& item : fields.get(json, "probes", nlohmann::json::array())) {
+        const Probe probe{findTier(family, trimmed(fields.text(item, "tier"))),
+                          fields.get(item, "error", 0).get<double>(), fields.get(item, "damage", 0).get<double>()};
+        const auto isSane = [](double figure) { return figure >= 1e-60 && figure <= 1e60; };
+        if (!isSane(probe.error) || !isSane(probe.damage))
+            failOn(path, fmt::format(R"(each probe of tensor {} needs an "error" and a "damage" above zero)", id));
+        entry.probes.push_back(probe);
+    }
+    if (entry.probes.empty())
+        failOn(path, fmt::format(R"(tensor {} has no "probes")", id));
+    std::ranges::stable_sort(entry.probes, {}, &Probe::error);
+    return entry;
+}
+
+} // namespace
+
+Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model& model)
+{
+    const nlohmann::json root =
+        readVersionedFile(path, kSensitivityFormat, kSensitivityFormatVersion, "sensitivity file");
+    const JsonFields fields(path);
+    const nlohmann::json measured = fields.get(root, "model", nlohmann::json::object());
+    const std::string modelName = printable(model.mainFile().filename().string());
+    if (const std::string family(trimmed(fields.text(measured, "format")));
+        !family.empty() && !equalsIgnoringCase(family, familyName(model.family())))
+        failOn(path,
+               fmt::format("these sensitivities are for the format {}, and {} is {}", family, modelName,
+                           familyName(model.family())));
+
+    Sensitivities result{.path = path,
+                         .tensors = std::vector<Sensitivities::Entry>(model.tensors().size()),
+                         .metric = printable(trimmed(fields.text(root, "metric", "damage"))),
+                         .workload = printable(trimmed(fields.text(root, "workload"))),
+                         .importance = printable(trimmed(fields.text(root, "imatrix"))),
+                         .isThorough = fields.get(root, "thorough", false).get<bool>(),
+                         .runs = static_cast<size_t>(std::clamp(fields.get(root, "runs", 0).get<double>(), 0., 1e9))};
+    std::vector<std::string> strangers;
+    const nlohmann::json tensors = fields.get(root, "tensors", nlohmann::json::object());
+    for (const auto& [id, entry] : tensors.items()) {
+        if (const Tensor* tensor = model.find(id))
+            result.tensors[static_cast<size_t>(tensor - model.tensors().data())] =
+                readSensitivity(entry, id, model.family(), path);
+        else
+            strangers.push_back(printable(id));
+    }
+    if (strangers.size() == tensors.size())
+        failOn(path, fmt::format("none of this file's tensors is in {}", modelName));
+    if (!strangers.empty() || fields.get(measured, "weights", model.weights()) != model.weights())
+        result.notes.push_back(fmt::format("The sensitivities were measured on another model, {}{}{}.",
+                                           printable(fields.text(measured, "name")),
+                                           strangers.empty() ? "" : ", which also has ", listOf(strangers)));
+    return result;
+}
+
+std::string sensitivitiesAsJson(const Model& model, const Sensitivities& sensitivities)
+{
+    // Built as a vector: inserting into ordered JSON searches all that is there.
+    std::vector<std::pair<const std::string, Json>> tensors;
+    for (const size_t index : readingOrder(model.tensors())) {
+        const Sensitivities::Entry& entry = sensitivities.tensors[index];
+        Json probes = Json::array();
+        for (const Probe& probe : entry.probes)
+            probes.push_back({{"tier", probe.tier ? Json(probe.tier->name) : Json()},
+                              {"error", probe.error},
+                              {"damage", probe.damage}});
+        if (!probes.empty())
+            tensors.emplace_back(model.tensors()[index].id, Json{{"together", entry.together}, {"probes", probes}});
+    }
+    return jsonText({{"format", kSensitivityFormat},
+                     {"version", kSensitivityFormatVersion},
+                     {"model",
+                      {{"name", model.mainFile().filename().string()},
+                       {"format", lowerCase(familyName(model.family()))},
+                       {"weights", model.weights()}}},
+                     {"metric", sensitivities.metric},
+                     {"workload", sensitivities.workload},
+                     {"imatrix", sensitivities.importance.empty() ? Json() : Json(sensitivities.importance)},
+                     {"thorough", sensitivities.isThorough},
+                     {"runs", sensitivities.runs},
+                     {"tensors", Json::object_t(tensors.begin(), tensors.end())}});
+}
+
+} // namespace tierscope

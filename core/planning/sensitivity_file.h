@@ -1,0 +1,46 @@
+#pragma once
+
+#include "model/model.h"
+
+namespace tierscope {
+
+inline constexpr std::string_view kSensitivityFormat = "tierscope-sensitivity";
+inline constexpr int kSensitivityFormatVersion = 1;
+
+/// How far the model's output moved when one tensor alone had this tier.
+struct Probe {
+    const Tier* tier = nullptr;
+    /// The squared relative error, weighted where there was an importance matrix.
+    double error = 0;
+    double damage = 0;
+};
+
+/// What `measure` found, bound to a model.
+struct Sensitivities {
+    struct Entry {
+        /// By rising error. Empty for a tensor that was not measured.
+        std::vector<Probe> probes;
+        /// How many tensors were measured as one, and share out the result.
+        size_t together = 1;
+    };
+
+    /// Empty until it is saved.
+    std::filesystem::path path;
+    /// One for each of the model's tensors.
+    std::vector<Entry> tensors;
+    /// What damage is, such as "KL divergence".
+    std::string metric;
+    /// The names of the text or inputs, and of the importance matrix if there was one.
+    std::string workload;
+    std::string importance;
+    bool isThorough = false;
+    size_t runs = 0;
+    /// What to know about using it on this model, a sentence each.
+    std::vector<std::string> notes;
+};
+
+/// It is an error if it covers none of the model's tensors.
+Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model& model);
+std::string sensitivitiesAsJson(const Model& model, const Sensitivities& sensitivities);
+
+} // namespace tierscope

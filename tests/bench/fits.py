@@ -1,0 +1,118 @@
+"""Fitted mixes against llama-quantize's presets and against uniform ONNX tiers, and how long a fit takes."""
+
+import json
+import math
+import os
+import statistics
+import sys
+from pathlib import Path
+
+from bench.harness import Context, print_table, verdict
+from bench.pythia import make_pythia
+from bench.quality import CHUNKS
+from support.fixtures import ensure, make_importance
+from support.programs import BIN, divergence, run, tierscope, write_baseline
+
+PRESETS = ("Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M")
+TARGETS = {"thorough": 0.60, "quick": 0.70, "priors": 0.95}
+
+
+def measured(context: Context, model: Path, mode: str, *options: object) -> tuple[list[object], int]:
+    """The options that give --fit this mode's sensitivities, and the runs that they took."""
+    if mode == "priors":
+        return [], 0
+    file = context.scratch / f"{model.stem}.{mode}.json"
+    depth = ["--thorough"] if mode == "thorough" else []
+    report = tierscope("measure", model, "--text", context.fixtures / "calibration.txt", *options, *depth, "-o", file)
+    return ["--sensitivity", file], report["runs"]
+
+
+def against_presets(context: Context) -> None:
+    rows: list[list[object]] = []
+    ratios: dict[str, list[float]] = {mode: [] for mode in TARGETS}
+    baseline, output = context.scratch / "baseline.kld", context.scratch / "output.gguf"
+    for name in ("gpt2", "smollm2"):
+        model, steering = context.gguf(name), ["--imatrix", context.importance(name)]
+        modes = {mode: measured(context, model, mode, *steering) for mode in TARGETS}
+        write_baseline(model, context.fixtures / "held-out.txt", baseline, CHUNKS)
+        for preset in PRESETS:
+            run("llama-quantize", *steering, model, output, preset)
+            size, theirs = output.stat().st_size, divergence(output, baseline).mean
+            for mode, (options, _) in modes.items():
+                tierscope("export", model, *steering, "--fit", size, *options, "-o", output, "--force")
+                if output.stat().st_size > size:
+                    raise RuntimeError(f"The {mode} fit is larger than {preset}.")
+                ratios[mode].append(divergence(output, baseline).mean / theirs)
+            rows.append(
+                [
+                    name,
+                    preset,
+                    f"{size / 1e6:.1f} MB",
+                    f"{theirs:.4f}",
+                    *(f"{each[-1]:.2f}" for each in ratios.values()),
+                ]
+            )
+        rows.append([name, "runs to measure", "", "", *(runs for _, runs in modes.values())])
+    means = {mode: statistics.geometric_mean(each) for mode, each in ratios.items()}
+    met = {
+        mode: means[mode] <= most and (mode != "thorough" or max(ratios[mode]) < 1) for mode, most in TARGETS.items()
+    }
+    rows.append(["both", "geometric mean", "", "", *(f"{mean:.2f}" for mean in means.values())])
+    rows.append(["both", "target", "", "", *(f"{most:.2f}: {verdict(met[mode])}" for mode, most in TARGETS.items())])
+    header = ["Model", "Preset", "Size", "Its KL divergence", *(mode.capitalize() for mode in TARGETS)]
+    print_table("Fitted mixes: KL divergence as a share of the preset's, at its size", header, rows)
+
+
+def on_other_models(context: Context) -> None:
+    """The priors were shaped on GPT-2 and SmolLM2-135M, so this tries them on a family that they have never seen."""
+    model, matrix = context.gguf("pythia"), context.importance("pythia")
+    ensure(model, make_pythia)
+    ensure(matrix, lambda path: make_importance(path, model))
+    baseline, output = context.scratch / "baseline.kld", context.scratch / "output.gguf"
+    write_baseline(model, context.fixtures / "held-out.txt", baseline, CHUNKS // 2)
+    rows = []
+    for preset in PRESETS:
+        run("llama-quantize", "--imatrix", matrix, model, output, preset)
+        size, theirs = output.stat().st_size, divergence(output, baseline).mean
+        tierscope("export", model, "--imatrix", matrix, "--fit", size, "-o", output, "--force")
+        rows.append(
+            [preset, f"{size / 1e6:.1f} MB", f"{theirs:.4f}", f"{divergence(output, baseline).mean / theirs:.2f}"]
+        )
+    print_table("Priors on Pythia-160M", ["Preset", "Size", "Its KL divergence", "The fit's, as a share"], rows)
+
+
+def against_uniform_tiers(context: Context) -> None:
+    os.environ.setdefault("TIERSCOPE_PYTHON", sys.executable)
+    model = context.fixtures / "minilm" / "onnx" / "model.onnx"
+
+    def result(*mix: object) -> tuple[int, float]:
+        plan = context.scratch / "plan.json"
+        tierscope("plan", model, *mix, "-o", plan)
+        [scores] = tierscope("eval", model, plan, "--text", context.fixtures / "held-out.txt", "--chunks", 4)["results"]
+        return scores["bytes"], 1 - scores["cosine"]
+
+    (small, coarse), (large, fine) = result("--preset", "q4"), result("--preset", "q8")
+    modes = {mode: measured(context, model, mode)[0] for mode in TARGETS}
+    rows = []
+    for share in (0.25, 0.5, 0.75):
+        size = round(small + share * (large - small))
+        uniform = math.exp((1 - share) * math.log(coarse) + share * math.log(fine))
+        errors = [result("--fit", size, *options)[1] for options in modes.values()]
+        rows.append(
+            [
+                f"{size / 1e6:.1f} MB",
+                f"{uniform:.5f}",
+                *(f"{error:.5f}" for error in errors),
+                verdict(errors[0] < uniform),
+            ]
+        )
+    header = ["Size", "q4 to q8, interpolated", *(mode.capitalize() for mode in TARGETS), "Thorough is lower"]
+    print_table("Fitted mixes of MiniLM: 1 - cosine", header, rows)
+
+
+def speed(context: Context) -> None:
+    model = context.generate("many", layers=715, width=256, mlp_width=768, vocabulary=512)
+    times = json.loads(run(BIN / "model_bench", "fit", model).stdout)
+    model.unlink()
+    row = [times["tensors"], f"{1000 * times['slowest']:.0f} ms", f"100 ms: {verdict(times['slowest'] < 0.1)}"]
+    print_table("A fit, given the figures", ["Tensors", "Slowest of six budgets", "Target"], [row])

@@ -1,0 +1,204 @@
+#include "base/output_file.h"
+#include "base/platform.h"
+#include "base/settings.h"
+#include "formats/formats.h"
+#include "ui/driver.h"
+
+#include <QClipboard>
+#include <QSlider>
+
+using namespace tierscope;
+using namespace tierscope::testing;
+
+class RunningTest : public QObject {
+    Q_OBJECT
+
+    static void openTradeOff(Driver& user, const std::filesystem::path& model)
+    {
+        user.open(model);
+        user.finishAnalysis();
+        user.showTab("Trade-off");
+        Driver::waitFor([&] { return user.find("budgetSlider").isEnabled(); }, "the frontier");
+    }
+
+    static void fitTo(Driver& user, const QString& budget)
+    {
+        user.untilPlanChanges([&] {
+            user.type("budget", budget);
+            user.click("fit");
+        });
+    }
+
+    static void chooseFile(Driver& user, const char* choice, const QString& item, const std::filesystem::path& path)
+    {
+        user.withFile(path, [&] { user.choose(choice, item, false); });
+    }
+
+    static std::filesystem::path shortText()
+    {
+        auto path = scratchFolder() / "short.txt";
+        writeWholeFile(path, contentsOf(fixture("calibration.txt")).substr(0, 300));
+        return path;
+    }
+
+private slots:
+    void initTestCase() { writeSetting(kLlamaArgumentsSetting, "-t 1"); }
+    void init() { Driver::forgetSettings(); }
+
+    void aFitKeepsToItsBudgetAndItsPinsAndCanBeUndone()
+    {
+        Driver user;
+        openTradeOff(user, fixture("gpt2-F16.gguf"));
+        QVERIFY(user.text("damageBasis").contains("priors"));
+        user.click(user.cell(user.row("blk.0.ffn_up.weight"), "Q2_K"));
+        const uint64_t before = user.downloadBytes();
+        fitTo(user, "85 MB");
+        QVERIFY(user.downloadBytes() <= 85'000'000 && user.downloadBytes() > 84'800'000);
+        QCOMPARE(user.plannedTier("blk.0.ffn_up.weight"), "Q2_K");
+        user.click("undoButton");
+        QCOMPARE(user.downloadBytes(), before);
+
+        user.type("budget", "5 MB");
+        user.click("fit");
+        user.waitForBanner("the smallest with these tiers and pins takes");
+        user.choose("budgetKind", "Memory, 8,192 tokens");
+        fitTo(user, "400 MB");
+        const uint64_t cacheBytes = 12ULL * 2 * 768 * 2 * 8192;
+        QVERIFY(user.downloadBytes() > 400'000'000 - cacheBytes && user.downloadBytes() < 402'000'000 - cacheBytes);
+    }
+
+    void theSliderTheCurveAndThePresetsPointsAllChangeThePlan()
+    {
+        Driver user;
+        openTradeOff(user, sampleModelPath());
+        const uint64_t usual = user.downloadBytes();
+        user.find("budgetSlider").setFocus();
+        user.untilPlanChanges([&] { user.press(Qt::Key_Home); });
+        QCOMPARE(user.plannedTier("blk.0.attn_q.weight"), "Q2_K");
+        user.fromMenu("ternary", [&] { user.click("allowedTiers"); });
+        fitTo(user, "2.4 bpw");
+        QVERIFY(std::ranges::count(user.document().plan().tensors, user.tier("ternary"), &Assignment::tier) > 0);
+
+        // Down the middle of the plot, until the curve is under the pointer.
+        QWidget& plot = user.find("tradeOffPlot");
+        user.untilPlanChanges([&] {
+            const int steps = user.document().undoStack().count();
+            for (int y = plot.height(); y > 0 && user.document().undoStack().count() == steps; y -= 4) {
+                QTest::qWait(40);
+                QTest::mouseClick(&plot, Qt::LeftButton, {}, {plot.width() * 3 / 4, y});
+            }
+        });
+        QVERIFY(user.document().undoStack().undoText().startsWith("Fit to"));
+        QVERIFY(user.downloadBytes() > usual);
+    }
+
+    void measuredSensitivitiesReachTheMatrixAndTheSavedPlan()
+    {
+        const auto folder = scratchFolder();
+        const auto damageShown = [](Driver& user) {
+            return user.cell(user.row("blk.1.attn_v.weight"), "Q4_K").data().toString();
+        };
+        QString measured;
+        {
+            Driver user;
+            openTradeOff(user, sampleModelPath());
+            user.choose("figure", "Predicted damage");
+            const QString fromPriors = damageShown(user);
+            chooseFile(user, "measureWorkload", "A text file…", shortText());
+            user.withFile(folder / "s.json", [&] { user.fromMenu("Quickly…", [&] { user.click("measureMenu"); }); });
+            user.waitForText("measureRun", "will take about");
+            user.waitForText("damageBasis", "quick measurement on short.txt");
+            measured = damageShown(user);
+            QVERIFY(measured != fromPriors && measured.toDouble() > 0);
+            user.withFile(folder / "plan.json", [&] { user.click("savePlanButton"); });
+            Driver::waitFor([&] { return user.document().undoStack().isClean(); }, "the save");
+        }
+        Driver user;
+        openTradeOff(user, folder / "plan.json");
+        QCOMPARE(damageShown(user), measured);
+    }
+
+    void qualityScoresPlansSideBySideAndCanBeCancelled()
+    {
+        Driver user;
+        user.open(sampleModelPath());
+        user.showTab("Quality");
+        user.click("runPlan");
+        user.click("cancelRun");
+        QVERIFY(user.find("runPlan").isEnabled());
+        chooseFile(user, "qualityWorkload", "A text file…", shortText());
+        user.click("runPlan");
+        user.waitForText("qualitySummary", "tokens from short.txt");
+        user.choose("preset", "Q2_K");
+        user.settle();
+        user.click("runPlan");
+        Driver::waitFor([&] { return user.lines("qualityResults").size() == 3; }, "the second result");
+        const QStringList lines = user.lines("qualityResults");
+        const auto divergence = [&](int row) { return lines[row].section('|', 2, 2).section(' ', 0, 0).toDouble(); };
+        QVERIFY(lines[2].startsWith("Plan 3 (Q2_K)|"));
+        QVERIFY(divergence(1) > 0 && divergence(2) > 3 * divergence(1));
+    }
+
+    void questionsGiveMarginsAndTheSpeedBudgetWarns()
+    {
+        const auto questions = scratchFolder() / "q.csv";
+        writeWholeFile(questions, "state,question,options,answer_id\nIt barks.,What is it?,Cat|Dog,dog\n");
+        Driver user;
+        user.open(fixture("gpt2-F16.gguf"));
+        user.showTab("Quality");
+        user.answer<QDialog>([&] { user.click("runSettings"); },
+                             [&](QDialog& dialog) {
+                                 user.type("speedBudget", "999999");
+                                 QTest::keyClick(&dialog, Qt::Key_Enter);
+                             });
+        Driver::waitFor([] { return !QApplication::activeModalWidget(); }, "the settings");
+        user.activate();
+        chooseFile(user, "qualityWorkload", "A question file…", questions);
+        user.click("runPlan");
+        user.waitForText("qualitySummary", "1 question in 2 prompts");
+        QVERIFY(user.text("qualityWarnings").contains("the budget asks for 999999"));
+        Driver::waitFor([&] { return user.find("marginPlot").accessibleDescription().isEmpty(); }, "the margins");
+        QCOMPARE(readSetting(kLlamaArgumentsSetting), "-t 1");
+    }
+
+    void anOnnxModelWithoutPythonIsOfferedAnEnvironment()
+    {
+        const QByteArray path = qgetenv("PATH");
+        const auto restore = qScopeGuard([&] { qputenv("PATH", path); });
+        qputenv("PATH", "");
+        Driver user;
+        user.open(fixture("minilm"));
+        user.showTab("Quality");
+        user.answer<QMessageBox>([&] { user.click("runPlan"); },
+                                 [](QMessageBox& box) {
+                                     QVERIFY(box.text().contains("onnxruntime=="));
+                                     QTest::mouseClick(box.defaultButton(), Qt::LeftButton);
+                                 });
+        user.waitForBanner("needs python3 on PATH");
+    }
+
+    void anImportanceMatrixIsOneActionAndARecipeGoesOutAndBack()
+    {
+        const auto folder = scratchFolder();
+        Driver user;
+        user.open(sampleModelPath());
+        user.click("optionsButton");
+        user.withFiles({shortText(), folder / "mine.imatrix"}, [&] { user.click("makeImportance"); });
+        user.waitForText("importanceName", "mine.imatrix");
+
+        user.click(user.cell(user.row("blk.0.attn_q.weight"), "Q3_K"));
+        const uint64_t bytes = user.downloadBytes();
+        user.withFile(folder / "recipe.txt", [&] { QTest::keyClick(&user.window, Qt::Key_R, Qt::ControlModifier); });
+        user.waitForBanner("Wrote the recipe");
+        QVERIFY(QApplication::clipboard()->text().startsWith("llama-quantize --imatrix"));
+        user.choose("preset", "Q8_0");
+        user.untilPlanChanges([&] {
+            user.withFile(folder / "recipe.txt",
+                          [&] { QTest::keyClick(&user.window, Qt::Key_I, Qt::ControlModifier); });
+        });
+        QCOMPARE(user.downloadBytes(), bytes);
+    }
+};
+
+TIERSCOPE_SUITE("running", RunningTest);
+#include "running_test.moc"

@@ -1,0 +1,125 @@
+#include "running/settings_dialog.h"
+
+#include "base/settings.h"
+#include "common/widgets.h"
+
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QRegularExpressionValidator>
+#include <QSettings>
+
+namespace tierscope::ui {
+
+RunPreferences RunPreferences::remembered()
+{
+    const QSettings settings;
+    const double speed = settings.value("run/speedBudget").toDouble();
+    return {static_cast<Orderings>(std::clamp(settings.value("run/orderings", 1).toInt(), 0, 3)),
+            static_cast<Baseline>(std::clamp(settings.value("run/baseline").toInt(), 0, 2)),
+            speed > 0 ? std::optional(speed) : std::nullopt};
+}
+
+SettingsDialog::SettingsDialog(QWidget* parent)
+    : QDialog(parent)
+    , m_orderings(named(
+          new Choice({tr("One order"), tr("Every rotation"), tr("Every permutation"), tr("Rotations, calibrated")}),
+          "orderings", tr("Orders of the options")))
+    , m_baseline(named(
+          new Choice({tr("The original, if it fits in memory"), tr("Always the original"), tr("Its 8-bit version")}),
+          "baseline", tr("Baseline")))
+    , m_speed(named(new QLineEdit, "speedBudget", tr("Least tokens per second")))
+    , m_message(
+          makeParagraph(tr("The IQ1 to IQ3 tiers follow a new llama.cpp folder from the next start."), Tone::Muted))
+{
+    setWindowTitle(tr("Settings"));
+    setAttribute(Qt::WA_DeleteOnClose);
+    setMinimumWidth(fontMetrics().averageCharWidth() * 92);
+    auto* form = new QFormLayout(this);
+    form->setContentsMargins(16, 14, 16, 14);
+    const auto shared = [this](const char* key, const QString& title, const QString& placeholder) {
+        QLineEdit* field = m_shared[key] = named(new QLineEdit, key, title);
+        field->setPlaceholderText(placeholder);
+        field->setEnabled(false);
+        return field;
+    };
+    const auto addField = [form](QWidget* field) { form->addRow(field->accessibleName(), field); };
+
+    QLineEdit* folder = shared(kLlamaCppSetting, tr("llama.cpp folder"), tr("Found on PATH"));
+    auto* browse = new QPushButton(tr("Choose…"));
+    browse->setAutoDefault(false);
+    auto* row = new QHBoxLayout;
+    row->addWidget(folder);
+    row->addWidget(browse);
+    form->addRow(folder->accessibleName(), row);
+    addField(shared(kLlamaArgumentsSetting, tr("Its arguments"), tr("Such as -ngl 99, or --rpc host:port")));
+    addField(shared(kPythonSetting, tr("Python for ONNX"), tr("Tierscope's own, which it offers to make")));
+    addField(m_baseline);
+    addField(m_speed);
+    addField(m_orderings);
+    addField(shared(kInstructionSetting, tr("Before each question"), qs(kDefaultInstruction)));
+    auto* buttons =
+        named(new QDialogButtonBox(QDialogButtonBox::Save | QDialogButtonBox::Cancel), "settingsButtons", {});
+    buttons->button(QDialogButtonBox::Save)->setProperty("primary", true);
+    form->addRow(m_message);
+    form->addRow(buttons);
+
+    const RunPreferences now = RunPreferences::remembered();
+    m_orderings->setCurrentIndex(static_cast<int>(now.orderings));
+    m_baseline->setCurrentIndex(static_cast<int>(now.baseline));
+    m_speed->setValidator(new QRegularExpressionValidator(QRegularExpression("[0-9]{0,9}"), m_speed));
+    m_speed->setPlaceholderText(tr("No budget"));
+    m_speed->setText(now.speedBudget ? QString::number(*now.speedBudget, 'f', 0) : QString());
+    connect(browse, &QPushButton::clicked, this, [this, folder] {
+        if (const QString path = QFileDialog::getExistingDirectory(this, folder->accessibleName()); !path.isEmpty())
+            folder->setText(path);
+    });
+    connect(buttons, &QDialogButtonBox::accepted, this, &SettingsDialog::accept);
+    connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
+    m_job.start(
+        [fields = m_shared](const std::stop_token&) {
+            std::map<QLineEdit*, std::string> values;
+            for (const auto& [key, field] : fields)
+                values[field] = readSetting(key);
+            return values;
+        },
+        [folder](const std::map<QLineEdit*, std::string>& values) {
+            for (const auto& [field, value] : values) {
+                field->setText(qs(value));
+                field->setEnabled(true);
+            }
+            folder->setFocus();
+        },
+        [this](const QString& message) { showFailure(message); });
+}
+
+void SettingsDialog::showFailure(const QString& message)
+{
+    m_message->setText(message);
+    setTone(m_message, Tone::Failure);
+}
+
+void SettingsDialog::accept()
+{
+    QSettings().setValue("run/orderings", m_orderings->currentIndex());
+    QSettings().setValue("run/baseline", m_baseline->currentIndex());
+    QSettings().setValue("run/speedBudget", m_speed->text().toInt());
+    std::map<const char*, std::string> values;
+    for (const auto& [key, field] : m_shared) {
+        if (field->isEnabled())
+            values[key] = field->text().trimmed().toStdString();
+    }
+    m_job.start(
+        [values](const std::stop_token&) {
+            for (const auto& [key, value] : values) {
+                if (readSetting(key) != value)
+                    writeSetting(key, value);
+            }
+            return true;
+        },
+        [this](bool) { QDialog::accept(); }, [this](const QString& message) { showFailure(message); });
+}
+
+} // namespace tierscope::ui

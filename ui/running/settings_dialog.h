@@ -1,0 +1,44 @@
+#pragma once
+
+#include "common/job.h"
+#include "eval/baseline.h"
+
+#include <QDialog>
+
+class QComboBox;
+class QLabel;
+class QLineEdit;
+
+namespace tierscope::ui {
+
+/// What the command line takes as options, and the window remembers.
+struct RunPreferences {
+    Orderings orderings = Orderings::Cyclic;
+    Baseline baseline = Baseline::Automatic;
+    std::optional<double> speedBudget;
+
+    static RunPreferences remembered();
+};
+
+/// Where the runtimes are, and how models are run.
+class SettingsDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    explicit SettingsDialog(QWidget* parent);
+
+    void accept() override;
+
+private:
+    void showFailure(const QString& message);
+
+    /// The settings that the command line shares, by key.
+    std::map<const char*, QLineEdit*> m_shared;
+    QComboBox* m_orderings;
+    QComboBox* m_baseline;
+    QLineEdit* m_speed;
+    QLabel* m_message;
+    Job m_job;
+};
+
+} // namespace tierscope::ui

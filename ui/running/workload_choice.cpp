@@ -1,0 +1,55 @@
+#include "running/workload_choice.h"
+
+#include "formats/runtimes.h"
+#include "running/settings_dialog.h"
+
+#include <QFileDialog>
+
+namespace tierscope::ui {
+
+WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
+    : Choice({tr("Built-in text"), tr("Built-in questions")})
+    , m_folder(pathText(model.mainFile().parent_path()))
+    , m_requests{{Workload::Kind::Text}, {Workload::Kind::Questions}}
+{
+    named(this, name, tr("What to run the model on"));
+    setToolTip(
+        plainTooltip(tr("What to run the model on. The built-in text and questions are model-written and general; "
+                        "your own, like those that the model will meet, say more.")));
+    setSizeAdjustPolicy(AdjustToMinimumContentsLengthWithIcon);
+    setMinimumContentsLength(13);
+    insertSeparator(count());
+    addItem(tr("A text file…"), static_cast<int>(Workload::Kind::Text));
+    addItem(tr("A question file…"), static_cast<int>(Workload::Kind::Questions));
+    if (!worksWithLlamaTools(model))
+        addItem(tr("A folder of .npy…"), static_cast<int>(Workload::Kind::Inputs));
+    connect(this, &QComboBox::activated, this, &WorkloadChoice::choose);
+}
+
+WorkloadRequest WorkloadChoice::request() const
+{
+    WorkloadRequest request = m_requests[static_cast<size_t>(m_chosen)];
+    request.orderings = RunPreferences::remembered().orderings;
+    return request;
+}
+
+void WorkloadChoice::choose(int index)
+{
+    if (!itemData(index).isValid()) {
+        m_chosen = index;
+        return;
+    }
+    const auto kind = static_cast<Workload::Kind>(itemData(index).toInt());
+    const QString path = kind == Workload::Kind::Inputs
+        ? QFileDialog::getExistingDirectory(this, accessibleName(), m_folder)
+        : QFileDialog::getOpenFileName(this, accessibleName(), m_folder);
+    if (!path.isEmpty()) {
+        m_chosen = static_cast<int>(m_requests.size());
+        m_requests.push_back({kind, pathOf(path)});
+        insertItem(m_chosen, QFileInfo(path).fileName());
+        m_folder = QFileInfo(path).path();
+    }
+    setCurrentIndex(m_chosen);
+}
+
+} // namespace tierscope::ui

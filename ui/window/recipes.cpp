@@ -1,0 +1,72 @@
+#include "window/recipes.h"
+
+#include "common/widgets.h"
+#include "formats/runtimes.h"
+#include "planning/plan_file.h"
+#include "report/plan_report.h"
+
+#include <QClipboard>
+#include <QFileDialog>
+#include <QGuiApplication>
+#include <QMenu>
+
+namespace tierscope::ui {
+
+Recipes::Recipes(Document& document, QWidget& window, QMenu& menu, QObject* parent)
+    : QObject(parent)
+    , m_document(document)
+    , m_window(window)
+{
+    menu.addAction(tr("&Apply a plan or recipe…"), QKeySequence("Ctrl+I"), this, &Recipes::apply)->setParent(this);
+    QAction* save =
+        menu.addAction(tr("&Save as a llama-quantize recipe…"), QKeySequence("Ctrl+R"), this, &Recipes::save);
+    save->setParent(this);
+    save->setEnabled(worksWithLlamaTools(document.model()));
+}
+
+void Recipes::save()
+{
+    const QString path = QFileDialog::getSaveFileName(
+        &m_window, tr("Save the recipe"),
+        pathText(std::filesystem::path(m_document.model().mainFile()).replace_extension("recipe.txt")));
+    if (path.isEmpty())
+        return;
+    m_job.start(
+        [model = m_document.sharedModel(), plan = m_document.plan(), path = pathOf(path)](const std::stop_token&) {
+            RecipeReport recipe = recipeFor(*model, plan, path);
+            writeRecipe(*model, plan, recipe, path);
+            return recipe;
+        },
+        [this](const RecipeReport& recipe) {
+            QGuiApplication::clipboard()->setText(qs(recipe.command));
+            std::vector<std::string> lines = describeSkips(recipe.skipped);
+            lines.insert(lines.begin(),
+                         tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command)).toStdString());
+            lines.insert(lines.end(), recipe.notes.begin(), recipe.notes.end());
+            emit m_document.noticed(joinedLines(lines));
+        },
+        m_document.reportFailure());
+}
+
+void Recipes::apply()
+{
+    const QString path =
+        QFileDialog::getOpenFileName(&m_window, tr("A plan for a model like this one, or a llama-quantize recipe"),
+                                     pathText(m_document.model().mainFile().parent_path()));
+    if (path.isEmpty())
+        return;
+    m_job.start(
+        [model = m_document.sharedModel(), start = m_document.plan(), path = pathOf(path)](const std::stop_token&) {
+            // The importance matrix stays this model's own.
+            Plan plan = start;
+            Skips skips =
+                looksLikePlan(path) ? applyPlanFile(*model, readPlanFile(path), plan) : applyRecipe(*model, path, plan);
+            return std::pair(std::move(plan), std::move(skips));
+        },
+        [this, name = QFileInfo(path).fileName()](std::pair<Plan, Skips> result) {
+            m_document.edit(tr("Apply %1").arg(name), std::move(result.first), result.second);
+        },
+        m_document.reportFailure());
+}
+
+} // namespace tierscope::ui
