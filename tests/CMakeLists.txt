@@ -8,7 +8,9 @@ foreach(name codec_bench model_bench)
 endforeach()
 
 add_test(NAME fixtures COMMAND ${TIERSCOPE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/fixtures.py)
-set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP models)
+add_test(NAME seeds COMMAND ${TIERSCOPE_PYTHON} -m fuzz.seeds ${PROJECT_BINARY_DIR}/seeds
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(fixtures seeds PROPERTIES FIXTURES_SETUP models)
 
 # A program for a folder's suites, and a CTest test for each suite. Those labelled llama need llama.cpp on PATH.
 function(add_suites folder library)
@@ -16,7 +18,8 @@ function(add_suites folder library)
     add_executable(${folder}_tests ${sources} support/suites.cpp)
     set_target_properties(${folder}_tests PROPERTIES AUTOMOC ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_compile_options(${folder}_tests PRIVATE -O1)
-    target_compile_definitions(${folder}_tests PRIVATE TIERSCOPE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+    target_compile_definitions(${folder}_tests PRIVATE TIERSCOPE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples"
+        TIERSCOPE_SEEDS="${PROJECT_BINARY_DIR}/seeds")
     target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_link_libraries(${folder}_tests PRIVATE ${library} Qt6::Test)
     list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
@@ -29,9 +32,17 @@ function(add_suites folder library)
 endfunction()
 
 add_suites(core tierscope_core)
+target_sources(core_tests PRIVATE fuzz/targets.cpp)
+if(TIERSCOPE_FUZZER)
+    add_executable(fuzzer fuzz/fuzzer.cpp fuzz/targets.cpp)
+    target_include_directories(fuzzer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(fuzzer PRIVATE tierscope_core)
+    target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
 set_tests_properties(core.ggml PROPERTIES LABELS llama)
 if(TIERSCOPE_WINDOW)
     add_suites(ui tierscope_ui)
+    set_tests_properties(ui.running PROPERTIES LABELS llama)
 endif()
 
 file(GLOB modules CONFIGURE_DEPENDS conformance/test_*.py)

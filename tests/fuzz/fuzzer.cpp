@@ -1,0 +1,11 @@
+// libFuzzer's entry point. scripts/fuzz sets the variables.
+#include "base/platform.h"
+#include "fuzz/targets.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t count)
+{
+    using namespace tierscope;
+    testing::runFuzzTarget(environmentValue("FUZZ_TARGET"), {bytes, count}, environmentValue("FUZZ_SEEDS"),
+                           environmentValue("FUZZ_SCRATCH"));
+    return 0;
+}

@@ -1,0 +1,120 @@
+#include "fuzz/targets.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "eval/answers.h"
+#include "export/exporter.h"
+#include "formats/formats.h"
+#include "formats/runtimes.h"
+#include "planning/fit.h"
+#include "report/matrix_report.h"
+#include "report/plan_report.h"
+
+#include <fstream>
+
+namespace tierscope::testing {
+namespace {
+
+/// Tensors may overlap, so a small file can describe a large model.
+constexpr uint64_t kMostFuzzedWeights = 200'000;
+
+void expect(bool holds, const char* property)
+{
+    if (!holds)
+        throw std::logic_error(property);
+}
+
+Rows rowsOf(const ModelPtr& model, const Plan& plan)
+{
+    Analysis analysis(model, std::nullopt);
+    return measureRows(*model, analysis, plan, {model->tiers()[3], model->tiers()[4]}, {.threads = 1});
+}
+
+void useModel(const ModelPtr& model, size_t variety, const std::filesystem::path& scratch)
+{
+    const Preset& preset = model->presets()[variety % 5];
+    Plan plan;
+    const Skips skips = applyPreset(*model, preset, plan);
+    const Preview preview = previewOf(*model, plan, scratch / "out");
+    PlanReport{*model, plan, preview, skips}.asJson();
+    for (size_t entry = 0; entry < model->metadata().size(); ++entry)
+        model->metadataItems(entry);
+    if (model->weights() > kMostFuzzedWeights || preview.bytes > 20 * kMostFuzzedWeights || preview.namesSource())
+        return;
+    rowsOf(model, plan);
+    std::filesystem::remove(scratch / "out");
+    exportModel(*model, plan, preview, true, {.threads = 1});
+    expect(std::filesystem::file_size(preview.files.front().path) == preview.files.front().bytes,
+           "An export is as previewed.");
+    if (model->hasGraphOptions())
+        return;
+    try {
+        expect(openModel(preview.files.front().path)->weights() == model->weights(),
+               "A GGUF export keeps every weight.");
+    } catch (const Error& error) {
+        throw std::logic_error(std::string("A GGUF export opens again. ") + error.what());
+    }
+}
+
+void useQuestions(std::string_view bytes)
+{
+    const QuestionSet set = parseQuestions(bytes, "questions");
+    const std::vector<Prompt> prompts = promptsFor(set.questions, Orderings::Calibrated, "");
+    LetterLogits logits;
+    for (const Prompt& prompt : prompts)
+        logits.emplace_back(prompt.order.size());
+    expect(scoreAnswers(set.questions, prompts, logits).accuracy <= 1, "Accuracy is a share.");
+}
+
+void useBesideModel(std::string_view target, const std::filesystem::path& file, const ModelPtr& model)
+{
+    Plan plan = emptyPlan(*model);
+    std::vector<std::string> notes;
+    if (target == "importance") {
+        plan.options.importance = openImportance(file, *model);
+        applyPreset(*model, presetNamed(*model, "Q4_K_M"), plan);
+        expect(std::isfinite(DamageModel(*model).damageOf(*model, plan, rowsOf(model, plan))),
+               "Importance never makes a NaN.");
+    } else if (target == "plan") {
+        PlanFile read = readPlanFile(file);
+        // Paths from the fuzzer are never followed.
+        read.importance.clear();
+        for (PlanFile& snapshot : read.snapshots)
+            snapshot.importance.clear();
+        plan = openPlanFor(*model, read, nullptr, notes);
+        openSnapshots(*model, read, plan, notes);
+    } else if (target == "sensitivity") {
+        static const Rows rows = rowsOf(model, plan);
+        const uint64_t budget = totalSize(model->files()) * 3 / 4;
+        plan = Fitter(*model, plan, rows, DamageModel(*model, readSensitivityFile(file, *model)), {}, {}).fit(budget);
+        expect(previewOf(*model, plan).download <= budget, "A fit is within its budget.");
+    } else {
+        applyRecipe(*model, file, plan);
+    }
+    previewOf(*model, plan);
+}
+
+} // namespace
+
+bool runFuzzTarget(std::string_view target, std::string_view bytes, const std::filesystem::path& seeds,
+                   const std::filesystem::path& scratch)
+try {
+    const std::filesystem::path file = scratch / "input";
+    std::filesystem::remove(file);
+    std::ofstream(file, std::ios::binary) << bytes;
+    if (target == "gguf" || target == "onnx") {
+        useModel(openModel(file), bytes.size() + static_cast<uint8_t>(bytes.empty() ? 0 : bytes.back()), scratch);
+    } else if (target == "questions") {
+        useQuestions(bytes);
+    } else {
+        static const ModelPtr model = openModel(seeds / "model.gguf");
+        useBesideModel(target, file, model);
+    }
+    return true;
+} catch (const Error& error) {
+    const std::string message = error.what();
+    expect(message.ends_with('.') && printable(message) == message, "A refusal is one printable sentence.");
+    return false;
+}
+
+} // namespace tierscope::testing
