@@ -1,6 +1,7 @@
 """Real models for the tests and benchmarks, fetched and converted once: fixtures.py [FOLDER]
 
 minilm/             Xenova/all-MiniLM-L6-v2 as a transformers.js folder
+smollm2-onnx/       SmolLM2 as a transformers.js folder, with a KV cache and a transposed copy of its embedding
 gpt2-F16.gguf       openai-community/gpt2, whose rows suit every K-quant
 smollm2-F16.gguf    HuggingFaceTB/SmolLM2-135M-Instruct, whose rows of 576 suit few
 NAME.imatrix        llama-imatrix's output for each GGUF, where llama.cpp is installed
@@ -20,9 +21,17 @@ from typing import Any
 import gguf
 import ml_dtypes  # noqa: F401  (lets NumPy read SmolLM2's bfloat16)
 import numpy as np
+import onnx
 from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
+
+if __package__:
+    from support.onnx_decoder import LlamaGraph
+else:
+    from onnx_decoder import LlamaGraph  # type: ignore[import-not-found, no-redef]
+
+CHECKPOINT_FILES = ["*.json", "model.safetensors"]
 
 
 def default_folder() -> Path:
@@ -34,7 +43,7 @@ class Checkpoint:
     """A Hugging Face language model on its way into a GGUF file."""
 
     def __init__(self, repository: str, architecture: gguf.MODEL_ARCH, output: Path) -> None:
-        self.folder = Path(snapshot_download(repository, allow_patterns=["*.json", "model.safetensors"]))
+        self.folder = Path(snapshot_download(repository, allow_patterns=CHECKPOINT_FILES))
         self.config = self.read_json("config.json")
         self.architecture = architecture
         self.writer = gguf.GGUFWriter(output, gguf.MODEL_ARCH_NAMES[architecture])
@@ -128,6 +137,15 @@ def make_minilm(output: Path) -> None:
     shutil.copytree(snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files), output, dirs_exist_ok=True)
 
 
+def make_smollm2_onnx(output: Path) -> None:
+    source = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=CHECKPOINT_FILES))
+    (output / "onnx").mkdir(parents=True, exist_ok=True)
+    for name in ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"):
+        shutil.copyfile(source / name, output / name)
+    config = json.loads((source / "config.json").read_text(encoding="utf-8"))
+    onnx.save(LlamaGraph(config, load_file(source / "model.safetensors")).build(), output / "onnx" / "model.onnx")
+
+
 def write_prose(output: Path, half: int) -> None:
     paragraphs = [part for name in sorted(topics) for part in topics[name].split("\n\n")]
     prose = list(dict.fromkeys(" ".join(part.split()) for part in paragraphs if part[:1].isalpha() and len(part) > 200))
@@ -151,6 +169,7 @@ def ensure(path: Path, make: Callable[[Path], None]) -> None:
 def ensure_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     ensure(folder / "minilm", make_minilm)
+    ensure(folder / "smollm2-onnx", make_smollm2_onnx)
     ensure(folder / "gpt2-F16.gguf", make_gpt2)
     ensure(folder / "smollm2-F16.gguf", make_smollm2)
     ensure(folder / "calibration.txt", lambda path: write_prose(path, 0))
