@@ -10,6 +10,7 @@
 #include <deque>
 #include <mutex>
 #include <set>
+#include <utility>
 
 namespace tierscope {
 namespace {
@@ -243,15 +244,69 @@ private:
     std::map<std::string, std::set<size_t>> m_warnings;
 };
 
+/// Whether the file exists with the very bytes that a layout of literals and copies gives it.
+bool isThereAlready(const FileLayout& layout)
+{
+    if (std::error_code missing; std::filesystem::file_size(layout.path(), missing) != layout.size() || missing)
+        return false;
+    const auto file = std::make_shared<InputFile>(layout.path());
+    uint64_t offset = 0;
+    return std::ranges::all_of(layout.segments(), [&](const Segment& segment) {
+        const std::string present =
+            Extent{file, std::exchange(offset, offset + sizeOf(segment)), sizeOf(segment)}.readAll();
+        const auto* extent = std::get_if<Extent>(&segment);
+        return present == (extent ? extent->readAll() : std::get<std::string>(segment));
+    });
+}
+
+std::vector<const FileLayout*> filesToWrite(const Layout& layout)
+{
+    std::vector<const FileLayout*> files;
+    files.reserve(layout.files.size() + layout.companions.size());
+    for (const FileLayout& file : layout.files)
+        files.push_back(&file);
+    for (const FileLayout& file : layout.companions) {
+        if (!isThereAlready(file))
+            files.push_back(&file);
+    }
+    return files;
+}
+
+/// Creates a folder and those above it, and removes again the ones that are still empty at the end.
+class NewFolders {
+public:
+    explicit NewFolders(const std::filesystem::path& folder)
+    {
+        for (auto path = folder; path.has_relative_path() && !nameIsTaken(path); path = path.parent_path())
+            m_created.push_back(path);
+        std::error_code failure;
+        if (!m_created.empty())
+            std::filesystem::create_directories(folder, failure);
+        if (failure)
+            failOn(folder, "the folder cannot be made: " + systemReason(failure.value()));
+    }
+    NewFolders(const NewFolders&) = delete;
+    NewFolders& operator=(const NewFolders&) = delete;
+    ~NewFolders()
+    {
+        std::error_code notEmpty;
+        for (const std::filesystem::path& path : m_created)
+            std::filesystem::remove(path, notEmpty);
+    }
+
+private:
+    std::vector<std::filesystem::path> m_created;
+};
+
 } // namespace
 
 std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan& plan, const Preview& preview)
 {
     std::vector<std::filesystem::path> existing;
-    for (const FileLayout& file : preview.layout.files) {
-        refuseSource(model, plan, file.path());
-        if (nameIsTaken(file.path()))
-            existing.push_back(file.path());
+    for (const FileLayout* file : filesToWrite(preview.layout)) {
+        refuseSource(model, plan, file->path());
+        if (nameIsTaken(file->path()))
+            existing.push_back(file->path());
     }
     return existing;
 }
@@ -264,9 +319,10 @@ std::vector<std::string> exportModel(const Model& model, const Plan& plan, const
             failOn(existing.front(), "this file exists already; --force replaces it");
     };
     checkWay();
+    const NewFolders folders(preview.layout.folder);
     Export work(model, plan, task);
-    for (const FileLayout& file : preview.layout.files)
-        work.addFile(file);
+    for (const FileLayout* file : filesToWrite(preview.layout))
+        work.addFile(*file);
     work.fill();
     checkWay();
     work.commit();

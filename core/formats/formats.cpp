@@ -7,6 +7,7 @@
 #include "gguf/gguf_model.h"
 #include "gguf/importance_file.h"
 #include "gguf/sample.h"
+#include "onnx/folder.h"
 #include "onnx/onnx_model.h"
 #include "report/plan_report.h"
 
@@ -44,9 +45,10 @@ std::optional<std::string_view> whatElseItIs(std::string_view head)
     return whyDownloadFailed(head);
 }
 
-std::filesystem::path onlyModelIn(const std::filesystem::path& folder)
+/// The file to load comes first, and any others are further graphs of the same model.
+std::vector<std::filesystem::path> onlyModelIn(const std::filesystem::path& folder)
 {
-    std::vector<std::filesystem::path> models = onnx::graphsInFolder(folder);
+    auto [models, isOneModel] = onnx::graphsInFolder(folder);
     std::error_code ignored;
     const bool hasGraphs = !models.empty();
     for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
@@ -62,9 +64,9 @@ std::filesystem::path onlyModelIn(const std::filesystem::path& folder)
     for (const auto& model : models)
         names.push_back(model.lexically_relative(folder).string());
     std::ranges::sort(names);
-    if (models.size() > 1)
+    if (hasGraphs ? !isOneModel : models.size() > 1)
         failOn(folder, fmt::format("this folder holds several models ({}), so open one of them", listOf(names)));
-    return models.front();
+    return models;
 }
 
 } // namespace
@@ -72,17 +74,20 @@ std::filesystem::path onlyModelIn(const std::filesystem::path& folder)
 ModelPtr openModel(const std::filesystem::path& path)
 {
     std::error_code ignored;
-    const auto file =
-        std::make_shared<InputFile>(std::filesystem::is_directory(path, ignored) ? onlyModelIn(path) : path);
-    const std::string head = file->head(256);
-    if (head.starts_with(gguf::kMagic))
-        return gguf::open(file, path);
-    if (const auto cause = whatElseItIs(head))
-        failOn(file->path(), *cause);
-    // ONNX has no magic number. Writers start with the IR version, or failing that with the producer or the graph.
-    if (head[0] != '\x08' && head[0] != '\x12' && head[0] != '\x3A')
-        failOn(file->path(), "this is neither a GGUF nor an ONNX model");
-    return onnx::open(file, path);
+    std::vector<InputFilePtr> graphs;
+    for (const auto& name : std::filesystem::is_directory(path, ignored) ? onlyModelIn(path) : std::vector{path}) {
+        const auto file = std::make_shared<InputFile>(name);
+        const std::string head = file->head(256);
+        if (head.starts_with(gguf::kMagic) && graphs.empty())
+            return gguf::open(file, path);
+        if (const auto cause = whatElseItIs(head))
+            failOn(name, *cause);
+        // ONNX has no magic number. Writers start with the IR version, or failing that with the producer or the graph.
+        if (head[0] != '\x08' && head[0] != '\x12' && head[0] != '\x3A')
+            failOn(name, "this is neither a GGUF nor an ONNX model");
+        graphs.push_back(file);
+    }
+    return onnx::open(graphs, path);
 }
 
 std::shared_ptr<const Importance> openImportance(const std::filesystem::path& path, const Model& model)

@@ -3,6 +3,7 @@
 #include "base/byte_source.h"
 #include "tiers/codec.h"
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -49,12 +50,35 @@ private:
     uint64_t m_size = 0;
 };
 
+/// What a model is run with, where that is a download of its own.
+struct Runtime {
+    struct Need {
+        std::string client;
+        /// The oldest that is known to load the model, or empty if none is.
+        std::string version;
+        /// What rules out older ones, if anything does.
+        std::string why;
+    };
+
+    std::string name;
+    /// Not part of the model's download: it is the same for every model.
+    uint64_t bytes = 0;
+    std::vector<Need> needs;
+};
+
 /// The files that a plan writes. The size preview is their total, and export fills them in.
 struct Layout {
     /// The file to load comes first.
     std::vector<FileLayout> files;
     /// What the user should know before shipping it, a sentence each.
     std::vector<std::string> notes;
+    /// Where these take the place of the model's own. One that is there already, byte for byte, is left as it is.
+    std::vector<FileLayout> companions;
+    /// To be created if it is missing. Empty for none.
+    std::filesystem::path folder;
+    /// Empty where Model::loadLine() says it.
+    std::string loadLine;
+    std::optional<Runtime> runtime;
 };
 
 } // namespace tierscope

@@ -59,7 +59,7 @@ uint64_t Model::weights() const
 
 std::vector<std::string> Model::notes() const
 {
-    std::vector<std::string> notes;
+    std::vector<std::string> notes = m_contents.notes;
     if (isSynthetic())
         notes.emplace_back("This is a synthetic sample: its weights are generated, not trained.");
     if (const auto count = static_cast<size_t>(std::ranges::count_if(tensors(), &Tensor::isQuantised)))
@@ -82,13 +82,21 @@ void Model::checkUnchanged() const
 
 void Model::failOnTensor(size_t tensor, std::string_view cause) const
 {
-    failOn(mainFile(), fmt::format("tensor {} {}", tensors()[tensor].id, cause));
+    failOn(files()[tensors()[tensor].file]->path(), fmt::format("tensor {} {}", tensors()[tensor].id, cause));
 }
 
 const Tier* Model::encodedTier(size_t tensor, const Plan& plan) const
 {
     const Tier* tier = plan.tensors[tensor].tier;
     return tier == tensors()[tensor].tier ? nullptr : tier;
+}
+
+std::filesystem::path Model::outputFile(const std::filesystem::path& output, const Preset* preset,
+                                        double bitsPerWeight) const
+{
+    if (output.has_filename())
+        return output;
+    return (output.empty() ? mainFile().parent_path() : output) / defaultFileName(preset, bitsPerWeight);
 }
 
 uint64_t totalSize(const std::vector<InputFilePtr>& files)

@@ -81,6 +81,8 @@ public:
         std::vector<MetadataEntry> metadata;
         /// Generated for trying the program, not trained.
         bool isSynthetic = false;
+        /// What the format found worth saying, a sentence each.
+        std::vector<std::string> notes;
     };
 
     virtual ~Model() = default;
@@ -121,6 +123,10 @@ public:
 
     /// The ecosystem's file name for a preset's output or, given none, for a hand-picked mix.
     virtual std::string defaultFileName(const Preset* preset, double bitsPerWeight) const = 0;
+    /// The path of the file to load. Without an output, or with one that ends in a slash, it has its default name,
+    /// beside the source or in that folder.
+    virtual std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
+                                             double bitsPerWeight) const;
     /// `preset` is the one that the plan equals, if any.
     virtual Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const = 0;
     /// What the runtime holds once it has loaded the plan's model, without its working buffers.
@@ -129,6 +135,8 @@ public:
     virtual std::vector<std::string> metadataItems(size_t /*entry*/) const { return {}; }
     /// A line to paste that loads the model from these files.
     virtual std::string loadLine(const std::filesystem::path& file, size_t fileCount) const = 0;
+    /// What the source itself needs to run.
+    virtual std::optional<Runtime> runtime() const { return {}; }
 
 protected:
     explicit Model(Contents contents);

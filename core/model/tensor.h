@@ -10,6 +10,7 @@ namespace tierscope {
 
 /// How a tensor lies in the source.
 struct Storage {
+    /// For a quantised ONNX weight, whose parts lie apart, these are its decoded values and no part of any file.
     Extent bytes;
     /// Null if it cannot be decoded.
     CodecPtr codec;
@@ -45,6 +46,11 @@ struct Tensor {
     const Tier* tier = nullptr;
     uint64_t bytes = 0;
     Storage storage;
+    /// Other places where the source holds the same values, with the same extents. An export leaves them out, and
+    /// `bytes` does not count them.
+    std::vector<Storage> duplicates;
+    /// Which of the model's files describes it.
+    size_t file = 0;
     /// Why it takes no quantised tier, or empty if it does.
     std::string whyFixed;
 

@@ -4,8 +4,21 @@
 
 namespace tierscope::onnx {
 
-/// Finds a float weight's quantised form by the names that ONNX Runtime's quantisers and Tierscope give its parts:
-/// "_quantized", "_Q4", "_trits" or "_fp4" after the weight's own name, with the scales and zero points beside it.
-std::optional<Counterpart> quantisedCounterpart(const Model& model, const Tensor& original);
+/// Pairs a model's tensors with those of the model that it was made from. Quantisers rename a weight, so one is looked
+/// for under its name with any of their suffixes, and failing that by the label of its layer.
+class Counterparts {
+public:
+    explicit Counterparts(const std::vector<Tensor>& tensors);
+
+    /// Null if there is none with as many weights.
+    const Tensor* find(const Tensor& original) const;
+
+private:
+    /// Tensors that share a key are in the order of their files and graphs.
+    using Index = std::unordered_map<std::string, std::vector<const Tensor*>>;
+
+    Index m_byStem;
+    Index m_byLabel;
+};
 
 } // namespace tierscope::onnx

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "model/tensor.h"
+#include "tiers/codecs.h"
 
 namespace tierscope::onnx {
 namespace {
@@ -28,6 +29,22 @@ std::string elementTypeName(int type)
 {
     const ElementType* known = elementTypeOf(type);
     return known ? known->name : "type " + std::to_string(type);
+}
+
+uint64_t elementBits(int type)
+{
+    const ElementType* known = elementTypeOf(type);
+    return known ? known->bits : 0;
+}
+
+CodecPtr floatCodecOf(int type)
+{
+    static const std::map<int, CodecPtr> floats{{TensorProto::DOUBLE, codecs::f64()},
+                                                {TensorProto::FLOAT, codecs::f32()},
+                                                {TensorProto::FLOAT16, codecs::f16()},
+                                                {TensorProto::BFLOAT16, codecs::bf16()}};
+    const auto found = floats.find(type);
+    return found == floats.end() ? nullptr : found->second;
 }
 
 std::optional<uint64_t> impliedSize(const TensorProto& tensor)

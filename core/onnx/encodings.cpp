@@ -1,24 +1,13 @@
 #include "onnx/encodings.h"
 
 #include "base/bytes.h"
+#include "onnx/byte_tables.h"
 #include "tiers/minifloat.h"
 
 #include <fmt/format.h>
 
 namespace tierscope::onnx {
 namespace {
-
-using Shape = std::vector<uint64_t>;
-
-std::vector<float> tableOf(unsigned bytes, unsigned perByte, float (*value)(unsigned byte, unsigned place))
-{
-    std::vector<float> table;
-    for (unsigned byte = 0; byte < bytes; ++byte) {
-        for (unsigned place = 0; place < perByte; ++place)
-            table.push_back(value(byte, place));
-    }
-    return table;
-}
 
 /// All decoding is done in fp32, and only the result is narrowed: a product of scales can underflow in fp16.
 class WeightEncoder {
@@ -28,28 +17,28 @@ public:
         , m_index(change.index)
         , m_tensor(change.tensor)
         , m_weight(change.weight)
-        , m_encoding(encodingOf(change.tier, m_weight, editor.opset()))
+        , m_graph(m_weight.place.position.graph)
+        , m_encoding(change.encoding)
         , m_planeBytes(change.tier.codec(TierFamily::Onnx, options.blockSize)->rowBytes(columns()))
         , m_blockSize(m_encoding == Encoding::TwoLevelFp4 ? 16 : options.blockSize)
         , m_blocks(divideUp(columns(), m_blockSize))
-        , m_narrows(options.compute == Compute::Fp16 && m_weight.elementType == TensorProto::FLOAT)
-        , m_nodes(&editor.nodesAtStart(m_weight.position.graph))
+        , m_narrows(options.compute == Compute::Fp16 && m_weight.elementType == TensorProto::FLOAT
+                    && m_encoding != Encoding::Single)
+        , m_nodes(&editor.nodesAtStart(m_graph))
     {
     }
 
     void replaceStorage()
     {
-        if (m_weight.isConstantNode)
-            m_editor.nodesReplacing(m_weight.position);
-        else
-            m_editor.removeInitializer(m_weight.position);
+        m_editor.remove(m_weight.place);
         for (const Position alias : m_weight.aliases)
             m_editor.allowRemoval(m_editor.node(alias));
 
         addPlanes();
-        // Half floats keep the weight's name, so that the file reads like any fp16 model.
-        const std::string whole = m_encoding == Encoding::Float ? fresh("widened") : m_weight.name;
-        deliver(decode(""), whole);
+        // Floats keep the weight's name, so that the file reads like any float model.
+        std::string whole = m_weight.name;
+        if (!isFloat() || storedType() != m_weight.elementType)
+            deliver(decode(""), whole = isFloat() ? fresh("widened") : whole);
         for (const auto& [position, input] : m_weight.readers)
             m_editor.node(position).set_input(input, whole);
         // MatMulNBits takes scales of its input's type, and has no bf16 form.
@@ -74,6 +63,9 @@ public:
     }
 
 private:
+    bool isFloat() const { return m_encoding == Encoding::Single || m_encoding == Encoding::Half; }
+    /// Of the values that decode() gives.
+    int storedType() const { return m_encoding == Encoding::Half ? TensorProto::FLOAT16 : TensorProto::FLOAT; }
     uint64_t rows() const { return m_tensor.extents.rows; }
     uint64_t columns() const { return m_tensor.extents.columns; }
     std::string fresh(const std::string& suffix) { return m_editor.freshName(m_weight.name + "_" + suffix); }
@@ -97,7 +89,10 @@ private:
         return node.output(0);
     }
 
-    std::string integers(const Shape& values) { return m_editor.sharedIntegers({values.begin(), values.end()}); }
+    std::string integers(const Shape& values)
+    {
+        return m_editor.sharedIntegers(m_graph, {values.begin(), values.end()});
+    }
     std::string reshape(const std::string& value, const Shape& shape)
     {
         return apply("Reshape", {value, integers(shape)});
@@ -107,8 +102,8 @@ private:
     {
         if (length == wanted)
             return value;
-        if (m_editor.opset() >= 10)
-            return apply("Slice", {value, integers({0}), integers({wanted}), m_editor.sharedIntegers({-1})});
+        if (m_weight.opset >= 10)
+            return apply("Slice", {value, integers({0}), integers({wanted}), m_editor.sharedIntegers(m_graph, {-1})});
         NodeProto& slice = addNode("Slice", {value});
         addIntsAttribute(slice, "starts", {0});
         addIntsAttribute(slice, "ends", {static_cast<int64_t>(wanted)});
@@ -120,27 +115,32 @@ private:
                          bool transposed = false)
     {
         const uint64_t size = plane == EncodedPlane::kTensorScale ? sizeof(float) : m_planeBytes[plane] * rows();
-        m_editor.skeleton().attach(m_editor.addInitializer(m_weight.position.graph, name, elementType, shape),
+        m_editor.skeleton().attach(m_editor.addInitializer(m_graph, name, elementType, shape),
                                    {EncodedPlane{m_index, plane, size, transposed}});
         return name;
+    }
+
+    /// The stored shape, unless that is a vector which is cut into rows.
+    Shape shapeOfBytes() const
+    {
+        const bool isCut = std::ranges::count(m_tensor.shape, m_tensor.weights()) > 0 && rows() > 1 && columns() > 1;
+        return isCut ? Shape{rows(), columns()} : m_tensor.shape;
     }
 
     void addPlanes()
     {
         const bool transposed = m_tensor.storage.transposed;
         switch (m_encoding) {
-        case Encoding::Float:
-            m_codes = addPlane(m_weight.name, TensorProto::FLOAT16, m_tensor.shape, 0, transposed);
-            break;
+        case Encoding::Single:
+        case Encoding::Half: m_codes = addPlane(m_weight.name, storedType(), m_tensor.shape, 0, transposed); break;
         case Encoding::DequantisedBytes:
             // Without explicit zero points, some runtimes refuse a DequantizeLinear that feeds a Transpose.
             m_zeroPoints = fresh("zero_point");
-            m_editor.skeleton().attach(
-                m_editor.addInitializer(m_weight.position.graph, m_zeroPoints, TensorProto::INT8, {rows()}),
-                {Padding{rows()}});
+            m_editor.skeleton().attach(m_editor.addInitializer(m_graph, m_zeroPoints, TensorProto::INT8, {rows()}),
+                                       {Padding{rows()}});
             [[fallthrough]];
         case Encoding::ScaledBytes:
-            m_codes = addPlane(fresh("quantized"), TensorProto::INT8, m_tensor.shape, 0, transposed);
+            m_codes = addPlane(fresh("quantized"), TensorProto::INT8, shapeOfBytes(), 0, transposed);
             m_scales = addPlane(fresh("scale"), TensorProto::FLOAT, {rows()}, 1);
             break;
         case Encoding::Nibbles:
@@ -166,32 +166,23 @@ private:
         return indices.empty() ? value : apply("Gather", {value, indices});
     }
 
-    std::string throughTable(const std::string& bytes, const std::string& name, const Shape& shape,
-                             float (*value)(unsigned, unsigned))
+    std::string throughTable(const std::string& bytes, const ByteTable& table)
     {
-        const std::string table = m_editor.sharedFloats(name, shape, [&] {
-            return tableOf(static_cast<unsigned>(shape.front()), shape.size() > 1 ? static_cast<unsigned>(shape[1]) : 1,
-                           value);
-        });
-        return apply("Gather", {table, cast(bytes, TensorProto::INT32)});
+        const std::string name = m_editor.sharedFloats(m_graph, table.name, table.shape, [&] { return table.values; });
+        return apply("Gather", {name, cast(bytes, TensorProto::INT32)});
     }
 
-    std::string centredNibbles(const std::string& bytes)
-    {
-        return throughTable(bytes, "nibbles", {256, 2}, [](unsigned byte, unsigned place) {
-            return static_cast<float>(byte >> (4 * place) & 15) - 8;
-        });
-    }
+    std::string centredNibbles(const std::string& bytes) { return throughTable(bytes, byteTables().nibbles); }
 
     std::string decode(const std::string& indices)
     {
-        if (m_encoding == Encoding::Float)
+        if (isFloat())
             return pick(m_codes, indices);
         if (m_encoding == Encoding::ScaledBytes || m_encoding == Encoding::DequantisedBytes)
             return decodeBytes(indices);
         const std::string codes = pick(m_codes, indices);
         if (m_encoding == Encoding::Ternary)
-            return toRows(apply("Mul", {throughTable(codes, "trits", {243, kTritsPerByte}, tritOf), m_tensorScale}),
+            return toRows(apply("Mul", {throughTable(codes, byteTables().trits), m_tensorScale}),
                           m_planeBytes[0] * kTritsPerByte, indices);
         return toRows(m_encoding == Encoding::Nibbles ? decodeNibbles(codes, indices) : decodeFp4(codes, indices),
                       m_blocks * m_blockSize, indices);
@@ -205,12 +196,13 @@ private:
             addIntAttribute(node, "axis", transposed ? 1 : 0);
             return node.output(0);
         }
-        Shape perRow = m_tensor.shape;
+        Shape perRow = shapeOfBytes();
         uint64_t trailing = 1;
         for (size_t axis = perRow.size(); axis-- > 0 && trailing < columns();)
             trailing *= std::exchange(perRow[axis], 1);
         const std::string scales = transposed ? m_scales : pick(reshape(m_scales, perRow), indices);
-        return apply("Mul", {cast(pick(m_codes, indices), TensorProto::FLOAT), scales});
+        const std::string values = apply("Mul", {cast(pick(m_codes, indices), TensorProto::FLOAT), scales});
+        return shapeOfBytes() == m_tensor.shape ? values : reshape(values, m_tensor.shape);
     }
 
     std::string decodeNibbles(const std::string& codes, const std::string& indices)
@@ -228,11 +220,8 @@ private:
 
     std::string decodeFp4(const std::string& codes, const std::string& indices)
     {
-        const std::string values = throughTable(codes, "e2m1", {256, 2}, [](unsigned byte, unsigned place) {
-            return e2m1ToFloat(byte >> (4 * place) & 15);
-        });
-        const std::string scales = throughTable(pick(m_scales, indices), "e4m3", {256},
-                                                [](unsigned byte, unsigned) { return e4m3ToFloat(byte); });
+        const std::string values = throughTable(codes, byteTables().e2m1);
+        const std::string scales = throughTable(pick(m_scales, indices), byteTables().e4m3);
         return apply("Mul", {values, apply("Mul", {scales, m_tensorScale})});
     }
 
@@ -246,7 +235,7 @@ private:
         }
         const std::string matrix = cutLastAxis(reshape(blocks, {rows(), paddedColumns}), paddedColumns, columns());
         if (!m_tensor.storage.transposed)
-            return m_tensor.shape.size() == 2 ? matrix : reshape(matrix, m_tensor.shape);
+            return m_tensor.shape == Shape{rows(), columns()} ? matrix : reshape(matrix, m_tensor.shape);
         NodeProto& transpose = addNode("Transpose", {matrix});
         addIntsAttribute(transpose, "perm", {1, 0});
         return transpose.output(0);
@@ -255,7 +244,7 @@ private:
     /// Gives the value the name, and the element type that the graph expects of the weight.
     void deliver(std::string value, const std::string& name)
     {
-        int elementType = m_encoding == Encoding::Float ? TensorProto::FLOAT16 : TensorProto::FLOAT;
+        int elementType = storedType();
         if (m_narrows && elementType == TensorProto::FLOAT)
             value = cast(value, elementType = TensorProto::FLOAT16);
         if (elementType == TensorProto::FLOAT16 && m_weight.elementType == TensorProto::FLOAT)
@@ -270,8 +259,8 @@ private:
     {
         if (factor == 1)
             return value;
-        const std::string constant =
-            m_editor.sharedFloats(fmt::format("factor_{}", factor), {}, [factor] { return std::vector{factor}; });
+        const std::string constant = m_editor.sharedFloats(m_graph, fmt::format("factor_{}", factor), {},
+                                                           [factor] { return std::vector{factor}; });
         return apply(
             "Mul",
             {value, m_weight.elementType == TensorProto::FLOAT ? constant : cast(constant, m_weight.elementType)});
@@ -306,6 +295,7 @@ private:
     size_t m_index;
     const Tensor& m_tensor;
     const Weight& m_weight;
+    size_t m_graph;
     Encoding m_encoding;
     PlaneSizes m_planeBytes;
     uint64_t m_blockSize;
@@ -323,16 +313,16 @@ private:
 
 } // namespace
 
-Encoding encodingOf(const Tier& tier, const Weight& weight, int64_t opset)
+Encoding encodingOf(const Tier& tier, const Weight& weight)
 {
     if (tier.name == "q8") {
         // Per-axis scales came with operator set 13, and runtimes have tripped over a shared DequantizeLinear.
         const bool oneProduct =
             weight.count(Use::Kind::Product) == 1 && weight.count(Use::Kind::Lookup) + 1 == weight.uses.size();
-        return opset >= 13 && oneProduct ? Encoding::DequantisedBytes : Encoding::ScaledBytes;
+        return weight.opset >= 13 && oneProduct ? Encoding::DequantisedBytes : Encoding::ScaledBytes;
     }
     static const std::map<std::string_view, Encoding> others{
-        {"fp32", Encoding::Float},  {"fp16", Encoding::Float},      {"q4", Encoding::Nibbles},
+        {"fp32", Encoding::Single}, {"fp16", Encoding::Half},       {"q4", Encoding::Nibbles},
         {"q4z", Encoding::Nibbles}, {"ternary", Encoding::Ternary}, {"nvfp4", Encoding::TwoLevelFp4}};
     return others.at(tier.name);
 }
@@ -345,7 +335,8 @@ uint64_t extraBytes(Encoding encoding, const Tensor& tensor)
 bool expandsAtLoad(Encoding encoding, const Weight& weight)
 {
     const bool packedProducts = encoding == Encoding::DequantisedBytes
-        || (encoding == Encoding::Nibbles && weight.elementType != TensorProto::BFLOAT16);
+        || (encoding == Encoding::Nibbles
+            && (weight.elementType == TensorProto::FLOAT || weight.elementType == TensorProto::FLOAT16));
     return weight.count(Use::Kind::Lookup) + (packedProducts ? weight.count(Use::Kind::Product) : 0)
         < weight.uses.size();
 }

@@ -7,8 +7,10 @@ namespace tierscope::onnx {
 
 /// Which nodes turn a tier's bytes back into values, for one weight.
 enum class Encoding : uint8_t {
+    /// Nothing, or a Cast to the graph's type.
+    Single,
     /// Cast.
-    Float,
+    Half,
     /// Cast and Mul.
     ScaledBytes,
     /// DequantizeLinear, which the runtime can fuse into the product that follows.
@@ -19,7 +21,7 @@ enum class Encoding : uint8_t {
     TwoLevelFp4
 };
 
-Encoding encodingOf(const Tier& tier, const Weight& weight, int64_t opset);
+Encoding encodingOf(const Tier& tier, const Weight& weight);
 
 /// The payload bytes beyond the codec's.
 uint64_t extraBytes(Encoding encoding, const Tensor& tensor);
@@ -32,6 +34,7 @@ struct WeightChange {
     const Tensor& tensor;
     const Weight& weight;
     const Tier& tier;
+    Encoding encoding;
 };
 
 /// Replaces each weight by its encoded planes and the nodes that decode them.

@@ -34,7 +34,10 @@ public:
         const uint64_t size =
             numberOf(tensor, "length")
                 .value_or(impliedSize(tensor).value_or(file->size() - std::min(offset, file->size())));
-        if (offset > file->size() || size > file->size() - offset)
+        const bool isShort = offset > file->size() || size > file->size() - offset;
+        if (isShort && file->head(32).starts_with("version https://git-lfs"))
+            failOn(file->path(), "this is a Git LFS pointer and not the model's data, so fetch it with git lfs pull");
+        if (isShort)
             failOn(file->path(),
                    fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", file->size(),
                                tensor.name()));
@@ -116,7 +119,7 @@ void pointAtData(TensorProto& tensor, const FileLayout& file, uint64_t size)
 std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const fs::path& modelFile)
 {
     DataFiles data(modelFile);
-    forEachTensorProto(skeleton.model, [&](TensorProto& tensor) {
+    const auto attachData = [&](TensorProto& tensor) {
         if (tensor.data_location() != TensorProto::EXTERNAL)
             return;
         const Extent extent = data.extentOf(tensor);
@@ -124,14 +127,23 @@ std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const fs::path& m
         tensor.clear_data_location();
         tensor.clear_raw_data();
         skeleton.attach(tensor, {extent});
-    });
+    };
+    for (size_t root = 0; root < skeleton.rootCount(); ++root)
+        forEachTensorProto(skeleton.root(root), attachData);
     return data.files();
 }
 
-std::vector<FileLayout> layOutFiles(Skeleton& skeleton, const fs::path& path, uint64_t limit)
+fs::path chunkPath(const fs::path& graph, size_t chunk)
+{
+    return graph.string() + (chunk == 0 ? "_data" : fmt::format("_data_{}", chunk));
+}
+
+std::vector<FileLayout> layOutFiles(Skeleton& skeleton, const fs::path& path, uint64_t splitBytes)
 {
     // Whole pages, so that a runtime can map the data.
     constexpr uint64_t alignment = 4096;
+    const uint64_t limit = splitBytes == 0 ? kLargestFile : std::min(splitBytes, kLargestFile);
+    skeleton.closeFunctions();
     std::vector<FileLayout> files{skeleton.layOut(path)};
     if (files.front().size() <= limit)
         return files;
@@ -141,8 +153,7 @@ std::vector<FileLayout> layOutFiles(Skeleton& skeleton, const fs::path& path, ui
         if (size < Skeleton::kLeastPayloadBytes)
             return;
         if (files.size() == 1 || roundUp(files.back().size(), alignment) + size > limit)
-            files.emplace_back(path.string()
-                               + (files.size() == 1 ? "_data" : fmt::format("_data_{}", files.size() - 1)));
+            files.emplace_back(chunkPath(path, files.size() - 1));
         files.back().padTo(alignment);
         pointAtData(tensor, files.back(), size);
         files.back().append(payload->data);

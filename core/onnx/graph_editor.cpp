@@ -6,9 +6,9 @@ namespace tierscope::onnx {
 
 GraphEditor::GraphEditor(Skeleton& skeleton)
     : m_skeleton(skeleton)
-    , m_opset(standardOpset(skeleton.model))
-    , m_graphs(graphsOf(skeleton.model))
 {
+    for (size_t root = 0; root < skeleton.rootCount(); ++root)
+        addGraph(skeleton.root(root), root);
     for (const GraphProto* graph : m_graphs) {
         for (const auto& input : graph->input())
             m_names.insert(input.name());
@@ -21,6 +21,21 @@ GraphEditor::GraphEditor(Skeleton& skeleton)
         for (const NodeProto& node : graph->node())
             m_names.insert(node.output().begin(), node.output().end());
     }
+}
+
+void GraphEditor::addGraph(GraphProto& graph, size_t root)
+{
+    m_graphs.push_back(&graph);
+    m_roots.push_back(root);
+    for (NodeProto& node : *graph.mutable_node()) {
+        for (GraphProto* body : bodiesOf(node))
+            addGraph(*body, root);
+    }
+}
+
+size_t GraphEditor::outermost(size_t graph) const
+{
+    return static_cast<size_t>(std::ranges::lower_bound(m_roots, m_roots[graph]) - m_roots.begin());
 }
 
 std::string GraphEditor::freshName(const std::string& wanted)
@@ -43,25 +58,26 @@ TensorProto& GraphEditor::addInitializer(size_t graphNumber, const std::string& 
     return tensor;
 }
 
-std::string GraphEditor::sharedFloats(const std::string& name, const std::vector<uint64_t>& shape,
+std::string GraphEditor::sharedFloats(size_t graph, const std::string& name, const std::vector<uint64_t>& shape,
                                       const std::function<std::vector<float>()>& values)
 {
-    std::string& actual = m_shared[name];
+    std::string& actual = m_shared[{m_roots[graph], name}];
     if (actual.empty()) {
         const std::vector<float> table = values();
         actual = freshName("tierscope/" + name);
-        addInitializer(0, actual, TensorProto::FLOAT, shape).set_raw_data(table.data(), table.size() * sizeof(float));
+        addInitializer(outermost(graph), actual, TensorProto::FLOAT, shape)
+            .set_raw_data(table.data(), table.size() * sizeof(float));
     }
     return actual;
 }
 
-std::string GraphEditor::sharedIntegers(const std::vector<int64_t>& values)
+std::string GraphEditor::sharedIntegers(size_t graph, const std::vector<int64_t>& values)
 {
     const std::string name = fmt::format("{}", fmt::join(values, "x"));
-    std::string& actual = m_shared[name];
+    std::string& actual = m_shared[{m_roots[graph], name}];
     if (actual.empty()) {
         actual = freshName("tierscope/" + name);
-        addInitializer(0, actual, TensorProto::INT64, {values.size()})
+        addInitializer(outermost(graph), actual, TensorProto::INT64, {values.size()})
             .set_raw_data(values.data(), values.size() * sizeof(int64_t));
     }
     return actual;
@@ -89,6 +105,36 @@ NodeProto& GraphEditor::addCast(Nodes& nodes, const std::string& input, int elem
 void GraphEditor::addWidening(Nodes& nodes, const std::string& input, const std::string& output)
 {
     m_widenings.insert(&addCast(nodes, input, TensorProto::FLOAT, output));
+}
+
+NodeProto& GraphEditor::addAlias(Nodes& nodes, const std::string& input, bool flips, const std::string& output)
+{
+    NodeProto& alias = addNode(nodes, flips ? "Transpose" : "Identity", {input}, output);
+    if (flips)
+        addIntsAttribute(alias, "perm", {1, 0});
+    return alias;
+}
+
+const TensorProto& GraphEditor::valueOf(const ConstantPlace& constant)
+{
+    const Position position = constant.position;
+    return constant.isNode ? *constantValue(node(position)) : graph(position.graph).initializer(position.index);
+}
+
+void GraphEditor::allowRemoval(const ConstantPlace& constant)
+{
+    if (constant.isNode)
+        allowRemoval(node(constant.position));
+    else
+        m_removableInitializers.insert(&valueOf(constant));
+}
+
+void GraphEditor::remove(const ConstantPlace& constant)
+{
+    if (constant.isNode)
+        nodesReplacing(constant.position);
+    else
+        m_removedInitializers.insert(&valueOf(constant));
 }
 
 Nodes GraphEditor::takeNodes(GraphProto& graph)
@@ -145,9 +191,10 @@ void GraphEditor::sweep(GraphProto& graph, std::unordered_set<std::string>& used
     std::unordered_set<std::string> gone;
     for (int index = graph.node_size(); index-- > 0;) {
         NodeProto& node = *graph.mutable_node(index);
-        if (m_removableNodes.contains(&node) && !used.contains(node.output(0))) {
+        if (m_removableNodes.contains(&node)
+            && std::ranges::none_of(node.output(), [&](const std::string& name) { return used.contains(name); })) {
             dead.insert(&node);
-            gone.insert(node.output(0));
+            gone.insert(node.output().begin(), node.output().end());
             continue;
         }
         for (const std::string& output : node.output())
@@ -157,25 +204,39 @@ void GraphEditor::sweep(GraphProto& graph, std::unordered_set<std::string>& used
             sweep(*body, used);
     }
     eraseIf(graph.mutable_node(), [&](const NodeProto& node) { return dead.contains(&node); });
-    eraseIf(graph.mutable_value_info(), [&](const auto& info) { return gone.contains(info.name()); });
+    std::unordered_set<std::string> notInputs;
     eraseIf(graph.mutable_initializer(), [&](const TensorProto& tensor) {
-        return used.erase(tensor.name()) == 0 && m_addedInitializers.contains(&tensor);
+        const bool goes = used.erase(tensor.name()) == 0
+            && (m_addedInitializers.contains(&tensor) || m_removableInitializers.contains(&tensor));
+        if (goes)
+            notInputs.insert(tensor.name());
+        return goes;
     });
+    eraseIf(graph.mutable_input(), [&](const auto& input) { return notInputs.contains(input.name()); });
+    gone.merge(notInputs);
+    eraseIf(graph.mutable_value_info(), [&](const auto& info) { return gone.contains(info.name()); });
     usedOutside.merge(used);
 }
 
 void GraphEditor::finish()
 {
-    std::unordered_set<std::string> unresolved;
-    sweep(graph(0), unresolved);
-
     const auto isMicrosoft = [](const auto& item) { return item.domain() == kMicrosoftDomain; };
-    const bool needed = std::ranges::any_of(
-        m_graphs, [&](const GraphProto* each) { return std::ranges::any_of(each->node(), isMicrosoft); });
-    if (needed && std::ranges::none_of(m_skeleton.model.opset_import(), isMicrosoft)) {
-        auto& opset = *m_skeleton.model.add_opset_import();
+    const auto import = [&](OpsetImports& imports) {
+        if (std::ranges::any_of(imports, isMicrosoft))
+            return;
+        auto& opset = *imports.Add();
         opset.set_domain(std::string(kMicrosoftDomain));
         opset.set_version(1);
+    };
+    for (size_t root = 0; root < m_skeleton.rootCount(); ++root) {
+        std::unordered_set<std::string> unresolved;
+        sweep(m_skeleton.root(root), unresolved);
+        bool isNeeded = false;
+        forEachNode(m_skeleton.root(root), [&](const NodeProto& node) { isNeeded |= isMicrosoft(node); });
+        if (isNeeded)
+            import(*m_skeleton.model.mutable_opset_import());
+        if (isNeeded && root > 0)
+            import(*m_skeleton.model.mutable_functions(static_cast<int>(root - 1))->mutable_opset_import());
     }
 }
 

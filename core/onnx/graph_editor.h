@@ -15,18 +15,19 @@ public:
     explicit GraphEditor(Skeleton& skeleton);
 
     Skeleton& skeleton() { return m_skeleton; }
-    int64_t opset() const { return m_opset; }
+    int64_t opset(size_t graph) const { return m_skeleton.opsetOf(m_roots[graph]); }
     GraphProto& graph(size_t number) { return *m_graphs[number]; }
     NodeProto& node(Position position) { return *graph(position.graph).mutable_node(position.index); }
 
+    bool hasName(const std::string& name) const { return m_names.contains(name); }
     std::string freshName(const std::string& wanted);
 
     TensorProto& addInitializer(size_t graph, const std::string& name, int elementType,
                                 const std::vector<uint64_t>& shape);
-    /// A constant of the main graph that every tensor shares.
-    std::string sharedFloats(const std::string& name, const std::vector<uint64_t>& shape,
+    /// A constant that the graph shares with all others of its model or function.
+    std::string sharedFloats(size_t graph, const std::string& name, const std::vector<uint64_t>& shape,
                              const std::function<std::vector<float>()>& values);
-    std::string sharedIntegers(const std::vector<int64_t>& values);
+    std::string sharedIntegers(size_t graph, const std::vector<int64_t>& values);
 
     NodeProto& addNode(Nodes& nodes, const std::string& op, std::initializer_list<std::string> inputs,
                        const std::string& output);
@@ -34,15 +35,16 @@ public:
     /// A Cast from fp16 to fp32, which a node that computes in fp16 may bypass.
     void addWidening(Nodes& nodes, const std::string& input, const std::string& output);
     bool isWidening(const NodeProto& node) const { return m_widenings.contains(&node); }
+    /// Adds an Identity, or a Transpose of a matrix.
+    NodeProto& addAlias(Nodes& nodes, const std::string& input, bool flips, const std::string& output);
+    void allowRemoval(const ConstantPlace& constant);
     void allowRemoval(const NodeProto& node) { m_removableNodes.insert(&node); }
 
     /// Positions refer to the graphs as they were, until applyEdits().
     Nodes& nodesAtStart(size_t graph) { return m_atStart[graph]; }
     Nodes& nodesReplacing(Position position) { return m_replacements[position]; }
-    void removeInitializer(Position position)
-    {
-        m_removedInitializers.insert(&graph(position.graph).initializer(position.index));
-    }
+    const TensorProto& valueOf(const ConstantPlace& constant);
+    void remove(const ConstantPlace& constant);
     void applyEdits();
 
     /// Takes a graph's nodes out, to be put back in a new order among new ones.
@@ -52,17 +54,21 @@ public:
     void finish();
 
 private:
+    void addGraph(GraphProto& graph, size_t root);
+    size_t outermost(size_t graph) const;
     void sweep(GraphProto& graph, std::unordered_set<std::string>& usedOutside);
 
     Skeleton& m_skeleton;
-    int64_t m_opset;
     std::vector<GraphProto*> m_graphs;
+    /// For each graph, the number of its root in the skeleton.
+    std::vector<size_t> m_roots;
     std::unordered_set<std::string> m_names;
-    std::map<std::string, std::string> m_shared;
+    std::map<std::pair<size_t, std::string>, std::string> m_shared;
     std::map<size_t, Nodes> m_atStart;
     std::map<Position, Nodes> m_replacements;
     std::unordered_set<const TensorProto*> m_removedInitializers;
     std::unordered_set<const TensorProto*> m_addedInitializers;
+    std::unordered_set<const TensorProto*> m_removableInitializers;
     std::unordered_set<const NodeProto*> m_removableNodes;
     std::unordered_set<const NodeProto*> m_widenings;
     /// Replaced nodes are kept, so that no new node takes an address that the sets above still hold.

@@ -76,6 +76,8 @@ public:
         bool isHarmless = false;
         /// The fp16 value that this fp32 one was widened from.
         std::string half;
+        /// An initializer's element type.
+        int storedType = TensorProto::UNDEFINED;
     };
 
     void convert(GraphProto& graph, const Scope<Value>* outer)
@@ -84,7 +86,7 @@ public:
         for (const auto& input : graph.input())
             values.set(input.name(), {});
         for (const TensorProto& tensor : graph.initializer())
-            values.set(tensor.name(), {true, isHarmlessConstant(tensor)});
+            values.set(tensor.name(), {true, isHarmlessConstant(tensor), "", tensor.data_type()});
         std::unordered_map<std::string, std::string> narrowed;
         Nodes nodes;
         for (auto& owned : GraphEditor::takeNodes(graph)) {
@@ -100,12 +102,14 @@ public:
             const bool converts = rule && shouldConvert(node, *rule, values);
             if (converts)
                 narrowInputs(node, *rule, values, narrowed, nodes);
+            const bool widens = m_editor.isWidening(node) || widensStoredHalves(node, values);
+            if (widens)
+                m_editor.allowRemoval(node);
             nodes.push_back(std::move(owned));
             for (std::string& output : *node.mutable_output()) {
                 const std::string name = output;
                 const TensorProto* constant = constantValue(node);
-                Value value{isConstant, constant && isHarmlessConstant(*constant),
-                            m_editor.isWidening(node) ? node.input(0) : ""};
+                Value value{isConstant, constant && isHarmlessConstant(*constant), widens ? node.input(0) : ""};
                 if (converts && rule->kind != HalfRule::Kind::ShapeOnly && !name.empty()) {
                     // The fp32 value lives on under its name, and is swept away if nothing reads it.
                     output = value.half = m_editor.freshName(name + "_fp16");
@@ -125,10 +129,18 @@ private:
         return value ? *value : unknown;
     }
 
+    /// As in a model that was exported for fp32 compute before.
+    static bool widensStoredHalves(const NodeProto& node, const Scope<Value>& values)
+    {
+        return isOp(node, "Cast") && intAttribute(node, "to", 0) == TensorProto::FLOAT
+            && valueOf(values, inputOf(node, 0)).storedType == TensorProto::FLOAT16;
+    }
+
     static bool shouldConvert(const NodeProto& node, const HalfRule& rule, const Scope<Value>& values)
     {
         if (node.op_type() == "MatMulNBits")
-            return node.input_size() > 2 && !valueOf(values, node.input(2)).half.empty();
+            return !valueOf(values, inputOf(node, 2)).half.empty() && intAttribute(node, "bits", 4) == 4
+                && (inputOf(node, 3).empty() || valueOf(values, node.input(3)).storedType == TensorProto::UINT8);
         bool hasHalf = false;
         for (int input = 0; input < node.input_size(); ++input) {
             if (!rule.covers(input) || node.input(input).empty())
@@ -165,7 +177,8 @@ private:
 
 void convertToHalfCompute(GraphEditor& editor)
 {
-    HalfConverter(editor).convert(editor.graph(0), nullptr);
+    for (size_t root = 0; root < editor.skeleton().rootCount(); ++root)
+        HalfConverter(editor).convert(editor.skeleton().root(root), nullptr);
 }
 
 } // namespace tierscope::onnx

@@ -1,18 +1,25 @@
 #pragma once
 
 #include <filesystem>
-#include <vector>
 
-/// The conventions of transformers.js, where a dtype is only a suffix of the file's name.
+/// The conventions of transformers.js, where a dtype is only a suffix of the file's name, and those of quantisers.
 namespace tierscope::onnx {
+
+/// "decoder_model_merged_q4.onnx" in parts.
+struct VariantName {
+    std::string base;
+    /// Empty where no dtype has the suffix.
+    std::string_view dtype;
+    /// Lower is more precise.
+    size_t rank = 0;
+};
+
+VariantName variantOf(const std::filesystem::path& file);
 
 /// "model_quantized.onnx" for q8 from "model.onnx", and "model_mixed.onnx" where there is no preset.
 std::string fileNameFor(const std::filesystem::path& source, std::string_view preset);
 
-/// The call that loads this file. `dataFiles` is left unsaid where it is negative.
-std::string transformersLine(const std::filesystem::path& file, int dataFiles);
-
-/// The tokenizer and configuration files that a page fetches from the folder.
-std::vector<std::filesystem::path> companionsInFolder(const std::filesystem::path& folder);
+/// "w" for "w_quantized" or "w_Q4". Only for naming: what a tensor holds is told from the graph.
+std::string withoutQuantiserSuffix(const std::string& name);
 
 } // namespace tierscope::onnx

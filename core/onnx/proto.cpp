@@ -24,6 +24,8 @@ void visitNode(NodeProto& node, const TensorVisitor& visit)
             visit(tensor);
         if (attribute.has_sparse_tensor())
             visitSparse(*attribute.mutable_sparse_tensor(), visit);
+        for (auto& sparse : *attribute.mutable_sparse_tensors())
+            visitSparse(sparse, visit);
     }
     for (GraphProto* body : bodiesOf(node))
         visitGraph(*body, visit);
@@ -54,6 +56,25 @@ bool isStandard(const NodeProto& node)
 bool isOp(const NodeProto& node, std::string_view standardOp)
 {
     return node.op_type() == standardOp && isStandard(node) && node.output_size() > 0;
+}
+
+bool isMicrosoftOp(const NodeProto& node, std::string_view op)
+{
+    return node.op_type() == op && node.domain() == kMicrosoftDomain && node.output_size() > 0;
+}
+
+const std::string& inputOf(const NodeProto& node, int index)
+{
+    static const std::string none;
+    return index >= 0 && index < node.input_size() ? node.input(index) : none;
+}
+
+bool flipsMatrix(const NodeProto& node)
+{
+    if (!isOp(node, "Transpose"))
+        return false;
+    const AttributeProto* order = findAttribute(node, "perm");
+    return !order || (order->ints_size() == 2 && order->ints(0) == 1);
 }
 
 const AttributeProto* findAttribute(const NodeProto& node, std::string_view name)
@@ -99,9 +120,9 @@ const TensorProto* constantValue(const NodeProto& node)
     return value && value->has_t() ? &value->t() : nullptr;
 }
 
-int64_t standardOpset(const ModelProto& model)
+int64_t standardOpset(const OpsetImports& imports)
 {
-    for (const auto& opset : model.opset_import()) {
+    for (const auto& opset : imports) {
         if (isStandardDomain(opset.domain()))
             return opset.version();
     }
@@ -126,6 +147,20 @@ std::vector<GraphProto*> bodiesOf(NodeProto& node)
     for (const GraphProto* body : bodiesOf(std::as_const(node)))
         bodies.push_back(const_cast<GraphProto*>(body));
     return bodies;
+}
+
+void forEachNode(const GraphProto& graph, const std::function<void(const NodeProto&)>& visit)
+{
+    for (const NodeProto& node : graph.node()) {
+        visit(node);
+        for (const GraphProto* body : bodiesOf(node))
+            forEachNode(*body, visit);
+    }
+}
+
+void forEachTensorProto(GraphProto& graph, const TensorVisitor& visit)
+{
+    visitGraph(graph, visit);
 }
 
 void forEachTensorProto(ModelProto& model, const TensorVisitor& visit)

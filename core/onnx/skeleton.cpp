@@ -1,6 +1,9 @@
 #include "onnx/skeleton.h"
 
-#include "base/cursor.h"
+#include "base/bytes.h"
+#include "onnx/element_types.h"
+#include "onnx/file_limits.h"
+#include "onnx/wire.h"
 
 #include <fmt/format.h>
 #include <protozero/buffer_string.hpp>
@@ -11,42 +14,6 @@ namespace tierscope::onnx {
 namespace {
 
 using protozero::pbf_wire_type;
-
-constexpr int kPayloadIndexField = 536'870'000;
-constexpr int kMostMessageDepth = 90;
-constexpr uint64_t kMostSkeletonBytes = INT32_MAX;
-
-/// The messages that can lead to a tensor.
-enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Sparse, Tensor };
-
-std::optional<Message> messageIn(Message parent, uint64_t field)
-{
-    using enum Message;
-    struct Edge {
-        Message parent;
-        uint64_t field;
-        Message child;
-    };
-    static constexpr std::array<Edge, 14> edges{{{Model, 7, Graph},
-                                                 {Model, 25, Function},
-                                                 {Function, 7, Node},
-                                                 {Graph, 1, Node},
-                                                 {Graph, 5, Tensor},
-                                                 {Graph, 15, Sparse},
-                                                 {Node, 5, Attribute},
-                                                 {Attribute, 5, Tensor},
-                                                 {Attribute, 6, Graph},
-                                                 {Attribute, 10, Tensor},
-                                                 {Attribute, 11, Graph},
-                                                 {Attribute, 22, Sparse},
-                                                 {Sparse, 1, Tensor},
-                                                 {Sparse, 2, Tensor}}};
-    for (const Edge& edge : edges) {
-        if (edge.parent == parent && edge.field == field)
-            return edge.child;
-    }
-    return std::nullopt;
-}
 
 std::string fieldStart(uint64_t field, pbf_wire_type type, uint64_t value)
 {
@@ -65,71 +32,31 @@ public:
     {
     }
 
-    std::string strip(Message message, uint64_t end, int depth)
+    std::string strip(Message message, uint64_t end)
     {
-        if (depth > kMostMessageDepth)
-            m_cursor.fail(fmt::format("its graphs are nested more than {} deep", kMostMessageDepth / 3));
         std::string bytes;
         bool hasPayload = false;
         while (m_cursor.position() < end) {
-            const uint64_t key = readVarint();
-            const uint64_t field = key >> 3;
-            const auto type = static_cast<pbf_wire_type>(key & 7);
-            if (field == 0 || field >= kPayloadIndexField)
-                failAsDamaged();
-            if (type == pbf_wire_type::varint) {
-                bytes += fieldStart(field, type, readVarint());
-            } else if (type == pbf_wire_type::fixed32 || type == pbf_wire_type::fixed64) {
-                protozero::add_varint_to_buffer(&bytes, key);
-                bytes += m_cursor.readString(type == pbf_wire_type::fixed32 ? 4 : 8);
-            } else if (type == pbf_wire_type::length_delimited) {
-                const uint64_t size = readLength(end);
-                if (message == Message::Tensor && isPayload(field, size))
-                    bytes += skipPayload(field, size, std::exchange(hasPayload, true));
-                else
-                    bytes += copyField(field, size, messageIn(message, field), depth);
+            const auto [field, type, value] = readField(m_cursor, end);
+            if (type == WireType::Varint) {
+                bytes += fieldStart(field, pbf_wire_type::varint, value);
+            } else if (type != WireType::Bytes) {
+                protozero::add_varint_to_buffer(&bytes, field << 3 | static_cast<uint64_t>(type));
+                bytes += m_cursor.readString(value);
+            } else if (isPayload(message, field, value)) {
+                bytes += skipPayload(field, value, std::exchange(hasPayload, true));
             } else {
-                failAsDamaged();
+                const auto inner = weightHolderIn(message, field);
+                const std::string content =
+                    inner ? strip(*inner, m_cursor.position() + value) : m_cursor.readString(value);
+                bytes += fieldStart(field, pbf_wire_type::length_delimited, content.size());
+                bytes += content;
             }
         }
-        if (m_cursor.position() != end)
-            failAsDamaged();
         return bytes;
     }
 
-    [[noreturn]] void failAsDamaged() const
-    {
-        m_cursor.fail(fmt::format("this is not an ONNX model, or it is damaged near byte {}", m_cursor.position()));
-    }
-
 private:
-    static bool isPayload(uint64_t field, uint64_t size)
-    {
-        return size >= Skeleton::kLeastPayloadBytes
-            && (field == TensorProto::kRawDataFieldNumber || field == TensorProto::kFloatDataFieldNumber);
-    }
-
-    uint64_t readVarint()
-    {
-        uint64_t value = 0;
-        for (int shift = 0; shift < 64; shift += 7) {
-            const auto byte = m_cursor.read<uint8_t>();
-            value |= uint64_t{byte & 0x7FU} << shift;
-            if (byte < 0x80)
-                return value;
-        }
-        failAsDamaged();
-    }
-
-    uint64_t readLength(uint64_t end)
-    {
-        const uint64_t size = readVarint();
-        m_cursor.require(size);
-        if (m_cursor.position() + size > end)
-            failAsDamaged();
-        return size;
-    }
-
     std::string skipPayload(uint64_t field, uint64_t size, bool isSecond)
     {
         if (isSecond)
@@ -140,19 +67,8 @@ private:
         return fieldStart(kPayloadIndexField, pbf_wire_type::varint, m_payloads.size() - 1);
     }
 
-    std::string copyField(uint64_t field, uint64_t size, std::optional<Message> inner, int depth)
-    {
-        m_copied += inner ? 0 : size;
-        if (m_copied > kMostSkeletonBytes)
-            m_cursor.fail("its graph is larger than the 2 GiB that protobuf can hold");
-        const std::string content =
-            inner ? strip(*inner, m_cursor.position() + size, depth + 1) : m_cursor.readString(size);
-        return fieldStart(field, pbf_wire_type::length_delimited, content.size()) + content;
-    }
-
     Cursor m_cursor;
     std::vector<Payload>& m_payloads;
-    uint64_t m_copied = 0;
 };
 
 /// The reverse of Stripper. A length is known only after its content, so it is filled into a slot left for it.
@@ -170,7 +86,7 @@ uint64_t weave(protozero::data_view bytes, Message message, const std::vector<Pa
         reader.next();
         const uint32_t field = reader.tag();
         const auto inner =
-            reader.wire_type() == pbf_wire_type::length_delimited ? messageIn(message, field) : std::nullopt;
+            reader.wire_type() == pbf_wire_type::length_delimited ? weightHolderIn(message, field) : std::nullopt;
         if (field == kPayloadIndexField) {
             const Payload& payload = payloads.at(reader.get_uint64());
             emit(std::string(copiedTo, start)
@@ -210,6 +126,27 @@ const Payload* Skeleton::payloadOf(const TensorProto& tensor) const
     return nullptr;
 }
 
+Extent Skeleton::bytesOf(const TensorProto& tensor) const
+{
+    if (const Payload* payload = payloadOf(tensor))
+        return std::holds_alternative<Extent>(payload->data) ? std::get<Extent>(payload->data) : Extent::ofBytes({});
+    if (tensor.has_raw_data())
+        return Extent::ofBytes(tensor.raw_data());
+    std::string bytes;
+    const auto append = [&](const auto& values, size_t width) {
+        for (const auto value : values)
+            bytes.append(reinterpret_cast<const char*>(&value), std::min(width, sizeof value));
+    };
+    // Narrow types are bit patterns in int32_data, and those under a byte share an entry.
+    const size_t width = divideUp(elementBits(tensor.data_type()), 8);
+    append(tensor.float_data(), width);
+    append(tensor.double_data(), width);
+    append(tensor.int32_data(), width);
+    append(tensor.int64_data(), width);
+    append(tensor.uint64_data(), width);
+    return Extent::ofBytes(std::move(bytes));
+}
+
 void Skeleton::attach(TensorProto& tensor, Payload payload)
 {
     detach(tensor);
@@ -224,15 +161,62 @@ void Skeleton::detach(TensorProto& tensor)
 
 Skeleton Skeleton::read(const InputFilePtr& file)
 {
+    checkLimits(file);
     Skeleton skeleton;
     Stripper stripper(file, skeleton.payloads);
-    if (!skeleton.model.ParseFromString(stripper.strip(Message::Model, file->size(), 0)))
+    if (!skeleton.model.ParseFromString(stripper.strip(Message::Model, file->size())))
         failOn(file->path(), "this is not an ONNX model, or its graph is damaged");
     if (!skeleton.model.has_graph())
         failOn(file->path(), "this is not an ONNX model, or it is truncated: it has no graph");
     if (skeleton.model.ir_version() >= 3 && skeleton.model.opset_import().empty())
         failOn(file->path(), "the file is truncated or damaged: it names no operator set");
+    for (auto& function : *skeleton.model.mutable_functions()) {
+        GraphProto& body = skeleton.functionBodies.emplace_back();
+        body.mutable_node()->Swap(function.mutable_node());
+        for (const std::string& name : function.input())
+            body.add_input()->set_name(name);
+        for (const std::string& name : function.output())
+            body.add_output()->set_name(name);
+    }
     return skeleton;
+}
+
+const GraphProto& Skeleton::root(size_t number) const
+{
+    return number == 0 ? model.graph() : functionBodies[number - 1];
+}
+
+GraphProto& Skeleton::root(size_t number)
+{
+    return number == 0 ? *model.mutable_graph() : functionBodies[number - 1];
+}
+
+int64_t Skeleton::opsetOf(size_t root) const
+{
+    return standardOpset(root == 0 ? model.opset_import() : model.functions(static_cast<int>(root - 1)).opset_import());
+}
+
+void Skeleton::closeFunctions()
+{
+    // The types of a function's values, which came with IR 10.
+    constexpr int valueInfoField = 12;
+    for (size_t index = 0; index < functionBodies.size(); ++index) {
+        auto& function = *model.mutable_functions(static_cast<int>(index));
+        GraphProto& body = functionBodies[index];
+        for (TensorProto& tensor : *body.mutable_initializer()) {
+            function.mutable_unknown_fields()->DeleteByNumber(valueInfoField);
+            NodeProto& node = *function.add_node();
+            node.set_op_type("Constant");
+            node.add_output(tensor.name());
+            tensor.clear_name();
+            AttributeProto& value = *node.add_attribute();
+            value.set_name("value");
+            value.set_type(AttributeProto::TENSOR);
+            value.mutable_t()->Swap(&tensor);
+        }
+        function.mutable_node()->MergeFrom(body.node());
+    }
+    functionBodies.clear();
 }
 
 FileLayout Skeleton::layOut(const std::filesystem::path& path) const

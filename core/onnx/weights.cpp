@@ -3,11 +3,13 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "onnx/element_types.h"
+#include "onnx/layer_inputs.h"
+#include "onnx/naming.h"
 #include "onnx/scope.h"
-#include "tiers/codecs.h"
 
 #include <fmt/format.h>
 
+#include <numeric>
 #include <unordered_set>
 
 namespace tierscope::onnx {
@@ -15,32 +17,11 @@ namespace {
 
 constexpr uint64_t kLeastConstantWeights = 256;
 constexpr uint64_t kMostPreciseWeights = 8;
+/// The lengths from which a vector is taken for a flattened matrix: where it becomes a layer's weight, and anywhere.
+constexpr uint64_t kLeastFlatLayer = 1 << 12;
+constexpr uint64_t kLeastFlatMatrix = 1 << 18;
 /// Broadcasting, which the decoding nodes rely on, came with this operator set.
 constexpr int64_t kLeastOpset = 7;
-
-CodecPtr floatCodecOf(int elementType)
-{
-    static const std::map<int, CodecPtr> floats{{TensorProto::FLOAT, codecs::f32()},
-                                                {TensorProto::FLOAT16, codecs::f16()},
-                                                {TensorProto::BFLOAT16, codecs::bf16()}};
-    const auto found = floats.find(elementType);
-    return found == floats.end() ? nullptr : found->second;
-}
-
-/// The values of a tensor of floats or bytes, from whichever field holds them. Narrow types are bit patterns in
-/// int32_data.
-Extent inlineBytesOf(const TensorProto& tensor)
-{
-    std::string bytes = tensor.raw_data();
-    if (!tensor.has_raw_data() && tensor.data_type() == TensorProto::FLOAT) {
-        for (const float value : tensor.float_data())
-            appendValue(bytes, value);
-    } else if (!tensor.has_raw_data()) {
-        for (const int32_t bits : tensor.int32_data())
-            bytes.append(reinterpret_cast<const char*>(&bits), floatCodecOf(tensor.data_type()) ? 2 : 1);
-    }
-    return Extent::ofBytes(std::move(bytes));
-}
 
 /// "/encoder/layer.0/attention/query/MatMul" names the weight better than "onnx::MatMul_787" does.
 std::string labelFromNode(const std::string& weightName, const NodeProto& node, int input)
@@ -53,7 +34,8 @@ std::string labelFromNode(const std::string& weightName, const NodeProto& node, 
     std::string label = node.name().substr(node.name().starts_with('/') ? 1 : 0);
     const bool isLayer =
         input >= 1 && (isOp(node, "MatMul") || isOp(node, "Gemm") || node.op_type().starts_with("Conv"));
-    if (isLayer && node.name().substr(last + 1) == node.op_type())
+    // Quantisers add a suffix to the names of the nodes that they replace.
+    if (isLayer && withoutQuantiserSuffix(node.name().substr(last + 1)) == node.op_type())
         label.replace(label.rfind('/') + 1, std::string::npos, input == 1 ? "weight" : "bias");
     std::ranges::replace(label, '/', '.');
     return label;
@@ -66,15 +48,6 @@ bool takesScales(const NodeProto& node)
     return std::ranges::any_of(parts, [&](const char* part) { return contains(node.op_type(), part); });
 }
 
-bool multipliesMatrices(const NodeProto& node, int input)
-{
-    static const std::map<std::string_view, int> lastMatrixInput{{"MatMul", 1}, {"FusedMatMul", 1}, {"Gemm", 1},
-                                                                 {"Einsum", 9}, {"LSTM", 2},        {"GRU", 2},
-                                                                 {"RNN", 2},    {"Attention", 1},   {"FusedConv", 1}};
-    const auto found = lastMatrixInput.find(node.op_type());
-    return found != lastMatrixInput.end() && input <= found->second;
-}
-
 class WeightFinder {
 public:
     WeightFinder(const Skeleton& skeleton, const std::filesystem::path& modelFile)
@@ -85,7 +58,13 @@ public:
 
     FoundWeights find()
     {
-        walk(m_skeleton.model.graph(), nullptr);
+        LayerInputs layerInputs(m_skeleton);
+        for (m_root = 0; m_root < m_skeleton.rootCount(); ++m_root) {
+            const size_t first = m_found.weights.size();
+            walk(m_skeleton.root(m_root), nullptr);
+            for (Weight& weight : std::span(m_found.weights).subspan(first))
+                weight.feedsLayer = layerInputs.of(m_root).contains(weight.name);
+        }
         for (size_t index = 0; index < m_found.tensors.size(); ++index)
             finish(m_found.tensors[index], m_found.weights[index], m_wantsColumns[index]);
         return std::move(m_found);
@@ -113,13 +92,15 @@ private:
             views.set(input.name(), std::nullopt);
         for (int index = 0; index < graph.initializer_size(); ++index)
             views.set(graph.initializer(index).name(),
-                      add(graph.initializer(index), {graph.initializer(index).name(), {number, index}}));
+                      add(graph.initializer(index), {graph.initializer(index).name(), {{number, index}}}));
+        for (const auto& sparse : graph.sparse_initializer())
+            addSparse(sparse);
         for (int index = 0; index < graph.node_size(); ++index) {
             const NodeProto& node = graph.node(index);
             const TensorProto* value = constantValue(node);
             if (value && floatCodecOf(value->data_type())
                 && impliedSize(*value).value_or(0) >= kLeastConstantWeights * sizeof(float))
-                views.set(node.output(0), add(*value, {node.output(0), {number, index}, true}));
+                views.set(node.output(0), add(*value, {node.output(0), {{number, index}, true}}));
             for (int input = 0; input < node.input_size(); ++input) {
                 if (const auto view = viewOf(views, node.input(input)))
                     addUse(*view, node, {number, index}, input, views);
@@ -150,21 +131,31 @@ private:
         tensor.tier = findTier(TierFamily::Onnx, tensor.type);
         tensor.storage.codec = floatCodecOf(proto.data_type());
         const Payload* payload = m_skeleton.payloadOf(proto);
-        if (payload)
-            tensor.storage.bytes = std::get<Extent>(payload->data);
-        else if (tensor.storage.codec || proto.data_type() == TensorProto::INT8
-                 || proto.data_type() == TensorProto::UINT8)
-            tensor.storage.bytes = inlineBytesOf(proto);
+        const bool standsIn = payload && std::holds_alternative<Padding>(payload->data);
+        if (tensor.storage.codec && !standsIn)
+            tensor.storage.bytes = m_skeleton.bytesOf(proto);
         tensor.bytes = impliedSize(proto).value_or(payload ? sizeOf(payload->data) : proto.ByteSizeLong());
-        if (tensor.storage.codec && tensor.storage.bytes.size != tensor.bytes)
+        if (tensor.storage.codec && !standsIn && tensor.storage.bytes.size != tensor.bytes)
             failOn(m_modelFile,
                    fmt::format("tensor {} holds {} bytes, and its shape {} needs {}", weight.name,
                                tensor.storage.bytes.size, formatShape(tensor.shape), tensor.bytes));
         weight.elementType = proto.data_type();
+        weight.isInFunction = m_root > 0;
+        weight.opset = m_skeleton.opsetOf(m_root);
         m_found.tensors.push_back(std::move(tensor));
         m_found.weights.push_back(std::move(weight));
         m_wantsColumns.emplace_back();
         return {m_found.tensors.size() - 1};
+    }
+
+    /// Listed with its dense shape, and with the bytes of its values and indices.
+    void addSparse(const ::onnx::SparseTensorProto& sparse)
+    {
+        TensorProto dense;
+        *dense.mutable_dims() = sparse.dims();
+        Tensor& tensor = m_found.tensors[add(dense, {sparse.values().name()}).tensor];
+        tensor.type = "sparse " + elementTypeName(sparse.values().data_type());
+        tensor.bytes = m_skeleton.bytesOf(sparse.values()).size + m_skeleton.bytesOf(sparse.indices()).size;
     }
 
     void noteUse(size_t tensor, Use use, std::optional<bool> wantsColumns)
@@ -180,9 +171,10 @@ private:
         if (view.isDirect)
             weight.readers.emplace_back(position, input);
         const bool isMatrix = tensor.shape.size() == 2;
-        const AttributeProto* order = findAttribute(node, "perm");
-        const bool flips =
-            isMatrix && isOp(node, "Transpose") && (!order || (order->ints_size() == 2 && order->ints(0) == 1));
+        // In a function, an attribute may take its value from the caller.
+        if (std::ranges::any_of(node.attribute(), &AttributeProto::has_ref_attr_name))
+            return noteUse(view.tensor, {position, Use::Kind::Other}, std::nullopt);
+        const bool flips = isMatrix && flipsMatrix(node);
         if (input == 0 && (flips || isOp(node, "Identity"))) {
             weight.aliases.push_back(position);
             views.set(node.output(0), View{view.tensor, false, view.isFlipped != flips});
@@ -193,7 +185,6 @@ private:
         if (takesScales(node) && input > 0)
             weight.whyUntouchable = fmt::format("it is a parameter of {}", printable(node.op_type()));
 
-        weight.feedsProduct |= multipliesMatrices(node, input);
         const bool isGemm = isOp(node, "Gemm") && intAttribute(node, "transA", 0) == 0;
         const bool isRowAxis = intAttribute(node, "axis", 0) == 0 || intAttribute(node, "axis", 0) == -2;
         if (isMatrix && input == 1 && (isOp(node, "MatMul") || isGemm))
@@ -264,12 +255,18 @@ private:
             weight.whyUntouchable = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
         else if (count == 0 || weight.uses.empty())
             weight.whyUntouchable = count == 0 ? "it is empty" : "no node uses it";
-        else if (standardOpset(m_skeleton.model) < kLeastOpset)
+        else if (weight.opset < kLeastOpset)
             weight.whyUntouchable = fmt::format("the model's operator set is older than {}", kLeastOpset);
         tensor.whyFixed = weight.whyUntouchable;
         const bool isVector = std::ranges::count_if(tensor.shape, [](uint64_t size) { return size > 1; }) < 2;
-        if (tensor.whyFixed.empty() && isVector && weight.count(Use::Kind::Other) == weight.uses.size())
+        if (!tensor.whyFixed.empty() || !isVector || weight.count(Use::Kind::Other) < weight.uses.size())
+            return;
+        if (count < (weight.feedsLayer ? kLeastFlatLayer : kLeastFlatMatrix))
             tensor.whyFixed = "a one-dimensional tensor is too small and too sensitive to quantise";
+        else if (const uint64_t columns = std::gcd(count, 1024); columns >= 64)
+            tensor.extents = {count / columns, columns};
+        else
+            tensor.extents = {1, count};
     }
 
     const Skeleton& m_skeleton;
@@ -278,25 +275,10 @@ private:
     /// For each use of each tensor: whether its channels are the stored columns, where that matters.
     std::vector<std::vector<std::optional<bool>>> m_wantsColumns;
     size_t m_graphs = 0;
+    size_t m_root = 0;
 };
 
-void collectGraphs(GraphProto& graph, std::vector<GraphProto*>& graphs)
-{
-    graphs.push_back(&graph);
-    for (NodeProto& node : *graph.mutable_node()) {
-        for (GraphProto* body : bodiesOf(node))
-            collectGraphs(*body, graphs);
-    }
-}
-
 } // namespace
-
-std::vector<GraphProto*> graphsOf(ModelProto& model)
-{
-    std::vector<GraphProto*> graphs;
-    collectGraphs(*model.mutable_graph(), graphs);
-    return graphs;
-}
 
 FoundWeights findWeights(const Skeleton& skeleton, const std::filesystem::path& modelFile)
 {

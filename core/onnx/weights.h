@@ -5,13 +5,21 @@
 
 namespace tierscope::onnx {
 
-/// Where something is in a model, counted in the order of a walk that enters each body at its node.
-/// It holds for any copy of the model too.
+/// Where something is in a model, counted in the order of a walk that enters each body at its node, and
+/// the functions last. It holds for any copy of the model too.
 struct Position {
     size_t graph = 0;
     int index = 0;
 
     auto operator<=>(const Position&) const = default;
+};
+
+struct ConstantPlace {
+    /// Among the initializers, or among the nodes if it is a Constant.
+    Position position;
+    bool isNode = false;
+
+    auto operator<=>(const ConstantPlace&) const = default;
 };
 
 /// One input of one node that reads a weight, directly or through Identity and Transpose nodes.
@@ -33,14 +41,15 @@ struct Use {
 struct Weight {
     /// The name of its value in the graph.
     std::string name;
-    /// Among the initializers, or among the nodes if it is a Constant.
-    Position position;
-    bool isConstantNode = false;
+    ConstantPlace place;
+    /// Its graph is a function's, or a body within one.
+    bool isInFunction = false;
+    int64_t opset = 0;
     int elementType = 0;
     /// Small constants, angles and quantisation scales, which fp16 compute leaves in fp32.
     bool keepsPrecision = false;
-    /// Some node multiplies by it as a matrix, even if in a way that Use::Kind::Product does not cover.
-    bool feedsProduct = false;
+    /// It ends up as a layer's weight, even if in a way that no Use::Kind covers.
+    bool feedsLayer = false;
     /// Why it cannot even become fp16, or empty.
     std::string whyUntouchable;
     std::vector<Use> uses;
@@ -52,15 +61,13 @@ struct Weight {
     size_t count(Use::Kind kind) const { return static_cast<size_t>(std::ranges::count(uses, kind, &Use::kind)); }
 };
 
-/// The model's graphs in the order that Position counts them.
-std::vector<GraphProto*> graphsOf(ModelProto& model);
-
 struct FoundWeights {
     std::vector<Tensor> tensors;
     std::vector<Weight> weights;
 };
 
-/// Every initializer, and every large float Constant, in every graph.
+/// Every initializer, and every large float Constant, in every graph and function. A tensor whose payload is
+/// Padding stands in for one that is stored otherwise, and is given no bytes.
 FoundWeights findWeights(const Skeleton& skeleton, const std::filesystem::path& modelFile);
 
 } // namespace tierscope::onnx

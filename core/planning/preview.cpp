@@ -37,22 +37,31 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
         for (const InputFilePtr& file : model.files())
             preview.files.push_back({file->path(), file->size()});
     } else {
-        std::filesystem::path path = output.empty() ? model.mainFile().parent_path() : output;
-        if (!output.has_filename())
-            path /= model.defaultFileName(preview.preset, preview.bitsPerWeight);
-        preview.layout = model.layout(plan, preview.preset, path);
+        preview.layout =
+            model.layout(plan, preview.preset, model.outputFile(output, preview.preset, preview.bitsPerWeight));
         for (const FileLayout& file : preview.layout.files)
             preview.files.push_back({file.path(), file.size()});
     }
     for (const FileSize& file : preview.files)
         preview.bytes += file.bytes;
-    preview.download = preview.bytes + totalSize(model.companions());
+    for (const FileLayout& file : preview.layout.companions)
+        preview.companions.push_back({file.path(), file.size()});
+    if (preview.companions.empty()) {
+        for (const InputFilePtr& file : model.companions())
+            preview.companions.push_back({file->path(), file->size()});
+    }
+    preview.download = preview.bytes;
+    for (const FileSize& file : preview.companions)
+        preview.download += file.bytes;
     for (const auto& [name, count] : drastic)
         preview.notes.push_back(
             fmt::format("{} ruins a model that was not trained for it, and the plan uses it for {}.", name,
                         countOf(count, "tensor")));
     std::ranges::copy(preview.layout.notes, std::back_inserter(preview.notes));
-    preview.loadLine = model.loadLine(preview.files.front().path, preview.files.size());
+    preview.loadLine = preview.layout.loadLine.empty()
+        ? model.loadLine(preview.files.front().path, preview.files.size())
+        : preview.layout.loadLine;
+    preview.runtime = preview.namesSource() ? model.runtime() : preview.layout.runtime;
     return preview;
 }
 

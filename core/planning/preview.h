@@ -21,9 +21,11 @@ struct Preview {
     /// Empty where there is nothing to write, and `files` are then the source's.
     Layout layout;
     std::vector<FileSize> files;
+    /// The tokenizer and the like: the source's own, or those of a folder that the export makes.
+    std::vector<FileSize> companions;
     /// The sum of `files`.
     uint64_t bytes = 0;
-    /// With the model's companions.
+    /// With the companions.
     uint64_t download = 0;
     /// Of the tensors' payloads, over all weights.
     double bitsPerWeight = 0;
@@ -32,11 +34,12 @@ struct Preview {
     const Preset* preset = nullptr;
     std::vector<std::string> notes;
     std::string loadLine;
+    std::optional<Runtime> runtime;
 
     bool namesSource() const { return layout.files.empty(); }
 };
 
-/// Touches no file. Without an output, or with one that ends in a slash, the file gets its ecosystem's usual name,
+/// Writes no file. Without an output, or with one that ends in a slash, the file gets its ecosystem's usual name,
 /// beside the source or in that folder.
 Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::path& output = {});
 

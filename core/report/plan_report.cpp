@@ -19,6 +19,21 @@ std::string describeSaving(const Model& model, const Preview& preview)
     return fmt::format("was {}, {}{:.0f}%", formatBytes(before), change < 0 ? "−" : "+", std::abs(change));
 }
 
+std::string describeNeeds(const Runtime& runtime)
+{
+    std::vector<std::string> known;
+    std::vector<std::string> sentences;
+    for (const auto& [client, version, why] : runtime.needs) {
+        if (version.empty())
+            sentences.push_back(fmt::format("It uses {}, which {} may not load.", why, client));
+        else
+            known.push_back(fmt::format("{} {} or later{}", client, version, why.empty() ? "" : " (for " + why + ")"));
+    }
+    if (!known.empty())
+        sentences.insert(sentences.begin(), fmt::format("Runs on {}.", fmt::join(known, ", and on ")));
+    return fmt::format("{}", fmt::join(sentences, " "));
+}
+
 std::vector<std::string> describeSkips(const Skips& skips)
 {
     std::map<std::string_view, std::vector<std::string>> byReason;
@@ -37,20 +52,24 @@ std::string PlanReport::asText() const
     for (const TierShare& share : preview.shares)
         shares.push_back({share.name, std::to_string(share.tensors), formatBytes(share.bytes)});
     std::vector<TextRow> files;
-    files.reserve(preview.files.size() + model.companions().size());
-    for (const FileSize& file : preview.files)
-        files.push_back({printable(file.path.string()), fmt::format("{} bytes", file.bytes)});
-    for (const InputFilePtr& file : model.companions())
-        files.push_back({printable(file->path().string()), fmt::format("{} bytes", file->size())});
+    for (const auto* list : {&preview.files, &preview.companions}) {
+        for (const FileSize& file : *list)
+            files.push_back({printable(file.path.string()), fmt::format("{} bytes", file.bytes)});
+    }
 
     std::string text = alignedTable(shares, "lr") + "\n" + alignedTable(files, "lr");
     text += fmt::format("Download: {} ({}), {} bits per weight\n", formatBytes(preview.download),
                         describeSaving(model, preview), formatBits(preview.bitsPerWeight));
+    if (preview.runtime)
+        text += fmt::format("Runtime, fetched apart: {} ({})\n", formatBytes(preview.runtime->bytes),
+                            preview.runtime->name);
     std::vector<std::string> memory;
     for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
         memory.push_back(fmt::format("{} {}", formatBytes(part.bytes), part.name));
     if (!memory.empty())
         text += fmt::format("Memory once loaded: {}\n", fmt::join(memory, " + "));
+    if (preview.runtime)
+        text += describeNeeds(*preview.runtime) + "\n";
     for (const auto& lines : {describeSkips(skipped), notes}) {
         if (!lines.empty())
             text += fmt::format("\n{}\n", fmt::join(lines, "\n"));
@@ -72,13 +91,21 @@ std::string PlanReport::asJson() const
     if (written)
         root["written"] = *written;
     root["load"] = preview.loadLine;
+    if (preview.runtime) {
+        root["runtime"] = {
+            {"name", preview.runtime->name}, {"bytes", preview.runtime->bytes}, {"needs", Json::array()}};
+        for (const auto& [client, version, why] : preview.runtime->needs)
+            root["runtime"]["needs"].push_back({{"client", client},
+                                                {"version", version.empty() ? Json() : Json(version)},
+                                                {"why", why.empty() ? Json() : Json(why)}});
+    }
     root["notes"] = notes;
     for (const char* list : {"files", "companions", "memory", "skipped", "tensors"})
         root[list] = Json::array();
     for (const FileSize& file : preview.files)
         root["files"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
-    for (const InputFilePtr& file : model.companions())
-        root["companions"].push_back({{"path", file->path().string()}, {"bytes", file->size()}});
+    for (const FileSize& file : preview.companions)
+        root["companions"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
     for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
         root["memory"].push_back({{"part", part.name}, {"bytes", part.bytes}});
     for (const Skip& skip : skipped)

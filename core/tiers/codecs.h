@@ -6,9 +6,12 @@
 namespace tierscope::codecs {
 
 // floats.cpp
+CodecPtr f64();
 CodecPtr f32();
 CodecPtr f16();
 CodecPtr bf16();
+/// 32-bit floats that were decoded from a quantised form, so that no file holds them as they are.
+CodecPtr decodedF32();
 /// The same bytes, with each decoded value rounded to fp16 as a graph that computes in fp16 rounds it.
 CodecPtr narrowedToF16(CodecPtr codec);
 CodecPtr narrowedToBf16(CodecPtr codec);

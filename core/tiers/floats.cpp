@@ -5,6 +5,7 @@
 #include "tiers/block_codec.h"
 
 #include <cfloat>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tiers/floats.cpp"
@@ -158,15 +159,46 @@ private:
     CodecPtr m_narrow;
 };
 
-} // namespace
-
-CodecPtr codecs::f32()
+CodecPtr copyingCodec(Codec::Traits traits)
 {
     return makeBlockCodec(
-        {{.key = "F32", .isFloat = true, .largestValue = 0},
+        {std::move(traits),
          {1, 4},
          [](const EncodeBatch& batch) { std::memcpy(batch.out, batch.values, batch.blocks * sizeof(float)); },
          [](const DecodeBatch& batch) { std::memcpy(batch.out, batch.in, batch.blocks * sizeof(float)); }});
+}
+
+void encodeF64(const EncodeBatch& batch)
+{
+    for (size_t at = 0; at < batch.blocks; ++at) {
+        const double value = batch.values[at];
+        std::memcpy(batch.out + at * sizeof value, &value, sizeof value);
+    }
+}
+
+void decodeF64(const DecodeBatch& batch)
+{
+    for (size_t at = 0; at < batch.blocks; ++at) {
+        const auto value = loadValue<double>(batch.in + at * sizeof(double));
+        batch.out[at] = static_cast<float>(std::isfinite(value) ? std::clamp<double>(value, -FLT_MAX, FLT_MAX) : value);
+    }
+}
+
+} // namespace
+
+CodecPtr codecs::f64()
+{
+    return makeBlockCodec({{.key = "F64", .isFloat = true, .largestValue = 0}, {1, 8}, encodeF64, decodeF64});
+}
+
+CodecPtr codecs::f32()
+{
+    return copyingCodec({.key = "F32", .isFloat = true, .largestValue = 0});
+}
+
+CodecPtr codecs::decodedF32()
+{
+    return copyingCodec({.key = "decoded", .largestValue = 0});
 }
 
 CodecPtr codecs::f16()

@@ -87,7 +87,16 @@ def test_anonymous_weights_are_labelled_and_set_by_label(minilm):
     assert tiers.count("q8") == 6
 
 
-def test_publishers_quantised_model_survives_a_preset(minilm, embed, tmp_path):
+def test_publishers_quantised_model_shows_its_weights_and_can_be_replanned(minilm, embed, tmp_path):
     theirs = minilm.with_name("model_quantized.onnx")
-    export_as_previewed(theirs, tmp_path / "out.onnx", "--preset", "q4f16")
-    assert np.sum(embed(theirs) * embed(tmp_path / "out.onnx"), 1).mean() > 0.99
+    tensors = tierscope("inspect", theirs, "--tiers", "q4")["tensors"]
+    quantised = [tensor for tensor in tensors if "int8" in tensor["type"]]
+    assert (len(tensors), len(quantised)) == (102, 39)
+    assert all(8 < tensor["bpw"] < 8.2 for tensor in quantised)
+    assert not tierscope("export", theirs, "--preset", "q8", "--no-cache")["written"]
+    assert export_as_previewed(theirs, tmp_path / "out.onnx", "--preset", "q4f16")["bytes"] < 13.1e6
+    onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
+    assert not {"MatMulInteger", "DynamicQuantizeLinear"} & {
+        n.op_type for n in onnx.load(tmp_path / "out.onnx").graph.node
+    }
+    assert np.sum(embed(minilm) * embed(tmp_path / "out.onnx"), 1).mean() > 0.96

@@ -77,6 +77,7 @@ DownloadPanel::DownloadPanel(Document& document)
     , m_roles(makeSizeList("roleSizes", tr("By role")))
     , m_presets(makeSizeList("presetSizes", tr("Presets")))
     , m_memory(makeSizeList("memorySizes", tr("Memory")))
+    , m_runtime(named(makeParagraph({}, Tone::Muted), "runtimeNeeds", tr("Runtime")))
 {
     auto* layout = new QGridLayout(this);
     layout->setContentsMargins(10, 4, 10, 0);
@@ -96,6 +97,8 @@ DownloadPanel::DownloadPanel(Document& document)
         layout->addWidget(list, 1, column);
         layout->setColumnStretch(column++, choice || list == m_roles ? 3 : 2);
     }
+    layout->addWidget(m_runtime, 2, 0, 1, column);
+    layout->setRowStretch(1, 1);
     m_memory->setToolTip(plainTooltip(tr("What the runtime holds once the model is loaded, without its working "
                                          "buffers. The KV cache is llama.cpp's usual one, in F16.")));
     m_context->setHidden(document.model().hasGraphOptions());
@@ -115,10 +118,14 @@ void DownloadPanel::refresh()
     const Model& model = m_document.model();
     for (QTreeWidget* list : {m_files, m_tiers, m_roles, m_memory})
         list->clear();
-    for (const FileSize& file : preview->files)
-        addSize(m_files, pathText(file.path.filename()), file.bytes);
-    for (const InputFilePtr& file : model.companions())
-        addSize(m_files, pathText(file->path().filename()), file->size());
+    for (const auto* list : {&preview->files, &preview->companions}) {
+        for (const FileSize& file : *list)
+            addSize(m_files, pathText(file.path.filename()), file.bytes);
+    }
+    m_runtime->setVisible(preview->runtime.has_value());
+    if (const std::optional<Runtime>& runtime = preview->runtime)
+        m_runtime->setText(tr("A page also fetches its runtime: %1 (%2). %3")
+                               .arg(qs(formatBytes(runtime->bytes)), qs(runtime->name), qs(describeNeeds(*runtime))));
     const QFont strong = scaledFont(font(), 1, QFont::DemiBold);
     addLine(m_files, tr("Time to download"),
             durationText(static_cast<double>(preview->download) * 8e-6 / m_speed->currentData().toDouble()))

@@ -5,6 +5,7 @@
 #include <QWidget>
 
 class QComboBox;
+class QLabel;
 class QTreeWidget;
 
 namespace tierscope::ui {
@@ -31,6 +32,7 @@ private:
     QTreeWidget* m_roles;
     QTreeWidget* m_presets;
     QTreeWidget* m_memory;
+    QLabel* m_runtime;
     std::optional<PlanOptions> m_presetsWeighedWith;
     Job m_presetJob;
 };

@@ -18,6 +18,18 @@ namespace tierscope::ui {
 
 constexpr int kProgressSteps = 500;
 
+namespace {
+
+QString notesOn(const Preview& preview)
+{
+    std::vector<std::string> notes = preview.notes;
+    if (preview.runtime)
+        notes.push_back(describeNeeds(*preview.runtime));
+    return joinedLines(notes);
+}
+
+} // namespace
+
 ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     : QDialog(parent)
     , m_model(document.sharedModel())
@@ -122,12 +134,19 @@ void ExportDialog::showTarget(Target target)
     const Preview& preview = *m_target.preview;
     if (m_path->text().isEmpty())
         m_path->setText(pathText(preview.files.front().path));
-    m_notes->setText(joinedLines(preview.notes));
+    m_notes->setText(notesOn(preview));
     if (preview.namesSource())
         return finish({});
     QString message = tr("%1 in %2. The download is %3 (%4).")
                           .arg(qs(formatBytes(preview.bytes)), qs(countOf(preview.files.size(), "file")),
                                qs(formatBytes(preview.download)), qs(describeSaving(*m_model, preview)));
+    if (const std::optional<Runtime>& runtime = preview.runtime)
+        message += tr(" A page also fetches its runtime, %1.").arg(qs(formatBytes(runtime->bytes)));
+    if (!preview.layout.companions.empty())
+        message += tr("\nThe folder gets %1 more, and is ready for transformers.js.")
+                       .arg(qs(countOf(preview.companions.size(), "file")));
+    else if (!preview.companions.empty())
+        message += tr("\nName a new folder to have the tokenizer and configs written with it.");
     if (!m_target.inTheWay.empty())
         message +=
             tr("\n%1 exists already, and would be replaced.").arg(pathText(m_target.inTheWay.front().filename()));
@@ -136,8 +155,10 @@ void ExportDialog::showTarget(Target target)
 
 void ExportDialog::browse()
 {
-    const QString path = QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr,
-                                                      QFileDialog::DontConfirmOverwrite);
+    const QString path = m_model->companions().empty()
+        ? QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr,
+                                       QFileDialog::DontConfirmOverwrite)
+        : QFileDialog::getExistingDirectory(this, tr("Export to a folder"), pathText(m_model->path().parent_path()));
     if (!path.isEmpty()) {
         m_path->setText(path);
         check();
@@ -169,10 +190,15 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
 {
     const Preview& preview = *m_target.preview;
     const QString name = pathText(preview.files.front().path.filename());
-    setState(State::Done,
-             preview.namesSource() ? tr("The plan changes nothing, so there is nothing to write: use %1.").arg(name)
-                                   : tr("Wrote %1, %2.").arg(name, qs(formatBytes(preview.bytes))));
-    m_notes->setText((joinedLines(preview.notes) + '\n' + joinedLines(notes)).trimmed());
+    const size_t others = preview.files.size() + preview.layout.companions.size() - 1;
+    const QString written = others == 0 ? name : tr("%1 and %2").arg(name, qs(countOf(others, "other file")));
+    setState(
+        State::Done,
+        preview.namesSource()
+            ? tr("The plan changes nothing, so there is nothing to write: use %1.").arg(name)
+            : tr("Wrote %1, %2.")
+                  .arg(written, qs(formatBytes(preview.layout.companions.empty() ? preview.bytes : preview.download))));
+    m_notes->setText((notesOn(preview) + '\n' + joinedLines(notes)).trimmed());
     m_loadLine->setText(qs(preview.loadLine));
     m_loadLine->setCursorPosition(0);
     m_close->setDefault(true);

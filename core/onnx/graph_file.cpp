@@ -1,0 +1,145 @@
+#include "onnx/graph_file.h"
+
+#include "base/text.h"
+#include "onnx/duplicates.h"
+#include "onnx/external_data.h"
+#include "onnx/half_compute.h"
+
+#include <fmt/format.h>
+
+namespace tierscope::onnx {
+namespace {
+
+/// Weights by their graph and name, which outlast edits where positions do not.
+class WeightIndex {
+public:
+    explicit WeightIndex(const std::vector<Weight>& weights)
+    {
+        for (size_t index = 0; index < weights.size(); ++index)
+            m_indices[{weights[index].place.position.graph, weights[index].name}] = index;
+    }
+
+    std::optional<size_t> find(size_t graph, const std::string& name) const
+    {
+        const auto found = m_indices.find({graph, name});
+        return found == m_indices.end() ? std::nullopt : std::optional(found->second);
+    }
+
+private:
+    std::map<std::pair<size_t, std::string>, size_t> m_indices;
+};
+
+size_t graphOf(const PackedWeight& weight)
+{
+    return weight.main().parts.front().place.position.graph;
+}
+
+std::string attachCopies(const Duplicated& duplicated, Tensor& tensor)
+{
+    std::vector<std::string> names;
+    tensor.name = duplicated.name;
+    for (const Duplicated::Copy& copy : duplicated.copies) {
+        tensor.duplicates.push_back({copy.bytes, tensor.storage.codec, tensor.storage.transposed != copy.isFlipped});
+        names.push_back(printable(copy.name));
+    }
+    return fmt::format("{} is stored again as {}. They are one tensor here, and an export stores it once.",
+                       printable(tensor.name), listOf(names));
+}
+
+} // namespace
+
+GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
+    : m_skeleton(Skeleton::read(file))
+    , m_files(openExternalData(m_skeleton, file->path()))
+    , m_firstTensor(tensors.size())
+{
+    m_files.insert(m_files.begin(), file);
+    FoundWeights found = findWeights(m_skeleton, path());
+    const std::vector<Duplicated> merged = mergeDuplicates(m_skeleton, found);
+    m_packed = findPackedWeights(m_skeleton);
+    m_origins.resize(found.weights.size());
+    if (!merged.empty() || !m_packed.empty())
+        found = findLogicalWeights();
+    if (!merged.empty()) {
+        const WeightIndex weights(found.weights);
+        for (const Duplicated& duplicated : merged) {
+            if (const auto index = weights.find(0, duplicated.mergedName))
+                m_notes.push_back(attachCopies(duplicated, found.tensors[*index]));
+        }
+    }
+    forEachNode(m_skeleton.root(0),
+                [&](const NodeProto& node) { m_quantisesActivations |= node.op_type() == "QuantizeLinear"; });
+    std::ranges::move(found.tensors, std::back_inserter(tensors));
+    m_weights = std::move(found.weights);
+}
+
+FoundWeights GraphFile::findLogicalWeights()
+{
+    std::vector<const PackedWeight*> all;
+    all.reserve(m_packed.size());
+    for (const PackedWeight& weight : m_packed)
+        all.push_back(&weight);
+    Skeleton plain = all.empty() ? Skeleton() : m_skeleton;
+    const std::vector<std::string> names = unpackWeights(plain, all);
+    FoundWeights found = findWeights(all.empty() ? m_skeleton : plain, path());
+    m_origins.assign(found.weights.size(), {});
+    const WeightIndex weights(found.weights);
+    for (size_t number = 0; number < all.size(); ++number) {
+        const PackedWeight& packed = *all[number];
+        const auto index = weights.find(graphOf(packed), names[number]);
+        if (!index)
+            continue;
+        m_origins[*index] = {&packed, describePacked(packed, found.tensors[*index])};
+        for (const Term& end : packed.ends) {
+            if (end.product && !end.product->whyIrreplaceable.empty())
+                found.tensors[*index].whyFixed = found.weights[*index].whyUntouchable = end.product->whyIrreplaceable;
+        }
+    }
+    return found;
+}
+
+Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier) const
+{
+    // Between quantised activations, a runtime would fuse new scales with a bias that was rounded for the old ones.
+    const Encoding encoding = onnx::encodingOf(tier, weight(tensor));
+    return encoding == Encoding::DequantisedBytes && m_quantisesActivations ? Encoding::ScaledBytes : encoding;
+}
+
+Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& tiers, const PlanOptions& options) const
+{
+    Skeleton skeleton = m_skeleton;
+    std::vector<size_t> changed;
+    std::vector<const PackedWeight*> unpacked;
+    for (size_t tensor = m_firstTensor; tensor < m_firstTensor + tensorCount(); ++tensor) {
+        if (tiers[tensor])
+            changed.push_back(tensor);
+        if (tiers[tensor] && packed(tensor))
+            unpacked.push_back(packed(tensor));
+    }
+    if (changed.empty())
+        return skeleton;
+
+    // Our weights are those of the graph with every packed one unpacked, and this one keeps those that do not change.
+    const std::vector<std::string> names = unpackWeights(skeleton, unpacked);
+    const std::vector<Weight> present =
+        m_packed.empty() ? std::vector<Weight>() : findWeights(skeleton, path()).weights;
+    const WeightIndex weights(present);
+    std::vector<WeightChange> changes;
+    changes.reserve(changed.size());
+    auto nextName = names.begin();
+    for (const size_t tensor : changed) {
+        const Weight& ours = weight(tensor);
+        const auto index = weights.find(ours.place.position.graph, packed(tensor) ? *nextName++ : ours.name);
+        if (index || m_packed.empty())
+            changes.push_back({tensor, tensors[tensor], index ? present[*index] : ours, *tiers[tensor],
+                               encodingOf(tensor, *tiers[tensor])});
+    }
+    GraphEditor editor(skeleton);
+    encodeWeights(editor, changes, options);
+    if (options.compute == Compute::Fp16)
+        convertToHalfCompute(editor);
+    editor.finish();
+    return skeleton;
+}
+
+} // namespace tierscope::onnx

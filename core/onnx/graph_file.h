@@ -1,0 +1,51 @@
+#pragma once
+
+#include "onnx/encodings.h"
+#include "onnx/packed_weights.h"
+
+namespace tierscope::onnx {
+
+/// One .onnx file with its external data, as logical weights: copies of a matrix are one tensor, and so are the codes,
+/// scales and zero points of a quantised one.
+class GraphFile {
+public:
+    /// Appends its tensors to those of the model.
+    GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors);
+
+    /// The graph comes first.
+    const std::vector<InputFilePtr>& files() const { return m_files; }
+    const std::filesystem::path& path() const { return m_files.front()->path(); }
+    const Skeleton& skeleton() const { return m_skeleton; }
+    const std::vector<std::string>& notes() const { return m_notes; }
+    size_t firstTensor() const { return m_firstTensor; }
+    size_t tensorCount() const { return m_weights.size(); }
+
+    // These take a tensor's index in the whole model.
+    const Weight& weight(size_t tensor) const { return m_weights[tensor - m_firstTensor]; }
+    /// Null for a tensor that the graph uses as it is stored.
+    const PackedWeight* packed(size_t tensor) const { return m_origins[tensor - m_firstTensor].packed; }
+    const Tier* nearestTier(size_t tensor) const { return m_origins[tensor - m_firstTensor].nearestTier; }
+    Encoding encodingOf(size_t tensor, const Tier& tier) const;
+
+    /// The graph with each of its tensors at the tier given, or as it is where that is null.
+    Skeleton rewritten(const std::vector<Tensor>& tensors, const Tiers& tiers, const PlanOptions& options) const;
+
+private:
+    struct Origin {
+        const PackedWeight* packed = nullptr;
+        const Tier* nearestTier = nullptr;
+    };
+
+    FoundWeights findLogicalWeights();
+
+    Skeleton m_skeleton;
+    std::vector<InputFilePtr> m_files;
+    size_t m_firstTensor;
+    std::vector<PackedWeight> m_packed;
+    std::vector<Weight> m_weights;
+    std::vector<Origin> m_origins;
+    std::vector<std::string> m_notes;
+    bool m_quantisesActivations = false;
+};
+
+} // namespace tierscope::onnx
