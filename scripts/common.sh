@@ -49,6 +49,14 @@ ensure_llama() {
     export PATH=$PATH:$prefix/bin
 }
 
+# Installs transformers.js and eslint into node_modules/.
+ensure_node_modules() {
+    cmp -s "$root/package-lock.json" "$root/node_modules/.installed-lock.json" && return
+    command -v npm >/dev/null || ensure_packages npm
+    (cd "$root" && npm ci --ignore-scripts --omit=optional --no-audit --no-fund --loglevel=error) >&2
+    cp "$root/package-lock.json" "$root/node_modules/.installed-lock.json"
+}
+
 # build PRESET [TARGET...]
 build() {
     local preset=$1

@@ -1,5 +1,8 @@
 """ONNX graphs whose outputs are their weights, so that ONNX Runtime is the decoder."""
 
+import json
+import shutil
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -16,6 +19,70 @@ def session(path, optimise=True):
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def generate(path, tokens, count):
+    """Greedy decoding through the KV cache."""
+    decoder, tokens = session(path), list(tokens)
+    inputs = [each for each in decoder.get_inputs() if each.name.startswith("past_key_values")]
+    past = [np.zeros((1, each.shape[1], 0, each.shape[3]), np.float32) for each in inputs]
+    for _ in range(count):
+        positions = np.arange(past[0].shape[2], len(tokens))[None]
+        feeds = {"input_ids": np.array(tokens)[positions], "attention_mask": np.ones((1, len(tokens)), np.int64)}
+        feeds |= {"position_ids": positions} | {each.name: values for each, values in zip(inputs, past, strict=True)}
+        logits, *past = decoder.run(None, feeds)
+        tokens.append(int(logits[0, -1].argmax()))
+    return tokens
+
+
+def parse(text, opset=17, ir_version=8, **arrays):
+    """A graph in ONNX's text form, with these initializers."""
+    imports = f'["" : {opset}, "com.microsoft" : 1, "local" : 1]'
+    model = onnx.parser.parse_model(f"<ir_version: {ir_version}, opset_import: {imports}> {text}")
+    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(values), name) for name, values in arrays.items())
+    return model
+
+
+def saved(model, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, path, **options)
+    return path
+
+
+def write_seq2seq(folder, tokenizer=None, **page_config):
+    """A transformers.js folder with an encoder and a merged decoder, whose head is a copy of its table."""
+    words = 30522 if tokenizer else 200
+    table = weights(words, 32, deviation=1)
+    encoder = parse(
+        """encoder (int64[1,S] input_ids) => (float[1,S,32] last_hidden_state) {
+            picked = Gather(shared, input_ids)  last_hidden_state = MatMul(picked, w) }""",
+        shared=table,
+        w=weights(32, 32, seed=1, deviation=1),
+    )
+    decoder = parse(
+        f"""decoder (int64[1,T] input_ids, float[1,S,32] encoder_hidden_states, bool[1] use_cache_branch)
+            => (float[1,T,{words}] logits) {{
+            picked = Gather(shared, input_ids)  context = ReduceMean<axes=[1]>(encoder_hidden_states)
+            both = Add(picked, context)  state = MatMul(both, w)
+            logits = If(use_cache_branch) <
+                then_branch = cached () => (float[1,T,{words}] a) {{ a = MatMul(state, head) }},
+                else_branch = fresh () => (float[1,T,{words}] b) {{ b = MatMul(state, head) }}> }}""",
+        shared=table,
+        w=weights(32, 32, seed=2, deviation=1),
+        head=table.T,
+    )
+    saved(encoder, folder / "onnx" / "encoder_model.onnx")
+    saved(decoder, folder / "onnx" / "decoder_model_merged.onnx")
+    config = {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"], "is_encoder_decoder": True}
+    config |= {"num_decoder_layers": 0, "num_layers": 0, "num_heads": 1, "d_kv": 32}
+    (folder / "config.json").write_text(json.dumps(config | {"transformers.js_config": page_config}))
+    (folder / "generation_config.json").write_text('{"decoder_start_token_id": 0}')
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        if tokenizer:
+            shutil.copyfile(tokenizer / name, folder / name)
+        else:
+            (folder / name).write_text("{}")
+    return folder
 
 
 class Probes:
