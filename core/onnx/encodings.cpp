@@ -31,8 +31,13 @@ public:
     void replaceStorage()
     {
         m_editor.remove(m_weight.place);
-        for (const Position alias : m_weight.aliases)
-            m_editor.allowRemoval(m_editor.node(alias));
+        for (const Position position : m_weight.aliases) {
+            NodeProto& alias = m_editor.node(position);
+            m_editor.allowRemoval(alias);
+            // ONNX Runtime 1.21 aborts on a Transpose without its order that follows a DequantizeLinear.
+            if (m_encoding == Encoding::DequantisedBytes && flipsMatrix(alias) && alias.attribute().empty())
+                addIntsAttribute(alias, "perm", {1, 0});
+        }
 
         addPlanes();
         // Floats keep the weight's name, so that the file reads like any float model.

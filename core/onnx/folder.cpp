@@ -56,6 +56,20 @@ GraphsByBase mostPreciseIn(const std::filesystem::path& place)
 
 } // namespace
 
+std::filesystem::path tidy(const std::filesystem::path& folder)
+{
+    return (std::filesystem::absolute(folder.empty() ? "." : folder) / "").lexically_normal().parent_path();
+}
+
+std::filesystem::path pageRootOf(const std::filesystem::path& folder)
+{
+    std::error_code ignored;
+    const bool isSubfolder = tidy(folder).filename() == "onnx"
+        && !std::filesystem::exists(folder / "config.json", ignored)
+        && !std::filesystem::exists(folder / "onnx", ignored);
+    return isSubfolder ? tidy(folder).parent_path() : folder;
+}
+
 FolderGraphs graphsInFolder(const std::filesystem::path& folder)
 {
     GraphsByBase graphs = mostPreciseIn(folder / "onnx");
@@ -70,7 +84,7 @@ FolderGraphs graphsInFolder(const std::filesystem::path& folder)
         }
     };
     std::error_code ignored;
-    const bool isForPage = std::filesystem::exists(folder / "config.json", ignored);
+    const bool isForPage = std::filesystem::exists(pageRootOf(folder) / "config.json", ignored);
     for (const GraphSet& set : graphSets()) {
         const bool yieldsToModel = has("model") && (set.needed.size() == 1 || set.needed.front() == "text_model");
         if (std::ranges::all_of(set.needed, has) && !yieldsToModel) {

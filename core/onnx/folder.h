@@ -5,6 +5,12 @@
 
 namespace tierscope::onnx {
 
+/// Absolute, and without a final slash.
+std::filesystem::path tidy(const std::filesystem::path& folder);
+
+/// The folder that holds config.json and the tokenizer: this one, or the one above if this is its onnx/.
+std::filesystem::path pageRootOf(const std::filesystem::path& folder);
+
 struct FolderGraphs {
     /// The one that gives the model's outputs comes first.
     std::vector<std::filesystem::path> files;

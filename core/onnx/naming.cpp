@@ -55,7 +55,7 @@ std::string withoutQuantiserSuffix(const std::string& name)
     if (const size_t last = name.find_last_not_of("0123456789"); last < name.size() - 1 && name[last] == '_')
         numbered = numbered.substr(0, last);
     for (const std::string_view suffix :
-         {"_quantized", "_quant", "_DQ_Q4", "_Q2", "_Q4", "_Q8", "_Bnb4", "_trits", "_fp4"}) {
+         {"_Transposed_quantized", "_quantized", "_quant", "_DQ_Q4", "_Q2", "_Q4", "_Q8", "_Bnb4", "_trits", "_fp4"}) {
         if (numbered.size() > suffix.size() && numbered.ends_with(suffix))
             return name.substr(0, numbered.size() - suffix.size());
     }

@@ -4,6 +4,7 @@
 #include "base/json_file.h"
 #include "base/text.h"
 #include "onnx/external_data.h"
+#include "onnx/folder.h"
 #include "onnx/naming.h"
 #include "onnx/page_config.h"
 
@@ -16,12 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kConfigName = "config.json";
 constexpr size_t kMostChunks = 100;
-
-/// Absolute, and without a final slash.
-fs::path tidy(const fs::path& folder)
-{
-    return (fs::absolute(folder.empty() ? "." : folder) / "").lexically_normal().parent_path();
-}
 
 bool isSameFolder(const fs::path& left, const fs::path& right)
 {
@@ -76,8 +71,7 @@ Page::Page(const fs::path& opened, const std::vector<GraphPaths>& graphs, const 
     }
     if (std::error_code ignored; !fs::is_directory(opened, ignored))
         return;
-    const bool isSubfolder = tidy(opened).filename() == "onnx" && !isFile(opened / kConfigName);
-    m_folder = isSubfolder ? tidy(opened).parent_path() : opened;
+    m_folder = pageRootOf(opened);
     try {
         if (isFile(m_folder / kConfigName) && !(m_config = readJsonFile(m_folder / kConfigName)).is_object())
             failOn(m_folder / kConfigName, "this is not a JSON object");

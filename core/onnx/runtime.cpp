@@ -32,17 +32,16 @@ void RuntimeNeeds::addGraph(const GraphProto& graph, std::unordered_map<std::str
 {
     if (graph.sparse_initializer_size() > 0)
         require(kNative21, kNoPage, "sparse initializers");
-    for (const TensorProto& tensor : graph.initializer()) {
-        const int type = types[tensor.name()] = tensor.data_type();
-        if ((type >= kE4M3 && type <= kE5M2Fnuz) || type == kE2M1)
-            require(type == kE2M1 ? kNoNative : kNative21, kNoPage, elementTypeName(type) + " tensors");
-    }
+    for (const TensorProto& tensor : graph.initializer())
+        types[tensor.name()] = tensor.data_type();
     for (const NodeProto& node : graph.node()) {
         const auto typeOf = [&](int input) {
             const auto found = types.find(inputOf(node, input));
             return found == types.end() ? TensorProto::UNDEFINED : found->second;
         };
         const int64_t bits = intAttribute(node, "bits", 4);
+        if (const int type = typeOf(0); (type >= kE4M3 && type <= kE5M2Fnuz) || type == kE2M1)
+            require(type == kE2M1 ? kNoNative : kNative21, kNoPage, elementTypeName(type) + " weights");
         if (isMicrosoftOp(node, "MatMulNBits")) {
             const auto blockSize = static_cast<size_t>(intAttribute(node, "block_size", 0));
             if (std::ranges::count(kBlockSizes, blockSize) == 0 || (bits != 2 && bits != 4 && bits != 8))

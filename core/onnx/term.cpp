@@ -144,6 +144,9 @@ MaybeTerm foldArithmetic(const Term* codes, const Term* operand, bool scales)
     if (!codes || !operand || !codes->isCodes() || !linesUp(*codes, *operand)
         || operand->values.size() >= codes->values.size() || (scales && !floatCodecOf(codes->elementType)))
         return std::nullopt;
+    // Narrow integers would wrap around.
+    if (!floatCodecOf(codes->elementType) && elementBits(codes->elementType) < 32)
+        return std::nullopt;
     Term term = *codes;
     term.include(*operand);
     if (!scales) {

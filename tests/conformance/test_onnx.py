@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -72,6 +73,13 @@ def test_encodings_are_the_documented_ones(tmp_path):
     assert operators(13, "q8") == (["DequantizeLinear", "MatMul"], 8.625, False)
     assert operators(11, "q4") == (["Cast", "MatMulNBits"], 4.5, False)
     assert operators(11, "q4z") == (["Cast", "MatMulNBits"], 4.625, False)
+
+
+def test_a_tied_q8_head_has_what_older_runtimes_need(tmp_path):
+    tierscope("export", zoo().save(tmp_path / "zoo.onnx"), "--set", "tied=q8", "-o", tmp_path / "out.onnx")
+    nodes = {node.op_type: node for node in onnx.load(tmp_path / "out.onnx").graph.node}
+    assert len(nodes["DequantizeLinear"].input) == 3
+    assert nodes["Transpose"].attribute[0].ints == [1, 0]
 
 
 @pytest.mark.parametrize("compute", ["fp32", "fp16"])
@@ -187,11 +195,17 @@ def test_large_single_file_is_never_loaded_whole(tmp_path):
 
 
 def test_output_over_2_gib_goes_into_data_files(tmp_path):
-    report = export_as_previewed(write_sparse_chain(tmp_path, 34, 4096), tmp_path / "big.onnx", "--set", "w0=q4")
-    assert [Path(file["path"]).name for file in report["files"]] == ["big.onnx", "big.onnx_data", "big.onnx_data_1"]
+    source, site = write_sparse_chain(tmp_path, 34, 4096), tmp_path / "site"
+    assert "use_external_data_format: 2" in tierscope("plan", source, "--set", "w0=q4")["load"]
+    (tmp_path / "config.json").write_text("{}")
+    report = export_as_previewed(tmp_path, site, "--set", "w0=q4")
+    name = "chain_quantized.onnx"
+    assert [Path(file["path"]).name for file in report["files"]] == [name, f"{name}_data", f"{name}_data_1"]
     assert max(file["bytes"] for file in report["files"]) <= 0x7FE00000
-    assert "use_external_data_format: 2" in report["load"]
-    (output,) = session(tmp_path / "big.onnx", optimise=False).run(None, {"x0": np.ones((1, 4096), np.float32)})
+    assert json.loads((site / "config.json").read_text()) == {
+        "transformers.js_config": {"dtype": "q8", "use_external_data_format": {name: 2}}
+    }
+    (output,) = session(site / "onnx" / name, optimise=False).run(None, {"x0": np.ones((1, 4096), np.float32)})
     assert not output.any()
 
 

@@ -97,6 +97,7 @@ DownloadPanel::DownloadPanel(Document& document)
         layout->addWidget(list, 1, column);
         layout->setColumnStretch(column++, choice || list == m_roles ? 3 : 2);
     }
+    m_runtime->setContentsMargins(0, 2, 0, 4);
     layout->addWidget(m_runtime, 2, 0, 1, column);
     layout->setRowStretch(1, 1);
     m_memory->setToolTip(plainTooltip(tr("What the runtime holds once the model is loaded, without its working "
