@@ -53,7 +53,7 @@ void ScratchModel::findPlaces()
         const Tensor& tensor = m_model.tensors()[index];
         if (!tensor.isDecodable() || m_model.encodedTier(index, m_plan))
             continue;
-        std::vector<Storage> stored; // DUPLICATES
+        std::vector<Storage> stored = tensor.duplicates;
         stored.push_back(tensor.storage);
         for (const Storage& storage : stored) {
             const auto [first, end] = copies.equal_range({storage.bytes.source.get(), storage.bytes.offset});
