@@ -151,7 +151,7 @@ Formula::Formula(Shape shape, uint64_t size, size_t steps, Reader read)
 {
 }
 
-Formula::Maybe Formula::stored(int elementType, Shape shape, Extent bytes)
+Formula::Maybe Formula::stored(int elementType, Shape shape, const Extent& bytes)
 {
     const uint64_t bits = elementBits(elementType);
     const uint64_t size = checkedProduct(shape).value_or(0);

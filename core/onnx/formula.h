@@ -14,7 +14,7 @@ public:
     using Maybe = std::optional<Formula>;
 
     /// Nothing for a type that is not a number, or where the bytes do not fit the shape.
-    static Maybe stored(int elementType, Shape shape, Extent bytes);
+    static Maybe stored(int elementType, Shape shape, const Extent& bytes);
     static Formula constant(float value);
 
     const Shape& shape() const { return m_shape; }

@@ -240,8 +240,9 @@ private:
         const uint64_t size = offer(index, wanted, options).bytes;
         const uint64_t byteSize = offer(index, m_q8, options).bytes;
         const bool gains = std::min(size, byteSize) < tensor.bytes;
-        if (tensor.isQuantised() && !gains)
-            return {&wanted, nullptr, "it is stored in as few bits already"};
+        // Rounding a second time is not worth less than a twentieth of the bytes.
+        if (tensor.isQuantised() && std::min(size, byteSize) > tensor.bytes - tensor.bytes / 20)
+            return {&wanted, nullptr, "it is stored in about as few bits already"};
         // A constant that is added or compared, such as a mask or a table of positions, is not a layer's weight.
         if (weight.count(Use::Kind::Other) == weight.uses.size() && !weight.feedsLayer) {
             const bool halves = tensor.weights() >= kLeastHalvedWeights && !weight.keepsPrecision

@@ -73,7 +73,8 @@ Page::Page(const fs::path& opened, const std::vector<GraphPaths>& graphs, const 
         return;
     m_folder = pageRootOf(opened);
     try {
-        if (isFile(m_folder / kConfigName) && !(m_config = readJsonFile(m_folder / kConfigName)).is_object())
+        m_config = isFile(m_folder / kConfigName) ? readJsonFile(m_folder / kConfigName) : nlohmann::json::object();
+        if (!m_config.is_object())
             failOn(m_folder / kConfigName, "this is not a JSON object");
     } catch (const Error& error) {
         m_notes.push_back(fmt::format("{} A page cannot load the folder until that is mended.", error.what()));

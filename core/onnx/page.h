@@ -41,7 +41,7 @@ private:
     std::filesystem::path m_folder;
     std::vector<GraphPaths> m_graphs;
     std::vector<InputFilePtr> m_companions;
-    /// Not an object if there is none, or it cannot be read.
+    /// Not an object for a lone file, or if it cannot be read.
     nlohmann::json m_config;
     std::vector<std::string> m_notes;
     bool m_givesLogits = false;

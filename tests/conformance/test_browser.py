@@ -81,13 +81,19 @@ def test_smollm2_at_q4_generates_as_it_does_natively(page, real, tmp_path):
     assert "Paris" in Tokenizer.from_file(str(tmp_path / "site" / "tokenizer.json")).decode(result["tokens"])
 
 
-@pytest.mark.parametrize("place", ["beside", "new"])
+@pytest.mark.parametrize("place", ["beside", "new", "unchanged"])
 def test_encoder_and_decoder_load_together(page, real, tmp_path, place):
     source = write_seq2seq(tmp_path / "source", tokenizer=real / "minilm")
-    folder = source if place == "beside" else tmp_path / "site"
-    report = tierscope("export", source, "--preset", "q8", "--set", "encoder.*=q4", "-o", folder)
+    # The graphs differ in dtype and in having a data file, so a line that loads the source must name each.
+    plain = source / "onnx" / "encoder_model.onnx"
+    external = {"save_as_external_data": True, "location": "encoder_model_fp16.onnx_data"}
+    onnx.save(onnx.load(plain), plain.with_name("encoder_model_fp16.onnx"), **external)
+    plain.unlink()
+    folder = tmp_path / "site" if place == "new" else source
+    mix = ["--preset", "fp32"] if place == "unchanged" else ["--preset", "q8", "--set", "encoder.*=q4"]
+    report = tierscope("export", source, *mix, "-o", folder)
     result = run_as_reported(page, folder, report, texts=TEXTS[:1], newTokens=1)
-    decoder, encoder = (session(file["path"]) for file in report["files"])
+    decoder, encoder = (session(file["path"]) for file in report["files"][:2])
     (states,) = encoder.run(None, {"input_ids": np.array(result["input_ids"])})
     feeds = {"input_ids": np.array([[0]]), "encoder_hidden_states": states, "use_cache_branch": np.array([False])}
     assert result["tokens"] == [0, decoder.run(None, feeds)[0].argmax()]

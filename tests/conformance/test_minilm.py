@@ -93,7 +93,7 @@ def test_publishers_quantised_model_shows_its_weights_and_can_be_replanned(minil
     quantised = [tensor for tensor in tensors if "int8" in tensor["type"]]
     assert (len(tensors), len(quantised)) == (102, 39)
     assert all(8 < tensor["bpw"] < 8.2 for tensor in quantised)
-    assert not tierscope("export", theirs, "--preset", "q8", "--no-cache")["written"]
+    assert tierscope("plan", theirs, "--preset", "q8")["bytes"] == theirs.stat().st_size
     assert export_as_previewed(theirs, tmp_path / "out.onnx", "--preset", "q4f16")["bytes"] < 13.1e6
     onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
     assert not {"MatMulInteger", "DynamicQuantizeLinear"} & {

@@ -227,7 +227,8 @@ def test_fp16_compute_leaves_operators_that_take_only_fp32(tmp_path):
 
 def tied(head, gemm=False):
     product = "Gemm<transB = 1>(x, head)" if gemm else "MatMul(x, head)"
-    text = f"g (int64[200] i, float[64,64] x) => (float[200,64] a, float[64,200] b) {{ a = Gather(table, i)  b = {product} }}"
+    text = f"""g (int64[200] i, float[64,64] x) => (float[200,64] a, float[64,200] b) {{
+        a = Gather(table, i)  b = {product} }}"""
     return parse(text, head=head, table=weights(200, 64))
 
 
