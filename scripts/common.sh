@@ -23,7 +23,11 @@ ensure_packages() {
 ensure_build_packages() {
     ensure_packages g++ cmake ninja-build ccache qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-inter \
         libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev \
-        libxxhash-dev
+        libxxhash-dev libcsv-dev libcpp-httplib-dev pkgconf
+}
+
+ensure_sanitizer_packages() {
+    ensure_packages clang-19 libclang-rt-19-dev llvm-19
 }
 
 # Puts a Python with the test oracles first on PATH.

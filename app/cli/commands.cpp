@@ -53,8 +53,8 @@ Preview previewFor(const Arguments& arguments, Mix& mix)
 void printReport(const Arguments& arguments, const Mix& mix, const Preview& preview, std::optional<bool> written)
 {
     const PlanReport report{
-        *mix.model, mix.plan, preview, mix.skipped, mix.notes, written, arguments.context.value_or(kUsualContext)};
-    // REPORT-DAMAGE
+        *mix.model, mix.plan, preview, mix.skipped, mix.notes, written, arguments.context.value_or(kUsualContext),
+        mix.damage};
     print(arguments.json ? report.asJson() : report.asText(), !arguments.json, mix.notes);
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/scheduler.h"
 
+#include "base/platform.h"
+
 #include <chrono>
 #include <set>
 #include <utility>
@@ -137,6 +139,8 @@ std::optional<Focus> Scheduler::takeFocus(const std::stop_token& stop, bool wait
 
 void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cache)
 {
+    // It keeps every core busy for minutes, and the window must not wait its turn.
+    lowerThreadPriority();
     Analysis analysis(m_model, cache);
     const Task task{m_threads, stop};
     const std::vector<size_t> order = readingOrder(m_model->tensors());

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +44,20 @@ int64_t nanoseconds(const timespec& time)
     return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
+int openForReading(const std::filesystem::path& path)
+{
+    // Without O_NONBLOCK, opening a pipe would wait for a writer.
+    constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+    const int descriptor = ::open(path.c_str(), flags);
+    // A model with a file for each tensor can pass the usual soft limit of 1,024.
+    if (rlimit limit{}; descriptor < 0 && errno == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        ::setrlimit(RLIMIT_NOFILE, &limit);
+        return ::open(path.c_str(), flags);
+    }
+    return descriptor;
+}
+
 } // namespace
 
 void failOn(const std::filesystem::path& path, std::string_view cause)
@@ -65,8 +80,7 @@ std::string Extent::readAll() const
 
 InputFile::InputFile(std::filesystem::path path)
     : m_path(std::move(path))
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    , m_descriptor(::open(m_path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))
+    , m_descriptor(openForReading(m_path))
 {
     if (m_descriptor < 0)
         failOn(m_path, errno == ENOENT ? "there is no such file" : "the file cannot be opened: " + systemReason(errno));

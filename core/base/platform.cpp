@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <dlfcn.h>
 #include <sstream>
+#include <sys/resource.h>
 #include <thread>
 #include <unistd.h>
 
@@ -119,6 +120,13 @@ bool errorStreamIsTerminal()
 bool inputIsTerminal()
 {
     return ::isatty(STDIN_FILENO) != 0;
+}
+
+void lowerThreadPriority()
+{
+#ifdef __linux__
+    ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), std::min(::getpriority(PRIO_PROCESS, 0) + 10, 19));
+#endif
 }
 
 uint64_t physicalMemory()

@@ -51,4 +51,7 @@ bool inputIsTerminal();
 
 uint64_t physicalMemory();
 
+/// Lets other threads go first, where the system can. Threads that this one starts inherit it.
+void lowerThreadPriority();
+
 } // namespace tierscope

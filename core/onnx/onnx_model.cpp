@@ -142,12 +142,16 @@ public:
             needs.add(skeleton);
             const std::filesystem::path& path = paths[written.size()];
             written.emplace_back();
-            for (FileLayout& file : layOutFiles(skeleton, path)) {
+            for (FileLayout& file : layOutFiles(skeleton, path, plan.splitBytes)) {
                 written.back().push_back(file.path());
                 if (file.size() > kLargestFile)
                     layout.notes.push_back(fmt::format("{} is larger than the {} that Chrome can buffer.",
                                                        printable(file.path().filename().string()),
                                                        formatBytes(kLargestFile)));
+                else if (plan.splitBytes > 0 && file.size() > plan.splitBytes)
+                    layout.notes.push_back(fmt::format("{} is over {}, because a tensor or a graph cannot be cut.",
+                                                       printable(file.path().filename().string()),
+                                                       formatBytes(plan.splitBytes)));
                 layout.files.push_back(std::move(file));
             }
         }

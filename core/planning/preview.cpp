@@ -33,7 +33,7 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     preview.preset = matchingPreset(model, plan);
 
     const bool asksForOriginal = preview.preset && preview.preset->isOriginal && preview.preset->name == plan.preset;
-    if (!encodesAny && (output.empty() || asksForOriginal)) {
+    if (!encodesAny && plan.splitBytes == 0 && (output.empty() || asksForOriginal)) {
         for (const InputFilePtr& file : model.files())
             preview.files.push_back({file->path(), file->size()});
     } else {

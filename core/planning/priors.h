@@ -16,7 +16,10 @@ struct Prior {
 
     double damageOf(const Measurement& measurement) const
     {
-        return std::max(perSquaredRelativeError * std::pow(measurement.relativeError, 2), perMse * measurement.mse);
+        // So rough a figure must not starve every layer for the sake of the head.
+        constexpr double mostGain = 60;
+        const double usual = perSquaredRelativeError * std::pow(measurement.relativeError, 2);
+        return std::clamp(perMse * measurement.mse, usual, mostGain * usual);
     }
 };
 

@@ -63,6 +63,8 @@ std::string PlanReport::asText() const
     if (preview.runtime)
         text += fmt::format("Runtime, fetched apart: {} ({})\n", formatBytes(preview.runtime->bytes),
                             preview.runtime->name);
+    if (predictedDamage)
+        text += fmt::format("Predicted damage: {}\n", formatFigure(*predictedDamage));
     std::vector<std::string> memory;
     for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
         memory.push_back(fmt::format("{} {}", formatBytes(part.bytes), part.name));
@@ -90,6 +92,8 @@ std::string PlanReport::asJson() const
               {"preset", preview.preset ? Json(preview.preset->name) : Json()}};
     if (written)
         root["written"] = *written;
+    if (predictedDamage)
+        root["predicted_damage"] = *predictedDamage;
     root["load"] = preview.loadLine;
     if (preview.runtime) {
         root["runtime"] = {

@@ -16,6 +16,7 @@ struct PlanReport {
     /// Whether an export wrote files. Absent for a plan.
     std::optional<bool> written;
     uint64_t contextTokens = kUsualContext;
+    std::optional<double> predictedDamage;
 
     std::string asText() const;
     std::string asJson() const;

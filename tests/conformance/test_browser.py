@@ -44,12 +44,12 @@ def cosines(result, model):
     ("mix", "like_source"),
     [
         (["--preset", "fp16"], 0.9999),
-        (["--preset", "q8"], 0.998),
+        (["--preset", "q8", "--split", "12MB"], 0.998),
         (["--preset", "q4"], 0.93),
         (["--preset", "q4f16"], 0.93),
         (["--preset", "q4", *settings({**MIX, "*.3.*dense.weight": "q4z"})], 0.85),
     ],
-    ids=["fp16", "q8", "q4", "q4f16", "mix"],
+    ids=["fp16", "q8 split", "q4", "q4f16", "mix"],
 )
 def test_minilm_gives_what_the_native_runtime_gives(page, real, minilm, tmp_path, mix, like_source):
     preview = tierscope("plan", real / "minilm", *mix, "--output-name", tmp_path / "site")

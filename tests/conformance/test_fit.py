@@ -44,6 +44,14 @@ def test_a_fit_is_never_a_byte_over_and_more_room_never_hurts(model):
     assert any("priors" in note for note in report["notes"])
 
 
+def test_a_tied_weight_is_fitted_as_one(real):
+    """Its transposed copy is no tensor of its own, so the two cannot part, and the head's role protects it."""
+    report = tierscope("plan", real / "smollm2-onnx", "--fit", "110MB")
+    large = [tensor for tensor in report["tensors"] if tensor["bytes"] > 5e6]
+    assert [tensor["tier"] for tensor in large] == ["q8"]
+    assert 109e6 < report["download"] <= 110e6
+
+
 def write_sensitivities(path, sensitivities):
     probes = {name: {"probes": [{"tier": "Q4_K", "error": 1, "damage": each}]} for name, each in sensitivities.items()}
     path.write_text(json.dumps({"format": "tierscope-sensitivity", "version": 1, "tensors": probes}))

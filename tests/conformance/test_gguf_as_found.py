@@ -156,3 +156,11 @@ def test_accents_spaces_and_a_decimal_comma_change_nothing(tmp_path):
     [file] = tierscope("export", source, "--plan", folder / "plän.json", env=german)["files"]
     assert file["path"].startswith(str(folder / "größe 1-4."))
     assert np.all([tensor.n_bytes > 0 for tensor in gguf.GGUFReader(file["path"]).tensors])
+
+
+def test_more_shards_than_the_soft_limit_on_open_files(tmp_path):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (16, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    write_llama(tmp_path / "set.gguf", layers=4, split_max_tensors=1)
+    assert len(tierscope("plan", next(tmp_path.iterdir()), preexec_fn=few_files)["tensors"]) == 31

@@ -68,11 +68,13 @@ class Checkpoint:
         for end in ("bos", "eos"):
             self.writer.add_uint32(f"tokenizer.ggml.{end}_token_id", self.config[f"{end}_token_id"])
 
-    def write(self, layers: int, rearrange: Callable[[str, NDArray[Any]], NDArray[Any]]) -> None:
+    def write(
+        self, layers: int, rearrange: Callable[[str, NDArray[Any]], NDArray[Any]], buffers: tuple[str, ...] = ()
+    ) -> None:
+        """`buffers` are the endings of the tensors that are not weights."""
         names = gguf.get_tensor_name_map(self.architecture, layers)
         for original, values in sorted(load_file(self.folder / "model.safetensors").items()):
-            # GPT-2 stores its causal mask under this name.
-            if original.endswith(".attn.bias"):
+            if original.endswith(buffers):
                 continue
             name = names.get_name(original, try_suffixes=(".weight", ".bias"))
             if name is None:
@@ -100,7 +102,9 @@ def make_gpt2(output: Path) -> None:
     model.writer.add_layer_norm_eps(config["layer_norm_epsilon"])
     model.add_vocabulary("gpt-2")
     # Its layers are Conv1D modules, which hold a column per output.
-    model.write(config["n_layer"], lambda name, values: values.T if name.startswith("blk.") else values)
+    model.write(
+        config["n_layer"], lambda name, values: values.T if name.startswith("blk.") else values, (".attn.bias",)
+    )
 
 
 def make_smollm2(output: Path) -> None:

@@ -67,7 +67,7 @@ private slots:
         QVERIFY(user.downloadBytes() > 400'000'000 - cacheBytes && user.downloadBytes() < 402'000'000 - cacheBytes);
     }
 
-    void theSliderTheCurveAndThePresetsPointsAllChangeThePlan()
+    void theSliderAndTheCurveChangeThePlan()
     {
         Driver user;
         openTradeOff(user, sampleModelPath());
@@ -90,6 +90,22 @@ private slots:
         });
         QVERIFY(user.document().undoStack().undoText().startsWith("Fit to"));
         QVERIFY(user.downloadBytes() > usual);
+    }
+
+    void aSplitExportKeepsToItsSize()
+    {
+        const auto folder = scratchFolder();
+        Driver user;
+        user.open(fixture("gpt2-F16.gguf"));
+        user.startExport(folder / "set.gguf");
+        auto& split = user.find<QComboBox>("exportSplit");
+        QTest::keyClick(&split, Qt::Key_Down);
+        user.waitForText("exportNotes", "token_embd.weight cannot be cut");
+        user.click("startExport");
+        user.waitForText("exportMessage", "Wrote set-00001-of-");
+        QVERIFY(std::ranges::count_if(std::filesystem::directory_iterator(folder),
+                                      [](const auto& file) { return file.file_size() <= 25'000'000; })
+                >= 3);
     }
 
     void measuredSensitivitiesReachTheMatrixAndTheSavedPlan()
@@ -167,7 +183,7 @@ private slots:
         const auto restore = qScopeGuard([&] { qputenv("PATH", path); });
         qputenv("PATH", "");
         Driver user;
-        user.open(fixture("minilm"));
+        user.open(fixture("minilm/onnx/model.onnx"));
         user.showTab("Quality");
         user.answer<QMessageBox>([&] { user.click("runPlan"); },
                                  [](QMessageBox& box) {

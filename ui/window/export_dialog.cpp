@@ -36,6 +36,7 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     , m_plan(document.plan())
     , m_path(named(new QLineEdit, "exportPath", tr("File to write")))
     , m_browse(new QPushButton(tr("Browse…")))
+    , m_split(named(new Choice({tr("Not split")}), "exportSplit", tr("The most in one file")))
     , m_message(named(makeParagraph(), "exportMessage", tr("Export status")))
     , m_notes(named(makeParagraph({}, Tone::Muted), "exportNotes", tr("Notes")))
     , m_progress(named(new QProgressBar, "exportProgress", tr("Export progress")))
@@ -52,6 +53,10 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     m_loadLine->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
     m_export->setProperty("primary", true);
     m_export->setDefault(true);
+    for (const qulonglong megabytes : {25, 100, 500, 2000, 4000, 48000})
+        m_split->addItem(megabytes < 1000 ? tr("Split at %1 MB").arg(megabytes)
+                                          : tr("Split at %1 GB").arg(megabytes / 1000),
+                         megabytes * 1'000'000);
     auto* copy = new QPushButton(tr("Copy"));
 
     auto* layout = new QVBoxLayout(this);
@@ -61,6 +66,7 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     pathRow->addWidget(makeLabel(tr("Write to"), Tone::Heading));
     pathRow->addWidget(m_path, 1);
     pathRow->addWidget(m_browse);
+    pathRow->addWidget(m_split);
     layout->addLayout(pathRow);
     layout->addWidget(m_message);
     layout->addWidget(m_notes);
@@ -80,6 +86,10 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     resize(fontMetrics().averageCharWidth() * 110, fontMetrics().height() * 14);
 
     connect(m_path, &QLineEdit::textEdited, this, &ExportDialog::check);
+    connect(m_split, &QComboBox::activated, this, [this] {
+        m_plan.splitBytes = m_split->currentData().toULongLong();
+        check();
+    });
     connect(m_browse, &QPushButton::clicked, this, &ExportDialog::browse);
     connect(m_export, &QPushButton::clicked, this, &ExportDialog::write);
     connect(m_close, &QPushButton::clicked, this, &ExportDialog::reject);
@@ -95,6 +105,7 @@ void ExportDialog::setState(State state, const QString& message)
     const bool isChoosing = state != State::Writing && state != State::Done;
     m_path->setEnabled(isChoosing);
     m_browse->setEnabled(isChoosing);
+    m_split->setEnabled(isChoosing);
     m_export->setEnabled(state == State::Ready);
     m_export->setVisible(state != State::Done);
     m_export->setText(m_target.inTheWay.empty() ? tr("Export") : tr("Replace"));

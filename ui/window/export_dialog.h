@@ -4,6 +4,7 @@
 
 #include <QDialog>
 
+class QComboBox;
 class QLabel;
 class QLineEdit;
 class QProgressBar;
@@ -44,6 +45,7 @@ private:
     Job m_job;
     QLineEdit* m_path;
     QPushButton* m_browse;
+    QComboBox* m_split;
     QLabel* m_message;
     QLabel* m_notes;
     QProgressBar* m_progress;
