@@ -28,7 +28,7 @@ public:
 
     /// With any unprintable bytes as they are.
     const std::string& rawName(size_t index) const { return m_sources[index].record.name; }
-    uint64_t alignment() const { return m_header.alignment; }
+    uint64_t alignment() const override { return m_header.alignment; }
 
     // memory.cpp
     std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const override;

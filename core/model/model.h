@@ -129,6 +129,8 @@ public:
                                              double bitsPerWeight) const;
     /// `preset` is the one that the plan equals, if any.
     virtual Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const = 0;
+    /// A file pads each tensor to a multiple of this.
+    virtual uint64_t alignment() const { return 1; }
     /// What the runtime holds once it has loaded the plan's model, without its working buffers.
     virtual std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const = 0;
     /// Reads the items of a metadata array from the file.

@@ -1,5 +1,6 @@
 #include "planning/fit.h"
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "planning/preview.h"
@@ -113,6 +114,7 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const Rows& row
     for (const Tier* tier : tiers)
         columns.push_back(m_model.indexOf(*tier));
     const uint64_t floatBytes = m_start.options.compute == Compute::Fp16 ? 2 : 4;
+    const uint64_t alignment = m_measure.kind == Measure::Kind::Download ? m_model.alignment() : 1;
 
     std::vector<std::vector<Knapsack::Option>> items;
     for (const size_t index : fittableTensors(m_model, m_start.options)) {
@@ -123,7 +125,7 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const Rows& row
         std::vector<Knapsack::Option>& options = items.emplace_back();
         Tiers& offered = m_free.emplace_back(index, Tiers()).second;
         if (allowed.empty() && !m_model.encodedTier(index, m_start)) {
-            options.push_back({tensor.bytes, 0});
+            options.push_back({roundUp(tensor.bytes, alignment), 0});
             offered.push_back(nullptr);
         }
         for (size_t at = 0; at < tiers.size(); ++at) {
@@ -132,7 +134,7 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const Rows& row
             if (!offer.isAvailable() || !std::isfinite(harm))
                 continue;
             const bool expands = m_measure.kind == Measure::Kind::Memory && offer.expandsAtLoad;
-            options.push_back({expands ? tensor.weights() * floatBytes : offer.bytes, harm});
+            options.push_back({expands ? tensor.weights() * floatBytes : roundUp(offer.bytes, alignment), harm});
             offered.push_back(tiers[at]);
         }
         if (options.empty()) {
@@ -157,7 +159,7 @@ Plan Fitter::planOf(const Knapsack::Solution& solution) const
     return plan;
 }
 
-/// The knapsack knows payloads only. Headers, padding and nodes come from laying out each answer, and they depend a
+/// The knapsack knows padded payloads only. Headers and nodes come from laying out each answer, and they depend a
 /// little on the answer, so the room is corrected until one fits.
 Plan Fitter::fit(uint64_t budget) const
 {

@@ -49,7 +49,7 @@ public:
 
     /// Never a byte over. An impossible budget is an Error that names the smallest size.
     Plan fit(uint64_t budget) const;
-    /// From the smallest mix to the most faithful. Sizes after the first may be off by some bytes of padding and nodes.
+    /// From the smallest mix to the most faithful. Sizes after the first may be off by the bytes of some nodes.
     std::vector<Point> frontier(size_t points) const;
     /// The tensors that can take none of the allowed tiers.
     const Skips& skips() const { return m_skips; }

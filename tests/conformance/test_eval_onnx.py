@@ -82,7 +82,9 @@ def test_sensitivities_find_the_tensor_that_matters(network, tmp_path):
     alone = noise_of(network, tmp_path / "one.onnx", tmp_path / "inputs").mean()
     assert measured["loud"]["probes"][0]["damage"] == pytest.approx(alone, rel=1e-3)
     budget = tierscope("plan", network, "--preset", "q4", "--set", "quiet=q8")["bytes"] + 300
-    fitted = tierscope("plan", network, "--set", "idle=q4", "--fit", budget, "--sensitivity", output)
+    fitted = tierscope(
+        "plan", network, "--set", "idle=q4", "--fit", budget, "--allow", "q4,q8", "--sensitivity", output
+    )
     assert [tensor["tier"] for tensor in fitted["tensors"] if tensor["id"] in measured] == ["q8", "q4"]
 
 

@@ -38,7 +38,12 @@ private slots:
         user.showTab("Rules");
         user.addRule("*ffn_*", "3-8", "IQ4_XS");
         user.addRule("attention QKV", "0-1", "Q8_0");
-        for (const char* tab : {"Size", "Download", "Rules", "Snapshots", "Compare", "Metadata"}) {
+        user.showTab("Quality");
+        user.choose("qualityWorkload", "Built-in questions");
+        user.click("runPlan");
+        QVERIFY(QTest::qWaitFor([&] { return user.text("qualitySummary").startsWith("Scored"); }, 280'000));
+        for (const char* tab :
+             {"Size", "Trade-off", "Quality", "Download", "Rules", "Snapshots", "Compare", "Metadata"}) {
             user.showTab(tab);
             QTest::qWait(800);
             shoot(user.find("overview"), QString(tab).toLower());

@@ -49,6 +49,36 @@ class WorkbenchTest : public QObject {
 private slots:
     void init() { Driver::forgetSettings(); }
 
+    void clicksOnPlotsSelectAndAssign()
+    {
+        Driver user;
+        user.open(sampleModelPath());
+        user.finishAnalysis();
+        const auto sweep = [](QWidget& plot, int x, const std::function<bool()>& isDone) {
+            QTest::qWait(200);
+            for (int y = 0; y < plot.height() && !isDone(); y += 5)
+                QTest::mouseClick(&plot, Qt::LeftButton, {}, {x, y});
+            return isDone();
+        };
+        QWidget& depth = user.find("depthPlot");
+        QVERIFY(
+            sweep(depth, 66, [&] { return user.document().tensor(user.document().selection().front()).layer == 0; }));
+        const size_t tensor = user.document().selection().front();
+        QWidget& errors = user.find("errorPlot");
+        QVERIFY(sweep(errors, errors.width() / 2, [&] { return user.document().plan().tensors[tensor].pinned; }));
+
+        QWidget& map = user.find("tensorMap");
+        Driver::waitFor([&] { return map.accessibleDescription().isEmpty(); }, "the map");
+        QTest::qWait(500);
+        const QImage whole = map.grab().toImage();
+        const QPointF centre = map.rect().center();
+        QWheelEvent wheel(centre, map.mapToGlobal(centre), {}, {0, 600}, {}, {}, Qt::NoScrollPhase, false);
+        QApplication::sendEvent(&map, &wheel);
+        Driver::waitFor([&] { return map.grab().toImage() != whole; }, "the zoom");
+        QTest::mouseDClick(&map, Qt::LeftButton);
+        Driver::waitFor([&] { return map.grab().toImage() == whole; }, "the whole map");
+    }
+
     void journeyFindsTheWorstLayersAndSeesWhy()
     {
         Driver user;

@@ -155,7 +155,10 @@ void MatrixModel::refresh()
 {
     if (!m_nodes.empty())
         emit dataChanged(index(0, PlanColumn), index(rowCount() - 1, columnCount() - 1));
-    emit headerDataChanged(Qt::Horizontal, 0, columnCount() - 1);
+    // This one makes a view lay out every row again, so it is kept for when the tiers' bits change.
+    if (const size_t blockSize = m_document.plan().options.blockSize;
+        std::exchange(m_blockSize, blockSize) != blockSize)
+        emit headerDataChanged(Qt::Horizontal, 0, columnCount() - 1);
 }
 
 bool MatrixModel::isGroup(const QModelIndex& index) const

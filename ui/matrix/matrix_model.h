@@ -80,6 +80,7 @@ private:
 
     Document& m_document;
     MatrixSettings m_settings;
+    size_t m_blockSize = kDefaultBlockSize;
     int m_sortColumn = -1;
     Qt::SortOrder m_sortOrder = Qt::AscendingOrder;
     bool m_sortedTooSoon = false;

@@ -201,6 +201,12 @@ void MatrixView::reportVisibleRows()
     m_document.setVisible(std::move(tensors), m_model.settings().columns);
 }
 
+void MatrixView::dataChanged(const QModelIndex& /*first*/, const QModelIndex& /*last*/, const QList<int>& /*roles*/)
+{
+    // The base class looks up the place of every cell in the range, on screen or not.
+    viewport()->update();
+}
+
 void MatrixView::selectionChanged(const QItemSelection& selected, const QItemSelection& deselected)
 {
     // The base class maps every range to a region, which is slow for thousands. A group's children repaint too.

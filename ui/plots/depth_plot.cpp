@@ -22,6 +22,8 @@ public:
         xAxis->ticker()->setTickCount(12);
         setToolTip(plainTooltip(tr("The planned tiers' error, a line for each role. Click a point to select its "
                                    "tensor. Several stacks of layers follow one another.")));
+        // The selection's rings are then painted without the lines under them.
+        layer("legend")->setMode(QCPLayer::lmBuffered);
         m_pace.setSingleShot(true);
         connect(&m_pace, &QTimer::timeout, this, &ThemedPlot::invalidate);
         // Figures arrive many times a second, and a deep model has thousands of points.
@@ -30,7 +32,7 @@ public:
                 m_pace.start(m_points.size() < 500 ? 100 : 1000);
         });
         connect(&document, &Document::planChanged, this, [this] { m_pace.start(m_points.size() < 500 ? 0 : 100); });
-        connect(&document, &Document::selectionChanged, this, [this] { replot(rpQueuedReplot); });
+        connect(&document, &Document::selectionChanged, this, [this] { layer("legend")->replot(); });
     }
 
 private:

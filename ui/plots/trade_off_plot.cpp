@@ -23,10 +23,11 @@ public:
         , m_tradeOff(tradeOff)
     {
         makeLogarithmic(yAxis);
-        yAxis->setLabel(tr("predicted damage"));
+        yAxis->setLabel(tr("damage"));
         xAxis->setTicker(QSharedPointer<ByteTicker>::create());
-        setToolTip(plainTooltip(tr("The curve is the best mix at each size; click it to adopt one. Rings are presets, "
-                                   "and diamonds snapshots.")));
+        setToolTip(plainTooltip(
+            tr("The curve is the least predicted damage at each size; click it to adopt one. Rings are presets, "
+               "and diamonds snapshots.")));
         connect(&tradeOff, &TradeOff::changed, this, &ThemedPlot::invalidate);
     }
 
