@@ -191,7 +191,7 @@ void addCsvRows(std::string_view text, const std::filesystem::path& path, Questi
         nlohmann::json row = nlohmann::json::object();
         for (size_t column = 0; column < fields.size(); ++column) {
             if (column < names.size())
-                row[slugOf(names[column])] = fields[column];
+                row[slugOf(names[column])] = trimmed(fields[column]);
             else if (!trimmed(fields[column]).empty())
                 failOn(
                     path,
@@ -205,6 +205,9 @@ void addCsvRows(std::string_view text, const std::filesystem::path& path, Questi
 
 QuestionSet parseQuestions(std::string_view text, const std::filesystem::path& path)
 {
+    // Questions that a chat model wrote often arrive in a Markdown fence. Its line break stays, to keep the numbering.
+    if (const size_t end = text.rfind("```"); trimmed(text).starts_with("```") && end > text.find('\n'))
+        text = text.substr(0, end).substr(text.find('\n'));
     QuestionSet set;
     const std::vector<std::string_view> lines = linesOf(text);
     const auto isData = [](std::string_view line) {

@@ -122,7 +122,7 @@ private slots:
                                 "{'id':'no','description':'No'}],'answer_id':'no','meta_x':1}";
         const std::string blank = "{'state':'s','question':'q','options':['a','b']}";
         for (const std::string& text : std::vector<std::string>{
-                 row + "\n" + blank, "\r\n" + row + "\r\n \r\n" + blank + "\r\n", "[\n" + row + ",\n" + blank + "\n]",
+                 row + "\n" + blank, "```json\n" + row + "\n" + blank + "\n```\n", "\r\n" + row + "\r\n \r\n" + blank + "\r\n", "[\n" + row + ",\n" + blank + "\n]",
                  "{\n'decisions': [" + row + "," + blank + "]}",
                  "state,question,options,answer_id\r\n'Cold, wet',Good?,Yes|No,no\r\n,,,\r\ns,q,a|b,",
                  "My questions\n\nState;Question;Option 1;Option 2;Option 3;Answer\nCold, wet;Good?;Yes;No;;B\ns;q;a;b",
