@@ -149,9 +149,10 @@ void runRecipe(const Arguments& arguments)
 {
     const Mix mix = openWithMix(arguments);
     const std::string& file = arguments.recipeOutput;
-    const RecipeReport recipe = recipeFor(*mix.model, mix.plan, file.empty() ? "recipe.txt" : file);
+    RecipeReport recipe = recipeFor(*mix.model, mix.plan, file.empty() ? "recipe.txt" : file);
     if (!file.empty())
         writeRecipe(*mix.model, mix.plan, recipe, file);
+    recipe.skipped.insert(recipe.skipped.begin(), mix.skipped.begin(), mix.skipped.end());
     std::vector<std::string> notes = mix.notes;
     append(notes, recipe.notes);
     if (arguments.json) {

@@ -20,6 +20,24 @@ void applyCompute(const Arguments& arguments, Mix& mix)
         mix.plan.options.compute = arguments.compute == "fp16" ? Compute::Fp16 : Compute::Fp32;
 }
 
+/// On its own model a plan's importance matrix must be there. On another, it is used only if it fits.
+void inheritImportance(const PlanFile& file, Mix& mix)
+{
+    std::error_code ignored;
+    const bool isOwn = file.model.empty() || std::filesystem::equivalent(file.model, mix.model->path(), ignored);
+    try {
+        mix.plan.options.importance = openImportance(file.importance, *mix.model);
+        if (!isOwn)
+            mix.notes.push_back(
+                fmt::format("The plan was made for {}, and its importance matrix {} is in use; --imatrix replaces it.",
+                            printable(file.model.filename().string()), printable(file.importance.filename().string())));
+    } catch (const Error& error) {
+        if (isOwn)
+            throw;
+        mix.notes.push_back(fmt::format("The plan's importance matrix is not in use. {}", error.what()));
+    }
+}
+
 /// Whatever a later step decides, it has the last word on.
 void replaceSkips(Mix& mix, const std::vector<size_t>& decided, const Skips& skips)
 {
@@ -90,12 +108,12 @@ Mix openWithOptions(const Arguments& arguments)
     mix.plan = emptyPlan(model);
     mix.notes = model.notes();
     const auto file = arguments.plan.empty() ? std::nullopt : std::optional(readPlanFile(arguments.plan));
-    const std::filesystem::path importance =
-        arguments.importance.empty() && file ? file->importance.string() : arguments.importance;
-    if (!importance.empty()) {
-        mix.plan.options.importance = openImportance(importance, model);
+    if (!arguments.importance.empty())
+        mix.plan.options.importance = openImportance(arguments.importance, model);
+    else if (file && !file->importance.empty())
+        inheritImportance(*file, mix);
+    if (mix.plan.options.importance)
         append(mix.notes, mix.plan.options.importance->notes());
-    }
     mix.sensitivities = arguments.sensitivity.empty() && file ? file->sensitivities.string() : arguments.sensitivity;
     if (file)
         mix.skipped = applyPlanFile(model, *file, mix.plan);

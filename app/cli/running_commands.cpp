@@ -76,6 +76,7 @@ void runEval(const Arguments& arguments)
             const Mix mix = openWithOptions(withPlan);
             candidate.plan = mix.plan;
             printNotes(describeSkips(mix.skipped));
+            printNotes(mix.notes);
         } else {
             candidate.file = openModel(path);
         }
@@ -89,6 +90,8 @@ void runEval(const Arguments& arguments)
     std::cout << (arguments.json ? evaluationAsJson(evaluation) : evaluationAsText(evaluation));
     for (const Evaluation::Result& result : evaluation.results)
         printNotes(arguments.json ? evaluation.warnings(result) : std::vector<std::string>());
+    if (!evaluation.failures.empty())
+        throw Error(fmt::format("{}", fmt::join(evaluation.failures, "\n")));
 }
 
 void runMeasure(const Arguments& arguments)

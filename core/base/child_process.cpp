@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -19,6 +20,8 @@
 
 #ifdef __linux__
 #include <sys/prctl.h>
+#else
+extern char** environ;
 #endif
 
 namespace tierscope {
@@ -39,7 +42,7 @@ std::array<int, 2> connectedPair()
 }
 
 /// Between fork and exec, so only calls that are safe in a signal handler.
-[[noreturn]] void becomeProgram(char* const* words, const char* folder, int data, int log)
+[[noreturn]] void becomeProgram(char* const* words, char* const* variables, const char* folder, int data, int log)
 {
 #ifdef __linux__
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -53,7 +56,7 @@ std::array<int, 2> connectedPair()
     ::dup2(data, STDOUT_FILENO);
     ::dup2(log, STDERR_FILENO);
     if (*folder == 0 || ::chdir(folder) == 0)
-        ::execv(words[0], words);
+        ::execve(words[0], words, variables);
     ::_exit(kCannotStart);
 }
 
@@ -72,7 +75,8 @@ std::string tellingLine(std::string_view log)
 
 } // namespace
 
-ChildProcess::ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder)
+ChildProcess::ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder,
+                           const std::vector<std::string_view>& withheld)
     : m_name(std::filesystem::path(words.front()).filename().string())
 {
     std::vector<char*> pointers;
@@ -80,11 +84,18 @@ ChildProcess::ChildProcess(const std::vector<std::string>& words, const std::fil
     for (const std::string& word : words)
         pointers.push_back(const_cast<char*>(word.c_str()));
     pointers.push_back(nullptr);
+    std::vector<char*> variables;
+    for (char** variable = environ; *variable; ++variable) {
+        if (std::ranges::none_of(
+                withheld, [&](std::string_view start) { return std::string_view(*variable).starts_with(start); }))
+            variables.push_back(*variable);
+    }
+    variables.push_back(nullptr);
     const auto data = connectedPair();
     const auto log = connectedPair();
     m_id = ::fork();
     if (m_id == 0)
-        becomeProgram(pointers.data(), folder.c_str(), data[1], log[1]);
+        becomeProgram(pointers.data(), variables.data(), folder.c_str(), data[1], log[1]);
     const int failure = errno;
     ::close(data[1]);
     ::close(log[1]);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tierscope {
@@ -14,7 +15,9 @@ namespace tierscope {
 class ChildProcess {
 public:
     /// The first word is the program's absolute path. An empty folder is this process's own.
-    explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {});
+    /// It gets this process's environment, but for the variables that start with one of `withheld`.
+    explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {},
+                          const std::vector<std::string_view>& withheld = {});
     ~ChildProcess();
     ChildProcess(const ChildProcess&) = delete;
     ChildProcess& operator=(const ChildProcess&) = delete;

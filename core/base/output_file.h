@@ -30,6 +30,12 @@ private:
 
 void writeWholeFile(const std::filesystem::path& path, std::string_view bytes);
 
+/// Throws as writing the file would, so that long work need not find out at its end.
+inline void checkWritable(const std::filesystem::path& path)
+{
+    const OutputFile trial(path, 0);
+}
+
 /// For this folder's file classes. `path` is for the error.
 void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count);
 

@@ -1,8 +1,11 @@
 #include "base/settings.h"
 
+#include "base/byte_source.h"
 #include "base/json_file.h"
 #include "base/output_file.h"
 #include "base/platform.h"
+
+#include <fmt/format.h>
 
 namespace tierscope {
 namespace {
@@ -23,7 +26,10 @@ nlohmann::json readSettings()
 std::string readSetting(const char* key)
 {
     const nlohmann::json value = readSettings()[key];
-    return value.is_string() ? value.get<std::string>() : "";
+    if (!value.is_string() && !value.is_null())
+        failOn(settingsPath(), fmt::format("\"{}\" must be a string, not {}", key, value.type_name()));
+    const std::string text = value.is_null() ? "" : value.get<std::string>();
+    return text.starts_with("~/") ? environmentValue("HOME") + text.substr(1) : text;
 }
 
 void writeSetting(const char* key, const std::string& value)

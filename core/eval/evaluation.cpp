@@ -1,5 +1,6 @@
 #include "eval/evaluation.h"
 
+#include "base/error.h"
 #include "base/scratch.h"
 #include "base/text.h"
 #include "export/exporter.h"
@@ -23,7 +24,8 @@ public:
 
     Outputs outputsOf(const Candidate& candidate, const char* name) const
     {
-        return {m_scratch.path() / name, candidate.file ? candidate.file->mainFile() : m_model.mainFile()};
+        return {m_scratch.path() / name,
+                candidate.file ? candidate.file->mainFile() : std::filesystem::path(candidate.name)};
     }
 
     Evaluation::Version describe(const Candidate& candidate) const
@@ -66,6 +68,9 @@ std::vector<std::string> Evaluation::warnings(const Result& result) const
     if (speedBudget && result.tokensPerSecond < *speedBudget)
         lines.push_back(fmt::format("{} reads {:.0f} tokens per second, and the budget asks for {:g}.", result.name,
                                     result.tokensPerSecond, *speedBudget));
+    if (speedBudget && std::isnan(result.tokensPerSecond))
+        lines.push_back(
+            fmt::format("{} has no figure for tokens per second, so the budget was not checked.", result.name));
     return lines;
 }
 
@@ -101,9 +106,9 @@ Evaluation evaluate(const Model& model, const std::vector<Candidate>& candidates
     evaluation.baseline.tokensPerSecond = before.tokensPerSecond;
     evaluation.baselineWasCached = cached.has_value();
 
-    for (const Candidate& candidate : candidates) {
+    const auto score = [&](const Candidate& candidate, const Task& part) {
         const Outputs ours = evaluator.outputsOf(candidate, "outputs");
-        const RunFacts after = evaluator.run(candidate, ours, turn(evaluation.results.size() + 1));
+        const RunFacts after = evaluator.run(candidate, ours, part);
         Evaluation::Result result{evaluator.describe(candidate), scoreOutputs(theirs, ours, evaluation.workload, task)};
         result.tokensPerSecond = after.tokensPerSecond;
         if (auto* tokens = std::get_if<TokenScores>(&result.scores);
@@ -111,8 +116,17 @@ Evaluation evaluate(const Model& model, const std::vector<Candidate>& candidates
             tokens->baselinePerplexity = before.perplexity;
             tokens->perplexity = after.perplexity;
         }
-        evaluation.results.push_back(std::move(result));
+        return result;
+    };
+    for (size_t index = 0; index < candidates.size(); ++index) {
+        try {
+            evaluation.results.push_back(score(candidates[index], turn(index + 1)));
+        } catch (const Error& error) {
+            evaluation.failures.emplace_back(error.what());
+        }
     }
+    if (evaluation.results.empty())
+        throw Error(fmt::format("{}", fmt::join(evaluation.failures, "\n")));
     return evaluation;
 }
 

@@ -37,12 +37,16 @@ struct Evaluation {
     bool baselineIsEightBit = false;
     bool baselineWasCached = false;
     std::optional<double> speedBudget;
+    /// Never empty.
     std::vector<Result> results;
+    /// Why the other candidates have no result, a sentence each.
+    std::vector<std::string> failures;
 
     /// What the user should not miss about one result, a sentence each.
     std::vector<std::string> warnings(const Result& result) const;
 };
 
+/// It is an Error if no candidate can be scored.
 Evaluation evaluate(const Model& model, const std::vector<Candidate>& candidates, Runner& runner, Workload workload,
                     const EvaluationOptions& options, const Task& task);
 

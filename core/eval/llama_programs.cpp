@@ -29,6 +29,9 @@ std::filesystem::path LlamaPrograms::find(std::string_view name)
             if (std::filesystem::is_regular_file(folder / step / name, ignored))
                 return (folder / step / name).lexically_normal();
         }
+        // The setting may name a lone libggml-base. A folder names a build, which another must not stand in for.
+        if (!std::filesystem::is_regular_file(chosen, ignored))
+            failOn(chosen, fmt::format("the settings name this as llama.cpp's folder, and it holds no {}", name));
     }
     if (const auto program = findOnPath(name))
         return *program;

@@ -201,10 +201,7 @@ void makeImportanceFile(const Model& model, const Workload& text, const RunnerOp
                         const std::filesystem::path& output, const Task& task)
 {
     const LlamaPrograms programs(options.llamaArguments);
-    // Finds a missing or read-only folder before the long run.
-    {
-        const OutputFile trial(output, 0);
-    }
+    checkWritable(output);
     const ScratchFolder scratch;
     const RunRequest request{model.mainFile(), model.mainFile(), text, scratch.path() / "imatrix.gguf"};
     // The matrix records its text's path, and exports repeat it, so the program is run in the text's folder.

@@ -18,7 +18,10 @@ LlamaServer::LlamaServer(const LlamaPrograms& programs, const RunRequest& reques
     constexpr const char* loopback = "127.0.0.1";
     const int port = freeLoopbackPort();
     options.insert(options.end(), {"--host", loopback, "--port", std::to_string(port), "--offline", "--parallel", "1"});
-    m_process = std::make_unique<ChildProcess>(programs.command("llama-server", request.model, task, options));
+    // These are meant for a server that the user runs for others.
+    const std::vector<std::string_view> withheld{"LLAMA_API_KEY", "LLAMA_ARG_API_", "LLAMA_ARG_HOST", "LLAMA_ARG_SSL_"};
+    m_process =
+        std::make_unique<ChildProcess>(programs.command("llama-server", request.model, task, options), "", withheld);
     m_client = std::make_unique<httplib::Client>(loopback, port);
     m_client->set_tcp_nodelay(true);
     m_client->set_read_timeout(1);
@@ -29,6 +32,10 @@ LlamaServer::LlamaServer(const LlamaPrograms& programs, const RunRequest& reques
             failOn(m_name, m_process->describeEnd());
         const httplib::Result health = m_client->Get("/health");
         isReady = health && health->status == 200;
+        // 503 means that the model is still loading.
+        if (health && !isReady && health->status != 503)
+            failOn(m_name,
+                   fmt::format("llama-server answers /health with {}, so check its extra arguments", health->status));
     }
     m_client->set_read_timeout(std::chrono::hours(1));
 }

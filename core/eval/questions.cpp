@@ -103,9 +103,10 @@ private:
             fail(fmt::format("has {} option ids for {}", ids.size(), countOf(list.size(), "option")));
         for (size_t index = 0; index < ids.size(); ++index)
             list[index] = {{"id", ids[index]}, {"description", list[index]}};
-        for (size_t number = 1; !word(fmt::format("option_{}", number)).empty(); ++number)
-            list.push_back({{"id", word(fmt::format("option_{}_id", number))},
-                            {"description", word(fmt::format("option_{}", number))}});
+        for (size_t number = 1; number <= kMostOptions + 1; ++number) {
+            if (const std::string column = fmt::format("option_{}", number); !word(column).empty())
+                list.push_back({{"id", word(column + "_id")}, {"description", word(column)}});
+        }
         return list;
     }
 
@@ -122,7 +123,12 @@ private:
                                                      : textOf(item)};
             if (trimmed(option.description).empty())
                 fail(fmt::format("has no \"description\" for option {}", options.size() + 1));
-            option.id = option.id.empty() ? slugOf(option.description) : option.id;
+            if (option.id.empty()) {
+                // "C", "C++" and "C#" have one slug.
+                option.id = slugOf(option.description);
+                if (option.id.empty() || std::ranges::count(options, option.id, &Question::Option::id) > 0)
+                    option.id = fmt::format("{}_{}", option.id, options.size() + 1);
+            }
             if (std::ranges::count(options, option.id, &Question::Option::id) > 0)
                 fail(fmt::format("has the option id \"{}\" twice", option.id));
             options.push_back(std::move(option));
@@ -133,6 +139,11 @@ private:
     /// By id, or failing that by description or letter.
     size_t indexOfAnswer(const std::string& answer, const std::vector<Question::Option>& options) const
     {
+        // Of "-1|0|1", the answer 1 is the last, although the first has that for its slug.
+        for (size_t index = 0; index < options.size(); ++index) {
+            if (options[index].description == answer && options[index].id.starts_with(slugOf(answer)))
+                return index;
+        }
         std::vector<std::string> ids;
         std::optional<size_t> loose;
         for (const auto& [id, description] : options) {

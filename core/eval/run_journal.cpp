@@ -35,8 +35,6 @@ RunJournal::RunJournal(std::filesystem::path path, std::string_view key)
             }
         }
     }
-    // Finds a missing or read-only folder before the long work.
-    const OutputFile trial(m_path, 0);
 }
 
 std::optional<double> RunJournal::find(std::string_view run) const

@@ -263,6 +263,7 @@ Sensitivities measureSensitivities(const ModelPtr& model, Runner& runner, const 
 {
     refuseSource(*model, {{}, options.encoding}, options.output);
     refuseOtherKind(options.output, kSensitivityFormat, "sensitivity file");
+    checkWritable(options.output);
     return SensitivityRuns(model, runner, workload, options, task).measure();
 }
 

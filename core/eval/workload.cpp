@@ -87,7 +87,8 @@ void loadQuestions(const WorkloadRequest& request, Workload& workload)
     workload.prompts =
         promptsFor(workload.set.questions, request.orderings, instruction.empty() ? kDefaultInstruction : instruction);
     for (const Prompt& prompt : workload.prompts)
-        workload.fingerprint = hashText(prompt.text, workload.fingerprint + 1);
+        workload.fingerprint =
+            hashText(prompt.text, workload.fingerprint + 1 + workload.set.questions[prompt.question].answer);
 }
 
 void loadInputs(const std::filesystem::path& folder, Workload& workload)

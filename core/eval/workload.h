@@ -21,7 +21,7 @@ struct Workload {
     std::string name;
     /// The file or folder. Empty for what is built in.
     std::filesystem::path path;
-    /// Differs between any two that could give different outputs.
+    /// Differs between any two that could give different scores.
     uint64_t fingerprint = 0;
 
     std::string text;

@@ -1,6 +1,7 @@
 #include "formats/runtimes.h"
 
 #include "base/error.h"
+#include "base/json_file.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "eval/llama_runner.h"
@@ -60,9 +61,10 @@ RecipeReport recipeFor(const Model& model, const Plan& plan, const std::filesyst
     const gguf::GgufModel& source = asGguf(model, "a llama-quantize recipe");
     const Preview preview = previewOf(model, plan);
     auto output = model.mainFile().parent_path() / model.defaultFileName(preview.preset, preview.bitsPerWeight);
-    // llama-quantize would overwrite the source while it reads it.
-    if (output.filename() == model.mainFile().filename())
-        output.replace_extension(".new.gguf");
+    // llama-quantize replaces its output without asking.
+    const std::string stem = (output.parent_path() / output.stem()).string();
+    for (int number = 2; nameIsTaken(output); ++number)
+        output = fmt::format("{}-{}.gguf", stem, number);
     gguf::Recipe recipe = gguf::recipeOf(source, plan, file, output);
     RecipeReport report{std::move(recipe.text), std::move(recipe.command), std::move(recipe.notes)};
     for (const auto& [index, why] : recipe.inexpressible)
@@ -74,9 +76,10 @@ void writeRecipe(const Model& model, const Plan& plan, const RecipeReport& recip
 {
     refuseSource(model, plan, file);
     if (holdsAnything(file)) {
-        const std::vector<std::string> words = wordsOf(InputFile(file).head(4096));
-        if (words.empty() || !findTier(model.family(), words.front().substr(words.front().rfind('=') + 1)))
-            failOn(file, "this file exists and is not a recipe, so it is not replaced");
+        const std::vector<std::string> words = wordsOf(readTextFile(file));
+        if (!std::ranges::all_of(words,
+                                 [](const std::string& word) { return word.starts_with('^') && contains(word, "$="); }))
+            failOn(file, "this file exists and is not a recipe that Tierscope wrote, so it is not replaced");
     }
     writeWholeFile(file, recipe.text);
 }

@@ -170,6 +170,11 @@ void placeTensors(Header& header, uint64_t dataStart)
     const uint64_t end = header.file->size();
     std::vector<uint64_t> starts;
     for (TensorRecord& record : header.tensors) {
+        // llama-quantize writes such a file from one with an unusual alignment, and every weight would be misread.
+        if (record.space.offset % header.alignment != 0)
+            failOn(header.file->path(),
+                   fmt::format("tensor {} starts at {}, which is not a multiple of the file's alignment of {}",
+                               record.name, record.space.offset, header.alignment));
         if (dataStart > end || record.space.offset > end - dataStart) {
             record.space.offset = end;
         } else {

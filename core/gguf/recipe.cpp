@@ -88,7 +88,9 @@ RecipeItem parseItem(const std::string& text, const std::filesystem::path& path,
 std::vector<RecipeItem> parseItems(const GgufModel& model, const std::filesystem::path& path)
 {
     const std::string text = readTextFile(path);
-    const bool isCommand = contains(text, "llama-quantize ") && contains(text, "--tensor-type ");
+    const bool isCommand = std::ranges::any_of(linesOf(text), [](std::string_view line) {
+        return contains(line.substr(0, line.find('#')), "llama-quantize");
+    });
     const std::string outputName = model.find("output.weight") ? "output.weight" : "token_embd.weight";
     std::vector<RecipeItem> items;
     std::string option;

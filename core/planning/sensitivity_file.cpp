@@ -61,7 +61,9 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
     }
     if (strangers.size() == tensors.size())
         failOn(path, fmt::format("none of this file's tensors is in {}", modelName));
-    if (!strangers.empty() || fields.get(measured, "weights", model.weights()) != model.weights())
+    if (const std::string name = fields.text(measured, "name"); !strangers.empty()
+        || (!name.empty() && printable(name) != modelName)
+        || fields.get(measured, "weights", model.weights()) != model.weights())
         result.notes.push_back(fmt::format("The sensitivities were measured on another model, {}{}{}.",
                                            printable(fields.text(measured, "name")),
                                            strangers.empty() ? "" : ", which also has ", listOf(strangers)));

@@ -171,11 +171,12 @@ std::string describeEvaluation(const Evaluation& evaluation)
         amount = fmt::format("{} in {}", countOf(workload.set.questions.size(), "question"),
                              countOf(workload.prompts.size(), "prompt"));
     return fmt::format(
-        "Scored {} from {}{}.{}{}", amount, workload.name, workload.path.empty() ? " (model-written)" : "",
+        "Scored {} from {}{}.{}{}{}", amount, workload.name, workload.path.empty() ? " (model-written)" : "",
         workload.set.unlabelled > 0
             ? fmt::format(" Skipped {} with no answer.", countOf(workload.set.unlabelled, "row"))
             : "",
-        evaluation.baselineIsEightBit ? " The baseline is 8-bit, and has a little error of its own." : "");
+        evaluation.baselineIsEightBit ? " The baseline is 8-bit, and has a little error of its own." : "",
+        evaluation.baselineWasCached ? " The baseline's figures are from an earlier run." : "");
 }
 
 std::string evaluationAsText(const Evaluation& evaluation)
@@ -207,6 +208,7 @@ std::string evaluationAsJson(const Evaluation& evaluation)
         root.update({{"questions", workload.set.questions.size()}, {"unlabelled", workload.set.unlabelled}});
     root["baseline"] = std::move(baseline);
     root["results"] = std::move(results);
+    root["failures"] = evaluation.failures;
     return jsonText(root);
 }
 

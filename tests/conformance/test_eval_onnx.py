@@ -15,7 +15,7 @@ from letter_scores import QUESTIONS, check_answer_scores, prompts_of
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer
 
-from support.programs import tierscope
+from support.programs import CLI, run, tierscope
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +100,17 @@ def test_bad_inputs_name_the_file_and_the_cause(network, tmp_path):
     assert "cannot be read from" in message()
     np.save(tmp_path / "inputs" / "0.npy", np.full((2, 64), np.nan))
     assert "NaN or infinity" in message()
+
+
+def test_one_failing_plan_is_named_and_the_others_are_still_scored(network, tmp_path):
+    np.save(tmp_path / "inputs" / "0.npy", np.full((2, 64), 1e30))
+    plans = [tmp_path / f"{preset}.json" for preset in ("q4f16", "q8")]
+    for plan in plans:
+        tierscope("plan", network, "--preset", plan.stem, "-o", plan)
+    result = run(CLI, "eval", network, *plans, "--inputs", tmp_path / "inputs", "--json", check=False)
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"{plans[0]}: its outputs hold NaN or infinity")
+    assert [each["name"] for each in json.loads(result.stdout)["results"]] == [str(plans[1])]
 
 
 def test_setup_makes_the_environment_that_was_missing(network, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from checks import by_id, export_as_previewed, refusal
 from gguf_models import weights, write, write_llama
+from test_importance import importance, write_legacy
 
 from support.programs import ROOT, tierscope
 
@@ -149,3 +150,12 @@ def test_a_plan_moves_to_a_model_of_another_depth_and_says_what_did_not_match(tm
     assert len(why) == 6
     assert all(name.startswith("blk.1.") and "not in the plan" in reason for name, reason in why.items())
     assert [tiers_of(report)[f"blk.{layer}.attn_q.weight"] for layer in (0, 1)] == ["Q3_K", "Q6_K"]
+
+
+def test_a_plans_importance_matrix_follows_it_only_where_it_fits(tmp_path):
+    own, twin = (write_llama(tmp_path / f"{name}.gguf") for name in ("own", "twin"))
+    matrix, plan = write_legacy(tmp_path / "matrix", {"blk.0.attn_q.weight": importance(256)}), tmp_path / "plan.json"
+    tierscope("plan", own, "--imatrix", matrix, "-o", plan)
+    assert "made for own.gguf" in tierscope("plan", twin, "--plan", plan)["notes"][0]
+    wider = write_llama(tmp_path / "wider.gguf", width=512)
+    assert "importance matrix is not in use" in tierscope("plan", wider, "--plan", plan)["notes"][0]

@@ -113,10 +113,11 @@ def header(tensors=0, entries=0):
         (header(entries=1) + text("k") + struct.pack("<I", 9) + struct.pack("<IQ", 9, 1) * 50, "more than 8 deep"),
         (header(tensors=1) + text("t") + struct.pack("<I", 2**30), "the limit is 16"),
         (header(tensors=1) + text("t") + struct.pack("<I2QIQ", 2, 2**40, 2**40, 0, 0), "impossible shape"),
+        (header(tensors=1) + text("t") + struct.pack("<IQIQ", 1, 8, 0, 16), "not a multiple of the file's alignment"),
         (b"GGUF" + struct.pack("<III", 1, 0, 0), "GGUF version 1"),
         (b"GGUF" + struct.pack(">IQQ", 3, 0, 0), "big-endian"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_past_a_limit_a_huge_file_is_refused_at_once_in_little_memory(tmp_path, start, cause):
     def cap():

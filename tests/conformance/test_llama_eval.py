@@ -106,7 +106,9 @@ def test_answers_are_those_of_llama_debugs_logits(real, tmp_path):
     assert len(report["results"][0]["leads"]) == len(logits)
 
 
-def test_an_encoder_is_scored_by_cosine(sample, tmp_path):
+def test_an_encoder_is_scored_by_cosine(sample, tmp_path, monkeypatch):
+    monkeypatch.setenv("LLAMA_API_KEY", "meant for another server")
+    monkeypatch.setenv("LLAMA_ARG_API_PREFIX", "/elsewhere")
     reader, source = gguf.GGUFReader(sample), tmp_path / "encoder.gguf"
     writer = gguf.GGUFWriter(source, "llama")
     for key, field in reader.fields.items():
@@ -239,5 +241,8 @@ def test_what_cannot_be_run_is_refused_with_the_cause(sample, minilm, tmp_path, 
     assert "cannot be run side by side" in refusal("eval", sample, minilm)
     assert "only ever bound to 127.0.0.1" in refusal("eval", sample, sample, "--llama-args=--host localhost", status=2)
     assert "is not a sensitivity file" in refusal("measure", sample, "-o", tmp_path / "short.txt")
+    assert "not a regular file" in refusal("measure", sample, "-o", tmp_path)
     monkeypatch.setenv("PATH", "")
     assert "install llama.cpp" in refusal("eval", sample, sample)
+    (mock_llama(tmp_path / "llama", "") / "llama-perplexity").unlink()
+    assert "it holds no llama-perplexity" in refusal("eval", sample, sample)

@@ -101,8 +101,24 @@ def test_what_a_recipe_cannot_express_is_named(tmp_path, minilm):
     assert {skip["id"] for skip in tierscope("recipe", source, *settings(tiers))["skipped"]} == tiers.keys()
     assert "is for GGUF models" in refusal("recipe", minilm)
     assert "never written to" in refusal("recipe", source, "-o", source)
-    (tmp_path / "notes.txt").write_text("Dear diary")
+    (tmp_path / "notes.txt").write_text("QUANT=q4_K was the best")
     assert "is not a recipe" in refusal("recipe", source, "-o", tmp_path / "notes.txt")
+
+
+def test_a_recipes_command_spares_existing_files_and_fallbacks_are_listed(tmp_path):
+    source = write_llama(tmp_path / "model-F16.gguf", width=288)
+    exported = tierscope("export", source)
+    report = tierscope("recipe", source)
+    assert shlex.split(report["command"])[-2] == str(tmp_path / "model-Q4_K_M-2.gguf")
+    assert report["skipped"] == exported["skipped"] != []
+
+
+def test_a_pasted_command_may_set_only_the_embedding_and_the_output(tmp_path):
+    source, options = write_llama(tmp_path / "model.gguf"), "--token-embedding-type q4_0 --output-tensor-type q5_k"
+    (tmp_path / "recipe").write_text(f"./llama-quantize {options} in.gguf out.gguf Q8_0")
+    assert planned(source, "--preset", "Q8_0", "--recipe", tmp_path / "recipe") == dry_run_types(
+        source, "Q8_0", *options.split()
+    )
 
 
 ITEMS = [r"blk\.[01]\.ffn_.*=q3_K", "output.weight=Q5_K", "ATTN_V=iq4_xs", "ffn_down=q6_k"]

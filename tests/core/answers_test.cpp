@@ -122,13 +122,20 @@ private slots:
                                 "{'id':'no','description':'No'}],'answer_id':'no','meta_x':1}";
         const std::string blank = "{'state':'s','question':'q','options':['a','b']}";
         for (const std::string& text : std::vector<std::string>{
-                 row + "\n" + blank, "```json\n" + row + "\n" + blank + "\n```\n", "\r\n" + row + "\r\n \r\n" + blank + "\r\n", "[\n" + row + ",\n" + blank + "\n]",
+                 row + "\n" + blank, "```json\n" + row + "\n" + blank + "\n```\n",
+                 "\r\n" + row + "\r\n \r\n" + blank + "\r\n", "[\n" + row + ",\n" + blank + "\n]",
                  "{\n'decisions': [" + row + "," + blank + "]}",
                  "state,question,options,answer_id\r\n'Cold, wet',Good?,Yes|No,no\r\n,,,\r\ns,q,a|b,",
                  "My questions\n\nState;Question;Option 1;Option 2;Option 3;Answer\nCold, wet;Good?;Yes;No;;B\ns;q;a;b",
                  "state\tquestion\toptions\toption_ids\tanswer_id\nCold, wet\tGood?\tYes|No\tyes|no\tNo\ns\tq\ta|b",
                  "state,question,options,answer_id\n'Cold, wet',Good?,'[''Yes'',''No'']',no\ns,q,a|b,"})
             QCOMPARE(summaryOfQuestions(withQuotes(text)), "Cold, wet/Good?/yes=Yes/no=No/1 1");
+    }
+
+    void optionsSurviveBlankCellsAndLikeSlugs()
+    {
+        QCOMPARE(summaryOfQuestions("state,question,option_1,option_2,option_3,option_4,answer\ns,q,-1,0,,1,1"),
+                 "s/q/1=-1/0=0/1_3=1/2 0");
     }
 
     void aBadQuestionFileNamesTheLineAndTheCause()
@@ -139,7 +146,8 @@ private slots:
                  {good + "{'state':", "not valid JSON at line 3"},
                  {good + "{'state':'s','options':['a','b']}", "line 3 has no \"question\""},
                  {good + "{'state':'s','question':'q','options':['a']}", "line 3 has 1 option, and needs from 2 to 20"},
-                 {good + "{'state':'s','question':'q','options':['a','A']}", "line 3 has the option id \"a\" twice"},
+                 {good + "{'state':'s','question':'q','options':[{'id':'a','text':'x'},{'id':'a','text':'y'}]}",
+                  "line 3 has the option id \"a\" twice"},
                  {good + "7", "line 3 is not an object"},
                  {"[{'state':'s','question':'q','options':['a','b'],'answer_id':'zz'}]",
                   "item 1 has the answer \"zz\", which is none of its options (a, b)"},

@@ -61,8 +61,10 @@ private slots:
         user.type("budget", "5 MB");
         user.click("fit");
         user.waitForBanner("the smallest with these tiers and pins takes");
+        user.type("budget", "400 MB");
         user.choose("budgetKind", "Memory, 8,192 tokens");
-        fitTo(user, "400 MB");
+        Driver::waitFor([&] { return user.find("budgetSlider").isEnabled(); }, "the new frontier");
+        user.untilPlanChanges([&] { user.click("fit"); });
         const uint64_t cacheBytes = 12ULL * 2 * 768 * 2 * 8192;
         QVERIFY(user.downloadBytes() > 400'000'000 - cacheBytes && user.downloadBytes() < 402'000'000 - cacheBytes);
     }

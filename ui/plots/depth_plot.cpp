@@ -32,7 +32,8 @@ public:
                 m_pace.start(m_points.size() < 500 ? 100 : 1000);
         });
         connect(&document, &Document::planChanged, this, [this] { m_pace.start(m_points.size() < 500 ? 0 : 100); });
-        connect(&document, &Document::selectionChanged, this, [this] { m_points.empty() ? replot(rpQueuedReplot) : layer("legend")->replot(); });
+        connect(&document, &Document::selectionChanged, this,
+                [this] { m_points.empty() ? replot(rpQueuedReplot) : layer("legend")->replot(); });
     }
 
 private:

@@ -110,6 +110,8 @@ void QualityPanel::showResults()
     m_table->clear();
     const bool isEmpty = m_evaluation.results.empty();
     QStringList warnings;
+    for (const std::string& failure : m_evaluation.failures)
+        warnings.append(qs(failure));
     for (const TextRow& row : isEmpty ? std::vector<TextRow>() : evaluationTable(m_evaluation)) {
         const bool isHeader = row.front() == "Model" && row[1] == "Size";
         QTreeWidgetItem* item = isHeader ? new QTreeWidgetItem : new QTreeWidgetItem(m_table);

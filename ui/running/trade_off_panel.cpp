@@ -156,6 +156,7 @@ void TradeOffPanel::fitToField()
 {
     try {
         m_tradeOff->fitTo(parseSize(m_budget->text().toStdString(), m_document.model().weights(), "The budget"));
+        m_budget->setModified(false);
     } catch (const UsageError& error) {
         emit m_document.failed(qs(error.what()));
     }
@@ -178,7 +179,7 @@ void TradeOffPanel::followPlan()
         || m_slider->isSliderDown())
         return;
     const uint64_t bytes = marks.back().point.bytes;
-    if (!m_budget->hasFocus() && !m_slider->hasFocus())
+    if (!m_budget->isModified() && !m_budget->hasFocus() && !m_slider->hasFocus())
         m_budget->setText(qs(formatBytes(bytes)));
     // A fit often lands a little under its budget, and that must not push the slider back against the arrow keys.
     if (m_slider->hasFocus() && bytes <= bytesAt(m_slider->value()))
