@@ -1,11 +1,10 @@
-set(CMAKE_INSTALL_DOCDIR share/doc/tierscope CACHE PATH "Where the manual goes")
 include(GNUInstallDirs)
 set(desktop ${PROJECT_SOURCE_DIR}/resources/desktop)
 
 install(TARGETS tierscope-cli)
 install(FILES ${desktop}/tierscope-cli.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tierscope)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tierscope)
 if(TIERSCOPE_WINDOW)
     install(TARGETS tierscope)
     install(FILES ${desktop}/tierscope.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
