@@ -88,6 +88,30 @@ def test_sensitivities_find_the_tensor_that_matters(network, tmp_path):
     assert [tensor["tier"] for tensor in fitted["tensors"] if tensor["id"] in measured] == ["q8", "q4"]
 
 
+def test_a_tied_weight_is_patched_wherever_it_is_used(tmp_path):
+    table = np.random.default_rng(2).normal(size=(200, 64)).astype(np.float32)
+    nodes = [
+        helper.make_node("Gather", ["table", "ids"], ["rows"]),
+        helper.make_node("MatMul", ["rows", "head"], ["y"]),
+    ]
+    ids = helper.make_tensor_value_info("ids", TensorProto.INT64, ["n"])
+    source = write_graph(
+        tmp_path / "tied" / "model.onnx", nodes, [ids], [floats("y", "n", 200)], {"table": table, "head": table.T}
+    )
+    np.save(source.parent / "ids.npy", np.arange(50))
+    [entry] = tierscope("measure", source, "--inputs", source.parent, "--thorough", "-o", tmp_path / "s.json")[
+        "tensors"
+    ].values()
+    assert len(entry["probes"]) == 3
+    for probe in entry["probes"]:
+        tierscope("plan", source, "--set", f"table={probe['tier']}", "-o", tmp_path / "plan.json")
+        [result] = tierscope("eval", source, tmp_path / "plan.json", "--inputs", source.parent)["results"]
+        # ONNX Runtime may also round the activations of an 8-bit product.
+        assert probe["damage"] == pytest.approx(
+            10 ** (-result["snr_db"] / 10), rel=0.5 if probe["tier"] == "q8" else 0.01
+        )
+
+
 def test_bad_inputs_name_the_file_and_the_cause(network, tmp_path):
     def message():
         return refusal("eval", network, network, "--inputs", tmp_path / "inputs")

@@ -178,6 +178,19 @@ def test_a_sensitivity_is_the_divergence_of_that_tensor_alone(sample, tmp_path):
     assert totals[0] == pytest.approx(totals[1], rel=0.35)
 
 
+def test_a_quantised_source_and_an_8_bit_copy_measure_much_as_the_original_does(sample, tmp_path):
+    def total(model, *options):
+        measured = tierscope(
+            "measure", model, "--context", 32, "--chunks", 1, "--threads", 1, *options, "-o", tmp_path / "s.json"
+        )
+        return sum(entry["probes"][-1]["damage"] for entry in measured["tensors"].values())
+
+    tierscope("export", sample, "--preset", "Q8_0", "-o", tmp_path / "q8.gguf")
+    floats, eight_bits = total(sample), total(sample, "--baseline", "q8")
+    assert total(tmp_path / "q8.gguf") == pytest.approx(floats, rel=0.3)
+    assert floats != eight_bits == pytest.approx(floats, rel=0.5)
+
+
 def mock_llama(folder, script):
     """Programs that record their arguments and process id, and then run the script."""
     folder.mkdir()

@@ -38,15 +38,21 @@ void rememberFile(const std::filesystem::path& path)
     QSettings().setValue("recentFiles", files.mid(0, kMostRecentFiles));
 }
 
+/// The first of the window's widgets. The theme comes before them all, since some take their font as they are made.
+QStackedWidget* makePages()
+{
+    applyAppearance(static_cast<Appearance>(QSettings().value("appearance").toInt()));
+    return named(new QStackedWidget, slot::kPages, {});
+}
+
 } // namespace
 
 MainWindow::MainWindow()
-    : m_pages(named(new QStackedWidget, slot::kPages, {}))
+    : m_pages(makePages())
     , m_startPage(new StartPage)
     , m_banner(new Banner)
     , m_recovery(new Recovery(this))
 {
-    applyAppearance(static_cast<Appearance>(QSettings().value("appearance").toInt()));
     setWindowIcon(applicationIcon());
     setAcceptDrops(true);
     auto* centre = new QWidget;
@@ -192,7 +198,8 @@ void MainWindow::adopt(Opened opened)
                 part->show();
         }
         if (!restoreState(QSettings().value("layout").toByteArray()))
-            resizeDocks({findChild<QDockWidget*>(slot::kOverviewDock)}, {fontMetrics().height() * 12}, Qt::Vertical);
+            resizeDocks({findChild<QDockWidget*>(slot::kOverviewDock)},
+                        {std::max(fontMetrics().height() * 12, height() / 4)}, Qt::Vertical);
     }
     showRecentFiles();
     showTitle();
