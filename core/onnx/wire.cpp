@@ -81,7 +81,8 @@ WireField readField(Cursor& cursor, uint64_t end)
 {
     const uint64_t key = readVarint(cursor);
     WireField field{key >> 3, static_cast<WireType>(key & 7)};
-    if (field.number == 0 || field.number >= kPayloadIndexField)
+    // Protobuf keeps the numbers from 19,000 to 19,999 for itself.
+    if (field.number == 0 || field.number / 1000 == 19 || field.number >= kPayloadIndexField)
         failAsDamaged(cursor);
     if (field.type == WireType::Varint || field.type == WireType::Bytes)
         field.value = readVarint(cursor);
