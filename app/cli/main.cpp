@@ -65,7 +65,7 @@ void addMix(CLI::App& command, Arguments& arguments)
     addText(command, "--preset", arguments.preset, "NAME",
             "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
         ->group(group);
-    addText(command, "--recipe", arguments.recipe, "FILE", "A --tensor-type-file of llama-quantize")->group(group);
+    addText(command, "--recipe", arguments.recipe, "FILE", "A tensor type file of llama-quantize")->group(group);
     command
         .add_option("--set", arguments.settings, "Give a tier to the tensors that match, and pin them; later ones win")
         ->type_name("GLOB=TIER")
@@ -177,7 +177,7 @@ int run(int count, char** words)
     addSplit(exporting, arguments);
     exporting.add_flag("--force", arguments.force, "Replace an existing file");
 
-    CLI::App& recipe = addCommand("recipe", "Write a mix as a --tensor-type-file for llama-quantize", runRecipe);
+    CLI::App& recipe = addCommand("recipe", "Write a mix as a tensor type file for llama-quantize", runRecipe);
     addModel(recipe, arguments);
     addMix(recipe, arguments);
     addText(recipe, "-o,--output", arguments.recipeOutput, "FILE", "Save it, and print the command that uses it");

@@ -32,7 +32,7 @@ size_t winnerOf(const Values& values)
 
 double leadOf(const std::vector<float>& logits, size_t letter)
 {
-    double rival = -INFINITY;
+    double rival = std::numeric_limits<double>::lowest();
     for (size_t other = 0; other < logits.size(); ++other)
         rival = other == letter ? rival : std::max<double>(rival, logits[other]);
     return logits[letter] - rival;

@@ -3,6 +3,8 @@
 #include "eval/group_search.h"
 #include "support/suites.h"
 
+#include <fmt/format.h>
+
 using namespace tierscope;
 using namespace tierscope::testing;
 
@@ -29,7 +31,7 @@ QString summaryOfQuestions(std::string_view text)
     for (const Question& question : set.questions) {
         summary += question.state + "/" + question.question;
         for (const auto& [id, description] : question.options)
-            summary += "/" + id + "=" + description;
+            summary += fmt::format("/{}={}", id, description);
         summary += "/" + std::to_string(question.answer) + " ";
     }
     return QString::fromStdString(summary + std::to_string(set.unlabelled));
@@ -121,14 +123,17 @@ private slots:
         const std::string row = "{'state':'Cold, wet','question':'Good?','options':[{'id':'yes','description':'Yes'},"
                                 "{'id':'no','description':'No'}],'answer_id':'no','meta_x':1}";
         const std::string blank = "{'state':'s','question':'q','options':['a','b']}";
-        for (const std::string& text : std::vector<std::string>{
-                 row + "\n" + blank, "```json\n" + row + "\n" + blank + "\n```\n",
-                 "\r\n" + row + "\r\n \r\n" + blank + "\r\n", "[\n" + row + ",\n" + blank + "\n]",
-                 "{\n'decisions': [" + row + "," + blank + "]}",
-                 "state,question,options,answer_id\r\n'Cold, wet',Good?,Yes|No,no\r\n,,,\r\ns,q,a|b,",
-                 "My questions\n\nState;Question;Option 1;Option 2;Option 3;Answer\nCold, wet;Good?;Yes;No;;B\ns;q;a;b",
-                 "state\tquestion\toptions\toption_ids\tanswer_id\nCold, wet\tGood?\tYes|No\tyes|no\tNo\ns\tq\ta|b",
-                 "state,question,options,answer_id\n'Cold, wet',Good?,'[''Yes'',''No'']',no\ns,q,a|b,"})
+        const std::vector<std::string> texts{
+            row + "\n" + blank,
+            "```json\n" + row + "\n" + blank + "\n```\n",
+            "\r\n" + row + "\r\n \r\n" + blank + "\r\n",
+            "[\n" + row + ",\n" + blank + "\n]",
+            "{\n'decisions': [" + row + "," + blank + "]}",
+            "state,question,options,answer_id\r\n'Cold, wet',Good?,Yes|No,no\r\n,,,\r\ns,q,a|b,",
+            "My questions\n\nState;Question;Option 1;Option 2;Option 3;Answer\nCold, wet;Good?;Yes;No;;B\ns;q;a;b",
+            "state\tquestion\toptions\toption_ids\tanswer_id\nCold, wet\tGood?\tYes|No\tyes|no\tNo\ns\tq\ta|b",
+            "state,question,options,answer_id\n'Cold, wet',Good?,'[''Yes'',''No'']',no\ns,q,a|b,"};
+        for (const std::string& text : texts)
             QCOMPARE(summaryOfQuestions(withQuotes(text)), "Cold, wet/Good?/yes=Yes/no=No/1 1");
     }
 

@@ -93,9 +93,9 @@ private:
         }
         for (const Fitter::Point& point : m_view.frontier)
             taken.emplace_back(placeOf(point) - QPointF(1, 1), QSizeF(2, 2));
-        for (auto mark = m_view.marks.rbegin(); mark != m_view.marks.rend(); ++mark)
-            paintLabel(painter, placeOf(mark->point), mark->name.left(24),
-                       mark->kind == Mark::Kind::Plan ? theme().text : QColor(), taken);
+        for (const Mark& mark : std::vector(m_view.marks.rbegin(), m_view.marks.rend()))
+            paintLabel(painter, placeOf(mark.point), mark.name.left(24),
+                       mark.kind == Mark::Kind::Plan ? theme().text : QColor(), taken);
     }
 
     const Mark* markAt(QPointF position) const

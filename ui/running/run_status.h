@@ -20,7 +20,7 @@ public:
 
     /// `work` takes a Task and owns all that it reads. Its result goes to `deliver` on the GUI thread.
     template <typename Work, typename Deliver>
-    void start(Work work, Deliver deliver)
+    void start(const Work& work, const Deliver& deliver)
     {
         run(
             [work, deliver](const Task& task) -> std::function<void()> {
