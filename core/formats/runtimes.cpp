@@ -60,7 +60,7 @@ RecipeReport recipeFor(const Model& model, const Plan& plan, const std::filesyst
 {
     const gguf::GgufModel& source = asGguf(model, "a llama-quantize recipe");
     const Preview preview = previewOf(model, plan);
-    auto output = model.mainFile().parent_path() / model.defaultFileName(preview.preset, preview.bitsPerWeight);
+    auto output = model.outputFile({}, preview.preset, preview.bitsPerWeight);
     // llama-quantize replaces its output without asking.
     const std::string stem = (output.parent_path() / output.stem()).string();
     for (int number = 2; nameIsTaken(output); ++number)

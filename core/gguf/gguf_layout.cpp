@@ -68,7 +68,10 @@ Layout GgufModel::layout(const Plan& plan, const Preset* preset, const std::file
     }
     if (importance)
         describeImportance(container, *importance);
-    return plan.splitBytes > 0 ? container.layOutShards(output, plan.splitBytes) : Layout{{container.layOut(output)}};
+    Layout layout =
+        plan.splitBytes > 0 ? container.layOutShards(output, plan.splitBytes) : Layout{{container.layOut(output)}};
+    layout.loadLine = loadLineFor(layout.files.front().path());
+    return layout;
 }
 
 } // namespace tierscope::gguf

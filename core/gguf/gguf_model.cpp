@@ -77,18 +77,22 @@ std::vector<std::string> GgufModel::metadataItems(size_t entry) const
     return texts;
 }
 
-std::string GgufModel::defaultFileName(const Preset* preset, double bitsPerWeight) const
+std::filesystem::path GgufModel::outputFile(const std::filesystem::path& output, const Preset* preset,
+                                            double bitsPerWeight) const
 {
+    if (output.has_filename())
+        return output;
     static const std::regex oldTag(
         R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
         std::regex::icase);
     const std::string stem = mainFile().stem().string();
     const std::string name = std::regex_replace(stem, oldTag, "");
     const std::string tag = preset ? std::string(preset->name) : fmt::format("{:.1f}bpw", bitsPerWeight);
-    return fmt::format("{}-{}.gguf", name.empty() ? stem : name, tag);
+    return (output.empty() ? mainFile().parent_path() : output)
+        / fmt::format("{}-{}.gguf", name.empty() ? stem : name, tag);
 }
 
-std::string GgufModel::loadLine(const std::filesystem::path& file, size_t /*fileCount*/) const
+std::string GgufModel::loadLineFor(const std::filesystem::path& file) const
 {
     const std::string model = shellQuoted(file.string());
     if (m_header.find(m_architecture + ".pooling_type"))

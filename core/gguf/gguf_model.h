@@ -21,8 +21,9 @@ public:
     TierFamily family() const override { return TierFamily::Gguf; }
     bool hasGraphOptions() const override { return false; }
     Offer offer(size_t index, const Tier& tier, const PlanOptions& options) const override;
-    std::string defaultFileName(const Preset* preset, double bitsPerWeight) const override;
-    std::string loadLine(const std::filesystem::path& file, size_t fileCount) const override;
+    std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
+                                     double bitsPerWeight) const override;
+    std::string loadLine() const override { return loadLineFor(mainFile()); }
 
     std::vector<std::string> metadataItems(size_t entry) const override;
 
@@ -42,6 +43,7 @@ public:
     Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const override;
 
 private:
+    std::string loadLineFor(const std::filesystem::path& file) const;
     std::string whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const;
     std::vector<uint64_t> readKeyHeads() const;
     uint64_t cacheBytesPerToken() const;

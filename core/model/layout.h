@@ -76,7 +76,7 @@ struct Layout {
     std::vector<FileLayout> companions;
     /// To be created if it is missing. Empty for none.
     std::filesystem::path folder;
-    /// Empty where Model::loadLine() says it.
+    /// A line to paste that loads the model from these files.
     std::string loadLine;
     std::optional<Runtime> runtime;
 };

@@ -91,14 +91,6 @@ const Tier* Model::encodedTier(size_t tensor, const Plan& plan) const
     return tier == tensors()[tensor].tier ? nullptr : tier;
 }
 
-std::filesystem::path Model::outputFile(const std::filesystem::path& output, const Preset* preset,
-                                        double bitsPerWeight) const
-{
-    if (output.has_filename())
-        return output;
-    return (output.empty() ? mainFile().parent_path() : output) / defaultFileName(preset, bitsPerWeight);
-}
-
 uint64_t totalSize(const std::vector<InputFilePtr>& files)
 {
     uint64_t total = 0;

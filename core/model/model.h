@@ -121,12 +121,10 @@ public:
     /// A choice for each tensor.
     virtual std::vector<PresetChoice> choose(const Preset& preset, const PlanOptions& options) const = 0;
 
-    /// The ecosystem's file name for a preset's output or, given none, for a hand-picked mix.
-    virtual std::string defaultFileName(const Preset* preset, double bitsPerWeight) const = 0;
-    /// The path of the file to load. Without an output, or with one that ends in a slash, it has its default name,
-    /// beside the source or in that folder.
+    /// The path of the file to load. Without an output, or with one that ends in a slash, it has the ecosystem's name
+    /// for the preset or, given none, for a hand-picked mix, beside the source or in that folder.
     virtual std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
-                                             double bitsPerWeight) const;
+                                             double bitsPerWeight) const = 0;
     /// `preset` is the one that the plan equals, if any.
     virtual Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const = 0;
     /// A file pads each tensor to a multiple of this.
@@ -135,8 +133,8 @@ public:
     virtual std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const = 0;
     /// Reads the items of a metadata array from the file.
     virtual std::vector<std::string> metadataItems(size_t /*entry*/) const { return {}; }
-    /// A line to paste that loads the model from these files.
-    virtual std::string loadLine(const std::filesystem::path& file, size_t fileCount) const = 0;
+    /// A line to paste that loads the source itself.
+    virtual std::string loadLine() const = 0;
     /// What the source itself needs to run.
     virtual std::optional<Runtime> runtime() const { return {}; }
 

@@ -114,11 +114,6 @@ public:
         return choices;
     }
 
-    std::string defaultFileName(const Preset* preset, double /*bitsPerWeight*/) const override
-    {
-        return m_page.usualName(preset ? preset->name : "");
-    }
-
     std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
                                      double /*bitsPerWeight*/) const override
     {
@@ -207,17 +202,7 @@ public:
         return parts;
     }
 
-    std::string loadLine(const std::filesystem::path& file, size_t fileCount) const override
-    {
-        if (file == mainFile())
-            return m_page.loadLine(pathsOf(m_graphs));
-        std::vector<GraphPaths> graphs;
-        for (const std::filesystem::path& path : m_page.pathsBeside(file))
-            graphs.push_back({path});
-        for (size_t chunk = 0; chunk + graphs.size() < fileCount; ++chunk)
-            graphs.front().push_back(chunkPath(file, chunk));
-        return m_page.loadLine(graphs);
-    }
+    std::string loadLine() const override { return m_page.loadLine(pathsOf(m_graphs)); }
 
 private:
     const GraphFile& graphOf(size_t tensor) const
@@ -328,11 +313,6 @@ ModelPtr open(const std::vector<InputFilePtr>& graphs, const std::filesystem::pa
     contents.companions = page.companions();
     std::ranges::copy(page.notes(), std::back_inserter(contents.notes));
     return std::make_shared<OnnxModel>(std::move(contents), std::move(opened), std::move(page));
-}
-
-ModelPtr open(const InputFilePtr& file, const std::filesystem::path& path)
-{
-    return open(std::vector{file}, path);
 }
 
 } // namespace tierscope::onnx

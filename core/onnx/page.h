@@ -19,8 +19,6 @@ public:
     const std::vector<InputFilePtr>& companions() const { return m_companions; }
     const std::vector<std::string>& notes() const { return m_notes; }
 
-    /// The main graph's usual name for a preset, or for a mix where that is empty.
-    std::string usualName(std::string_view preset) const;
     /// Where the main graph goes, given a file, a folder or nothing.
     std::filesystem::path mainPathFor(const std::filesystem::path& output, std::string_view preset) const;
     /// Where each graph goes, given the main one's path.
@@ -31,6 +29,8 @@ public:
     std::string loadLine(const std::vector<GraphPaths>& graphs, bool configFits = false) const;
 
 private:
+    /// The main graph's usual name for a preset, or for a mix where that is empty.
+    std::string usualName(std::string_view preset) const;
     bool hasConfig() const;
     bool isNewFolder(const std::filesystem::path& main) const;
     std::string modelClass() const;

@@ -58,9 +58,7 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
             fmt::format("{} ruins a model that was not trained for it, and the plan uses it for {}.", name,
                         countOf(count, "tensor")));
     std::ranges::copy(preview.layout.notes, std::back_inserter(preview.notes));
-    preview.loadLine = preview.layout.loadLine.empty()
-        ? model.loadLine(preview.files.front().path, preview.files.size())
-        : preview.layout.loadLine;
+    preview.loadLine = preview.namesSource() ? model.loadLine() : preview.layout.loadLine;
     preview.runtime = preview.namesSource() ? model.runtime() : preview.layout.runtime;
     return preview;
 }
