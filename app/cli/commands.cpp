@@ -24,8 +24,8 @@ namespace {
 void print(const std::string& results, bool isText, const std::vector<std::string>& notes)
 {
     std::cout << results;
-    for (const std::string& note : notes)
-        std::cerr << (isText ? "" : note + "\n");
+    if (!isText)
+        printNotes(notes);
 }
 
 uint64_t parseCount(const std::string& text)
@@ -168,7 +168,7 @@ void runRecipe(const Arguments& arguments)
             notes.push_back("Save it as recipe.txt, and run: " + printable(recipe.command));
     }
     append(notes, describeSkips(recipe.skipped));
-    print({}, false, notes);
+    printNotes(notes);
 }
 
 void runCompare(const Arguments& arguments)

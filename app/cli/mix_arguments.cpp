@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include <iostream>
 #include <set>
 
 namespace tierscope::cli {
@@ -85,6 +86,12 @@ void fitOrPredict(const Arguments& arguments, Mix& mix)
 }
 
 } // namespace
+
+void printNotes(const std::vector<std::string>& notes)
+{
+    for (const std::string& note : notes)
+        std::cerr << note << '\n';
+}
 
 std::optional<Cache> cacheFor(const Arguments& arguments)
 {

@@ -25,6 +25,9 @@ std::optional<Cache> cacheFor(const Arguments& arguments);
 /// Without repeats.
 Tiers tiersNamed(const Model& model, const std::vector<std::string>& names);
 
+/// To stderr, a line each.
+void printNotes(const std::vector<std::string>& notes);
+
 inline void append(std::vector<std::string>& notes, const std::vector<std::string>& more)
 {
     notes.insert(notes.end(), more.begin(), more.end());

@@ -56,12 +56,6 @@ std::unique_ptr<Runner> startRunner(const Model& model, const Arguments& argumen
     return runnerFor(model, options, arguments.task);
 }
 
-void printNotes(const std::vector<std::string>& notes)
-{
-    for (const std::string& note : notes)
-        std::cerr << note << '\n';
-}
-
 } // namespace
 
 void runEval(const Arguments& arguments)

@@ -1,6 +1,7 @@
 #include "base/json_file.h"
 
 #include "base/byte_source.h"
+#include "base/output_file.h"
 #include "base/text.h"
 
 #include <fmt/format.h>
@@ -63,8 +64,7 @@ nlohmann::json readVersionedFile(const std::filesystem::path& path, std::string_
 
 void refuseOtherKind(const std::filesystem::path& path, std::string_view format, std::string_view noun)
 {
-    std::error_code missing;
-    if (std::filesystem::file_size(path, missing) > 0 && !missing
+    if (holdsAnything(path)
         && !contains(decodeText(InputFile(path).head(size_t{1} << 22)), fmt::format("\"{}\"", format)))
         failOn(path, fmt::format("this file exists and is not a {}, so it is not replaced", noun));
 }

@@ -27,6 +27,11 @@ int reserveBytes(int descriptor, uint64_t size)
 
 } // namespace
 
+void failToWrite(const std::filesystem::path& path, int code)
+{
+    failOn(path, "the file cannot be written: " + systemReason(code));
+}
+
 void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count)
 {
     const auto* next = static_cast<const char*>(bytes);
@@ -35,7 +40,7 @@ void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset,
         if (written < 0 && errno == EINTR)
             continue;
         if (written < 0)
-            failOn(path, "the file cannot be written: " + systemReason(errno));
+            failToWrite(path, errno);
         next += written;
         offset += static_cast<uint64_t>(written);
         count -= static_cast<size_t>(written);
@@ -59,10 +64,10 @@ OutputFile::OutputFile(std::filesystem::path path, uint64_t size)
     m_temporary = folder / fmt::format(".tierscope-{:08x}.partial", std::random_device()());
     m_descriptor = ::open(m_temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (m_descriptor < 0)
-        failWith(errno);
+        failToWrite(m_path, errno);
     if (const int code = reserveBytes(m_descriptor, size)) {
         discard();
-        failWith(code);
+        failToWrite(m_path, code);
     }
 }
 
@@ -79,11 +84,6 @@ void OutputFile::discard()
         ::unlink(m_temporary.c_str());
 }
 
-void OutputFile::failWith(int code) const
-{
-    failOn(m_path, "the file cannot be written: " + systemReason(code));
-}
-
 void OutputFile::write(uint64_t offset, const void* bytes, size_t count) const
 {
     writeAt(m_descriptor, m_path, offset, bytes, count);
@@ -93,9 +93,9 @@ void OutputFile::commit()
 {
     // A power cut must not trade a good file for one that has not reached the disk. A new file risks nothing.
     if (nameIsTaken(m_path) && ::fsync(m_descriptor) != 0)
-        failWith(errno);
+        failToWrite(m_path, errno);
     if (::close(std::exchange(m_descriptor, -1)) != 0 || ::rename(m_temporary.c_str(), m_path.c_str()) != 0)
-        failWith(errno);
+        failToWrite(m_path, errno);
     m_temporary.clear();
 }
 
@@ -110,6 +110,12 @@ bool nameIsTaken(const std::filesystem::path& path)
 {
     std::error_code ignored;
     return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+bool holdsAnything(const std::filesystem::path& path)
+{
+    std::error_code missing;
+    return std::filesystem::file_size(path, missing) > 0 && !missing;
 }
 
 } // namespace tierscope

@@ -21,7 +21,6 @@ public:
 
 private:
     void discard();
-    [[noreturn]] void failWith(int code) const;
 
     std::filesystem::path m_path;
     std::filesystem::path m_temporary;
@@ -38,8 +37,11 @@ inline void checkWritable(const std::filesystem::path& path)
 
 /// For this folder's file classes. `path` is for the error.
 void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count);
+[[noreturn]] void failToWrite(const std::filesystem::path& path, int code);
 
 /// True if anything has this name, a dangling link included.
 bool nameIsTaken(const std::filesystem::path& path);
+/// True if this is a file that is not empty.
+bool holdsAnything(const std::filesystem::path& path);
 
 } // namespace tierscope

@@ -78,7 +78,7 @@ PatchedFile::PatchedFile(std::filesystem::path path)
     , m_descriptor(::open(m_path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW))
 {
     if (m_descriptor < 0)
-        failOn(m_path, "the file cannot be written: " + systemReason(errno));
+        failToWrite(m_path, errno);
 }
 
 PatchedFile::~PatchedFile()

@@ -10,11 +10,6 @@
 namespace tierscope {
 namespace {
 
-std::filesystem::path settingsPath()
-{
-    return settingsFolder() / "settings.json";
-}
-
 nlohmann::json readSettings()
 {
     const nlohmann::json settings = nameIsTaken(settingsPath()) ? readJsonFile(settingsPath()) : nlohmann::json();
@@ -22,6 +17,11 @@ nlohmann::json readSettings()
 }
 
 } // namespace
+
+std::filesystem::path settingsPath()
+{
+    return settingsFolder() / "settings.json";
+}
 
 std::string readSetting(const char* key)
 {

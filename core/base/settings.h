@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 namespace tierscope {
@@ -13,7 +14,9 @@ inline constexpr const char* kPythonSetting = "python";
 /// What stands before each question.
 inline constexpr const char* kInstructionSetting = "instruction";
 
-/// Settings that the window and the command line share, in settings.json. Empty where unset.
+/// The file of the settings that the window and the command line share.
+std::filesystem::path settingsPath();
+/// Empty where unset.
 std::string readSetting(const char* key);
 void writeSetting(const char* key, const std::string& value);
 

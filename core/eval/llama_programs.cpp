@@ -38,7 +38,7 @@ std::filesystem::path LlamaPrograms::find(std::string_view name)
     throw Error(
         fmt::format("Running a GGUF model needs {}: install llama.cpp, and put it on PATH or name its folder as "
                     "\"{}\" in {}.",
-                    name, kLlamaCppSetting, printable((settingsFolder() / "settings.json").string())));
+                    name, kLlamaCppSetting, printable(settingsPath().string())));
 }
 
 std::vector<std::string> LlamaPrograms::command(std::string_view name, const std::filesystem::path& model,

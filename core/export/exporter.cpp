@@ -226,8 +226,7 @@ private:
     {
         const std::scoped_lock lock(m_mutex);
         m_done += cost;
-        if (m_task.progress)
-            m_task.progress(m_done / m_total);
+        m_task.report(m_done / m_total);
     }
 
     const Model& m_model;

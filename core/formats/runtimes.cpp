@@ -24,12 +24,6 @@ const gguf::GgufModel& asGguf(const Model& model, std::string_view what)
     return dynamic_cast<const gguf::GgufModel&>(model);
 }
 
-bool holdsAnything(const std::filesystem::path& path)
-{
-    std::error_code missing;
-    return std::filesystem::file_size(path, missing) > 0 && !missing;
-}
-
 } // namespace
 
 std::unique_ptr<Runner> runnerFor(const Model& model, const RunnerOptions& options, const Task& task)
@@ -89,13 +83,12 @@ Skips applyRecipe(const Model& model, const std::filesystem::path& file, Plan& p
     const auto [choices, idle] = gguf::readRecipe(asGguf(model, "a llama-quantize recipe"), file, plan.options);
     Skips skips;
     for (size_t index = 0; index < choices.size(); ++index) {
-        const auto& [wanted, tier, why] = choices[index];
-        if (tier)
-            plan.tensors[index] = {tier};
-        if (tier != wanted)
-            skips.push_back(tier ? Skip{model.tensors()[index].id,
-                                        fmt::format("{} in place of {}: {}", tier->name, wanted->name, why)}
-                                 : skipOf(model.tensors()[index], *wanted, why));
+        const PresetChoice& choice = choices[index];
+        const Tensor& tensor = model.tensors()[index];
+        if (choice.tier)
+            plan.tensors[index] = {choice.tier};
+        if (choice.tier != choice.wanted)
+            skips.push_back(choice.tier ? fallbackSkipOf(tensor, choice) : skipOf(tensor, *choice.wanted, choice.why));
     }
     for (const std::string& item : idle)
         skips.push_back({item, "is in the recipe but decides no tensor"});

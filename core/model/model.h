@@ -97,6 +97,8 @@ public:
 
     /// By id. Null if there is none.
     const Tensor* find(const std::string& id) const;
+    /// Of one of this model's own tensors.
+    size_t indexOf(const Tensor& tensor) const { return static_cast<size_t>(&tensor - tensors().data()); }
     virtual std::optional<Counterpart> counterpartOf(const Tensor& original) const;
 
     uint64_t weights() const;

@@ -173,7 +173,7 @@ private:
 
     std::string throughTable(const std::string& bytes, const ByteTable& table)
     {
-        const std::string name = m_editor.sharedFloats(m_graph, table.name, table.shape, [&] { return table.values; });
+        const std::string name = m_editor.sharedFloats(m_graph, table.name, table.shape, table.values);
         return apply("Gather", {name, cast(bytes, TensorProto::INT32)});
     }
 
@@ -264,8 +264,7 @@ private:
     {
         if (factor == 1)
             return value;
-        const std::string constant = m_editor.sharedFloats(m_graph, fmt::format("factor_{}", factor), {},
-                                                           [factor] { return std::vector{factor}; });
+        const std::string constant = m_editor.sharedFloats(m_graph, fmt::format("factor_{}", factor), {}, {factor});
         return apply(
             "Mul",
             {value, m_weight.elementType == TensorProto::FLOAT ? constant : cast(constant, m_weight.elementType)});

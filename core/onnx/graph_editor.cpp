@@ -59,14 +59,13 @@ TensorProto& GraphEditor::addInitializer(size_t graphNumber, const std::string& 
 }
 
 std::string GraphEditor::sharedFloats(size_t graph, const std::string& name, const std::vector<uint64_t>& shape,
-                                      const std::function<std::vector<float>()>& values)
+                                      const std::vector<float>& values)
 {
     std::string& actual = m_shared[{m_roots[graph], name}];
     if (actual.empty()) {
-        const std::vector<float> table = values();
         actual = freshName("tierscope/" + name);
         addInitializer(outermost(graph), actual, TensorProto::FLOAT, shape)
-            .set_raw_data(table.data(), table.size() * sizeof(float));
+            .set_raw_data(values.data(), values.size() * sizeof(float));
     }
     return actual;
 }

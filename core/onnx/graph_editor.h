@@ -26,7 +26,7 @@ public:
                                 const std::vector<uint64_t>& shape);
     /// A constant that the graph shares with all others of its model or function.
     std::string sharedFloats(size_t graph, const std::string& name, const std::vector<uint64_t>& shape,
-                             const std::function<std::vector<float>()>& values);
+                             const std::vector<float>& values);
     std::string sharedIntegers(size_t graph, const std::vector<int64_t>& values);
 
     NodeProto& addNode(Nodes& nodes, const std::string& op, std::initializer_list<std::string> inputs,

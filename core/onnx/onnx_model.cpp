@@ -168,7 +168,7 @@ public:
         const Tensor* tensor = m_counterparts.find(original);
         if (!tensor)
             return std::nullopt;
-        const auto index = static_cast<size_t>(tensor - tensors().data());
+        const size_t index = indexOf(*tensor);
         const GraphFile& graph = graphOf(index);
         const Weight& weight = graph.weight(index);
         const PackedWeight* packed = graph.packed(index);

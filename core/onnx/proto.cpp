@@ -13,8 +13,6 @@ void visitSparse(::onnx::SparseTensorProto& sparse, const TensorVisitor& visit)
         visit(*sparse.mutable_indices());
 }
 
-void visitGraph(GraphProto& graph, const TensorVisitor& visit);
-
 void visitNode(NodeProto& node, const TensorVisitor& visit)
 {
     for (AttributeProto& attribute : *node.mutable_attribute()) {
@@ -28,17 +26,7 @@ void visitNode(NodeProto& node, const TensorVisitor& visit)
             visitSparse(sparse, visit);
     }
     for (GraphProto* body : bodiesOf(node))
-        visitGraph(*body, visit);
-}
-
-void visitGraph(GraphProto& graph, const TensorVisitor& visit)
-{
-    for (TensorProto& tensor : *graph.mutable_initializer())
-        visit(tensor);
-    for (auto& sparse : *graph.mutable_sparse_initializer())
-        visitSparse(sparse, visit);
-    for (NodeProto& node : *graph.mutable_node())
-        visitNode(node, visit);
+        forEachTensorProto(*body, visit);
 }
 
 bool isStandardDomain(const std::string& domain)
@@ -160,12 +148,17 @@ void forEachNode(const GraphProto& graph, const std::function<void(const NodePro
 
 void forEachTensorProto(GraphProto& graph, const TensorVisitor& visit)
 {
-    visitGraph(graph, visit);
+    for (TensorProto& tensor : *graph.mutable_initializer())
+        visit(tensor);
+    for (auto& sparse : *graph.mutable_sparse_initializer())
+        visitSparse(sparse, visit);
+    for (NodeProto& node : *graph.mutable_node())
+        visitNode(node, visit);
 }
 
 void forEachTensorProto(ModelProto& model, const TensorVisitor& visit)
 {
-    visitGraph(*model.mutable_graph(), visit);
+    forEachTensorProto(*model.mutable_graph(), visit);
     for (auto& function : *model.mutable_functions()) {
         for (NodeProto& node : *function.mutable_node())
             visitNode(node, visit);

@@ -52,8 +52,7 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
             comparison.missing.push_back(tensor.id);
         }
         done += static_cast<double>(tensor.weights());
-        if (task.progress)
-            task.progress(done / total);
+        task.report(done / total);
     }
     if (comparison.tensors.empty())
         failOn(other.mainFile(),

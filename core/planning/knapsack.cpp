@@ -41,14 +41,12 @@ Knapsack::Knapsack(const std::vector<std::vector<Option>>& items)
         m_leastCost += levels.front().cost;
         addSteps(static_cast<uint32_t>(m_levels.size() - 1));
     }
-    std::ranges::stable_sort(m_steps, std::greater(),
-                             [](const Step& step) { return step.gain / static_cast<double>(step.cost); });
+    std::ranges::stable_sort(m_steps, std::greater(), &Step::slope);
 }
 
 void Knapsack::addSteps(uint32_t item)
 {
     const std::vector<Level>& levels = m_levels[item];
-    const auto slope = [](const Step& step) { return step.gain / static_cast<double>(step.cost); };
     const auto stepOf = [&](size_t from, size_t to) {
         return Step{item, static_cast<uint16_t>(from), static_cast<uint16_t>(to), levels[to].cost - levels[from].cost,
                     levels[from].damage - levels[to].damage};
@@ -56,7 +54,7 @@ void Knapsack::addSteps(uint32_t item)
     const size_t first = m_steps.size();
     for (size_t to = 1; to < levels.size(); ++to) {
         Step step = stepOf(to - 1, to);
-        for (; m_steps.size() > first && slope(step) > slope(m_steps.back()); m_steps.pop_back())
+        for (; m_steps.size() > first && step.slope() > m_steps.back().slope(); m_steps.pop_back())
             step = stepOf(m_steps.back().from, to);
         m_steps.push_back(step);
     }

@@ -46,6 +46,8 @@ private:
         uint16_t to = 0;
         uint64_t cost = 0;
         double gain = 0;
+
+        double slope() const { return gain / static_cast<double>(cost); }
     };
 
     struct Branch;

@@ -26,6 +26,13 @@ Skip skipOf(const Tensor& tensor, const Tier& tier, std::string_view why)
     return {tensor.id, fmt::format("cannot be {}: {}", tier.name, why)};
 }
 
+Skip fallbackSkipOf(const Tensor& tensor, const PresetChoice& choice)
+{
+    return {tensor.id,
+            fmt::format("{} in place of {}: {}", choice.tier ? choice.tier->name : "left alone", choice.wanted->name,
+                        choice.why)};
+}
+
 Plan emptyPlan(const Model& model)
 {
     return {std::vector<Assignment>(model.tensors().size())};
@@ -62,9 +69,7 @@ Skips applyPreset(const Model& model, const Preset& preset, Plan& plan)
         const Tensor& tensor = model.tensors()[plan.tensors.size()];
         plan.tensors.push_back({choice.tier});
         if (choice.tier != choice.wanted)
-            fallbacks.push_back({tensor.id,
-                                 fmt::format("{} in place of {}: {}", choice.tier ? choice.tier->name : "left alone",
-                                             choice.wanted->name, choice.why)});
+            fallbacks.push_back(fallbackSkipOf(tensor, choice));
     }
     return fallbacks;
 }

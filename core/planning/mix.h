@@ -13,6 +13,8 @@ struct Skip {
 using Skips = std::vector<Skip>;
 
 Skip skipOf(const Tensor& tensor, const Tier& tier, std::string_view why);
+/// For a choice whose tier is not the wanted one.
+Skip fallbackSkipOf(const Tensor& tensor, const PresetChoice& choice);
 
 /// The plan that leaves every tensor alone.
 Plan emptyPlan(const Model& model);

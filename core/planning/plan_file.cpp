@@ -179,7 +179,7 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
     Skips skips;
     for (const PlanFile::Entry& entry : file.tensors) {
         if (const Tensor* tensor = model.find(entry.id))
-            loaded.tensors[static_cast<size_t>(tensor - model.tensors().data())] = {
+            loaded.tensors[model.indexOf(*tensor)] = {
                 entry.tier.empty() ? nullptr : tierFor(entry.tier, "tensor " + entry.id), entry.pinned};
         else
             skips.push_back({printable(entry.id), "is in the plan but not in the model"});

@@ -6,6 +6,13 @@
 
 namespace tierscope {
 
+std::vector<FileSize> Preview::downloadedFiles() const
+{
+    std::vector<FileSize> all = files;
+    all.insert(all.end(), companions.begin(), companions.end());
+    return all;
+}
+
 Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::path& output)
 {
     Preview preview;

@@ -36,6 +36,8 @@ struct Preview {
     std::string loadLine;
     std::optional<Runtime> runtime;
 
+    /// What `download` is the sum of: the files, then the companions.
+    std::vector<FileSize> downloadedFiles() const;
     bool namesSource() const { return layout.files.empty(); }
 };
 

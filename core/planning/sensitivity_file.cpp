@@ -54,8 +54,7 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
     const nlohmann::json tensors = fields.get(root, "tensors", nlohmann::json::object());
     for (const auto& [id, entry] : tensors.items()) {
         if (const Tensor* tensor = model.find(id))
-            result.tensors[static_cast<size_t>(tensor - model.tensors().data())] =
-                readSensitivity(entry, id, model.family(), path);
+            result.tensors[model.indexOf(*tensor)] = readSensitivity(entry, id, model.family(), path);
         else
             strangers.push_back(printable(id));
     }

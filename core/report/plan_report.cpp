@@ -52,10 +52,8 @@ std::string PlanReport::asText() const
     for (const TierShare& share : preview.shares)
         shares.push_back({share.name, std::to_string(share.tensors), formatBytes(share.bytes)});
     std::vector<TextRow> files;
-    for (const auto* list : {&preview.files, &preview.companions}) {
-        for (const FileSize& file : *list)
-            files.push_back({printable(file.path.string()), fmt::format("{} bytes", file.bytes)});
-    }
+    for (const FileSize& file : preview.downloadedFiles())
+        files.push_back({printable(file.path.string()), fmt::format("{} bytes", file.bytes)});
 
     std::string text = alignedTable(shares, "lr") + "\n" + alignedTable(files, "lr");
     text += fmt::format("Download: {} ({}), {} bits per weight\n", formatBytes(preview.download),

@@ -12,6 +12,10 @@ def by_id(report):
     return {tensor["id"]: tensor for tensor in report["tensors"]}
 
 
+def tiers_of(report):
+    return {tensor["id"]: tensor["tier"] for tensor in report["tensors"]}
+
+
 def refusal(*words, status=1, **options):
     """The one line that a refused command prints."""
     result = run(CLI, *words, check=False, **options)

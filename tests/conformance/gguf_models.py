@@ -74,6 +74,10 @@ def stored(path):
     return {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
 
 
+def payloads(*paths):
+    return {name: bytes(tensor.data) for path in paths for name, tensor in stored(path).items()}
+
+
 def metadata(path):
     fields = gguf.GGUFReader(path).fields
     return {key: (field.types, field.contents()) for key, field in fields.items() if not key.startswith("GGUF.")}

@@ -6,15 +6,11 @@ import re
 
 import numpy as np
 import pytest
-from checks import by_id, export_as_previewed, refusal
+from checks import by_id, export_as_previewed, refusal, tiers_of
 from gguf_models import weights, write, write_llama
 from test_importance import importance, write_legacy
 
 from support.programs import ROOT, tierscope
-
-
-def tiers_of(report):
-    return {tensor["id"]: tensor["tier"] for tensor in report["tensors"]}
 
 
 def smallest(model, *options):

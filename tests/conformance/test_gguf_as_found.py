@@ -10,13 +10,9 @@ import gguf
 import numpy as np
 import pytest
 from checks import by_id, check_figures, export_as_previewed, refusal
-from gguf_models import decoded, metadata, stored, text, weights, write, write_llama, write_raw
+from gguf_models import decoded, metadata, payloads, stored, text, weights, write, write_llama, write_raw
 
 from support.programs import CLI, run, tierscope
-
-
-def payloads(*paths):
-    return {name: bytes(tensor.data) for path in paths for name, tensor in stored(path).items()}
 
 
 @pytest.mark.parametrize("alignment", [32, 4096])

@@ -12,7 +12,7 @@ import gguf
 import numpy as np
 import pytest
 from checks import by_id, refusal
-from gguf_models import stored
+from gguf_models import stored, write
 from letter_scores import QUESTIONS, check_answer_scores, prompts_of
 
 from support.programs import CLI, divergence, run, tierscope, write_baseline
@@ -109,15 +109,15 @@ def test_answers_are_those_of_llama_debugs_logits(real, tmp_path):
 def test_an_encoder_is_scored_by_cosine(sample, tmp_path, monkeypatch):
     monkeypatch.setenv("LLAMA_API_KEY", "meant for another server")
     monkeypatch.setenv("LLAMA_ARG_API_PREFIX", "/elsewhere")
-    reader, source = gguf.GGUFReader(sample), tmp_path / "encoder.gguf"
-    writer = gguf.GGUFWriter(source, "llama")
-    for key, field in reader.fields.items():
-        if not key.startswith(("GGUF.", "general.architecture")):
-            writer.add_key_value(key, field.contents(), field.types[0], field.types[-1])
-    writer.add_pooling_type(gguf.PoolingType.MEAN)
-    for tensor in reader.tensors:
-        writer.add_tensor(tensor.name, tensor.data)
-    writer.write_header_to_file(), writer.write_kv_data_to_file(), writer.write_tensors_to_file(), writer.close()
+    reader = gguf.GGUFReader(sample)
+
+    def describe(writer):
+        for key, field in reader.fields.items():
+            if not key.startswith(("GGUF.", "general.architecture")):
+                writer.add_key_value(key, field.contents(), field.types[0], field.types[-1])
+        writer.add_pooling_type(gguf.PoolingType.MEAN)
+
+    source = write(tmp_path / "encoder.gguf", {tensor.name: tensor.data for tensor in reader.tensors}, describe)
     plans = [tmp_path / f"{preset}.json" for preset in ("Q8_0", "Q2_K")]
     for plan in plans:
         tierscope("plan", source, "--preset", plan.stem, "-o", plan)

@@ -5,8 +5,8 @@ import shlex
 
 import numpy as np
 import pytest
-from checks import random_tiers, refusal
-from gguf_models import metadata, stored, weights, write, write_llama
+from checks import random_tiers, refusal, tiers_of
+from gguf_models import metadata, payloads, stored, weights, write, write_llama
 from test_importance import importance, write_legacy
 
 from support.programs import CLI, run, settings, tierscope
@@ -23,7 +23,7 @@ def dry_run_types(model, preset, *options):
 
 
 def planned(model, *mix):
-    return {tensor["id"]: tensor["tier"] for tensor in tierscope("plan", model, *mix)["tensors"]}
+    return tiers_of(tierscope("plan", model, *mix))
 
 
 def written_types(path):
@@ -168,9 +168,7 @@ def test_a_split_export_loads_in_llama_cpp_and_merges_to_the_same_tensors(tmp_pa
     assert str(first) in report["load"]
     np.testing.assert_array_equal(logits(first), logits(whole))
     run("llama-gguf-split", "--merge", first, tmp_path / "merged.gguf")
-    assert {name: bytes(each.data) for name, each in stored(tmp_path / "merged.gguf").items()} == {
-        name: bytes(each.data) for name, each in stored(whole).items()
-    }
+    assert payloads(tmp_path / "merged.gguf") == payloads(whole)
     run("llama-gguf-split", "--split-max-tensors", 9, "--no-tensor-first-split", whole, tmp_path / "theirs")
     tierscope("export", sorted(tmp_path.glob("theirs-*"))[3], "--preset", "Q4_K_M", "-o", tmp_path / "back.gguf")
     assert (tmp_path / "back.gguf").read_bytes() == whole.read_bytes()

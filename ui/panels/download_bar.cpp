@@ -125,10 +125,8 @@ void DownloadBar::showPreview()
     m_size->setText(qs(formatBytes(preview->download)));
     m_size->setAccessibleDescription(exactBytes(preview->download));
     QStringList files;
-    for (const auto* list : {&preview->files, &preview->companions}) {
-        for (const FileSize& file : *list)
-            files.append(pathText(file.path.filename()) + ": " + exactBytes(file.bytes));
-    }
+    for (const FileSize& file : preview->downloadedFiles())
+        files.append(pathText(file.path.filename()) + ": " + exactBytes(file.bytes));
     m_size->setToolTip(plainTooltip(files.join('\n'), exactBytes(preview->download)));
     m_saving->setText(qs(describeSaving(m_document.model(), *preview)));
     setTone(m_saving, Tone::Muted);

@@ -119,10 +119,8 @@ void DownloadPanel::refresh()
     const Model& model = m_document.model();
     for (QTreeWidget* list : {m_files, m_tiers, m_roles, m_memory})
         list->clear();
-    for (const auto* list : {&preview->files, &preview->companions}) {
-        for (const FileSize& file : *list)
-            addSize(m_files, pathText(file.path.filename()), file.bytes);
-    }
+    for (const FileSize& file : preview->downloadedFiles())
+        addSize(m_files, pathText(file.path.filename()), file.bytes);
     m_runtime->setVisible(preview->runtime.has_value());
     if (const std::optional<Runtime>& runtime = preview->runtime)
         m_runtime->setText(tr("A page also fetches its runtime: %1 (%2). %3")

@@ -112,8 +112,9 @@ void QualityPanel::showResults()
     QStringList warnings;
     for (const std::string& failure : m_evaluation.failures)
         warnings.append(qs(failure));
-    for (const TextRow& row : isEmpty ? std::vector<TextRow>() : evaluationTable(m_evaluation)) {
-        const bool isHeader = row.front() == "Model" && row[1] == "Size";
+    const std::vector<TextRow> table = isEmpty ? std::vector<TextRow>() : evaluationTable(m_evaluation);
+    for (const TextRow& row : table) {
+        const bool isHeader = &row == &table.front();
         QTreeWidgetItem* item = isHeader ? new QTreeWidgetItem : new QTreeWidgetItem(m_table);
         for (int column = 0; const std::string& text : row) {
             item->setText(column, qs(text));

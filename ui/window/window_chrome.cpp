@@ -10,7 +10,6 @@
 
 #include <QActionGroup>
 #include <QDockWidget>
-#include <QFileDialog>
 #include <QHBoxLayout>
 #include <QMenuBar>
 #include <QMessageBox>
