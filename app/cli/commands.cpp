@@ -85,7 +85,7 @@ void runTiers(const Arguments& arguments)
 
 void runInspect(const Arguments& arguments)
 {
-    Mix mix = openWithOptions(arguments);
+    Mix mix = withOptions(openModel(arguments.model), arguments);
     const Model& model = *mix.model;
     const PlanOptions& options = mix.plan.options;
     MatrixReport report{model, tiersToInspect(arguments, model), options.blockSize, {}, mix.notes};

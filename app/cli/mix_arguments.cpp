@@ -108,9 +108,9 @@ Tiers tiersNamed(const Model& model, const std::vector<std::string>& names)
     return tiers;
 }
 
-Mix openWithOptions(const Arguments& arguments)
+Mix withOptions(ModelPtr opened, const Arguments& arguments)
 {
-    Mix mix{openModel(arguments.model)};
+    Mix mix{std::move(opened)};
     const Model& model = *mix.model;
     mix.plan = emptyPlan(model);
     mix.notes = model.notes();
@@ -137,7 +137,7 @@ Mix openWithOptions(const Arguments& arguments)
 
 Mix openWithMix(const Arguments& arguments)
 {
-    Mix mix = openWithOptions(arguments);
+    Mix mix = withOptions(openModel(arguments.model), arguments);
     const Model& model = *mix.model;
     const bool isBare =
         arguments.plan.empty() && arguments.recipe.empty() && arguments.settings.empty() && arguments.fit.empty();

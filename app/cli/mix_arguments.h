@@ -18,7 +18,7 @@ struct Mix {
 };
 
 /// Applies --plan and the encoding options only.
-Mix openWithOptions(const Arguments& arguments);
+Mix withOptions(ModelPtr opened, const Arguments& arguments);
 Mix openWithMix(const Arguments& arguments);
 
 std::optional<Cache> cacheFor(const Arguments& arguments);

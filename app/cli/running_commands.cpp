@@ -67,7 +67,7 @@ void runEval(const Arguments& arguments)
         if (looksLikePlan(path)) {
             Arguments withPlan = arguments;
             withPlan.plan = path;
-            const Mix mix = openWithOptions(withPlan);
+            const Mix mix = withOptions(model, withPlan);
             candidate.plan = mix.plan;
             printNotes(describeSkips(mix.skipped));
             printNotes(mix.notes);
@@ -79,7 +79,7 @@ void runEval(const Arguments& arguments)
     const std::unique_ptr<Runner> runner = startRunner(*model, arguments);
     const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache,
                                     arguments.leastSpeed};
-    const Evaluation evaluation = evaluate(*model, candidates, *runner, std::move(workload), options,
+    const Evaluation evaluation = evaluate(model, candidates, *runner, std::move(workload), options,
                                            ProgressLine("Evaluating").watch(arguments.task));
     std::cout << (arguments.json ? evaluationAsJson(evaluation) : evaluationAsText(evaluation));
     for (const Evaluation::Result& result : evaluation.results)
@@ -90,7 +90,7 @@ void runEval(const Arguments& arguments)
 
 void runMeasure(const Arguments& arguments)
 {
-    const Mix mix = openWithOptions(arguments);
+    const Mix mix = withOptions(openModel(arguments.model), arguments);
     const Model& model = *mix.model;
     const Workload workload = workloadFor(arguments, Purpose::Sensitivity);
     const std::unique_ptr<Runner> runner = startRunner(model, arguments);

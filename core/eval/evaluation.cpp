@@ -74,9 +74,10 @@ std::vector<std::string> Evaluation::warnings(const Result& result) const
     return lines;
 }
 
-Evaluation evaluate(const Model& model, const std::vector<Candidate>& candidates, Runner& runner, Workload workload,
-                    const EvaluationOptions& options, const Task& task)
+Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& candidates, Runner& runner,
+                    Workload workload, const EvaluationOptions& options, const Task& task)
 {
+    const Model& model = *original;
     for (const Candidate& candidate : candidates) {
         if (candidate.file && candidate.file->family() != model.family())
             failOn(candidate.file->mainFile(),
@@ -92,7 +93,7 @@ Evaluation evaluate(const Model& model, const std::vector<Candidate>& candidates
         return task.part(static_cast<double>(number) / turns, static_cast<double>(number + 1) / turns);
     };
 
-    Candidate baseline{printable(model.mainFile().filename().string()), ModelPtr(ModelPtr(), &model)};
+    Candidate baseline{printable(model.mainFile().filename().string()), original};
     if (evaluation.baselineIsEightBit)
         baseline = {fmt::format("{} as {}", baseline.name, eightBitTier(model).name), nullptr,
                     uniformPlan(model, eightBitTier(model))};

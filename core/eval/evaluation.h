@@ -47,7 +47,7 @@ struct Evaluation {
 };
 
 /// It is an Error if no candidate can be scored.
-Evaluation evaluate(const Model& model, const std::vector<Candidate>& candidates, Runner& runner, Workload workload,
-                    const EvaluationOptions& options, const Task& task);
+Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& candidates, Runner& runner,
+                    Workload workload, const EvaluationOptions& options, const Task& task);
 
 } // namespace tierscope

@@ -116,8 +116,9 @@ NoiseScores scoreTensors(const ArrayOutputs& theirs, const ArrayOutputs& ours, c
         if (signal == 0)
             continue;
         ++scores.outputs;
-        scores.mean += dotOf(noise, noise) / signal;
-        scores.worst = std::max(scores.worst, dotOf(noise, noise) / signal);
+        const double ratio = dotOf(noise, noise) / signal;
+        scores.mean += ratio;
+        scores.worst = std::max(scores.worst, ratio);
     }
     if (scores.outputs == 0)
         failOn(baseline.model, "on these inputs it gives no float output but zeros, so there is no signal to compare");

@@ -116,12 +116,13 @@ private slots:
         const auto damageShown = [](Driver& user) {
             return user.cell(user.row("blk.1.attn_v.weight"), "Q4_K").data().toString();
         };
+        QString fromPriors;
         QString measured;
         {
             Driver user;
             openTradeOff(user, sampleModelPath());
             user.choose("figure", "Predicted damage");
-            const QString fromPriors = damageShown(user);
+            fromPriors = damageShown(user);
             chooseFile(user, "measureWorkload", "A text file…", shortText());
             user.withFile(folder / "s.json", [&] { user.fromMenu("Quickly…", [&] { user.click("measureMenu"); }); });
             user.waitForText("measureRun", "will take about");
@@ -134,6 +135,9 @@ private slots:
         Driver user;
         openTradeOff(user, folder / "plan.json");
         QCOMPARE(damageShown(user), measured);
+        user.fromMenu("Use the priors", [&] { user.click("measureMenu"); });
+        user.waitForText("damageBasis", "from priors");
+        QCOMPARE(damageShown(user), fromPriors);
     }
 
     void qualityScoresPlansSideBySideAndCanBeCancelled()

@@ -88,7 +88,7 @@ void QualityPanel::run(const std::vector<Candidate>& candidates, const QStringLi
             for (const QString& file : files)
                 all.push_back({printable(pathOf(file).filename().string()), openModel(pathOf(file))});
             Workload workload = loadWorkload(request, Purpose::Evaluation);
-            return evaluate(*model, all, *runnerFor(*model, {}, task), std::move(workload),
+            return evaluate(model, all, *runnerFor(*model, {}, task), std::move(workload),
                             {preferences.baseline, true, preferences.speedBudget}, task);
         },
         [this](Evaluation evaluation) { receive(std::move(evaluation)); });

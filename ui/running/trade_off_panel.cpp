@@ -146,9 +146,7 @@ void TradeOffPanel::fillMeasureMenu(QMenu& menu)
         ->setToolTip(plainTooltip(tr("Runs the model once for each tensor.")));
     menu.addSeparator();
     menu.addAction(tr("&Open a sensitivity file…"), this, &TradeOffPanel::openSensitivities);
-    menu.addAction(
-            tr("Use the &priors"), this,
-            [this] { m_document.setDamage(tr("Use the priors"), std::make_shared<DamageModel>(m_document.model())); })
+    menu.addAction(tr("Use the &priors"), this, &TradeOffPanel::usePriors)
         ->setEnabled(m_document.damage().measured() != nullptr);
 }
 
@@ -232,6 +230,14 @@ void TradeOffPanel::openSensitivities()
             return std::make_shared<const DamageModel>(*model, readSensitivityFile(path, *model));
         },
         [this](DamageModelPtr damage) { m_document.setDamage(tr("Use a sensitivity file"), std::move(damage)); });
+}
+
+void TradeOffPanel::usePriors()
+{
+    // The priors read the final norm from the file.
+    m_run->start(
+        [model = m_document.sharedModel()](const Task&) { return std::make_shared<const DamageModel>(*model); },
+        [this](DamageModelPtr damage) { m_document.setDamage(tr("Use the priors"), std::move(damage)); });
 }
 
 } // namespace tierscope::ui

@@ -35,6 +35,7 @@ private:
     void showBasis();
     void measure(bool isThorough);
     void openSensitivities();
+    void usePriors();
 
     Document& m_document;
     TradeOff* m_tradeOff;
