@@ -7,15 +7,16 @@ foreach(file IN LISTS built_in)
     file(READ ${file} ${name})
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${built_in})
-configure_file(${PROJECT_SOURCE_DIR}/cmake/built_in.cpp.in eval/built_in.cpp @ONLY)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/built_in.cpp.in runtimes/built_in.cpp @ONLY)
 
-add_library(tierscope_core STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/eval/built_in.cpp)
+add_library(tierscope_core STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
 target_include_directories(tierscope_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tierscope_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR}
-    ${CSV_INCLUDE_DIR})
+    ${CSV_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(tierscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json hwy::hwy Threads::Threads
-    PRIVATE onnx_proto protobuf::libprotobuf ${XXHASH_LIBRARY} ${CSV_LIBRARY} PkgConfig::HTTPLIB ${CMAKE_DL_LIBS})
+    PRIVATE onnx_proto protobuf::libprotobuf ${XXHASH_LIBRARY} ${CSV_LIBRARY} PkgConfig::HTTPLIB PkgConfig::RE2
+        Boost::headers ${CMAKE_DL_LIBS})
 # The kernels keep vectors in arrays, which the scalable targets forbid. SSSE3 would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

@@ -23,7 +23,7 @@ ensure_packages() {
 ensure_build_packages() {
     ensure_packages g++ cmake ninja-build ccache qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-inter \
         libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev \
-        libxxhash-dev libcsv-dev libcpp-httplib-dev pkgconf
+        libxxhash-dev libcsv-dev libcpp-httplib-dev libre2-dev libutfcpp-dev libboost1.81-dev pkgconf
 }
 
 ensure_sanitizer_packages() {

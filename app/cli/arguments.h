@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/task.h"
+#include "actions/make_mix.h"
 
 #include <optional>
 #include <string>
@@ -25,18 +25,7 @@ struct Arguments {
     std::string recipeOutput;
     std::optional<uint64_t> context;
 
-    std::string plan;
-    std::string preset;
-    std::string recipe;
-    std::vector<std::string> settings;
-    std::string fit;
-    std::vector<std::string> allowed;
-    std::string sensitivity;
-    std::string split;
-
-    std::string importance;
-    std::optional<size_t> blockSize;
-    std::string compute;
+    MixRequest mix;
 
     std::vector<std::string> others;
     std::string text;
@@ -53,6 +42,9 @@ struct Arguments {
 
     Task task;
 };
+
+/// To stderr, a line each.
+void printNotes(const std::vector<std::string>& notes);
 
 // commands.cpp
 void runTiers(const Arguments& arguments);

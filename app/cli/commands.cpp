@@ -1,16 +1,16 @@
+#include "actions/export_mix.h"
+#include "actions/inspect.h"
+#include "actions/open.h"
+#include "actions/recipes.h"
 #include "base/error.h"
-#include "base/json_file.h"
 #include "base/text.h"
-#include "cli/mix_arguments.h"
+#include "cli/arguments.h"
 #include "cli/progress_line.h"
-#include "export/exporter.h"
-#include "formats/formats.h"
-#include "formats/runtimes.h"
 #include "planning/plan_file.h"
 #include "report/comparison_report.h"
-#include "report/matrix_report.h"
 #include "report/plan_report.h"
 #include "report/tier_report.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -43,18 +43,21 @@ uint64_t parseCount(const std::string& text)
     return static_cast<uint64_t>(std::llround(count));
 }
 
-Preview previewFor(const Arguments& arguments, Mix& mix)
+Mix mixOf(const Arguments& arguments)
 {
-    Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
-    append(mix.notes, preview.notes);
-    return preview;
+    return makeMix(openModel(arguments.model), arguments.mix, ProgressLine("Measuring").watch(arguments.task));
 }
 
 void printReport(const Arguments& arguments, const Mix& mix, const Preview& preview, std::optional<bool> written)
 {
-    const PlanReport report{
-        *mix.model, mix.plan, preview, mix.skipped, mix.notes, written, arguments.context.value_or(kUsualContext),
-        mix.damage};
+    const PlanReport report{*mix.model,
+                            mix.plan,
+                            preview,
+                            mix.skipped,
+                            mix.notes,
+                            written,
+                            arguments.context.value_or(kUsualContext),
+                            mix.predictedDamage};
     print(arguments.json ? report.asJson() : report.asText(), !arguments.json, mix.notes);
 }
 
@@ -65,13 +68,18 @@ Tiers tiersToInspect(const Arguments& arguments, const Model& model)
         return tiersNamed(model, arguments.tiers);
     Tiers tiers;
     std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), [&](const Tier* tier) {
-        return all
-            || (arguments.json || arguments.csv ? tier->use != Tier::Use::Grid : tier->isShownFirst(model.family()));
+        return all || (arguments.json || arguments.csv ? !tier->isGrid() : tier->shown == Tier::Shown::Always);
     });
     return tiers;
 }
 
 } // namespace
+
+void printNotes(const std::vector<std::string>& notes)
+{
+    for (const std::string& note : notes)
+        std::cerr << note << '\n';
+}
 
 void runTiers(const Arguments& arguments)
 {
@@ -85,38 +93,10 @@ void runTiers(const Arguments& arguments)
 
 void runInspect(const Arguments& arguments)
 {
-    Mix mix = withOptions(openModel(arguments.model), arguments);
-    const Model& model = *mix.model;
-    const PlanOptions& options = mix.plan.options;
-    MatrixReport report{model, tiersToInspect(arguments, model), options.blockSize, {}, mix.notes};
-    if (!mix.sensitivities.empty()) {
-        report.damage = std::make_shared<DamageModel>(model, readSensitivityFile(mix.sensitivities, model));
-        append(report.notes, report.damage->notes(options));
-    }
-    Analysis analysis(mix.model, cacheFor(arguments));
-    std::vector<std::string> nonFinite;
-    try {
-        ProgressLine progress(arguments.exact ? "Measuring" : "Estimating");
-        const double total = std::max(static_cast<double>(model.weights()), 1.0);
-        double done = 0;
-        for (size_t index = 0; index < model.tensors().size(); ++index) {
-            const auto weights = static_cast<double>(model.tensors()[index].weights());
-            while (arguments.exact ? analysis.refine(index, report.tiers, options, arguments.task)
-                                   : analysis.estimate(index, report.tiers, options, arguments.task))
-                progress.show((done + analysis.refinedShare(index) * weights) / total);
-            done += weights;
-            if (const auto& statistics = report.rows.emplace_back(analysis.row(index, options)).statistics;
-                statistics && statistics->nonFinite > 0)
-                nonFinite.push_back(model.tensors()[index].id);
-        }
-    } catch (const Cancelled&) {
-        analysis.saveToCache();
-        throw;
-    }
-    analysis.saveToCache();
-    if (!nonFinite.empty())
-        report.notes.push_back(fmt::format("There are NaN or infinite weights in {}, which only float tiers can store.",
-                                           listOf(nonFinite)));
+    const Mix mix = startMix(openModel(arguments.model), arguments.mix);
+    const MatrixReport report =
+        inspectMix(mix, tiersToInspect(arguments, *mix.model), arguments.exact, arguments.mix.cache,
+                   ProgressLine(arguments.exact ? "Measuring" : "Estimating").watch(arguments.task));
     if (arguments.json || arguments.csv)
         print(arguments.json ? report.asJson() : report.asCsv(), false, report.notes);
     else
@@ -125,8 +105,9 @@ void runInspect(const Arguments& arguments)
 
 void runPlan(const Arguments& arguments)
 {
-    Mix mix = openWithMix(arguments);
-    const Preview preview = previewFor(arguments, mix);
+    Mix mix = mixOf(arguments);
+    const Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
+    append(mix.notes, preview.notes);
     if (!arguments.planOutput.empty())
         writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots, mix.sensitivities);
     printReport(arguments, mix, preview, std::nullopt);
@@ -134,24 +115,19 @@ void runPlan(const Arguments& arguments)
 
 void runExport(const Arguments& arguments)
 {
-    Mix mix = openWithMix(arguments);
-    const Preview preview = previewFor(arguments, mix);
-    if (!preview.namesSource()) {
-        if (std::error_code ignored; arguments.output.ends_with('/'))
-            std::filesystem::create_directories(arguments.output, ignored);
-        ProgressLine progress("Exporting");
-        append(mix.notes, exportModel(*mix.model, mix.plan, preview, arguments.force, progress.watch(arguments.task)));
-    }
+    Mix mix = mixOf(arguments);
+    const PreparedExport prepared = prepareExport(mix.model, mix.plan, arguments.output);
+    const Preview& preview = prepared.preview;
+    append(mix.notes, preview.notes);
+    append(mix.notes, exportMix(prepared, arguments.force, ProgressLine("Exporting").watch(arguments.task)));
     printReport(arguments, mix, preview, !preview.namesSource());
 }
 
 void runRecipe(const Arguments& arguments)
 {
-    const Mix mix = openWithMix(arguments);
+    const Mix mix = mixOf(arguments);
     const std::string& file = arguments.recipeOutput;
-    RecipeReport recipe = recipeFor(*mix.model, mix.plan, file.empty() ? "recipe.txt" : file);
-    if (!file.empty())
-        writeRecipe(*mix.model, mix.plan, recipe, file);
+    RecipeReport recipe = makeRecipe(*mix.model, mix.plan, file);
     recipe.skipped.insert(recipe.skipped.begin(), mix.skipped.begin(), mix.skipped.end());
     std::vector<std::string> notes = mix.notes;
     append(notes, recipe.notes);

@@ -1,7 +1,8 @@
+#include "actions/running.h"
 #include "base/error.h"
-#include "base/platform.h"
+#include "base/stop_scope.h"
 #include "cli/arguments.h"
-#include "eval/baseline.h"
+#include "platform/system.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -24,11 +25,13 @@ void addEverywhere(CLI::App& command, Arguments& arguments)
 }
 
 /// An empty value is most often a script's unset variable, and must not pass for an absent option.
-CLI::Option* addText(CLI::App& command, const char* name, std::string& value, const char* kind, const char* help)
+template <typename Text>
+CLI::Option* addText(CLI::App& command, const char* name, Text& value, const char* kind, const char* help)
 {
-    return command.add_option(name, value, help)->type_name(kind)->check([](const std::string& text) {
-        return text.empty() ? "it is empty" : "";
-    });
+    return command.add_option_function<std::string>(
+                      name, [&value](const std::string& text) { value = text; }, help)
+        ->type_name(kind)
+        ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
 }
 
 void addModel(CLI::App& command, Arguments& arguments)
@@ -38,14 +41,16 @@ void addModel(CLI::App& command, Arguments& arguments)
 
 void addEncoding(CLI::App& command, Arguments& arguments)
 {
-    addText(command, "--imatrix", arguments.importance, "FILE", "An importance matrix from llama-imatrix")
+    addText(command, "--imatrix", arguments.mix.importance, "FILE", "An importance matrix from llama-imatrix")
         ->group("Encoding");
-    command.add_option("--block-size", arguments.blockSize, "Weights per block of ONNX q4 and q4z (default: 32)")
-        ->check(CLI::IsMember(std::vector(kBlockSizes.begin(), kBlockSizes.end())))
-        ->group("Encoding");
-    command.add_option("--compute", arguments.compute, "The arithmetic of an ONNX graph (default: the preset's)")
-        ->transform(CLI::IsMember({"fp32", "fp16"}, CLI::ignore_case))
-        ->group("Encoding");
+    for (const Option* option : allOptions()) {
+        const auto choose = [&arguments, option](const std::string& text) {
+            arguments.mix.options.emplace_back(option, option->findChoice(text).value_or(0));
+        };
+        command.add_option_function<std::string>(option->flag(), choose, std::string(option->sentence))
+            ->transform(CLI::IsMember(option->choices, CLI::ignore_case))
+            ->group("Encoding");
+    }
 }
 
 CLI::Option* addList(CLI::App& command, const char* name, std::vector<std::string>& values, const char* help)
@@ -55,25 +60,26 @@ CLI::Option* addList(CLI::App& command, const char* name, std::vector<std::strin
 
 CLI::Option* addSensitivity(CLI::App& command, Arguments& arguments, const char* help)
 {
-    return addText(command, "--sensitivity", arguments.sensitivity, "FILE", help);
+    return addText(command, "--sensitivity", arguments.mix.sensitivities, "FILE", help);
 }
 
 void addMix(CLI::App& command, Arguments& arguments)
 {
     const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4f16 for ONNX)";
-    addText(command, "--plan", arguments.plan, "FILE", "Start from a saved plan")->group(group);
-    addText(command, "--preset", arguments.preset, "NAME",
+    addText(command, "--plan", arguments.mix.plan, "FILE", "Start from a saved plan")->group(group);
+    addText(command, "--preset", arguments.mix.preset, "NAME",
             "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
         ->group(group);
-    addText(command, "--recipe", arguments.recipe, "FILE", "A tensor type file of llama-quantize")->group(group);
+    addText(command, "--recipe", arguments.mix.recipe, "FILE", "A tensor type file of llama-quantize")->group(group);
     command
-        .add_option("--set", arguments.settings, "Give a tier to the tensors that match, and pin them; later ones win")
+        .add_option("--set", arguments.mix.settings,
+                    "Give a tier to the tensors that match, and pin them; later ones win")
         ->type_name("GLOB=TIER")
         ->allow_extra_args(false)
         ->group(group);
-    addText(command, "--fit", arguments.fit, "SIZE", "The least predicted damage within 350MB, 1.5GiB or 4.2bpw")
+    addText(command, "--fit", arguments.mix.fit, "SIZE", "The least predicted damage within 350MB, 1.5GiB or 4.2bpw")
         ->group(group);
-    addList(command, "--allow", arguments.allowed,
+    addList(command, "--allow", arguments.mix.allowed,
             "The tiers to fit with (default: no ternary, 1-bit, FP4 or grid tiers)")
         ->needs("--fit")
         ->group(group);
@@ -83,7 +89,7 @@ void addMix(CLI::App& command, Arguments& arguments)
 
 void addSplit(CLI::App& command, Arguments& arguments)
 {
-    addText(command, "--split", arguments.split, "SIZE", "The most in one file, such as 2GB");
+    addText(command, "--split", arguments.mix.split, "SIZE", "The most in one file, such as 2GB");
 }
 
 template <size_t count>
@@ -155,7 +161,7 @@ int run(int count, char** words)
     CLI::App& inspect = addCommand("inspect", "Show each tensor's size and error at each tier", runInspect);
     addModel(inspect, arguments);
     addEncoding(inspect, arguments);
-    addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all' to add libggml's slow ones");
+    addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all' to add the grid tiers");
     addSensitivity(inspect, arguments, "Add each cell's predicted damage to JSON and CSV");
     inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
     inspect.add_flag("--csv", arguments.csv, "Print CSV")->excludes("--json");
@@ -216,6 +222,11 @@ int run(int count, char** words)
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : kBadUsage;
     }
+    arguments.mix.output = arguments.output;
+    arguments.mix.keepsSnapshots = !arguments.planOutput.empty();
+    if (!arguments.noCache)
+        arguments.mix.cache = Cache::forThisUser();
+    const StopScope scope(arguments.task.stop);
     chosen(arguments);
     if (!std::cout.flush())
         throw Error("The results could not be written to standard output.");

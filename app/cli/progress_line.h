@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/platform.h"
-#include "base/task.h"
+#include "platform/system.h"
+#include "tasks/task.h"
 
 #include <iostream>
 

@@ -1,14 +1,12 @@
 // The commands that run a model in its real runtime.
-#include "base/json_file.h"
+#include "actions/open.h"
+#include "actions/running.h"
 #include "base/text.h"
-#include "cli/mix_arguments.h"
+#include "cli/arguments.h"
 #include "cli/progress_line.h"
-#include "eval/python_environment.h"
-#include "eval/sensitivity.h"
-#include "formats/formats.h"
-#include "formats/runtimes.h"
 #include "report/evaluation_report.h"
-#include "report/plan_report.h"
+#include "runtimes/onnx/python_environment.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -21,7 +19,7 @@ Enum named(const std::array<std::string_view, count>& names, const std::string& 
     return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
 }
 
-Workload workloadFor(const Arguments& arguments, Purpose purpose)
+RunChoice runChoiceOf(const Arguments& arguments)
 {
     WorkloadRequest request{Workload::Kind::Text,
                             arguments.text,
@@ -36,15 +34,15 @@ Workload workloadFor(const Arguments& arguments, Purpose purpose)
         request.kind = Workload::Kind::Inputs;
         request.path = arguments.inputs;
     }
-    return loadWorkload(request, purpose);
+    return {request, {arguments.llamaArguments, arguments.tokenizer}};
 }
 
 /// At a terminal, offers to make the environment that an ONNX model needs.
-std::unique_ptr<Runner> startRunner(const Model& model, const Arguments& arguments)
+template <typename Action>
+auto withEnvironment(const Arguments& arguments, Action action)
 {
-    const RunnerOptions options{arguments.llamaArguments, arguments.tokenizer};
     try {
-        return runnerFor(model, options, arguments.task);
+        return action();
     } catch (const MissingEnvironment&) {
         if (!inputIsTerminal() || !errorStreamIsTerminal())
             throw;
@@ -53,7 +51,7 @@ std::unique_ptr<Runner> startRunner(const Model& model, const Arguments& argumen
             throw;
     }
     createPythonEnvironment(ProgressLine("Installing").watch(arguments.task));
-    return runnerFor(model, options, arguments.task);
+    return action();
 }
 
 } // namespace
@@ -62,25 +60,17 @@ void runEval(const Arguments& arguments)
 {
     const ModelPtr model = openModel(arguments.model);
     std::vector<Candidate> candidates;
-    for (const std::string& path : arguments.others) {
-        Candidate& candidate = candidates.emplace_back(Candidate{printable(path)});
-        if (looksLikePlan(path)) {
-            Arguments withPlan = arguments;
-            withPlan.plan = path;
-            const Mix mix = withOptions(model, withPlan);
-            candidate.plan = mix.plan;
-            printNotes(describeSkips(mix.skipped));
-            printNotes(mix.notes);
-        } else {
-            candidate.file = openModel(path);
-        }
-    }
-    Workload workload = workloadFor(arguments, Purpose::Evaluation);
-    const std::unique_ptr<Runner> runner = startRunner(*model, arguments);
+    std::vector<std::string> notes;
+    candidates.reserve(arguments.others.size());
+    for (const std::string& path : arguments.others)
+        candidates.push_back(openCandidate(model, path, notes));
+    printNotes(notes);
     const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache,
                                     arguments.leastSpeed};
-    const Evaluation evaluation = evaluate(model, candidates, *runner, std::move(workload), options,
-                                           ProgressLine("Evaluating").watch(arguments.task));
+    const Evaluation evaluation = withEnvironment(arguments, [&] {
+        return scoreCandidates(model, candidates, runChoiceOf(arguments), options,
+                               ProgressLine("Evaluating").watch(arguments.task));
+    });
     std::cout << (arguments.json ? evaluationAsJson(evaluation) : evaluationAsText(evaluation));
     for (const Evaluation::Result& result : evaluation.results)
         printNotes(arguments.json ? evaluation.warnings(result) : std::vector<std::string>());
@@ -90,14 +80,14 @@ void runEval(const Arguments& arguments)
 
 void runMeasure(const Arguments& arguments)
 {
-    const Mix mix = withOptions(openModel(arguments.model), arguments);
+    const Mix mix = startMix(openModel(arguments.model), arguments.mix);
     const Model& model = *mix.model;
-    const Workload workload = workloadFor(arguments, Purpose::Sensitivity);
-    const std::unique_ptr<Runner> runner = startRunner(model, arguments);
     const MeasureOptions options{arguments.thorough, named<Baseline>(kBaselineNames, arguments.baseline),
-                                 mix.plan.options, cacheFor(arguments), arguments.output};
-    const Sensitivities result = measureSensitivities(mix.model, *runner, workload, options,
-                                                      ProgressLine("Measuring").watch(arguments.task, true));
+                                 mix.plan.options, arguments.mix.cache, arguments.output};
+    const Sensitivities result = withEnvironment(arguments, [&] {
+        return findSensitivities(mix.model, runChoiceOf(arguments), options,
+                                 ProgressLine("Measuring").watch(arguments.task, true));
+    });
     printNotes(mix.notes);
     const auto measured =
         std::ranges::count_if(result.tensors, [](const auto& entry) { return !entry.probes.empty(); });
@@ -112,9 +102,8 @@ void runMeasure(const Arguments& arguments)
 void runImatrix(const Arguments& arguments)
 {
     const ModelPtr model = openModel(arguments.model);
-    makeImportance(*model, workloadFor(arguments, Purpose::Importance), {arguments.llamaArguments}, arguments.output,
-                   ProgressLine("Running").watch(arguments.task));
-    const auto importance = openImportance(arguments.output, *model);
+    const auto importance =
+        makeImportance(*model, runChoiceOf(arguments), arguments.output, ProgressLine("Running").watch(arguments.task));
     printNotes(importance->notes());
     if (arguments.json)
         std::cout << jsonText(

@@ -1,4 +1,4 @@
-#include "base/platform.h"
+#include "platform/system.h"
 #include "window/main_window.h"
 
 #include <QApplication>

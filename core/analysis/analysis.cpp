@@ -15,7 +15,7 @@ uint64_t keyOf(const Codec& codec, size_t tensor, const PlanOptions& options)
 /// Copied bytes and 32-bit floats lose nothing, so the statistics say all there is to say.
 bool isLossless(const Offer& offer)
 {
-    return offer.copies || (offer.codec && offer.codec->traits().key == "F32");
+    return offer.copies || (offer.codec && offer.codec->traits().isLossless);
 }
 
 } // namespace
@@ -32,30 +32,29 @@ Analysis::Analysis(ModelPtr model, std::optional<Cache> cache)
 {
 }
 
-Row Analysis::row(size_t tensor, const PlanOptions& options) const
+TensorFigures Analysis::figuresOf(size_t tensor, const PlanOptions& options) const
 {
     const Findings& findings = m_findings[tensor];
-    Row row{findings.statistics};
-    row.cells.reserve(m_model->tiers().size());
+    TensorFigures figures{findings.statistics};
+    figures.cells.reserve(m_model->tiers().size());
     for (const Tier* tier : m_model->tiers()) {
-        auto& [offer, measurement] = row.cells.emplace_back(Cell{m_model->offer(tensor, *tier, options)});
-        if (!row.statistics)
+        auto& [offer, measurement] = figures.cells.emplace_back(Cell{m_model->target().offer(tensor, *tier, options)});
+        if (!figures.statistics)
             continue;
         if (isLossless(offer)) {
-            const Subject subject{m_model->tensors()[tensor], tensor, *row.statistics, options};
-            measurement = Measurement::of({.zeros = static_cast<double>(row.statistics->zeros)}, *row.statistics,
-                                          subject.isWeighted(), true);
-        } else if (offer.codec && row.statistics->nonFinite > 0) {
+            measurement = Measurement::of({.zeros = static_cast<double>(figures.statistics->zeros)},
+                                          *figures.statistics, options.isWeighted(tensor), true);
+        } else if (offer.codec && figures.statistics->nonFinite > 0) {
             measurement = Measurement{NAN, NAN, NAN, NAN};
             if (offer.isAvailable() && !offer.codec->traits().isFloat)
-                offer.unavailable = "it " + describeNonFinite(row.statistics->nonFinite);
+                offer.unavailable = "it " + describeNonFinite(figures.statistics->nonFinite);
         } else if (offer.codec) {
             if (const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options));
                 found != findings.measurements.end())
                 measurement = found->second;
         }
     }
-    return row;
+    return figures;
 }
 
 std::vector<CodecPtr> Analysis::codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options,
@@ -66,7 +65,7 @@ std::vector<CodecPtr> Analysis::codecsLacking(size_t tensor, const Tiers& tiers,
     if (findings.statistics && findings.statistics->nonFinite > 0)
         return codecs;
     for (const Tier* tier : tiers) {
-        const Offer offer = m_model->offer(tensor, *tier, options);
+        const Offer offer = m_model->target().offer(tensor, *tier, options);
         if (!offer.codec || isLossless(offer))
             continue;
         const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options));
@@ -85,18 +84,17 @@ std::span<Workspace> Analysis::workspacesFor(const Task& task)
 Survey Analysis::survey(size_t tensor, size_t runCount, const Task& task)
 {
     Survey result = surveyTensor(m_model->tensors()[tensor], runCount, task, workspacesFor(task));
-    m_model->checkUnchanged();
+    m_model->source().checkUnchanged();
     m_findings[tensor].statistics = result.statistics;
     m_isUnsaved = true;
     return result;
 }
 
-void Analysis::record(const Subject& subject, const ExactPass& pass)
+void Analysis::record(size_t tensor, const ExactPass& pass)
 {
-    m_model->checkUnchanged();
+    m_model->source().checkUnchanged();
     for (size_t index = 0; index < pass.codecs().size(); ++index)
-        m_findings[subject.index].measurements[keyOf(*pass.codecs()[index], subject.index, subject.options)] =
-            pass.result(subject, index);
+        m_findings[tensor].measurements[keyOf(*pass.codecs()[index], tensor, pass.options())] = pass.result(index);
     m_isUnsaved = true;
 }
 
@@ -114,19 +112,19 @@ bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& opt
     const Survey found = survey(index, sampled.empty() ? 0 : runsToKeep(tensor), task);
     if (found.statistics.nonFinite > 0)
         return true;
-    const Subject subject{tensor, index, found.statistics, options};
     if (!whole.empty()) {
-        ExactPass pass(tensor, whole);
+        ExactPass pass(tensor, index, whole, options, found.statistics);
         while (!pass.isFinished())
-            pass.advance(subject, task, m_workspaces);
-        record(subject, pass);
+            pass.advance(task, m_workspaces);
+        record(index, pass);
     }
     std::map<bool, Sample> samples;
     for (const CodecPtr& codec : sampled)
-        samples.try_emplace(codec->traits().isSlow, subject, found, codec->traits().isSlow);
+        samples.try_emplace(codec->traits().isGrid, tensor, index, options, found, codec->traits().isGrid);
     std::vector<Measurement> estimates(sampled.size());
     parallelFor(task, sampled.size(), [&](size_t codec, size_t worker) {
-        estimates[codec] = samples.at(sampled[codec]->traits().isSlow).estimate(*sampled[codec], m_workspaces[worker]);
+        const TensorEncoder encoder(index, sampled[codec], options, found.statistics);
+        estimates[codec] = samples.at(sampled[codec]->traits().isGrid).estimate(encoder, m_workspaces[worker]);
     });
     for (size_t codec = 0; codec < sampled.size(); ++codec)
         m_findings[index].measurements[keyOf(*sampled[codec], index, options)] = estimates[codec];
@@ -142,20 +140,19 @@ bool Analysis::refine(size_t index, const Tiers& tiers, const PlanOptions& optio
     std::vector<CodecPtr> codecs = codecsLacking(index, tiers, options, true);
     if (codecs.empty())
         return false;
-    // Slow codecs get a pass of their own, which leaves the others' sums the same with and without them.
-    const auto isSlow = [](const CodecPtr& codec) { return codec->traits().isSlow; };
-    if (!std::ranges::all_of(codecs, isSlow))
-        std::erase_if(codecs, isSlow);
+    // Grid codecs get a pass of their own, which leaves the others' sums the same with and without them.
+    const auto isGrid = [](const CodecPtr& codec) { return codec->traits().isGrid; };
+    if (!std::ranges::all_of(codecs, isGrid))
+        std::erase_if(codecs, isGrid);
 
     auto open = m_passes.find(index);
-    if (open == m_passes.end() || open->second.options != options || open->second.pass.codecs() != codecs)
-        open = m_passes.insert_or_assign(index, OpenPass{options, {tensor, codecs}}).first;
-    ExactPass& pass = open->second.pass;
-    const Subject subject{tensor, index, *statistics, options};
-    pass.advance(subject, task, workspacesFor(task));
+    if (open == m_passes.end() || open->second.options() != options || open->second.codecs() != codecs)
+        open = m_passes.insert_or_assign(index, ExactPass(tensor, index, codecs, options, *statistics)).first;
+    ExactPass& pass = open->second;
+    pass.advance(task, workspacesFor(task));
     if (pass.isFinished()) {
         const auto finished = m_passes.extract(open);
-        record(subject, finished.mapped().pass);
+        record(index, finished.mapped());
     }
     return true;
 }
@@ -163,7 +160,7 @@ bool Analysis::refine(size_t index, const Tiers& tiers, const PlanOptions& optio
 double Analysis::refinedShare(size_t tensor) const
 {
     const auto open = m_passes.find(tensor);
-    return open == m_passes.end() ? 0 : open->second.pass.progress();
+    return open == m_passes.end() ? 0 : open->second.progress();
 }
 
 void Analysis::saveToCache()

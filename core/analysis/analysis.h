@@ -11,10 +11,13 @@ struct Cell {
 };
 
 /// One tensor at every tier, in the order of Model::tiers().
-struct Row {
+struct TensorFigures {
     std::optional<Statistics> statistics;
     std::vector<Cell> cells;
 };
+
+/// One for each tensor, and null where the analysis has not reported on it.
+using ModelFigures = std::vector<std::shared_ptr<const TensorFigures>>;
 
 /// Computes and remembers a model's measurements. It is used from one thread, and itself runs on all of a task's.
 class Analysis {
@@ -23,7 +26,7 @@ public:
     Analysis(ModelPtr model, std::optional<Cache> cache);
 
     /// What is known so far.
-    Row row(size_t tensor, const PlanOptions& options) const;
+    TensorFigures figuresOf(size_t tensor, const PlanOptions& options) const;
 
     /// Gives each of these cells a figure, if it has none. Returns whether there was anything to do.
     bool estimate(size_t index, const Tiers& tiers, const PlanOptions& options, const Task& task);
@@ -37,21 +40,16 @@ public:
     void saveToCache();
 
 private:
-    struct OpenPass {
-        PlanOptions options;
-        ExactPass pass;
-    };
-
     std::vector<CodecPtr> codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options,
                                         bool exact) const;
     Survey survey(size_t tensor, size_t runCount, const Task& task);
-    void record(const Subject& subject, const ExactPass& pass);
+    void record(size_t tensor, const ExactPass& pass);
     std::span<Workspace> workspacesFor(const Task& task);
 
     ModelPtr m_model;
     std::optional<Cache> m_cache;
     std::vector<Findings> m_findings;
-    std::map<size_t, OpenPass> m_passes;
+    std::map<size_t, ExactPass> m_passes;
     std::vector<Workspace> m_workspaces;
     bool m_isUnsaved = false;
 };

@@ -5,9 +5,10 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/output_file.h"
-#include "base/platform.h"
-#include "base/scratch.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
+#include "platform/scratch.h"
+#include "platform/system.h"
 
 #include <fmt/format.h>
 
@@ -19,7 +20,7 @@ constexpr std::string_view kCacheExtension = ".findings";
 std::string identityOf(const Model& model)
 {
     std::string identity = fmt::format("{} {} {}", TIERSCOPE_VERSION, kCodecVersion, simdTargetName());
-    for (const InputFilePtr& file : model.files())
+    for (const InputFilePtr& file : model.source().files())
         identity += " " + file->identity();
     for (const Tensor& tensor : model.tensors())
         identity += fmt::format(" {} {}x{}", tensor.id, tensor.extents.rows, tensor.extents.columns);
@@ -113,7 +114,7 @@ std::vector<Findings> Cache::load(const Model& model) const
     const std::string identity = identityOf(model);
     const auto path = pathFor(identity);
     try {
-        const std::string bytes = InputFile(path).head(m_capacity);
+        const std::string bytes = LocalFile(path).head(m_capacity);
         const std::string_view body(bytes.data(), bytes.size() - std::min(bytes.size(), sizeof(uint64_t)));
         if (body.empty() || loadValue<uint64_t>(&bytes[body.size()]) != hashText(body, hashText(identity, 1)))
             return std::vector<Findings>(model.tensors().size());
@@ -131,7 +132,7 @@ void Cache::save(const Model& model, const std::vector<Findings>& findings) cons
     std::string bytes = serialiseFindings(findings);
     appendValue(bytes, hashText(bytes, hashText(identity, 1)));
     try {
-        model.checkUnchanged();
+        model.source().checkUnchanged();
         std::filesystem::create_directories(m_folder);
         // The hash guards against a torn file, so the flush that replacing one would cost is not needed.
         std::filesystem::remove(pathFor(identity));

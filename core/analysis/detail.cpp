@@ -25,7 +25,7 @@ std::vector<Tile> tilesFor(const DetailRequest& request)
         }
         return tiles;
     }
-    for (const Tile& tile : tilesOf(tensor, request.codec && request.codec->traits().isSlow)) {
+    for (const Tile& tile : tilesOf(tensor, request.codec && request.codec->traits().isGrid)) {
         const size_t start = std::max(tile.firstRow, first);
         if (const size_t end = std::min(tile.firstRow + tile.rows, first + rows); start < end)
             tiles.push_back({start, end - start, tile.expert});
@@ -58,7 +58,9 @@ public:
         const Statistics statistics = m_request.statistics ? *m_request.statistics : surveyTiles();
         const Region& region = m_request.region;
         m_blank.reach = statistics.peak > 0 ? statistics.peak : 1;
-        m_blank.tensorScale = m_request.codec ? m_request.codec->tensorScale(statistics) : 1;
+        if (m_request.codec)
+            m_blank.tensorScale =
+                m_encoder.emplace(m_request.index, m_request.codec, m_request.options, statistics).tensorScale();
         m_blank.lowest = HUGE_VAL;
         m_blank.highest = -HUGE_VAL;
         m_blank.map = {region,
@@ -66,7 +68,7 @@ public:
         m_blank.map.weights.assign(m_blank.map.cells.weights(), 0);
         m_blank.map.errors = m_blank.map.weights;
         m_rowErrors.assign(m_request.tensor.extents.rows, NAN);
-        forEachPiece([this](const Piece& piece, const Tile& tile, size_t worker) { addPiece(piece, tile, worker); });
+        forEachPiece([this](const Piece& piece, size_t worker) { addPiece(piece, worker); });
         return merge();
     }
 
@@ -76,14 +78,14 @@ private:
     {
         parallelFor(m_task, m_tiles.size(), [&](size_t index, size_t worker) {
             m_workspaces[worker].reader.forEachPiece(m_request.tensor, m_tiles[index],
-                                                     [&](const Piece& piece) { visit(piece, m_tiles[index], worker); });
+                                                     [&](const Piece& piece) { visit(piece, worker); });
         });
     }
 
     Statistics surveyTiles()
     {
         std::vector<Statistics> parts(m_task.threads);
-        forEachPiece([&](const Piece& piece, const Tile&, size_t worker) {
+        forEachPiece([&](const Piece& piece, size_t worker) {
             double* sizes = m_workspaces[worker].runSizes.reserve(divideUp(piece.extents.weights(), kRunWeights));
             surveyRow(piece.values, piece.extents.weights(), parts[worker], sizes);
         });
@@ -93,7 +95,7 @@ private:
         return total;
     }
 
-    void addPiece(const Piece& piece, const Tile& tile, size_t worker)
+    void addPiece(const Piece& piece, size_t worker)
     {
         Partial& partial = m_partials[worker];
         if (partial.columnSums.empty()) {
@@ -104,9 +106,8 @@ private:
         float* values = partial.finite.reserve(count);
         std::transform(piece.values, piece.values + count, values,
                        [](float value) { return std::isfinite(value) ? value : 0; });
-        const Guidance guidance{m_blank.tensorScale, m_request.options.importanceRow(m_request.index, tile.expert)};
-        const float* decoded = m_request.codec
-            ? roundTrip(*m_request.codec, values, piece.extents, guidance, m_workspaces[worker])
+        const float* decoded = m_encoder
+            ? m_encoder->roundTrip({piece.firstRow, piece.extents, values, piece.expert}, m_workspaces[worker])
             : values;
         for (size_t row = 0; row < piece.extents.rows; ++row) {
             addRow(values + row * m_columns, decoded + row * m_columns, piece.firstRow + row, partial);
@@ -255,6 +256,7 @@ private:
     std::vector<Tile> m_tiles;
     std::vector<Workspace> m_workspaces;
     std::vector<Partial> m_partials;
+    std::optional<TensorEncoder> m_encoder;
     Detail m_blank;
     std::vector<float> m_rowErrors;
 };

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kSampleWeights = 65536;
 constexpr size_t kMostRuns = 4096;
-constexpr size_t kSlowSampleWeights = 16384;
+constexpr size_t kGridSampleWeights = 16384;
 
 /// Priority sampling: a run larger than the first priority left out was certain to be drawn, and stands for itself.
 /// The others share the rest of the tensor's size equally.
@@ -37,42 +37,41 @@ size_t runsToKeep(const Tensor& tensor)
 
 bool isCheapToMeasure(const Tensor& tensor, const Codec& codec)
 {
-    return tensor.weights() <= (codec.traits().isSlow ? kSlowSampleWeights : 2 * kSampleWeights);
+    return tensor.weights() <= (codec.traits().isGrid ? kGridSampleWeights : 2 * kSampleWeights);
 }
 
-Sample::Sample(const Subject& subject, const Survey& survey, bool forSlowCodecs)
-    : m_statistics(subject.statistics)
-    , m_isWeighted(subject.isWeighted())
+Sample::Sample(const Tensor& tensor, size_t index, const PlanOptions& options, const Survey& survey, bool forGridCodecs)
+    : m_statistics(survey.statistics)
+    , m_isWeighted(options.isWeighted(index))
     , m_weightsInZeroRows(static_cast<double>(survey.weightsInZeroRows))
 {
-    const size_t wanted = forSlowCodecs ? kSlowSampleWeights / kRunWeights : runsToKeep(subject.tensor) - 1;
+    const size_t wanted = forGridCodecs ? kGridSampleWeights / kRunWeights : runsToKeep(tensor) - 1;
     const std::vector<double> factors = factorsOf(survey, std::min(wanted, survey.runs.size()));
-    for (size_t index = 0; index < factors.size(); ++index) {
-        const SampledRun& run = survey.runs[index];
+    for (size_t drawn = 0; drawn < factors.size(); ++drawn) {
+        const SampledRun& run = survey.runs[drawn];
         Batch& batch = m_batches[run.values.size()];
-        batch.values.insert(batch.values.end(), run.values.begin(), run.values.end());
-        batch.rowPeaks.push_back(run.rowPeak);
-        batch.factors.push_back(factors[index]);
+        batch.runs.length = run.values.size();
+        batch.runs.values.insert(batch.runs.values.end(), run.values.begin(), run.values.end());
+        batch.runs.rowPeaks.push_back(run.rowPeak);
+        batch.factors.push_back(factors[drawn]);
         if (m_isWeighted) {
-            const auto row = subject.options.importanceRow(subject.index, run.row / subject.tensor.rowsPerExpert());
-            std::ranges::copy(row.subspan(run.column, run.values.size()), std::back_inserter(batch.importance));
+            const auto row = options.importanceRow(index, run.row / tensor.rowsPerExpert());
+            std::ranges::copy(row.subspan(run.column, run.values.size()), std::back_inserter(batch.runs.importance));
         }
     }
 }
 
-Measurement Sample::estimate(const Codec& codec, Workspace& workspace) const
+Measurement Sample::estimate(const TensorEncoder& encoder, Workspace& workspace) const
 {
     ErrorSums sums;
     double weightsStoodFor = 0;
     for (const auto& [length, batch] : m_batches) {
-        const Guidance guidance{codec.tensorScale(m_statistics), batch.importance, batch.rowPeaks};
-        const float* decoded =
-            roundTrip(codec, batch.values.data(), {batch.factors.size(), length}, guidance, workspace);
+        const float* decoded = encoder.roundTrip(batch.runs, workspace);
         for (size_t run = 0; run < batch.factors.size(); ++run) {
             const size_t start = run * length;
             const auto importance =
-                m_isWeighted ? guidance.importance.subspan(start, length) : std::span<const float>();
-            sums.add(compareValues(&batch.values[start], decoded + start, length, importance), batch.factors[run]);
+                m_isWeighted ? std::span(batch.runs.importance).subspan(start, length) : std::span<const float>();
+            sums.add(compareValues(&batch.runs.values[start], decoded + start, length, importance), batch.factors[run]);
             weightsStoodFor += batch.factors[run] * static_cast<double>(length);
         }
     }

@@ -13,17 +13,14 @@ bool isCheapToMeasure(const Tensor& tensor, const Codec& codec);
 /// A survey's runs, laid out for encoders, each with the share of the tensor that it stands for.
 class Sample {
 public:
-    /// A sample for slow codecs is smaller.
-    Sample(const Subject& subject, const Survey& survey, bool forSlowCodecs);
+    /// A sample for grid codecs is smaller.
+    Sample(const Tensor& tensor, size_t index, const PlanOptions& options, const Survey& survey, bool forGridCodecs);
 
-    Measurement estimate(const Codec& codec, Workspace& workspace) const;
+    Measurement estimate(const TensorEncoder& encoder, Workspace& workspace) const;
 
 private:
-    /// Runs of one length, as rows.
     struct Batch {
-        std::vector<float> values;
-        std::vector<float> importance;
-        std::vector<float> rowPeaks;
+        Runs runs;
         std::vector<double> factors;
     };
 

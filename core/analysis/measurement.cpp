@@ -16,28 +16,25 @@ Measurement Measurement::of(const ErrorSums& sums, const Statistics& statistics,
     return measurement;
 }
 
-const float* roundTrip(const Codec& codec, const float* values, Extents2D extents, const Guidance& guidance,
-                       Workspace& workspace)
-{
-    const Planes planes = planesIn(workspace.encoded, codec, extents);
-    float* decoded = workspace.decoded.reserve(extents.weights());
-    codec.encode(values, extents, guidance, planes);
-    codec.decode(planes, extents, guidance.tensorScale, decoded);
-    return decoded;
-}
-
-ExactPass::ExactPass(const Tensor& tensor, std::vector<CodecPtr> codecs)
-    : m_codecs(std::move(codecs))
-    , m_isSlow(std::ranges::any_of(m_codecs, [](const CodecPtr& codec) { return codec->traits().isSlow; }))
-    , m_tiles(tilesOf(tensor, m_isSlow))
+ExactPass::ExactPass(const Tensor& tensor, size_t index, std::vector<CodecPtr> codecs, PlanOptions options,
+                     const Statistics& statistics)
+    : m_tensor(&tensor)
+    , m_index(index)
+    , m_codecs(std::move(codecs))
+    , m_options(std::move(options))
+    , m_statistics(statistics)
+    , m_isGrid(std::ranges::any_of(m_codecs, [](const CodecPtr& codec) { return codec->traits().isGrid; }))
+    , m_tiles(tilesOf(tensor, m_isGrid))
     , m_sums(m_codecs.size())
 {
+    for (const CodecPtr& codec : m_codecs)
+        m_encoders.emplace_back(index, codec, m_options, statistics);
 }
 
-void ExactPass::advance(const Subject& subject, const Task& task, std::span<Workspace> workspaces)
+void ExactPass::advance(const Task& task, std::span<Workspace> workspaces)
 {
-    const size_t workPerThread = m_isSlow ? 100'000 : 40'000'000;
-    const size_t workPerTile = m_tiles.front().rows * subject.tensor.extents.columns * m_codecs.size();
+    const size_t workPerThread = m_isGrid ? 100'000 : 40'000'000;
+    const size_t workPerTile = m_tiles.front().rows * m_tensor->extents.columns * m_codecs.size();
     const size_t count = std::min(m_tiles.size() - m_next, task.threads * divideUp(workPerThread, workPerTile));
     // With too few tiles to go round, the threads share out the codecs as well.
     const size_t shares =
@@ -46,15 +43,13 @@ void ExactPass::advance(const Subject& subject, const Task& task, std::span<Work
     parallelFor(task, count * shares, [&](size_t job, size_t worker) {
         const size_t slot = job / shares;
         const Tile& tile = m_tiles[m_next + slot];
-        const std::span<const float> importance = subject.options.importanceRow(subject.index, tile.expert);
-        workspaces[worker].reader.forEachPiece(subject.tensor, tile, [&](const Piece& piece) {
+        workspaces[worker].reader.forEachPiece(*m_tensor, tile, [&](const Piece& piece) {
             task.throwIfCancelled();
             for (size_t index = job % shares; index < m_codecs.size(); index += shares) {
-                const Codec& codec = *m_codecs[index];
-                const Guidance guidance{codec.tensorScale(subject.statistics), importance};
-                const float* decoded = roundTrip(codec, piece.values, piece.extents, guidance, workspaces[worker]);
+                const TensorEncoder& encoder = m_encoders[index];
+                const float* decoded = encoder.roundTrip(piece, workspaces[worker]);
                 sums[slot * m_codecs.size() + index].add(
-                    compareValues(piece.values, decoded, piece.extents.weights(), importance));
+                    compareValues(piece.values, decoded, piece.extents.weights(), encoder.importanceOf(piece)));
             }
         });
     });
@@ -63,9 +58,9 @@ void ExactPass::advance(const Subject& subject, const Task& task, std::span<Work
     m_next += count;
 }
 
-Measurement ExactPass::result(const Subject& subject, size_t codec) const
+Measurement ExactPass::result(size_t codec) const
 {
-    return Measurement::of(m_sums[codec], subject.statistics, subject.isWeighted(), true);
+    return Measurement::of(m_sums[codec], m_statistics, m_options.isWeighted(m_index), true);
 }
 
 } // namespace tierscope

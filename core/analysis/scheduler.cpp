@@ -1,6 +1,6 @@
 #include "analysis/scheduler.h"
 
-#include "base/platform.h"
+#include "tasks/thread_pool.h"
 
 #include <chrono>
 #include <set>
@@ -26,10 +26,10 @@ public:
         if (m_focus.effort == Focus::Effort::Paused)
             return;
         Tiers own = model.tiers();
-        std::erase_if(own, [](const Tier* tier) { return tier->use == Tier::Use::Grid; });
+        std::erase_if(own, [](const Tier* tier) { return tier->isGrid(); });
         const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
-        const double seconds =
-            static_cast<double>(model.weights() * own.size()) / kWeightsPerSecond / static_cast<double>(threads);
+        const double seconds = static_cast<double>(model.source().weights() * own.size()) / kWeightsPerSecond
+            / static_cast<double>(threads);
         const bool everything = m_focus.effort == Focus::Effort::Everything;
 
         for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
@@ -39,14 +39,14 @@ public:
             m_steps.push_back({Stage::Refining, m_focus.visible, own});
             m_steps.push_back({Stage::Refining, all, own});
         } else {
-            m_steps.push_back({Stage::Refining, m_focus.visible, {}, Planned::Fast});
-            m_steps.push_back({Stage::Refining, all, {}, Planned::Fast});
+            m_steps.push_back({Stage::Refining, m_focus.visible, {}, Planned::Other});
+            m_steps.push_back({Stage::Refining, all, {}, Planned::Other});
         }
         // Only where they are on show or in the plan: libggml takes seconds to prepare some, and cannot be interrupted.
-        m_steps.push_back({Stage::EstimatingSlowTiers, m_focus.visible, m_focus.slowTiers, Planned::Slow});
-        m_steps.push_back({Stage::EstimatingSlowTiers, all, m_focus.slowTiers, Planned::Slow});
+        m_steps.push_back({Stage::EstimatingGridTiers, m_focus.visible, m_focus.gridTiers, Planned::Grid});
+        m_steps.push_back({Stage::EstimatingGridTiers, all, m_focus.gridTiers, Planned::Grid});
         if (everything)
-            m_steps.push_back({Stage::Refining, all, m_focus.slowTiers, Planned::Slow});
+            m_steps.push_back({Stage::Refining, all, m_focus.gridTiers, Planned::Grid});
     }
 
     const PlanOptions& options() const { return m_focus.plan.options; }
@@ -61,7 +61,7 @@ public:
             return 0;
         const size_t tensor = m_steps[m_step].tensors[m_next];
         const double current = analysis.refinedShare(tensor) * static_cast<double>(m_model.tensors()[tensor].weights());
-        return (m_weightsDone + current) / std::max(static_cast<double>(m_model.weights()), 1.0);
+        return (m_weightsDone + current) / std::max(static_cast<double>(m_model.source().weights()), 1.0);
     }
 
     /// Does a slice of work, and returns the tensor that it was for. Returns nothing once all is done.
@@ -83,7 +83,7 @@ public:
 
 private:
     /// Which kind of planned tier a step takes on beside its own.
-    enum class Planned : uint8_t { None, Fast, Slow };
+    enum class Planned : uint8_t { None, Grid, Other };
 
     struct Step {
         Stage stage;
@@ -95,9 +95,10 @@ private:
     Tiers tiersFor(const Step& step, size_t tensor) const
     {
         Tiers tiers = step.tiers;
-        const Tier* planned = step.planned != Planned::None ? m_model.encodedTier(tensor, m_focus.plan) : nullptr;
+        const Tier* planned =
+            step.planned != Planned::None ? m_model.target().encodedTier(tensor, m_focus.plan) : nullptr;
 
-        if (planned && (planned->use == Tier::Use::Grid) == (step.planned == Planned::Slow)
+        if (planned && (planned->isGrid()) == (step.planned == Planned::Grid)
             && std::ranges::count(tiers, planned) == 0)
             tiers.push_back(planned);
         return tiers;
@@ -118,8 +119,14 @@ Scheduler::Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads,
     : m_model(std::move(model))
     , m_threads(threads)
     , m_deliver(std::move(deliver))
-    , m_thread([this, cache = std::move(cache)](const std::stop_token& stop) { run(stop, cache); })
+    , m_running(runOnPool([this, cache = std::move(cache)] { run(m_stop.get_token(), cache); }, Priority::Background))
 {
+}
+
+Scheduler::~Scheduler()
+{
+    m_stop.request_stop();
+    m_running.wait();
 }
 
 void Scheduler::setFocus(Focus focus)
@@ -139,8 +146,6 @@ std::optional<Focus> Scheduler::takeFocus(const std::stop_token& stop, bool wait
 
 void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cache)
 {
-    // It keeps every core busy for minutes, and the window must not wait its turn.
-    lowerThreadPriority();
     Analysis analysis(m_model, cache);
     const Task task{m_threads, stop};
     const std::vector<size_t> order = readingOrder(m_model->tensors());
@@ -150,7 +155,8 @@ void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cac
     const auto deliver = [&] {
         AnalysisUpdate update{{}, agenda->options(), agenda->stage(), agenda->progress(analysis)};
         for (const size_t tensor : std::exchange(changed, {}))
-            update.rows.emplace_back(tensor, std::make_shared<Row>(analysis.row(tensor, update.options)));
+            update.figures.emplace_back(tensor,
+                                        std::make_shared<TensorFigures>(analysis.figuresOf(tensor, update.options)));
         m_deliver(std::move(update));
         lastDelivery = std::chrono::steady_clock::now();
     };

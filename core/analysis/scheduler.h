@@ -3,8 +3,8 @@
 #include "analysis/analysis.h"
 
 #include <condition_variable>
+#include <future>
 #include <mutex>
-#include <thread>
 
 namespace tierscope {
 
@@ -20,16 +20,16 @@ struct Focus {
     Plan plan;
     std::vector<size_t> selected;
     std::vector<size_t> visible;
-    /// The slow tiers that are on show. The others are always computed.
-    Tiers slowTiers;
+    /// The grid tiers that are on show. The others are always computed.
+    Tiers gridTiers;
     Effort effort = Effort::Usual;
 };
 
 struct AnalysisUpdate {
-    enum class Stage : uint8_t { Estimating, Refining, EstimatingSlowTiers, Idle, Failed };
+    enum class Stage : uint8_t { Estimating, Refining, EstimatingGridTiers, Idle, Failed };
 
-    /// The rows that changed, and the options that they hold for.
-    std::vector<std::pair<size_t, std::shared_ptr<const Row>>> rows;
+    /// The figures that changed, and the options that they hold for.
+    std::vector<std::pair<size_t, std::shared_ptr<const TensorFigures>>> figures;
     PlanOptions options;
     Stage stage = Stage::Idle;
     /// Of the stage, from 0 to 1.
@@ -42,6 +42,10 @@ class Scheduler {
 public:
     /// `deliver` is called on the background thread, a few times a second at most.
     Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads, std::function<void(AnalysisUpdate)> deliver);
+    /// Waits for the workers, and writes the cache.
+    ~Scheduler();
+    Scheduler(const Scheduler&) = delete;
+    Scheduler& operator=(const Scheduler&) = delete;
 
     /// Returns at once. Work starts with the first call, and work already done is never lost to a later one.
     void setFocus(Focus focus);
@@ -56,7 +60,8 @@ private:
     std::mutex m_mutex;
     std::condition_variable_any m_focusChanged;
     std::optional<Focus> m_newFocus;
-    std::jthread m_thread;
+    std::stop_source m_stop;
+    std::shared_future<void> m_running;
 };
 
 } // namespace tierscope

@@ -1,17 +1,9 @@
 #pragma once
 
-#include "base/task.h"
-#include "model/tile_reader.h"
+#include "model/tensor_encoder.h"
+#include "tasks/task.h"
 
 namespace tierscope {
-
-/// One thread's buffers.
-struct Workspace {
-    TileReader reader;
-    Buffer<uint8_t> encoded;
-    Buffer<float> decoded;
-    Buffer<double> runSizes;
-};
 
 /// Up to kRunWeights weights of one row.
 struct SampledRun {

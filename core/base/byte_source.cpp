@@ -1,26 +1,7 @@
 #include "base/byte_source.h"
 
-#include "base/error.h"
-#include "base/text.h"
-
-#include <fmt/format.h>
-
-#include <cerrno>
-#include <cstring>
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
-
 namespace tierscope {
 namespace {
-
-constexpr std::string_view kChangedOnDisk = "the file changed on disk while it was open, so open it again";
 
 class MemorySource final : public ByteSource {
 public:
@@ -39,31 +20,7 @@ private:
     std::string m_bytes;
 };
 
-int64_t nanoseconds(const timespec& time)
-{
-    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
-}
-
-int openForReading(const std::filesystem::path& path)
-{
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-    const int descriptor = ::open(path.c_str(), flags);
-    // A model with a file for each tensor can pass the usual soft limit of 1,024.
-    if (rlimit limit{}; descriptor < 0 && errno == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        ::setrlimit(RLIMIT_NOFILE, &limit);
-        return ::open(path.c_str(), flags);
-    }
-    return descriptor;
-}
-
 } // namespace
-
-void failOn(const std::filesystem::path& path, std::string_view cause)
-{
-    throw Error(fmt::format("{}: {}.", printable(path.string()), printable(cause)));
-}
 
 Extent Extent::ofBytes(std::string bytes)
 {
@@ -76,61 +33,6 @@ std::string Extent::readAll() const
     std::string bytes(size, '\0');
     read(0, bytes.size(), bytes.data());
     return bytes;
-}
-
-InputFile::InputFile(std::filesystem::path path)
-    : m_path(std::move(path))
-    , m_descriptor(openForReading(m_path))
-{
-    if (m_descriptor < 0)
-        failOn(m_path, errno == ENOENT ? "there is no such file" : "the file cannot be opened: " + systemReason(errno));
-    struct stat status{};
-    if (::fstat(m_descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-        ::close(m_descriptor);
-        failOn(m_path, S_ISDIR(status.st_mode) ? "this is a folder, not a file" : "this is not a regular file");
-    }
-    m_size = static_cast<uint64_t>(status.st_size);
-    m_modified = nanoseconds(status.st_mtim);
-    // The change time catches an edit whose modification time was put back.
-    m_identity =
-        fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino, m_size, m_modified, nanoseconds(status.st_ctim));
-}
-
-InputFile::~InputFile()
-{
-    ::close(m_descriptor);
-}
-
-void InputFile::read(uint64_t offset, size_t count, void* out) const
-{
-    auto* next = static_cast<char*>(out);
-    while (count > 0) {
-        const ssize_t got = ::pread(m_descriptor, next, count, static_cast<off_t>(offset));
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got < 0)
-            failOn(m_path, "the file cannot be read: " + systemReason(errno));
-        if (got == 0)
-            failOn(m_path, kChangedOnDisk);
-        next += got;
-        offset += static_cast<uint64_t>(got);
-        count -= static_cast<size_t>(got);
-    }
-}
-
-std::string InputFile::head(size_t count) const
-{
-    std::string bytes(std::min<uint64_t>(count, m_size), '\0');
-    read(0, bytes.size(), bytes.data());
-    return bytes;
-}
-
-void InputFile::checkUnchanged() const
-{
-    struct stat status{};
-    if (::fstat(m_descriptor, &status) != 0 || static_cast<uint64_t>(status.st_size) != m_size
-        || nanoseconds(status.st_mtim) != m_modified)
-        failOn(m_path, kChangedOnDisk);
 }
 
 } // namespace tierscope

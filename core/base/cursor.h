@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/byte_source.h"
+#include "base/input_file.h"
 
 #include <vector>
 
@@ -27,7 +27,7 @@ public:
     /// Throws unless `count` items of `itemBytes` each are left, so that no count is trusted before allocating.
     void require(uint64_t count, uint64_t itemBytes = 1) const;
 
-    [[noreturn]] void fail(std::string_view cause) const { failOn(m_file->path(), cause); }
+    [[noreturn]] void fail(std::string_view cause) const { failOn(m_file->location(), cause); }
 
 private:
     void readInto(void* out, size_t count);

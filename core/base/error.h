@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <stdexcept>
 
 namespace tierscope {
@@ -20,5 +21,8 @@ class Cancelled : public std::exception {
 public:
     const char* what() const noexcept override { return "Cancelled."; }
 };
+
+/// Throws an Error that reads "<location>: <cause>."
+[[noreturn]] void failOn(const std::filesystem::path& location, std::string_view cause);
 
 } // namespace tierscope

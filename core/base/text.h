@@ -58,6 +58,11 @@ std::string countOf(uint64_t count, std::string_view noun);
 /// "a, b, c and 4 more"
 std::string listOf(std::span<const std::string> names);
 
+inline void append(std::vector<std::string>& notes, const std::vector<std::string>& more)
+{
+    notes.insert(notes.end(), more.begin(), more.end());
+}
+
 /// The system's words for an errno value, in lower case.
 std::string systemReason(int code);
 

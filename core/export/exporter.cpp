@@ -1,9 +1,10 @@
 #include "export/exporter.h"
 
 #include "analysis/analysis.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "planning/plan_file.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
 
 #include <fmt/format.h>
 
@@ -29,7 +30,6 @@ struct EncodedTensor {
     Tensor tensor;
     CodecPtr codec;
     std::string_view tierName;
-    float tensorScale = 1;
     std::array<Destination, kMaxPlanes + 1> planes;
     /// The first plane is one byte per weight, written column after column.
     bool transposesCodes = false;
@@ -90,19 +90,19 @@ public:
     {
         std::vector<EncodeJob> jobs;
         for (auto& [index, encoded] : m_encoded) {
-            for (const Tile& tile : tilesOf(encoded.tensor, encoded.codec->traits().isSlow))
+            for (const Tile& tile : tilesOf(encoded.tensor, encoded.codec->traits().isGrid))
                 jobs.push_back({index, tile});
             m_total += encodeCost(encoded, encoded.tensor.weights());
         }
         for (auto& [index, encoded] : m_encoded)
-            findTensorScale(encoded);
+            prepareEncoder(index, encoded);
         parallelFor(m_task, jobs.size() + m_copies.size(), [&](size_t job, size_t worker) {
             if (job < jobs.size())
                 encode(jobs[job], m_workspaces[worker]);
             else
                 copy(m_copies[job - jobs.size()], m_workspaces[worker]);
         });
-        m_model.checkUnchanged();
+        m_model.source().checkUnchanged();
         m_task.throwIfCancelled();
     }
 
@@ -130,7 +130,7 @@ private:
     static double copyCost(uint64_t bytes) { return static_cast<double>(bytes) / 4; }
     static double encodeCost(const EncodedTensor& encoded, uint64_t weights)
     {
-        return static_cast<double>(weights) * (encoded.codec->traits().isSlow ? 300 : 1);
+        return static_cast<double>(weights) * (encoded.codec->traits().isGrid ? 300 : 1);
     }
 
     void addPlane(const EncodedPlane& plane, Destination at)
@@ -138,9 +138,9 @@ private:
         const auto [entry, isNew] = m_encoded.try_emplace(plane.tensor);
         EncodedTensor& encoded = entry->second;
         if (isNew) {
-            const Tier& tier = *m_model.encodedTier(plane.tensor, m_plan);
-            encoded = {m_model.tensors()[plane.tensor], m_model.offer(plane.tensor, tier, m_plan.options).codec,
-                       tier.name};
+            const Tier& tier = *m_model.target().encodedTier(plane.tensor, m_plan);
+            encoded = {m_model.tensors()[plane.tensor],
+                       m_model.target().offer(plane.tensor, tier, m_plan.options).codec, tier.name};
         }
         encoded.planes[plane.plane] = at;
         if (plane.transposed && encoded.codec->traits().isFloat) {
@@ -152,14 +152,16 @@ private:
         }
     }
 
-    void findTensorScale(EncodedTensor& encoded)
+    void prepareEncoder(size_t index, const EncodedTensor& encoded)
     {
         const Codec::TensorScale kind = encoded.codec->traits().tensorScale;
-        if (kind != Codec::TensorScale::None)
-            encoded.tensorScale =
-                encoded.codec->tensorScale(surveyTensor(encoded.tensor, 0, m_task, m_workspaces).statistics);
+        const Statistics statistics = kind == Codec::TensorScale::None
+            ? Statistics()
+            : surveyTensor(encoded.tensor, 0, m_task, m_workspaces).statistics;
+        const float scale =
+            m_encoders.try_emplace(index, index, encoded.codec, m_plan.options, statistics).first->second.tensorScale();
         if (kind == Codec::TensorScale::Stored)
-            encoded.planes[EncodedPlane::kTensorScale].write(0, &encoded.tensorScale, sizeof(float));
+            encoded.planes[EncodedPlane::kTensorScale].write(0, &scale, sizeof scale);
     }
 
     void checkValues(size_t index, const EncodedTensor& encoded, const Piece& piece)
@@ -167,7 +169,7 @@ private:
         const Codec::Traits& traits = encoded.codec->traits();
         const float peak = largestMagnitude(piece.values, piece.extents.weights());
         if (!std::isfinite(peak) && !traits.isFloat)
-            m_model.failOnTensor(
+            m_model.source().failOnTensor(
                 index,
                 fmt::format("holds NaN or infinite weights, which {} cannot store, so leave it as floats",
                             encoded.tierName));
@@ -186,13 +188,13 @@ private:
         const Extents2D extents{job.tile.rows, encoded.tensor.extents.columns};
         const PlaneSizes rowBytes = encoded.codec->rowBytes(extents.columns);
         const Planes planes = planesIn(workspace.encoded, *encoded.codec, extents);
-        const Guidance guidance{encoded.tensorScale, m_plan.options.importanceRow(job.tensor, job.tile.expert)};
+        const TensorEncoder& encoder = m_encoders.at(job.tensor);
         workspace.reader.forEachPiece(encoded.tensor, job.tile, [&](const Piece& piece) {
             checkValues(job.tensor, encoded, piece);
             Planes part = planes;
             for (size_t plane = 0; plane < kMaxPlanes; ++plane)
                 part[plane] += (piece.firstRow - job.tile.firstRow) * rowBytes[plane];
-            encoded.codec->encode(piece.values, piece.extents, guidance, part);
+            encoder.encode(piece, part);
         });
         if (encoded.transposesCodes)
             writeColumns(encoded, job.tile, planes[0], workspace);
@@ -235,6 +237,7 @@ private:
     std::vector<Workspace> m_workspaces;
     std::deque<OutputFile> m_files;
     std::map<size_t, EncodedTensor> m_encoded;
+    std::map<size_t, TensorEncoder> m_encoders;
     std::vector<CopyJob> m_copies;
     double m_total = 0;
 
@@ -248,7 +251,7 @@ bool isThereAlready(const FileLayout& layout)
 {
     if (std::error_code missing; std::filesystem::file_size(layout.path(), missing) != layout.size() || missing)
         return false;
-    const auto file = std::make_shared<InputFile>(layout.path());
+    const auto file = std::make_shared<LocalFile>(layout.path());
     uint64_t offset = 0;
     return std::ranges::all_of(layout.segments(), [&](const Segment& segment) {
         const std::string present =

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/task.h"
 #include "planning/preview.h"
+#include "tasks/task.h"
 
 namespace tierscope {
 

@@ -3,8 +3,8 @@
 
 #include "analysis/analysis.h"
 #include "base/bytes.h"
-#include "base/output_file.h"
 #include "planning/plan_file.h"
+#include "platform/output_file.h"
 
 #include <fmt/format.h>
 
@@ -31,30 +31,26 @@ void writeNpy(const Model& model, size_t index, const Plan& plan, bool decoded, 
 {
     refuseSource(model, plan, path);
     const Tensor& tensor = model.tensors()[index];
-    const Tier* tier = decoded ? model.encodedTier(index, plan) : nullptr;
-    const CodecPtr codec = tier ? model.offer(index, *tier, plan.options).codec : nullptr;
+    const Tier* tier = decoded ? model.target().encodedTier(index, plan) : nullptr;
+    const CodecPtr codec = tier ? model.target().offer(index, *tier, plan.options).codec : nullptr;
     std::vector<Workspace> workspaces(task.threads);
     const Statistics statistics = codec ? surveyTensor(tensor, 0, task, workspaces).statistics : Statistics();
     if (statistics.nonFinite > 0 && !codec->traits().isFloat)
-        model.failOnTensor(index, describeNonFinite(statistics.nonFinite) + ", so it has no decoded values");
+        model.source().failOnTensor(index, describeNonFinite(statistics.nonFinite) + ", so it has no decoded values");
 
+    const auto encoder = codec ? std::optional(TensorEncoder(index, codec, plan.options, statistics)) : std::nullopt;
     const std::string header = npyHeaderOf(tensor);
     OutputFile file(path, header.size() + tensor.weights() * sizeof(float));
     file.write(0, header.data(), header.size());
-    const std::vector<Tile> tiles = tilesOf(tensor, codec && codec->traits().isSlow);
+    const std::vector<Tile> tiles = tilesOf(tensor, codec && codec->traits().isGrid);
     parallelFor(task, tiles.size(), [&](size_t tile, size_t worker) {
         workspaces[worker].reader.forEachPiece(tensor, tiles[tile], [&](const Piece& piece) {
-            const float* values = piece.values;
-            if (codec)
-                values =
-                    roundTrip(*codec, values, piece.extents,
-                              {codec->tensorScale(statistics), plan.options.importanceRow(index, tiles[tile].expert)},
-                              workspaces[worker]);
+            const float* values = encoder ? encoder->roundTrip(piece, workspaces[worker]) : piece.values;
             file.write(header.size() + piece.firstRow * piece.extents.columns * sizeof(float), values,
                        piece.extents.weights() * sizeof(float));
         });
     });
-    model.checkUnchanged();
+    model.source().checkUnchanged();
     file.commit();
 }
 

@@ -73,8 +73,7 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
         if (names.empty())
             return;
         problems.push_back(fmt::format("{} for {}", what, listOf(names)));
-        m_notes.push_back(
-            fmt::format("{} has {}; {}.", printable(file()->path().filename().string()), problems.back(), outcome));
+        m_notes.push_back(fmt::format("{} has {}; {}.", file()->name(), problems.back(), outcome));
     };
     report(wrongWidth, "the wrong width", "it is not used there");
     report(invalid, "negative, NaN or infinite values", "it is not used there");
@@ -82,8 +81,8 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
     report(missing, "no entry", "every column counts alike there");
     report(unseen, "experts with no data", "their columns count alike");
     report(partlyZero, "some zeros", "errors in those columns hardly count");
-    if (std::ranges::all_of(m_tensors, [](const Rows& rows) { return rows.values.empty(); }))
-        failOn(file()->path(),
+    if (std::ranges::all_of(m_tensors, [](const Columns& entry) { return entry.values.empty(); }))
+        failOn(file()->location(),
                "this importance matrix fits no tensor of the model"
                    + (problems.empty() ? "" : ": it has " + problems.front()));
     m_source.entries.clear();
@@ -91,10 +90,10 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
 
 std::span<const float> Importance::row(size_t tensor, size_t expert) const
 {
-    const Rows& rows = m_tensors[tensor];
-    if (rows.values.empty())
+    const Columns& entry = m_tensors[tensor];
+    if (entry.values.empty())
         return {};
-    return {&rows.values[expert * rows.columns % rows.values.size()], rows.columns};
+    return {&entry.values[expert * entry.columns % entry.values.size()], entry.columns};
 }
 
 } // namespace tierscope

@@ -40,7 +40,7 @@ public:
     const std::vector<std::string>& notes() const { return m_notes; }
 
 private:
-    struct Rows {
+    struct Columns {
         std::vector<float> values;
         size_t columns = 0;
         uint64_t fingerprint = 0;
@@ -48,7 +48,7 @@ private:
 
     ImportanceFile m_source;
     size_t m_entryCount;
-    std::vector<Rows> m_tensors;
+    std::vector<Columns> m_tensors;
     std::vector<std::string> m_notes;
 };
 

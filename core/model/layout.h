@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/byte_source.h"
+#include "base/input_file.h"
 #include "tiers/codec.h"
 
 #include <optional>
@@ -51,7 +51,7 @@ private:
 };
 
 /// What a model is run with, where that is a download of its own.
-struct Runtime {
+struct RuntimeDownload {
     struct Need {
         std::string client;
         /// The oldest that is known to load the model, or empty if none is.
@@ -78,7 +78,7 @@ struct Layout {
     std::filesystem::path folder;
     /// A line to paste that loads the model from these files.
     std::string loadLine;
-    std::optional<Runtime> runtime;
+    std::optional<RuntimeDownload> runtime;
 };
 
 } // namespace tierscope

@@ -1,28 +1,8 @@
 #pragma once
 
-#include "model/importance.h"
+#include "model/options.h"
 
 namespace tierscope {
-
-enum class Compute : uint8_t { Fp32, Fp16 };
-
-constexpr std::string_view computeName(Compute compute)
-{
-    return compute == Compute::Fp16 ? "fp16" : "fp32";
-}
-
-struct PlanOptions {
-    size_t blockSize = kDefaultBlockSize;
-    Compute compute = Compute::Fp32;
-    std::shared_ptr<const Importance> importance;
-
-    bool operator==(const PlanOptions&) const = default;
-
-    std::span<const float> importanceRow(size_t tensor, size_t expert) const
-    {
-        return importance ? importance->row(tensor, expert) : std::span<const float>();
-    }
-};
 
 struct Assignment {
     /// Null leaves the tensor alone.

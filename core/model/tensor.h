@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/byte_source.h"
+#include "base/input_file.h"
 #include "model/role.h"
 #include "tiers/tier.h"
 

@@ -41,7 +41,8 @@ void TileReader::forEachPiece(const Tensor& tensor, const Tile& tile, const std:
     const float* whole = tensor.storage.transposed ? readColumns(tensor, tile) : nullptr;
     for (size_t row = 0; row < tile.rows; row += step) {
         const Tile part{tile.firstRow + row, std::min(step, tile.rows - row), tile.expert};
-        visit({part.firstRow, {part.rows, columns}, whole ? whole + row * columns : readRows(tensor, part)});
+        visit(
+            {part.firstRow, {part.rows, columns}, whole ? whole + row * columns : readRows(tensor, part), tile.expert});
     }
 }
 

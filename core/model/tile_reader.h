@@ -14,7 +14,7 @@ struct Tile {
 };
 
 /// Depends on the tensor alone, so that sums merged in this order do not depend on the thread count.
-/// `small` is for slow codecs, which would otherwise keep a thread from noticing a cancel.
+/// `small` is for grid codecs, which would otherwise keep a thread from noticing a cancel.
 std::vector<Tile> tilesOf(const Tensor& tensor, bool small = false);
 
 /// Rows of a tile as floats, few enough to stay in the cache.
@@ -22,6 +22,7 @@ struct Piece {
     size_t firstRow = 0;
     Extents2D extents;
     const float* values = nullptr;
+    size_t expert = 0;
 };
 
 /// One thread's buffers for reading decodable tensors.

@@ -1,9 +1,9 @@
 #include "onnx/graph_file.h"
 
 #include "base/text.h"
-#include "onnx/duplicates.h"
-#include "onnx/external_data.h"
-#include "onnx/half_compute.h"
+#include "onnx/file/external_data.h"
+#include "onnx/rewrite/half_compute.h"
+#include "onnx/weights/duplicates.h"
 
 #include <fmt/format.h>
 
@@ -50,7 +50,7 @@ std::string attachCopies(const Duplicated& duplicated, Tensor& tensor)
 
 GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     : m_skeleton(Skeleton::read(file))
-    , m_files(openExternalData(m_skeleton, file->path()))
+    , m_files(openExternalData(m_skeleton, file->location()))
     , m_firstTensor(tensors.size())
 {
     m_files.insert(m_files.begin(), file);
@@ -90,7 +90,7 @@ FoundWeights GraphFile::findLogicalWeights()
         if (!index)
             continue;
         m_origins[*index] = {&packed, describePacked(packed, found.tensors[*index])};
-        for (const Term& end : packed.ends) {
+        for (const FoldedValue& end : packed.ends) {
             if (end.product && !end.product->whyIrreplaceable.empty())
                 found.tensors[*index].whyFixed = found.weights[*index].whyUntouchable = end.product->whyIrreplaceable;
         }

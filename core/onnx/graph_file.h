@@ -1,7 +1,7 @@
 #pragma once
 
-#include "onnx/encodings.h"
-#include "onnx/packed_weights.h"
+#include "onnx/packed/packed_weights.h"
+#include "onnx/rewrite/encodings.h"
 
 namespace tierscope::onnx {
 
@@ -14,7 +14,7 @@ public:
 
     /// The graph comes first.
     const std::vector<InputFilePtr>& files() const { return m_files; }
-    const std::filesystem::path& path() const { return m_files.front()->path(); }
+    const std::filesystem::path& path() const { return m_files.front()->location(); }
     const Skeleton& skeleton() const { return m_skeleton; }
     const std::vector<std::string>& notes() const { return m_notes; }
     size_t firstTensor() const { return m_firstTensor; }

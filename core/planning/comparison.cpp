@@ -39,11 +39,11 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
 {
     Comparison comparison;
     std::vector<Workspace> workspaces(task.threads);
-    const auto total = static_cast<double>(std::max<uint64_t>(model.weights(), 1));
+    const auto total = static_cast<double>(std::max<uint64_t>(model.source().weights(), 1));
     double done = 0;
-    for (size_t index = 0; index < model.tensors().size() && other.family() == model.family(); ++index) {
+    for (size_t index = 0; index < model.tensors().size() && &other.format() == &model.format(); ++index) {
         const Tensor& tensor = model.tensors()[index];
-        if (const std::optional<Counterpart> found = other.counterpartOf(tensor)) {
+        if (const std::optional<Counterpart> found = other.source().counterpartOf(tensor)) {
             Compared& result = comparison.tensors.emplace_back(Compared{index, found->type, found->tier, found->bytes});
             comparison.blockSize = found->blockSize ? found->blockSize : comparison.blockSize;
             if (tensor.isDecodable() && found->read)
@@ -55,11 +55,10 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
         task.report(done / total);
     }
     if (comparison.tensors.empty())
-        failOn(other.mainFile(),
-               fmt::format("it shares no tensor with {}, so it is not a version of that model",
-                           model.mainFile().filename().string()));
-    model.checkUnchanged();
-    other.checkUnchanged();
+        failOn(other.source().mainFile(),
+               fmt::format("it shares no tensor with {}, so it is not a version of that model", model.source().name()));
+    model.source().checkUnchanged();
+    other.source().checkUnchanged();
     return comparison;
 }
 
@@ -88,15 +87,15 @@ double relativeErrorOf(const ModelPtr& model, const Plan& plan, const std::optio
     double error = 0;
     double signal = 0;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
-        const Tier* tier = model->encodedTier(index, plan);
+        const Tier* tier = model->target().encodedTier(index, plan);
         analysis.estimate(index, tier ? Tiers{tier} : Tiers(), plan.options, task);
-        const Row row = analysis.row(index, plan.options);
-        if (!row.statistics || row.statistics->nonFinite > 0)
+        const TensorFigures figures = analysis.figuresOf(index, plan.options);
+        if (!figures.statistics || figures.statistics->nonFinite > 0)
             continue;
-        signal += row.statistics->sumSquares;
+        signal += figures.statistics->sumSquares;
         if (tier) {
-            const double mse = row.cells[model->indexOf(*tier)].measurement.value_or(Measurement()).mse;
-            error += mse * static_cast<double>(row.statistics->count);
+            const double mse = figures.cells[model->indexOf(*tier)].measurement.value_or(Measurement()).mse;
+            error += mse * static_cast<double>(figures.statistics->count);
         }
     }
     return error == 0 ? 0 : std::sqrt(error / signal);

@@ -88,25 +88,25 @@ double DamageModel::damageOf(size_t tensor, const Tier& tier, const Measurement&
     return m_priorScale * m_priors[tensor].damageOf(measurement);
 }
 
-double DamageModel::damageOf(const Model& model, size_t tensor, const Plan& plan, const Rows& rows) const
+double DamageModel::damageOf(const Model& model, size_t tensor, const Plan& plan, const ModelFigures& figures) const
 {
-    const Tier* tier = model.encodedTier(tensor, plan);
+    const Tier* tier = model.target().encodedTier(tensor, plan);
     if (!tier || !model.tensors()[tensor].isAdjustable())
         return 0;
-    if (!rows[tensor])
+    if (!figures[tensor])
         return NAN;
-    const std::optional<Measurement>& measurement = rows[tensor]->cells[model.indexOf(*tier)].measurement;
+    const std::optional<Measurement>& measurement = figures[tensor]->cells[model.indexOf(*tier)].measurement;
     if (!measurement)
         return NAN;
     // A tensor that holds NaN has no figures, and only float tiers, which do next to no harm.
     return std::isnan(measurement->mse) ? 0 : damageOf(tensor, *tier, *measurement);
 }
 
-double DamageModel::damageOf(const Model& model, const Plan& plan, const Rows& rows) const
+double DamageModel::damageOf(const Model& model, const Plan& plan, const ModelFigures& figures) const
 {
     double total = 0;
     for (size_t tensor = 0; tensor < plan.tensors.size(); ++tensor)
-        total += damageOf(model, tensor, plan, rows);
+        total += damageOf(model, tensor, plan, figures);
     return total;
 }
 

@@ -6,9 +6,6 @@
 
 namespace tierscope {
 
-/// A row for each tensor. One that the analysis has not reported on is null.
-using Rows = std::vector<std::shared_ptr<const Row>>;
-
 /// What a sensitivity multiplies: the squared relative error, weighted where there is an importance matrix.
 double squaredErrorOf(const Measurement& measurement);
 
@@ -29,8 +26,8 @@ public:
 
     double damageOf(size_t tensor, const Tier& tier, const Measurement& measurement) const;
     /// NaN while a figure is missing.
-    double damageOf(const Model& model, size_t tensor, const Plan& plan, const Rows& rows) const;
-    double damageOf(const Model& model, const Plan& plan, const Rows& rows) const;
+    double damageOf(const Model& model, size_t tensor, const Plan& plan, const ModelFigures& figures) const;
+    double damageOf(const Model& model, const Plan& plan, const ModelFigures& figures) const;
 
 private:
     std::vector<Prior> m_priors;

@@ -7,8 +7,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 namespace tierscope {
 namespace {
 
@@ -18,37 +16,17 @@ constexpr size_t kFrontierEffort = Knapsack::kFullEffort / 15;
 
 } // namespace
 
-uint64_t parseSize(std::string_view text, uint64_t weights, std::string_view what)
-{
-    const std::map<std::string, double> units{
-        {"", 1},         {"b", 1},        {"k", 1e3},      {"kb", 1e3},     {"m", 1e6},
-        {"mb", 1e6},     {"g", 1e9},      {"gb", 1e9},     {"t", 1e12},     {"tb", 1e12},
-        {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}, {"bpw", static_cast<double>(weights) / 8}};
-    const std::string_view whole = trimmed(text);
-    double value = 0;
-    const auto parsed = std::from_chars(whole.data(), whole.data() + whole.size(), value);
-    const auto unit = units.find(lowerCase(trimmed({parsed.ptr, whole.data() + whole.size()})));
-    // 4.35 x 1e6 falls a hair short of 4,350,000 in binary.
-    const double bytes = unit == units.end() ? NAN : value * unit->second * (1 + 0x1p-51);
-    if (parsed.ec != std::errc() || !(value > 0 && bytes < 1e18))
-        throw UsageError(fmt::format(R"({} takes a size such as 350000000, 350MB, 1.5GiB or 4.2bpw, not "{}".)", what,
-                                     printable(text)));
-    return static_cast<uint64_t>(bytes);
-}
-
 Tiers mainstreamTiers(const Model& model)
 {
     Tiers tiers = model.tiers();
-    std::erase_if(tiers, [](const Tier* tier) {
-        return tier->use == Tier::Use::Drastic || tier->use == Tier::Use::Grid
-            || lowerCase(tier->name).ends_with("fp4");
-    });
+    std::erase_if(tiers, [](const Tier* tier) { return tier->kind != Tier::Kind::Mainstream; });
     return tiers;
 }
 
 std::vector<size_t> fittableTensors(const Model& model, const PlanOptions& options)
 {
-    const std::vector<PresetChoice> usual = model.choose(presetNamed(model, model.defaultPreset()), options);
+    const std::vector<PresetChoice> usual =
+        model.target().choose(presetNamed(model, model.target().traits().defaultPreset), options);
     std::vector<size_t> tensors;
     for (size_t index = 0; index < usual.size(); ++index) {
         if (usual[index].tier && model.tensors()[index].isDecodable())
@@ -57,54 +35,57 @@ std::vector<size_t> fittableTensors(const Model& model, const PlanOptions& optio
     return tensors;
 }
 
-Row measureRow(const Model& model, Analysis& analysis, size_t index, const Tiers& tiers, const PlanOptions& options,
-               const Task& task)
+TensorFigures measureTensor(const Model& model, Analysis& analysis, size_t index, const Tiers& tiers,
+                            const PlanOptions& options, const Task& task)
 {
-    Tiers fast = model.weights() <= kMostWeightsToFitExactly ? tiers : Tiers();
-    std::erase_if(fast, [](const Tier* tier) { return tier->use == Tier::Use::Grid; });
+    Tiers fast = model.source().weights() <= kMostWeightsToFitExactly ? tiers : Tiers();
+    std::erase_if(fast, [](const Tier* tier) { return tier->isGrid(); });
     if (model.tensors()[index].isAdjustable()) {
         while (!fast.empty() && analysis.refine(index, fast, options, task)) { }
         analysis.estimate(index, tiers, options, task);
     }
-    return analysis.row(index, options);
+    return analysis.figuresOf(index, options);
 }
 
-Rows measureRows(const Model& model, Analysis& analysis, const Plan& plan, const Tiers& tiers, const Task& task)
+ModelFigures measureModel(const Model& model, Analysis& analysis, const Plan& plan, const Tiers& tiers,
+                          const Task& task)
 {
-    Rows rows;
+    ModelFigures figures;
     double done = 0;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         Tiers wanted = plan.tensors[index].pinned ? Tiers() : tiers;
-        if (const Tier* planned = model.encodedTier(index, plan); planned && std::ranges::count(wanted, planned) == 0)
+        if (const Tier* planned = model.target().encodedTier(index, plan);
+            planned && std::ranges::count(wanted, planned) == 0)
             wanted.push_back(planned);
-        rows.push_back(std::make_shared<Row>(measureRow(model, analysis, index, wanted, plan.options, task)));
+        figures.push_back(
+            std::make_shared<TensorFigures>(measureTensor(model, analysis, index, wanted, plan.options, task)));
         done += static_cast<double>(model.tensors()[index].weights());
-        task.report(done / std::max(static_cast<double>(model.weights()), 1.0));
+        task.report(done / std::max(static_cast<double>(model.source().weights()), 1.0));
     }
     analysis.saveToCache();
-    return rows;
+    return figures;
 }
 
-uint64_t Measure::sizeOf(const Model& model, const Plan& plan) const
+uint64_t SizeGauge::sizeOf(const Model& model, const Plan& plan) const
 {
     if (kind == Kind::Download)
         return previewOf(model, plan, output).download;
     uint64_t total = 0;
-    for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
+    for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
         total += part.bytes;
     return total;
 }
 
-Fitter::Fitter(const Model& model, Plan start, const Rows& rows, const DamageModel& damage, const Tiers& allowed,
-               Measure measure)
+Fitter::Fitter(const Model& model, Plan start, const ModelFigures& figures, const DamageModel& damage,
+               const Tiers& allowed, SizeGauge gauge)
     : m_model(model)
     , m_start(std::move(start))
-    , m_measure(std::move(measure))
-    , m_knapsack(gatherOptions(rows, damage, allowed))
+    , m_gauge(std::move(gauge))
+    , m_knapsack(gatherOptions(figures, damage, allowed))
 {
 }
 
-std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const Rows& rows, const DamageModel& damage,
+std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigures& figures, const DamageModel& damage,
                                                                  const Tiers& allowed)
 {
     m_start.preset.clear();
@@ -114,26 +95,26 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const Rows& row
     for (const Tier* tier : tiers)
         columns.push_back(m_model.indexOf(*tier));
     const uint64_t floatBytes = m_start.options.compute == Compute::Fp16 ? 2 : 4;
-    const uint64_t alignment = m_measure.kind == Measure::Kind::Download ? m_model.alignment() : 1;
+    const uint64_t alignment = m_gauge.kind == SizeGauge::Kind::Download ? m_model.target().traits().alignment : 1;
 
     std::vector<std::vector<Knapsack::Option>> items;
     for (const size_t index : fittableTensors(m_model, m_start.options)) {
-        if (m_start.tensors[index].pinned || !rows[index])
+        if (m_start.tensors[index].pinned || !figures[index])
             continue;
         const Tensor& tensor = m_model.tensors()[index];
         m_start.tensors[index] = {};
         std::vector<Knapsack::Option>& options = items.emplace_back();
         Tiers& offered = m_free.emplace_back(index, Tiers()).second;
-        if (allowed.empty() && !m_model.encodedTier(index, m_start)) {
+        if (allowed.empty() && !m_model.target().encodedTier(index, m_start)) {
             options.push_back({roundUp(tensor.bytes, alignment), 0});
             offered.push_back(nullptr);
         }
         for (size_t at = 0; at < tiers.size(); ++at) {
-            const auto& [offer, measurement] = rows[index]->cells[columns[at]];
+            const auto& [offer, measurement] = figures[index]->cells[columns[at]];
             const double harm = measurement ? damage.damageOf(index, *tiers[at], *measurement) : NAN;
             if (!offer.isAvailable() || !std::isfinite(harm))
                 continue;
-            const bool expands = m_measure.kind == Measure::Kind::Memory && offer.expandsAtLoad;
+            const bool expands = m_gauge.kind == SizeGauge::Kind::Memory && offer.expandsAtLoad;
             options.push_back({expands ? tensor.weights() * floatBytes : roundUp(offer.bytes, alignment), harm});
             offered.push_back(tiers[at]);
         }
@@ -144,7 +125,7 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const Rows& row
         }
     }
     for (size_t index = 0; index < m_start.tensors.size(); ++index) {
-        if (const double harm = m_start.tensors[index].tier ? damage.damageOf(m_model, index, m_start, rows) : 0;
+        if (const double harm = m_start.tensors[index].tier ? damage.damageOf(m_model, index, m_start, figures) : 0;
             harm > 0)
             m_fixedDamage += harm;
     }
@@ -164,11 +145,11 @@ Plan Fitter::planOf(const Knapsack::Solution& solution) const
 Plan Fitter::fit(uint64_t budget) const
 {
     Knapsack::Solution best = m_knapsack.solve(0, 0);
-    const uint64_t smallest = m_measure.sizeOf(m_model, planOf(best));
+    const uint64_t smallest = m_gauge.sizeOf(m_model, planOf(best));
     if (smallest > budget)
-        failOn(m_model.mainFile(),
+        failOn(m_model.source().mainFile(),
                fmt::format("no mix fits {} bytes{}; the smallest with these tiers and pins takes {} bytes ({})", budget,
-                           m_measure.kind == Measure::Kind::Memory ? " of memory" : "", smallest,
+                           m_gauge.kind == SizeGauge::Kind::Memory ? " of memory" : "", smallest,
                            formatBytes(smallest)));
     constexpr int roundsToFillUp = 4;
     uint64_t room = best.cost + (budget - smallest);
@@ -176,7 +157,7 @@ Plan Fitter::fit(uint64_t budget) const
         Knapsack::Solution solution = m_knapsack.solve(room);
         if (solution.damage >= best.damage)
             break;
-        const uint64_t size = m_measure.sizeOf(m_model, planOf(solution));
+        const uint64_t size = m_gauge.sizeOf(m_model, planOf(solution));
         if (size > budget) {
             room =
                 solution.cost - std::min(solution.cost, (size - budget) << std::clamp(round - roundsToFillUp, 0, 20));
@@ -195,7 +176,7 @@ std::vector<Fitter::Point> Fitter::frontier(size_t points) const
 {
     const auto least = static_cast<double>(std::max<uint64_t>(m_knapsack.leastCost(), 1));
     const double range = static_cast<double>(m_knapsack.mostCost()) / least;
-    const uint64_t smallest = m_measure.sizeOf(m_model, planOf(m_knapsack.solve(0, 0)));
+    const uint64_t smallest = m_gauge.sizeOf(m_model, planOf(m_knapsack.solve(0, 0)));
     std::vector<Point> curve;
     for (size_t point = 0; point < points; ++point) {
         const double room = least * std::pow(range, static_cast<double>(point) / static_cast<double>(points - 1));

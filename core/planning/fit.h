@@ -6,9 +6,6 @@
 
 namespace tierscope {
 
-/// Reads "350000000", "350MB", "1.5GiB" or "4.2bpw" as bytes. Anything else is a UsageError that names `what`.
-uint64_t parseSize(std::string_view text, uint64_t weights, std::string_view what);
-
 /// What a fit may use unless told otherwise: no ternary, 1-bit, FP4 or grid tiers.
 Tiers mainstreamTiers(const Model& model);
 
@@ -16,13 +13,14 @@ Tiers mainstreamTiers(const Model& model);
 std::vector<size_t> fittableTensors(const Model& model, const PlanOptions& options);
 
 /// Figures for these tiers: exact on a small model, and otherwise estimates.
-Row measureRow(const Model& model, Analysis& analysis, size_t index, const Tiers& tiers, const PlanOptions& options,
-               const Task& task);
+TensorFigures measureTensor(const Model& model, Analysis& analysis, size_t index, const Tiers& tiers,
+                            const PlanOptions& options, const Task& task);
 /// The same for every tensor, with its planned tier too. A pinned tensor gets only that.
-Rows measureRows(const Model& model, Analysis& analysis, const Plan& plan, const Tiers& tiers, const Task& task);
+ModelFigures measureModel(const Model& model, Analysis& analysis, const Plan& plan, const Tiers& tiers,
+                          const Task& task);
 
 /// What a budget bounds.
-struct Measure {
+struct SizeGauge {
     enum class Kind : uint8_t { Download, Memory };
 
     Kind kind = Kind::Download;
@@ -42,10 +40,10 @@ public:
         double damage = 0;
     };
 
-    /// Tiers without a figure in `rows` are passed over. With no `allowed` tiers, the mainstream ones and the source's
-    /// own type are.
-    Fitter(const Model& model, Plan start, const Rows& rows, const DamageModel& damage, const Tiers& allowed,
-           Measure measure);
+    /// Tiers without a figure in `figures` are passed over. With no `allowed` tiers, the mainstream ones and the
+    /// source's own type are.
+    Fitter(const Model& model, Plan start, const ModelFigures& figures, const DamageModel& damage, const Tiers& allowed,
+           SizeGauge gauge);
 
     /// Never a byte over. An impossible budget is an Error that names the smallest size.
     Plan fit(uint64_t budget) const;
@@ -55,13 +53,13 @@ public:
     const Skips& skips() const { return m_skips; }
 
 private:
-    std::vector<std::vector<Knapsack::Option>> gatherOptions(const Rows& rows, const DamageModel& damage,
+    std::vector<std::vector<Knapsack::Option>> gatherOptions(const ModelFigures& figures, const DamageModel& damage,
                                                              const Tiers& allowed);
     Plan planOf(const Knapsack::Solution& solution) const;
 
     const Model& m_model;
     Plan m_start;
-    Measure m_measure;
+    SizeGauge m_gauge;
     Skips m_skips;
     /// The free tensors, each with the tiers of its options.
     std::vector<std::pair<size_t, Tiers>> m_free;

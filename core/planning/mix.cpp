@@ -13,7 +13,7 @@ bool givesSameFile(const Model& model, const Plan& plan, const Preset& preset)
     Plan other{{}, plan.options};
     applyPreset(model, preset, other);
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
-        if (model.encodedTier(index, plan) != model.encodedTier(index, other))
+        if (model.target().encodedTier(index, plan) != model.target().encodedTier(index, other))
             return false;
     }
     return plan.options.compute == preset.compute;
@@ -41,19 +41,17 @@ Plan emptyPlan(const Model& model)
 const Preset& presetNamed(const Model& model, std::string_view name)
 {
     std::vector<std::string_view> known;
-    for (const Preset& preset : model.presets()) {
+    for (const Preset& preset : model.target().presets()) {
         if (equalsIgnoringCase(preset.name, name))
             return preset;
         known.push_back(preset.name);
     }
-    for (const Tier* tier : model.tiers()) {
-        // Presets that are built on a missing codec are not listed.
-        if (const std::string why = tier->codec(model.family())->whyMissing();
-            !why.empty() && equalsIgnoringCase(tier->name.substr(0, 4), name.substr(0, 4)))
-            throw Error(fmt::format("{} {}.", printable(name), why));
+    for (const Preset& preset : model.target().traits().presets) {
+        if (equalsIgnoringCase(preset.name, name))
+            throw Error(fmt::format("{} {}.", preset.name, preset.whyMissing()));
     }
-    const Tier* tier = findTier(model.family(), name);
-    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", familyName(model.family()),
+    const Tier* tier = model.format().findTier(name);
+    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", model.format().name(),
                                  printable(name), fmt::join(known, ", "),
                                  tier ? fmt::format(", and --set '*={}' gives that tier throughout", tier->name) : ""));
 }
@@ -65,7 +63,7 @@ Skips applyPreset(const Model& model, const Preset& preset, Plan& plan)
     plan.tensors.clear();
     plan.rules.clear();
     Skips fallbacks;
-    for (const PresetChoice& choice : model.choose(preset, plan.options)) {
+    for (const PresetChoice& choice : model.target().choose(preset, plan.options)) {
         const Tensor& tensor = model.tensors()[plan.tensors.size()];
         plan.tensors.push_back({choice.tier});
         if (choice.tier != choice.wanted)
@@ -78,7 +76,8 @@ Skips assignTier(const Model& model, std::span<const size_t> tensors, const Tier
 {
     Skips skips;
     for (const size_t index : tensors) {
-        if (const std::string why = tier ? model.offer(index, *tier, plan.options).unavailable : ""; !why.empty())
+        if (const std::string why = tier ? model.target().offer(index, *tier, plan.options).unavailable : "";
+            !why.empty())
             skips.push_back(skipOf(model.tensors()[index], *tier, why));
         else
             plan.tensors[index] = {tier, tier != nullptr};
@@ -93,7 +92,7 @@ SettingResult applySetting(const Model& model, std::string_view setting, Plan& p
         throw UsageError(
             fmt::format("\"{}\" is not of the form GLOB=TIER, such as '*ffn_down*=Q6_K'.", printable(setting)));
     const std::string glob(setting.substr(0, equals));
-    const Tier& tier = tierNamed(model.family(), setting.substr(equals + 1));
+    const Tier& tier = model.format().tierNamed(setting.substr(equals + 1));
 
     Skips skips;
     // Labels are tried only where names and ids give nothing, so they never widen a match.
@@ -111,10 +110,22 @@ SettingResult applySetting(const Model& model, std::string_view setting, Plan& p
             skips = std::move(passedOver);
     }
     if (skips.empty())
-        failOn(model.mainFile(), fmt::format("no tensor matches \"{}\"", glob));
-    failOn(model.mainFile(),
+        failOn(model.source().mainFile(), fmt::format("no tensor matches \"{}\"", glob));
+    failOn(model.source().mainFile(),
            fmt::format("no tensor that matches \"{}\" can take that tier; {} {}", glob, skips.front().id,
                        skips.front().why));
+}
+
+Options chooseOptions(const Model& model, const OptionChoices& choices, PlanOptions& options)
+{
+    Options unheeded;
+    for (const auto& [option, choice] : choices) {
+        if (model.target().heeds(*option))
+            option->set(options, choice);
+        else
+            unheeded.push_back(option);
+    }
+    return unheeded;
 }
 
 Skips applyOptions(const Model& model, PlanOptions options, Plan& plan)
@@ -123,7 +134,8 @@ Skips applyOptions(const Model& model, PlanOptions options, Plan& plan)
     Skips skips;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         const Tier* tier = plan.tensors[index].tier;
-        if (const std::string why = tier ? model.offer(index, *tier, plan.options).unavailable : ""; !why.empty()) {
+        if (const std::string why = tier ? model.target().offer(index, *tier, plan.options).unavailable : "";
+            !why.empty()) {
             skips.push_back(skipOf(model.tensors()[index], *tier, why));
             plan.tensors[index] = {};
         }
@@ -134,7 +146,7 @@ Skips applyOptions(const Model& model, PlanOptions options, Plan& plan)
 const Preset* matchingPreset(const Model& model, const Plan& plan)
 {
     // Presets can coincide on a small model, and then the one asked for names the file.
-    const auto presets = model.presets();
+    const auto presets = model.target().presets();
     if (const auto asked = std::ranges::find(presets, plan.preset, &Preset::name);
         asked != presets.end() && givesSameFile(model, plan, *asked))
         return &*asked;
@@ -147,8 +159,8 @@ const Preset* matchingPreset(const Model& model, const Plan& plan)
 Outcome outcomeOf(const Model& model, size_t index, const Plan& plan)
 {
     const Tensor& tensor = model.tensors()[index];
-    if (const Tier* tier = model.encodedTier(index, plan))
-        return {tier, tier->name, model.offer(index, *tier, plan.options).bytes};
+    if (const Tier* tier = model.target().encodedTier(index, plan))
+        return {tier, tier->name, model.target().offer(index, *tier, plan.options).bytes};
     return {tensor.tier, tensor.tier ? tensor.tier->name : tensor.type, tensor.bytes};
 }
 

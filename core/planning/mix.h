@@ -36,6 +36,9 @@ struct SettingResult {
 /// Applies "GLOB=TIER". It is an error if nothing matches, or if no match can take the tier.
 SettingResult applySetting(const Model& model, std::string_view setting, Plan& plan);
 
+/// Makes the choices that the model's target heeds, and returns the other options.
+Options chooseOptions(const Model& model, const OptionChoices& choices, PlanOptions& options);
+
 /// Changes the options, and leaves alone any tensor whose tier they rule out.
 Skips applyOptions(const Model& model, PlanOptions options, Plan& plan);
 

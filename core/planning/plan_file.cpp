@@ -1,10 +1,11 @@
 #include "planning/plan_file.h"
 
 #include "base/error.h"
-#include "base/json_file.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "planning/rules.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -51,16 +52,19 @@ void readMix(const nlohmann::json& root, PlanFile& file)
     const auto emptyObject = nlohmann::json::object();
     const nlohmann::json options = fields.get(root, "options", emptyObject);
     file.preset = fields.text(root, "preset");
-    const nlohmann::json blockSize = fields.get(options, "block_size", kDefaultBlockSize);
-    if (std::ranges::none_of(kBlockSizes, [&](size_t size) { return blockSize == size; }))
-        failOn(
-            path,
-            fmt::format("the block size is {}, and must be one of {}", blockSize.dump(), fmt::join(kBlockSizes, ", ")));
-    file.blockSize = blockSize.get<size_t>();
-    const std::string compute = lowerCase(trimmed(fields.text(options, "compute", "fp32")));
-    if (compute != "fp32" && compute != "fp16")
-        failOn(path, fmt::format("the compute type is \"{}\", and must be fp32 or fp16", compute));
-    file.compute = compute == "fp16" ? Compute::Fp16 : Compute::Fp32;
+    for (const Option* option : allOptions()) {
+        const nlohmann::json value = options.value(option->key, nlohmann::json());
+        if (value.is_null())
+            continue;
+        const auto choice = option->findChoice(value.is_number()       ? fmt::format("{:g}", value.get<double>())
+                                                   : value.is_string() ? value.get<std::string>()
+                                                                       : "");
+        if (!choice)
+            failOn(path,
+                   fmt::format("the {} is {}, and must be one of {}", lowerCase(option->label), value.dump(),
+                               fmt::join(option->choices, ", ")));
+        file.options.emplace_back(option, *choice);
+    }
     file.importance = fields.path(options, "imatrix");
 
     const nlohmann::json pinnedList = fields.get(root, "pinned", nlohmann::json::array());
@@ -87,9 +91,11 @@ void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& 
     }
     const Importance* importance = plan.options.importance.get();
     root["preset"] = plan.preset.empty() ? Json() : Json(plan.preset);
-    root["options"] = {{"block_size", plan.options.blockSize},
-                       {"compute", computeName(plan.options.compute)},
-                       {"imatrix", importance ? Json(pathFromPlan(importance->file()->path(), path)) : Json()}};
+    for (const Option* option : allOptions()) {
+        const std::string& value = option->valueIn(plan.options);
+        root["options"][option->key] = option->unit.empty() ? Json(value) : Json::parse(value);
+    }
+    root["options"]["imatrix"] = importance ? Json(pathFromPlan(importance->file()->location(), path)) : Json();
     root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
     root["pinned"] = pinned;
     for (const Rule& rule : plan.rules) {
@@ -106,8 +112,8 @@ Skips extendToUnnamed(const Model& model, const PlanFile& file, Plan& plan)
 {
     Plan extended = emptyPlan(model);
     extended.options = plan.options;
-    if (const auto preset = std::ranges::find(model.presets(), plan.preset, &Preset::name);
-        preset != model.presets().end())
+    if (const auto preset = std::ranges::find(model.target().presets(), plan.preset, &Preset::name);
+        preset != model.target().presets().end())
         applyPreset(model, *preset, extended);
     applyRules(model, plan.rules, extended);
     std::set<std::string_view> named;
@@ -131,7 +137,7 @@ Skips extendToUnnamed(const Model& model, const PlanFile& file, Plan& plan)
 bool looksLikePlan(const fs::path& path)
 {
     try {
-        const std::string head = std::string(trimmed(decodeText(InputFile(path).head(256))));
+        const std::string head = std::string(trimmed(decodeText(LocalFile(path).head(256))));
         return head.find('\0') == std::string::npos && (head.starts_with('{') || head.starts_with('/'));
     } catch (const Error&) {
         return false;
@@ -152,7 +158,7 @@ PlanFile readPlanFile(const fs::path& path)
         file.tensorCount = count.get<size_t>();
     file.sensitivities = fields.path(root, "sensitivity");
     for (const nlohmann::json& snapshot : fields.get(root, "snapshots", nlohmann::json::array())) {
-        PlanFile part{path, file.model, file.family};
+        PlanFile part{path, file.model, file.format};
         part.name = printable(fields.text(snapshot, "name"));
         readMix(snapshot, part);
         file.snapshots.push_back(std::move(part));
@@ -162,23 +168,24 @@ PlanFile readPlanFile(const fs::path& path)
 
 Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
 {
-    if (!file.family.empty() && !equalsIgnoringCase(file.family, familyName(model.family())))
+    if (!file.format.empty() && !equalsIgnoringCase(file.format, model.format().name()))
         failOn(file.path,
-               fmt::format("this plan is for the format {}, and {} is {}", file.family,
-                           model.mainFile().filename().string(), familyName(model.family())));
+               fmt::format("this plan is for the format {}, and {} is {}", file.format, model.source().name(),
+                           model.format().name()));
     const auto tierFor = [&](const std::string& name, const std::string& owner) {
         try {
-            return &tierNamed(model.family(), trimmed(name));
+            return &model.format().tierNamed(trimmed(name));
         } catch (const UsageError& error) {
             throw Error(fmt::format("{}: {}: {}", printable(file.path.string()), owner, error.what()));
         }
     };
     Plan loaded = emptyPlan(model);
     loaded.preset = file.preset;
-    loaded.options = {file.blockSize, model.hasGraphOptions() ? file.compute : Compute::Fp32, plan.options.importance};
+    loaded.options.importance = plan.options.importance;
+    chooseOptions(model, file.options, loaded.options);
     Skips skips;
     for (const PlanFile::Entry& entry : file.tensors) {
-        if (const Tensor* tensor = model.find(entry.id))
+        if (const Tensor* tensor = model.source().find(entry.id))
             loaded.tensors[model.indexOf(*tensor)] = {
                 entry.tier.empty() ? nullptr : tierFor(entry.tier, "tensor " + entry.id), entry.pinned};
         else
@@ -188,7 +195,7 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
         loaded.rules.emplace_back(named.rule).tier =
             tierFor(named.tier, fmt::format("rule {}", loaded.rules.size() + 1));
     if (!skips.empty() && skips.size() == file.tensors.size())
-        failOn(file.path, fmt::format("none of this plan's tensors is in {}", model.mainFile().filename().string()));
+        failOn(file.path, fmt::format("none of this plan's tensors is in {}", model.source().name()));
     const bool isForAnother = file.tensorCount && (!skips.empty() || file.tensorCount != model.tensors().size());
     std::ranges::move(applyOptions(model, loaded.options, loaded), std::back_inserter(skips));
     if (isForAnother)
@@ -199,15 +206,13 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
 
 void refuseSource(const Model& model, const Plan& plan, const fs::path& path)
 {
-    std::vector<InputFilePtr> inputs = model.files();
-    std::ranges::copy(model.companions(), std::back_inserter(inputs));
+    std::vector<InputFilePtr> inputs = model.source().files();
+    std::ranges::copy(model.source().companions(), std::back_inserter(inputs));
     if (plan.options.importance)
         inputs.push_back(plan.options.importance->file());
     for (const InputFilePtr& input : inputs) {
-        if (std::error_code ignored; fs::equivalent(path, input->path(), ignored))
-            failOn(path,
-                   fmt::format("this is the source file {}, which is never written to",
-                               input->path().filename().string()));
+        if (input->isAt(path))
+            failOn(path, fmt::format("this is the source file {}, which is never written to", input->name()));
     }
 }
 
@@ -220,8 +225,8 @@ void writePlanFile(const Model& model, const Plan& plan, const fs::path& path, c
     Json root{{"format", kPlanFormat},
               {"version", kPlanFormatVersion},
               {"model",
-               {{"path", pathFromPlan(model.path(), path)},
-                {"format", lowerCase(familyName(model.family()))},
+               {{"path", pathFromPlan(model.source().path(), path)},
+                {"format", model.format().key()},
                 {"tensors", model.tensors().size()}}}};
     if (!sensitivities.empty())
         root["sensitivity"] = pathFromPlan(sensitivities, path);

@@ -21,12 +21,11 @@ struct PlanFile {
 
     std::filesystem::path path;
     std::filesystem::path model;
-    std::string family;
+    std::string format;
     /// Of the model that it was made for, where it says.
     std::optional<size_t> tensorCount;
     std::string preset;
-    size_t blockSize = kDefaultBlockSize;
-    Compute compute = Compute::Fp32;
+    OptionChoices options;
     std::filesystem::path importance;
     std::filesystem::path sensitivities;
     std::vector<Entry> tensors;
@@ -41,7 +40,7 @@ bool looksLikePlan(const std::filesystem::path& path);
 
 PlanFile readPlanFile(const std::filesystem::path& path);
 
-/// Replaces the plan's tiers, block size and compute type; its importance matrix is the caller's to set first.
+/// Replaces the plan's tiers and options; its importance matrix is the caller's to set first.
 /// Returns what did not match or cannot be taken. It is an error if the model lacks every entry.
 Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
 

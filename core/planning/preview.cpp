@@ -27,25 +27,25 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
         ++share.tensors;
         share.bytes += outcome.bytes;
         payload += outcome.bytes;
-        if (const Tier* encoded = model.encodedTier(index, plan)) {
+        if (const Tier* encoded = model.target().encodedTier(index, plan)) {
             encodesAny = true;
-            if (encoded->use == Tier::Use::Drastic)
+            if (encoded->kind == Tier::Kind::Drastic)
                 ++drastic[encoded->name];
         }
     }
     for (auto& [name, share] : shares)
         preview.shares.push_back(std::move(share));
     std::ranges::stable_sort(preview.shares, std::greater(), &TierShare::bytes);
-    preview.bitsPerWeight = bitsPerWeight(payload, model.weights());
+    preview.bitsPerWeight = bitsPerWeight(payload, model.source().weights());
     preview.preset = matchingPreset(model, plan);
 
     const bool asksForOriginal = preview.preset && preview.preset->isOriginal && preview.preset->name == plan.preset;
     if (!encodesAny && plan.splitBytes == 0 && (output.empty() || asksForOriginal)) {
-        for (const InputFilePtr& file : model.files())
-            preview.files.push_back({file->path(), file->size()});
+        for (const InputFilePtr& file : model.source().files())
+            preview.files.push_back({file->location(), file->size()});
     } else {
-        preview.layout =
-            model.layout(plan, preview.preset, model.outputFile(output, preview.preset, preview.bitsPerWeight));
+        preview.layout = model.target().layout(
+            plan, preview.preset, model.target().outputFile(output, preview.preset, preview.bitsPerWeight));
         for (const FileLayout& file : preview.layout.files)
             preview.files.push_back({file.path(), file.size()});
     }
@@ -54,8 +54,8 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     for (const FileLayout& file : preview.layout.companions)
         preview.companions.push_back({file.path(), file.size()});
     if (preview.companions.empty()) {
-        for (const InputFilePtr& file : model.companions())
-            preview.companions.push_back({file->path(), file->size()});
+        for (const InputFilePtr& file : model.source().companions())
+            preview.companions.push_back({file->location(), file->size()});
     }
     preview.download = preview.bytes;
     for (const FileSize& file : preview.companions)
@@ -65,8 +65,8 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
             fmt::format("{} ruins a model that was not trained for it, and the plan uses it for {}.", name,
                         countOf(count, "tensor")));
     std::ranges::copy(preview.layout.notes, std::back_inserter(preview.notes));
-    preview.loadLine = preview.namesSource() ? model.loadLine() : preview.layout.loadLine;
-    preview.runtime = preview.namesSource() ? model.runtime() : preview.layout.runtime;
+    preview.loadLine = preview.namesSource() ? model.source().loadLine() : preview.layout.loadLine;
+    preview.runtime = preview.namesSource() ? model.source().runtime() : preview.layout.runtime;
     return preview;
 }
 

@@ -34,7 +34,7 @@ struct Preview {
     const Preset* preset = nullptr;
     std::vector<std::string> notes;
     std::string loadLine;
-    std::optional<Runtime> runtime;
+    std::optional<RuntimeDownload> runtime;
 
     /// What `download` is the sum of: the files, then the companions.
     std::vector<FileSize> downloadedFiles() const;

@@ -25,7 +25,7 @@ std::vector<RuleCatch> catchesOf(const Model& model, const Plan& plan)
             const Rule& rule = plan.rules[number];
             if (!ruleMatches(rule, tensor))
                 continue;
-            if (isTaken || !model.offer(index, *rule.tier, plan.options).isAvailable()) {
+            if (isTaken || !model.target().offer(index, *rule.tier, plan.options).isAvailable()) {
                 ++catches[number].passedOver;
             } else {
                 catches[number].tensors.push_back(index);
@@ -40,8 +40,8 @@ void applyRules(const Model& model, std::vector<Rule> rules, Plan& plan)
 {
     Plan base = emptyPlan(model);
     base.options = plan.options;
-    if (const auto preset = std::ranges::find(model.presets(), plan.preset, &Preset::name);
-        preset != model.presets().end())
+    if (const auto preset = std::ranges::find(model.target().presets(), plan.preset, &Preset::name);
+        preset != model.target().presets().end())
         applyPreset(model, *preset, base);
     for (const RuleCatch& earlier : catchesOf(model, plan)) {
         for (const size_t index : earlier.tensors)

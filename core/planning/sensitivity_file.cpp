@@ -1,21 +1,21 @@
 #include "planning/sensitivity_file.h"
 
-#include "base/json_file.h"
 #include "base/text.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
 namespace tierscope {
 namespace {
 
-Sensitivities::Entry readSensitivity(const nlohmann::json& json, const std::string& id, TierFamily family,
+Sensitivities::Entry readSensitivity(const nlohmann::json& json, const std::string& id, const Format& format,
                                      const std::filesystem::path& path)
 {
     const JsonFields fields(path);
     Sensitivities::Entry entry{
         .together = static_cast<size_t>(std::clamp(fields.get(json, "together", 1).get<double>(), 1., 1e9))};
     for (const nlohmann::json& item : fields.get(json, "probes", nlohmann::json::array())) {
-        const Probe probe{findTier(family, trimmed(fields.text(item, "tier"))),
+        const Probe probe{format.findTier(trimmed(fields.text(item, "tier"))),
                           fields.get(item, "error", 0).get<double>(), fields.get(item, "damage", 0).get<double>()};
         const auto isSane = [](double figure) { return figure >= 1e-60 && figure <= 1e60; };
         if (!isSane(probe.error) || !isSane(probe.damage))
@@ -36,12 +36,12 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
         readVersionedFile(path, kSensitivityFormat, kSensitivityFormatVersion, "sensitivity file");
     const JsonFields fields(path);
     const nlohmann::json measured = fields.get(root, "model", nlohmann::json::object());
-    const std::string modelName = printable(model.mainFile().filename().string());
-    if (const std::string family(trimmed(fields.text(measured, "format")));
-        !family.empty() && !equalsIgnoringCase(family, familyName(model.family())))
+    const std::string modelName = model.source().name();
+    if (const std::string stated(trimmed(fields.text(measured, "format")));
+        !stated.empty() && !equalsIgnoringCase(stated, model.format().name()))
         failOn(path,
-               fmt::format("these sensitivities are for the format {}, and {} is {}", family, modelName,
-                           familyName(model.family())));
+               fmt::format("these sensitivities are for the format {}, and {} is {}", stated, modelName,
+                           model.format().name()));
 
     Sensitivities result{.path = path,
                          .tensors = std::vector<Sensitivities::Entry>(model.tensors().size()),
@@ -53,8 +53,8 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
     std::vector<std::string> strangers;
     const nlohmann::json tensors = fields.get(root, "tensors", nlohmann::json::object());
     for (const auto& [id, entry] : tensors.items()) {
-        if (const Tensor* tensor = model.find(id))
-            result.tensors[model.indexOf(*tensor)] = readSensitivity(entry, id, model.family(), path);
+        if (const Tensor* tensor = model.source().find(id))
+            result.tensors[model.indexOf(*tensor)] = readSensitivity(entry, id, model.format(), path);
         else
             strangers.push_back(printable(id));
     }
@@ -62,7 +62,7 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
         failOn(path, fmt::format("none of this file's tensors is in {}", modelName));
     if (const std::string name = fields.text(measured, "name"); !strangers.empty()
         || (!name.empty() && printable(name) != modelName)
-        || fields.get(measured, "weights", model.weights()) != model.weights())
+        || fields.get(measured, "weights", model.source().weights()) != model.source().weights())
         result.notes.push_back(fmt::format("The sensitivities were measured on another model, {}{}{}.",
                                            printable(fields.text(measured, "name")),
                                            strangers.empty() ? "" : ", which also has ", listOf(strangers)));
@@ -83,18 +83,17 @@ std::string sensitivitiesAsJson(const Model& model, const Sensitivities& sensiti
         if (!probes.empty())
             tensors.emplace_back(model.tensors()[index].id, Json{{"together", entry.together}, {"probes", probes}});
     }
-    return jsonText({{"format", kSensitivityFormat},
-                     {"version", kSensitivityFormatVersion},
-                     {"model",
-                      {{"name", model.mainFile().filename().string()},
-                       {"format", lowerCase(familyName(model.family()))},
-                       {"weights", model.weights()}}},
-                     {"metric", sensitivities.metric},
-                     {"workload", sensitivities.workload},
-                     {"imatrix", sensitivities.importance.empty() ? Json() : Json(sensitivities.importance)},
-                     {"thorough", sensitivities.isThorough},
-                     {"runs", sensitivities.runs},
-                     {"tensors", Json::object_t(tensors.begin(), tensors.end())}});
+    return jsonText(
+        {{"format", kSensitivityFormat},
+         {"version", kSensitivityFormatVersion},
+         {"model",
+          {{"name", model.source().name()}, {"format", model.format().key()}, {"weights", model.source().weights()}}},
+         {"metric", sensitivities.metric},
+         {"workload", sensitivities.workload},
+         {"imatrix", sensitivities.importance.empty() ? Json() : Json(sensitivities.importance)},
+         {"thorough", sensitivities.isThorough},
+         {"runs", sensitivities.runs},
+         {"tensors", Json::object_t(tensors.begin(), tensors.end())}});
 }
 
 } // namespace tierscope

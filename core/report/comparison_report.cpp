@@ -1,8 +1,8 @@
 #include "report/comparison_report.h"
 
-#include "base/json_file.h"
 #include "base/text.h"
 #include "report/text_table.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 

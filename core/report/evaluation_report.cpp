@@ -1,7 +1,7 @@
 #include "report/evaluation_report.h"
 
-#include "base/json_file.h"
 #include "base/text.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eval/evaluation.h"
+#include "eval/scoring/evaluation.h"
 #include "report/text_table.h"
 
 namespace tierscope {

@@ -1,8 +1,8 @@
 #include "report/matrix_report.h"
 
-#include "base/json_file.h"
 #include "base/text.h"
 #include "report/text_table.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@ namespace {
 
 const Cell& cellAt(const MatrixReport& report, size_t tensor, const Tier* tier)
 {
-    return report.rows[tensor].cells[report.model.indexOf(*tier)];
+    return report.figures[tensor].cells[report.model.indexOf(*tier)];
 }
 
 /// Non-finite numbers become null when the JSON is written.
@@ -24,22 +24,22 @@ Json cellAsJson(const MatrixReport& report, size_t index, const Tier& tier)
     if (cell.offer.isAvailable()) {
         json["bytes"] = cell.offer.bytes;
         json["bpw"] = bitsPerWeight(cell.offer.bytes, tensor.weights());
-        if (model.hasGraphOptions())
+        if (model.target().traits().mayExpandAtLoad)
             json["expands_at_load"] = cell.offer.expandsAtLoad;
     } else {
         json["unavailable"] = cell.offer.unavailable;
     }
-    if (const auto& figures = cell.measurement) {
-        json["mse"] = figures->mse;
-        json["relative_error"] = figures->relativeError;
-        json["snr_db"] = figures->snr();
-        json["max_error"] = figures->largestError;
-        if (!std::isnan(figures->weightedError))
-            json["weighted_error"] = figures->weightedError;
-        json["sparsity"] = figures->sparsity;
+    if (const auto& measured = cell.measurement) {
+        json["mse"] = measured->mse;
+        json["relative_error"] = measured->relativeError;
+        json["snr_db"] = measured->snr();
+        json["max_error"] = measured->largestError;
+        if (!std::isnan(measured->weightedError))
+            json["weighted_error"] = measured->weightedError;
+        json["sparsity"] = measured->sparsity;
         if (report.damage && tensor.isAdjustable())
-            json["predicted_damage"] = report.damage->damageOf(index, tier, *figures);
-        json["exact"] = figures->exact;
+            json["predicted_damage"] = report.damage->damageOf(index, tier, *measured);
+        json["exact"] = measured->exact;
     }
     return json;
 }
@@ -49,7 +49,7 @@ std::string cellAsText(const Tier& tier, const Cell& cell)
     if (!cell.measurement)
         return "-";
     std::string text = (cell.measurement->exact ? "" : "~") + formatError(cell.measurement->mse);
-    if (tier.showsSparsity() && std::isfinite(cell.measurement->sparsity))
+    if (tier.showsSparsity && std::isfinite(cell.measurement->sparsity))
         text += fmt::format(" {:2.0f}%", 100 * cell.measurement->sparsity);
     return cell.offer.isAvailable() ? text : "(" + text + ")";
 }
@@ -58,9 +58,9 @@ std::string cellAsText(const Tier& tier, const Cell& cell)
 
 std::string summaryOf(const Model& model)
 {
-    return fmt::format("{}: {}, {}, {} weights, {}", printable(model.mainFile().filename().string()),
-                       familyName(model.family()), countOf(model.tensors().size(), "tensor"),
-                       formatCount(model.weights()), formatBytes(totalSize(model.files())));
+    return fmt::format("{}: {}, {}, {} weights, {}", model.source().name(), model.format().name(),
+                       countOf(model.tensors().size(), "tensor"), formatCount(model.source().weights()),
+                       formatBytes(totalSize(model.source().files())));
 }
 
 std::string MatrixReport::asText() const
@@ -68,7 +68,7 @@ std::string MatrixReport::asText() const
     std::vector<TextRow> table{{"Tensor", "Shape", "Type", "Size"}, {"", "", "", ""}};
     for (const Tier* tier : tiers) {
         table[0].emplace_back(tier->name);
-        table[1].push_back(formatBits(tier->nominalBits(model.family(), blockSize)) + " bits");
+        table[1].push_back(formatBits(tier->nominalBits(blockSize)) + " bits");
     }
     size_t fixed = 0;
     uint64_t fixedBytes = 0;
@@ -98,7 +98,7 @@ std::string MatrixReport::asText() const
 std::string MatrixReport::asJson() const
 {
     Json tensors = Json::array();
-    for (size_t index = 0; index < rows.size(); ++index) {
+    for (size_t index = 0; index < figures.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         Json entry{{"id", tensor.id},
                    {"name", tensor.name},
@@ -110,7 +110,7 @@ std::string MatrixReport::asJson() const
                    {"type", tensor.type},
                    {"bytes", tensor.bytes},
                    {"bpw", bitsPerWeight(tensor.bytes, tensor.weights())}};
-        if (const auto& statistics = rows[index].statistics)
+        if (const auto& statistics = figures[index].statistics)
             entry["non_finite"] = statistics->nonFinite;
         Json cells = Json::object();
         for (const Tier* tier : tiers)
@@ -119,10 +119,10 @@ std::string MatrixReport::asJson() const
         tensors.push_back(std::move(entry));
     }
     Json metadata = Json::array();
-    for (const MetadataEntry& entry : model.metadata())
+    for (const MetadataEntry& entry : model.source().metadata())
         metadata.push_back({{"key", entry.key}, {"value", entry.value}});
-    Json root{{"format", lowerCase(familyName(model.family()))},
-              {"bytes", totalSize(model.files())},
+    Json root{{"format", model.format().key()},
+              {"bytes", totalSize(model.source().files())},
               {"notes", notes},
               {"metadata", metadata}};
     root["tensors"] = std::move(tensors);
@@ -136,7 +136,7 @@ std::string MatrixReport::asCsv() const
     if (damage)
         keys.push_back("predicted_damage");
     std::string text = fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
-    for (size_t index = 0; index < rows.size(); ++index) {
+    for (size_t index = 0; index < figures.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         for (const Tier* tier : tiers) {
             text += fmt::format("{},{},{},{},{},{}", csvField(tensor.id), csvField(tensor.name),

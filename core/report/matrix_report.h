@@ -11,7 +11,7 @@ struct MatrixReport {
     Tiers tiers;
     size_t blockSize = kDefaultBlockSize;
     /// One for each tensor.
-    std::vector<Row> rows;
+    std::vector<TensorFigures> figures;
     std::vector<std::string> notes;
     /// If there is one, JSON and CSV give each cell's predicted damage.
     DamageModelPtr damage;

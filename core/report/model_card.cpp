@@ -29,16 +29,15 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
     const Preview preview = previewOf(model, plan);
     std::vector<TextRow> summary{
         {"File", literal(preview.files.front().path.filename().string())},
-        {"Source", literal(model.mainFile().filename().string())},
+        {"Source", literal(model.source().name())},
         {"Download", fmt::format("{} ({})", formatBytes(preview.download), describeSaving(model, preview))},
         {"Bits per weight", formatBits(preview.bitsPerWeight)},
         {"Relative weight error", fmt::format("about {:.2g}%", 100 * relativeError)},
         {"Importance matrix",
-         plan.options.importance ? literal(plan.options.importance->file()->path().filename().string()) : "none"},
+         plan.options.importance ? literal(plan.options.importance->file()->location().filename().string()) : "none"},
     };
-    if (model.hasGraphOptions())
-        summary.push_back({"Block size and compute type",
-                           fmt::format("{}, {}", plan.options.blockSize, computeName(plan.options.compute))});
+    for (const Option* option : model.target().traits().options)
+        summary.push_back({std::string(option->label), option->valueIn(plan.options)});
     std::vector<TextRow> tiers{{"Tier", "Tensors", "Size", "What it is"}};
     for (const TierShare& share : preview.shares)
         tiers.push_back({literal(share.name), std::to_string(share.tensors), formatBytes(share.bytes),
@@ -54,7 +53,7 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
     std::string text = fmt::format("## Quantisation\n\n{}\n{}\n", markdownTable(summary), markdownTable(tiers));
     for (const CardPicture& picture : pictures)
         text += fmt::format("{0}:\n\n![{0}]({1})\n\n", picture.caption, picture.fileName);
-    for (const auto& notes : {model.notes(), preview.notes}) {
+    for (const auto& notes : {model.source().notes(), preview.notes}) {
         for (const std::string& note : notes)
             text += literal(note) + "\n\n";
     }

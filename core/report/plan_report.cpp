@@ -1,8 +1,8 @@
 #include "report/plan_report.h"
 
-#include "base/json_file.h"
 #include "base/text.h"
 #include "report/text_table.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -12,14 +12,14 @@ namespace tierscope {
 
 std::string describeSaving(const Model& model, const Preview& preview)
 {
-    const uint64_t before = totalSize(model.files()) + totalSize(model.companions());
+    const uint64_t before = totalSize(model.source().files()) + totalSize(model.source().companions());
     if (preview.download == before)
         return "the same as the source";
     const double change = 100 * (static_cast<double>(preview.download) / static_cast<double>(before) - 1);
     return fmt::format("was {}, {}{:.0f}%", formatBytes(before), change < 0 ? "−" : "+", std::abs(change));
 }
 
-std::string describeNeeds(const Runtime& runtime)
+std::string describeNeeds(const RuntimeDownload& runtime)
 {
     std::vector<std::string> known;
     std::vector<std::string> sentences;
@@ -64,7 +64,7 @@ std::string PlanReport::asText() const
     if (predictedDamage)
         text += fmt::format("Predicted damage: {}\n", formatFigure(*predictedDamage));
     std::vector<std::string> memory;
-    for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
+    for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
         memory.push_back(fmt::format("{} {}", formatBytes(part.bytes), part.name));
     if (!memory.empty())
         text += fmt::format("Memory once loaded: {}\n", fmt::join(memory, " + "));
@@ -76,7 +76,7 @@ std::string PlanReport::asText() const
     }
     if (preview.namesSource())
         text += fmt::format("\nThe plan changes nothing, so there is nothing to write: use {}.\n",
-                            printable(model.mainFile().string()));
+                            printable(model.source().mainFile().string()));
     if (written)
         text += fmt::format("\nLoad it with:\n{}\n", printable(preview.loadLine));
     return text;
@@ -108,7 +108,7 @@ std::string PlanReport::asJson() const
         root["files"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
     for (const FileSize& file : preview.companions)
         root["companions"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
-    for (const MemoryPart& part : model.memoryParts(plan, contextTokens))
+    for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
         root["memory"].push_back({{"part", part.name}, {"bytes", part.bytes}});
     for (const Skip& skip : skipped)
         root["skipped"].push_back({{"id", skip.id}, {"why", skip.why}});

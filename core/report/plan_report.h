@@ -26,7 +26,7 @@ struct PlanReport {
 std::string describeSaving(const Model& model, const Preview& preview);
 
 /// "Runs on ONNX Runtime 1.21 or later, and on transformers.js 3.8 or later."
-std::string describeNeeds(const Runtime& runtime);
+std::string describeNeeds(const RuntimeDownload& runtime);
 
 /// A line for each reason, with the tensors that it applies to.
 std::vector<std::string> describeSkips(const Skips& skips);

@@ -76,9 +76,11 @@ public:
         bool isFloat = false;
         /// Larger weights may be clipped. Most codecs scale by an fp16 number; zero is for those that have no limit.
         float largestValue = 65504;
+        /// Gives back every 32-bit float as it was.
+        bool isLossless = false;
         bool needsImportance = false;
-        /// Hundreds of times slower than the others.
-        bool isSlow = false;
+        /// Searches a grid of points, which takes hundreds of times as long as other encoders do.
+        bool isGrid = false;
     };
 
     explicit Codec(Traits traits)

@@ -7,7 +7,7 @@
 #define HWY_TARGET_INCLUDE "tiers/row_math.cpp"
 #include <hwy/foreach_target.h>
 
-#include "tiers/simd-inl.h"
+#include "tiers/codecs/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tierscope::HWY_NAMESPACE {

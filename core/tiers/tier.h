@@ -6,55 +6,78 @@
 
 namespace tierscope {
 
-/// The sets of tiers that formats draw on.
-enum class TierFamily : uint8_t { Gguf, Onnx };
-
-std::string_view familyName(TierFamily family);
-
 inline constexpr std::array<size_t, 5> kBlockSizes{16, 32, 64, 128, 256};
 inline constexpr size_t kDefaultBlockSize = 32;
 
-/// A row of the one tier table. Tiers are compared by address.
+/// One way in which a format stores a tensor: a row of its table. Tiers are compared by address.
 struct Tier {
-    enum class Use : uint8_t {
-        Common,
-        Rare,
+    enum class Kind : uint8_t {
+        /// A fit uses these unless it is told otherwise, and no others.
+        Mainstream,
+        /// For hardware that computes in it.
+        Niche,
         /// Ruins a model that was not trained for it.
         Drastic,
-        /// Encoded by libggml-base, slowly.
+        /// Encoded by a search of a grid of points, which is slow.
         Grid
     };
 
+    /// When a table with room for only some tiers has it.
+    enum class Shown : uint8_t { Always, ForShortRows, OnRequest };
+
+    /// In the order of kBlockSizes.
+    using Codecs = std::array<CodecPtr, kBlockSizes.size()>;
+
     std::string_view name;
-    Use use;
+    Kind kind;
+    Shown shown;
     std::string_view sentence;
-    /// The GGUF type that stores it, or -1.
-    int ggmlType = -1;
-    /// Null in a family that lacks the tier.
-    CodecPtr gguf;
-    /// By block size, in the order of kBlockSizes.
-    std::array<CodecPtr, kBlockSizes.size()> onnx;
+    Codecs codecs;
+    /// The format's number for a tensor of this tier, and for a file that is mostly of it, where it has such numbers.
+    uint32_t typeId = 0;
+    uint32_t fileTypeId = 0;
+    /// The same arithmetic for rows of any length, so that its error can be shown where it cannot be stored.
+    CodecPtr anyRowCodec;
+    bool showsSparsity = false;
 
-    bool showsSparsity() const { return name == "ternary"; }
-    /// Whether a table with room for only some tiers starts with this one.
-    bool isShownFirst(TierFamily family) const;
-
-    const CodecPtr& codec(TierFamily family, size_t blockSize = kDefaultBlockSize) const;
+    bool isGrid() const { return kind == Kind::Grid; }
+    const CodecPtr& codec(size_t blockSize = kDefaultBlockSize) const;
     /// Bits per weight on long rows, where per-row and per-tensor scales count for little.
-    double nominalBits(TierFamily family, size_t blockSize = kDefaultBlockSize) const;
+    double nominalBits(size_t blockSize = kDefaultBlockSize) const;
 };
 
 using Tiers = std::vector<const Tier*>;
 
-/// The family's tiers, from the most bits to the fewest.
-const Tiers& tiersOf(TierFamily family);
+/// A kind of file that can be written, with its tiers. Formats are compared by address.
+class Format {
+public:
+    Format(std::string_view name, std::vector<Tier> table);
+    Format(const Format&) = delete;
+    Format& operator=(const Format&) = delete;
 
-/// Ignores letter case. Null if the family has no such tier.
-const Tier* findTier(TierFamily family, std::string_view name);
-/// As findTier(), but an unknown name is an error that lists the known ones.
-const Tier& tierNamed(TierFamily family, std::string_view name);
+    std::string_view name() const { return m_name; }
+    /// The name as JSON has it.
+    std::string key() const;
+    /// From the most bits to the fewest.
+    const Tiers& tiers() const { return m_tiers; }
+    size_t indexOf(const Tier& tier) const { return static_cast<size_t>(&tier - m_table.data()); }
 
-/// The tier whose blocks a GGUF type holds, or null.
-const Tier* tierOfGgmlType(uint32_t type);
+    /// Ignores letter case. Null if there is no such tier.
+    const Tier* findTier(std::string_view name) const;
+    /// As findTier(), but an unknown name is an error that lists the known ones.
+    const Tier& tierNamed(std::string_view name) const;
+    /// The first tier that is stored as this type, or null.
+    const Tier* tierOfType(uint32_t typeId) const;
+
+private:
+    std::string_view m_name;
+    std::vector<Tier> m_table;
+    Tiers m_tiers;
+};
+
+// table.cpp
+const Format& ggufFormat();
+const Format& onnxFormat();
+std::array<const Format*, 2> allFormats();
 
 } // namespace tierscope

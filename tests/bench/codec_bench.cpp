@@ -1,9 +1,9 @@
 // Times each GGUF codec beside libggml on one core, and compares their errors. Prints JSON for bench.py.
 //   codec_bench MODEL IMATRIX SHARE [TIER...]
 // It reads one in SHARE of the pieces of every matrix whose rows suit the codec.
-#include "base/json_file.h"
-#include "formats/formats.h"
+#include "actions/open.h"
 #include "model/tile_reader.h"
+#include "storage/json_file.h"
 #include "support/ggml_oracle.h"
 #include "tiers/row_math.h"
 
@@ -36,7 +36,7 @@ double secondsFor(Work work)
 
 void compete(const Tier& tier, const Piece& piece, std::span<const float> importance, Contest& contest)
 {
-    const Codec& codec = *tier.gguf;
+    const Codec& codec = *tier.codec();
     const testing::GgmlOracle oracle(tier);
     const size_t count = piece.extents.weights();
     std::vector<uint8_t> bytes(codec.payloadBytes(piece.extents));
@@ -65,7 +65,7 @@ Json resultOf(const Model& model, const Importance* importance, const Tier& tier
     size_t pieces = 0;
     for (size_t index = 0; index < model.tensors().size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
-        if (!tensor.isAdjustable() || tensor.extents.columns % tier.gguf->traits().columnMultiple != 0
+        if (!tensor.isAdjustable() || tensor.extents.columns % tier.codec()->traits().columnMultiple != 0
             || (importance && !importance->covers(index)))
             continue;
         for (const Tile& tile : tilesOf(tensor)) {

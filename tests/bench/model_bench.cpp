@@ -1,11 +1,12 @@
 // model_bench generate OUT LAYERS WIDTH MLP_WIDTH VOCABULARY   writes a synthetic model
 // model_bench explore MODEL                                    times the window's scheduler, and prints JSON
 // model_bench fit MODEL                                        times fits, given the figures, and prints JSON
+#include "actions/open.h"
 #include "analysis/scheduler.h"
-#include "base/json_file.h"
-#include "formats/formats.h"
-#include "gguf/sample.h"
+#include "gguf/write/sample.h"
 #include "planning/fit.h"
+#include "planning/typed_size.h"
+#include "storage/json_file.h"
 
 #include <chrono>
 #include <future>
@@ -19,11 +20,11 @@ namespace {
 /// As many as a 1080p window shows.
 constexpr size_t kRowsOnScreen = 32;
 
-bool hasEveryOwnFigure(const Model& model, const Row& row)
+bool hasEveryOwnFigure(const Model& model, const TensorFigures& tensorFigures)
 {
-    return row.statistics && std::ranges::all_of(model.tiers(), [&](const Tier* tier) {
-               const Cell& cell = row.cells[model.indexOf(*tier)];
-               return tier->use == Tier::Use::Grid || !cell.offer.codec || cell.measurement;
+    return tensorFigures.statistics && std::ranges::all_of(model.tiers(), [&](const Tier* tier) {
+               const Cell& cell = tensorFigures.cells[model.indexOf(*tier)];
+               return tier->isGrid() || !cell.offer.codec || cell.measurement;
            });
 }
 
@@ -48,8 +49,8 @@ Json explore(const std::string& path)
         Scheduler scheduler(model, std::nullopt, availableThreads(), [&](const AnalysisUpdate& update) {
             if (waiting.empty())
                 return;
-            for (const auto& [index, row] : update.rows) {
-                if (hasEveryOwnFigure(*model, *row))
+            for (const auto& [index, tensorFigures] : update.figures) {
+                if (hasEveryOwnFigure(*model, *tensorFigures))
                     waiting.erase(index);
             }
             if (std::ranges::none_of(focus.visible, [&](size_t index) { return waiting.contains(index); }))
@@ -73,12 +74,12 @@ Json timeFits(const std::string& path)
     const ModelPtr model = openModel(path);
     const Plan start = emptyPlan(*model);
     Analysis analysis(model, std::nullopt);
-    const Rows rows = measureRows(*model, analysis, start, mainstreamTiers(*model), {});
+    const ModelFigures figures = measureModel(*model, analysis, start, mainstreamTiers(*model), {});
     const DamageModel damage(*model);
     double slowest = 0;
     for (const char* size : {"3bpw", "3.5bpw", "4.2bpw", "5bpw", "6bpw", "8bpw"}) {
         const auto before = std::chrono::steady_clock::now();
-        Fitter(*model, start, rows, damage, {}, {}).fit(parseSize(size, model->weights(), ""));
+        Fitter(*model, start, figures, damage, {}, {}).fit(parseSize(size, model->source().weights(), ""));
         slowest = std::max(slowest, std::chrono::duration<double>(std::chrono::steady_clock::now() - before).count());
     }
     return {{"tensors", fittableTensors(*model, start.options).size()}, {"slowest", slowest}};

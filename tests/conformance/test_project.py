@@ -5,25 +5,28 @@ from support.programs import CLI, ROOT, run
 # From the bottom up. A folder may include only those in the layers below its own.
 LAYERS = [
     {"base"},
+    {"platform"},
+    {"tasks", "storage"},
     {"tiers"},
     {"model"},
     {"gguf", "onnx"},
     {"analysis"},
     {"planning"},
     {"export"},
+    {"runtimes"},
     {"eval"},
     {"report"},
-    {"formats"},
+    {"actions"},
 ]
 
 
-def test_core_includes_point_down_and_only_formats_knows_the_formats():
+def test_core_includes_point_down_and_only_actions_know_the_formats():
     rank = {folder: number for number, layer in enumerate(LAYERS) for folder in layer}
-    for source in (ROOT / "core").glob("*/*"):
-        own = source.parent.name
+    for source in (ROOT / "core").glob("*/**/*.*"):
+        own = source.relative_to(ROOT / "core").parts[0]
         for other in set(re.findall(r'#include "(\w+)/', source.read_text(encoding="utf-8"))) - {own}:
             assert rank[other] < rank[own], source
-            assert other not in ("gguf", "onnx") or own == "formats", source
+            assert other not in ("gguf", "onnx") or own == "actions", source
 
 
 def test_command_line_links_neither_qt_nor_qcustomplot():

@@ -1,8 +1,8 @@
+#include "actions/open.h"
 #include "analysis/scheduler.h"
-#include "base/output_file.h"
-#include "formats/formats.h"
-#include "gguf/sample.h"
+#include "gguf/write/sample.h"
 #include "planning/mix.h"
+#include "platform/output_file.h"
 #include "support/suites.h"
 
 #include <fstream>
@@ -24,7 +24,7 @@ class AnalysisTest : public QObject {
 
     static Tiers someTiers(const Model& model)
     {
-        return {&tierNamed(model.family(), "Q4_K"), &tierNamed(model.family(), "ternary")};
+        return {&model.format().tierNamed("Q4_K"), &model.format().tierNamed("ternary")};
     }
 
     /// The embedding's figures.
@@ -32,7 +32,7 @@ class AnalysisTest : public QObject {
     {
         std::vector<double> figures;
         for (const Tier* tier : someTiers(model)) {
-            if (const auto cell = analysis.row(0, {}).cells[model.indexOf(*tier)].measurement)
+            if (const auto cell = analysis.figuresOf(0, {}).cells[model.indexOf(*tier)].measurement)
                 figures.insert(
                     figures.end(),
                     {cell->mse, cell->relativeError, cell->largestError, cell->sparsity, cell->exact ? 1.0 : 0.0});
@@ -165,7 +165,7 @@ private slots:
         const std::vector<size_t> order = readingOrder(model->tensors());
         const auto lastMatrix = *std::find_if(order.rbegin(), order.rend(),
                                               [&](size_t index) { return model->tensors()[index].isAdjustable(); });
-        const size_t column = model->indexOf(tierNamed(model->family(), "Q4_K"));
+        const size_t column = model->indexOf(model->format().tierNamed("Q4_K"));
         std::map<size_t, int> estimatedIn;
         std::map<size_t, int> exactIn;
         int updates = 0;
@@ -173,7 +173,7 @@ private slots:
         {
             Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
                 const bool wasDone = exactIn.size() > 3;
-                for (const auto& [index, row] : update.rows) {
+                for (const auto& [index, row] : update.figures) {
                     if (const auto& figures = row->cells[column].measurement)
                         (figures->exact ? exactIn : estimatedIn).emplace(index, updates);
                 }

@@ -1,6 +1,6 @@
-#include "eval/answers.h"
-#include "eval/built_in.h"
-#include "eval/group_search.h"
+#include "eval/scoring/answers.h"
+#include "eval/sensitivity/group_search.h"
+#include "runtimes/built_in.h"
 #include "support/suites.h"
 
 #include <fmt/format.h>

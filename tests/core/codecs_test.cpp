@@ -1,6 +1,6 @@
 #include "core/weights.h"
 #include "support/suites.h"
-#include "tiers/codecs.h"
+#include "tiers/codecs/codecs.h"
 
 using namespace tierscope;
 using namespace tierscope::testing;
@@ -128,10 +128,10 @@ private slots:
     void planarCodecsTakeEveryRowLength()
     {
         onEveryTarget([](const std::string&) {
-            for (const Tier* tier : tiersOf(TierFamily::Onnx)) {
+            for (const Tier* tier : onnxFormat().tiers()) {
                 for (size_t columns = 1; columns <= 70; ++columns) {
-                    const RoundTrip trip = throughCodec(*tier->codec(TierFamily::Onnx), gaussian(40 * columns, 1),
-                                                        columns, importanceRow(columns));
+                    const RoundTrip trip =
+                        throughCodec(*tier->codec(), gaussian(40 * columns, 1), columns, importanceRow(columns));
                     QVERIFY2(trip.relativeError < (tier->name == "ternary" ? 0.6 : 0.13),
                              qPrintable(QString("%1 x %2").arg(std::string(tier->name).c_str()).arg(columns)));
                 }

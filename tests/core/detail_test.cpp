@@ -1,11 +1,11 @@
+#include "actions/open.h"
 #include "analysis/detail.h"
 #include "base/bytes.h"
 #include "core/weights.h"
 #include "export/npy.h"
-#include "formats/formats.h"
 #include "planning/mix.h"
 #include "support/suites.h"
-#include "tiers/codecs.h"
+#include "tiers/codecs/codecs.h"
 
 using namespace tierscope;
 using namespace tierscope::testing;
@@ -60,7 +60,7 @@ private slots:
     void npyHoldsTheStoredShapeAndTheDecodedValues()
     {
         const ModelPtr model = openModel(fixture("minilm"));
-        const Tensor& tensor = *model->find("onnx::MatMul_798");
+        const Tensor& tensor = *model->source().find("onnx::MatMul_798");
         const auto index = static_cast<size_t>(&tensor - model->tensors().data());
         Plan plan = emptyPlan(*model);
         applySetting(*model, "onnx::MatMul_798=ternary", plan);

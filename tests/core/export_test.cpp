@@ -1,8 +1,9 @@
-#include "base/output_file.h"
+#include "actions/make_mix.h"
+#include "actions/open.h"
 #include "export/exporter.h"
-#include "formats/formats.h"
-#include "gguf/sample.h"
+#include "gguf/write/sample.h"
 #include "planning/plan_file.h"
+#include "platform/output_file.h"
 #include "support/suites.h"
 
 using namespace tierscope;
@@ -57,7 +58,7 @@ private slots:
     void sourceThatShrinksMeanwhileLeavesTheEarlierFile()
     {
         QVERIFY(exportWith({.progress = [&](double) {
-                    std::filesystem::resize_file(m_model->mainFile(), 100'000);
+                    std::filesystem::resize_file(m_model->source().mainFile(), 100'000);
                 }}).contains("changed on disk"));
         checkNothingWasLost();
     }
@@ -92,19 +93,18 @@ private slots:
                                           {"onnx::MatMul_788", {"ternary", true}}};
         QCOMPARE(assigned, expected);
 
-        const auto tier = [](const char* name) { return &tierNamed(TierFamily::Onnx, name); };
+        const auto tier = [](const char* name) { return &onnxFormat().tierNamed(name); };
         QCOMPARE(plan.rules,
                  (std::vector<Rule>{{"", Role::AttentionQuery, std::pair(0, 0), tier("q8")},
                                     {"*.pooler.*", {}, {}, tier("q4z")}}));
-        std::vector<std::string> notes;
-        const std::vector<Snapshot> snapshots = openSnapshots(*model, file, plan, notes);
+        const std::vector<Snapshot> snapshots = startMix(model, {.plan = file.path, .keepsSnapshots = true}).snapshots;
         QCOMPARE(snapshots.size(), 1U);
         QCOMPARE(snapshots[0].name, "First try");
         QCOMPARE(snapshots[0].plan.options.blockSize, 16U);
         QCOMPARE(std::ranges::count(snapshots[0].plan.tensors, tier("nvfp4"), &Assignment::tier), 1);
 
         writePlanFile(*model, plan, m_folder / "again.json", snapshots);
-        QCOMPARE(openSnapshots(*model, readPlanFile(m_folder / "again.json"), plan, notes), snapshots);
+        QCOMPARE(startMix(model, {.plan = m_folder / "again.json", .keepsSnapshots = true}).snapshots, snapshots);
         Plan again;
         applyPlanFile(*model, readPlanFile(m_folder / "again.json"), again);
         QCOMPARE(again, plan);

@@ -1,5 +1,5 @@
+#include "actions/open.h"
 #include "core/weights.h"
-#include "formats/formats.h"
 #include "model/tile_reader.h"
 #include "support/ggml_oracle.h"
 #include "support/suites.h"
@@ -28,8 +28,8 @@ private slots:
 
     void sizesAgree()
     {
-        for (const Tier* tier : tiersOf(TierFamily::Gguf))
-            QCOMPARE(tier->gguf->rowBytes(768)[0], GgmlOracle(*tier).rowBytes(768));
+        for (const Tier* tier : ggufFormat().tiers())
+            QCOMPARE(tier->codec()->rowBytes(768)[0], GgmlOracle(*tier).rowBytes(768));
     }
 
     void anyBytesDecodeBitForBit()
@@ -40,13 +40,13 @@ private slots:
             std::vector<uint16_t> pairs(count);
             std::iota(pairs.begin(), pairs.end(), 0);
             for (uint16_t& pair : pairs)
-                pair = tier->gguf->traits().isFloat ? pair : static_cast<uint16_t>(hashBytes(&pair, sizeof pair));
+                pair = tier->codec()->traits().isFloat ? pair : static_cast<uint16_t>(hashBytes(&pair, sizeof pair));
             auto* bytes = reinterpret_cast<uint8_t*>(pairs.data());
             Values expected(count);
             GgmlOracle(*tier).decode(bytes, count, expected.data());
             onEveryTarget([&](const std::string& target) {
                 Values decoded(count);
-                tier->gguf->decode({bytes}, {1, count}, 1, decoded.data());
+                tier->codec()->decode({bytes}, {1, count}, 1, decoded.data());
                 QVERIFY2(bitsOf(decoded) == bitsOf(expected), (std::string(tier->name) + " on " + target).c_str());
             });
         }
@@ -58,9 +58,9 @@ private slots:
         for (const float deviation : {1e-7F, 1e-5F, 0.02F, 3000.0F})
             std::ranges::copy(gaussian(4096, deviation), std::back_inserter(values));
         for (const char* name : {"F16", "BF16"}) {
-            const Tier& tier = tierNamed(TierFamily::Gguf, name);
+            const Tier& tier = ggufFormat().tierNamed(name);
             onEveryTarget([&](const std::string&) {
-                QVERIFY(throughCodec(*tier.gguf, values, 256).bytes == throughGgml(tier, values, 256, {}).bytes);
+                QVERIFY(throughCodec(*tier.codec(), values, 256).bytes == throughGgml(tier, values, 256, {}).bytes);
             });
         }
     }
@@ -88,10 +88,10 @@ private slots:
                 const Values values(piece.values, piece.values + piece.extents.weights());
                 for (const Tier* tier : tiersSharedWithGgml()) {
                     for (const Values& steering : {Values(), importance}) {
-                        if (piece.extents.columns % tier->gguf->traits().columnMultiple != 0)
+                        if (piece.extents.columns % tier->codec()->traits().columnMultiple != 0)
                             continue;
                         auto& [ours, theirs] = sums[{tier, !steering.empty()}];
-                        ours += throughCodec(*tier->gguf, values, piece.extents.columns, steering).weightedError;
+                        ours += throughCodec(*tier->codec(), values, piece.extents.columns, steering).weightedError;
                         theirs += throughGgml(*tier, values, piece.extents.columns, steering).weightedError;
                     }
                 }
@@ -112,10 +112,10 @@ private slots:
     void gridTiersGiveGgmlsBytesAndNeverAbort()
     {
         const Values values = gaussian(2048, 0.02F);
-        for (const Tier* tier : tiersOf(TierFamily::Gguf)) {
-            if (tier->use != Tier::Use::Grid)
+        for (const Tier* tier : ggufFormat().tiers()) {
+            if (!tier->isGrid())
                 continue;
-            const Codec& codec = *tier->gguf;
+            const Codec& codec = *tier->codec();
             QVERIFY2(throughCodec(codec, values, 512, importanceRow(512)).bytes
                          == throughGgml(*tier, values, 512, importanceRow(512)).bytes,
                      std::string(tier->name).c_str());

@@ -87,12 +87,12 @@ inline RoundTrip throughCodec(const Codec& codec, const Values& values, size_t c
 inline std::map<std::string, CodecPtr> ownCodecs()
 {
     std::map<std::string, CodecPtr> codecs;
-    for (const Tier* tier : tiersOf(TierFamily::Gguf)) {
-        if (tier->use != Tier::Use::Grid)
-            codecs[tier->gguf->traits().key] = tier->gguf;
+    for (const Tier* tier : ggufFormat().tiers()) {
+        if (!tier->isGrid())
+            codecs[tier->codec()->traits().key] = tier->codec();
     }
-    for (const Tier* tier : tiersOf(TierFamily::Onnx)) {
-        for (const CodecPtr& codec : tier->onnx)
+    for (const Tier* tier : onnxFormat().tiers()) {
+        for (const CodecPtr& codec : tier->codecs)
             codecs[codec->traits().key] = codec;
     }
     return codecs;

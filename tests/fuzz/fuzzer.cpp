@@ -1,6 +1,6 @@
 // libFuzzer's entry point. scripts/fuzz sets the variables.
-#include "base/platform.h"
 #include "fuzz/targets.h"
+#include "platform/system.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t count)
 {

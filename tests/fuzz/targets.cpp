@@ -1,12 +1,13 @@
 #include "fuzz/targets.h"
 
+#include "actions/open.h"
+#include "actions/recipes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "eval/answers.h"
+#include "eval/scoring/answers.h"
 #include "export/exporter.h"
-#include "formats/formats.h"
-#include "formats/runtimes.h"
 #include "planning/fit.h"
+#include "planning/plan_file.h"
 #include "report/matrix_report.h"
 #include "report/plan_report.h"
 
@@ -24,32 +25,33 @@ void expect(bool holds, const char* property)
         throw std::logic_error(property);
 }
 
-Rows rowsOf(const ModelPtr& model, const Plan& plan)
+ModelFigures figuresOf(const ModelPtr& model, const Plan& plan)
 {
     Analysis analysis(model, std::nullopt);
-    return measureRows(*model, analysis, plan, {model->tiers()[3], model->tiers()[4]}, {.threads = 1});
+    return measureModel(*model, analysis, plan, {model->tiers()[3], model->tiers()[4]}, {.threads = 1});
 }
 
 void useModel(const ModelPtr& model, size_t variety, const std::filesystem::path& scratch)
 {
-    const Preset& preset = model->presets()[variety % 5];
+    const Preset& preset = model->target().presets()[variety % 5];
     Plan plan;
     const Skips skips = applyPreset(*model, preset, plan);
     const Preview preview = previewOf(*model, plan, scratch / "out");
     PlanReport{*model, plan, preview, skips}.asJson();
-    for (size_t entry = 0; entry < model->metadata().size(); ++entry)
-        model->metadataItems(entry);
-    if (model->weights() > kMostFuzzedWeights || preview.bytes > 20 * kMostFuzzedWeights || preview.namesSource())
+    for (size_t entry = 0; entry < model->source().metadata().size(); ++entry)
+        model->source().metadataItems(entry);
+    if (model->source().weights() > kMostFuzzedWeights || preview.bytes > 20 * kMostFuzzedWeights
+        || preview.namesSource())
         return;
-    rowsOf(model, plan);
+    figuresOf(model, plan);
     std::filesystem::remove(scratch / "out");
     exportModel(*model, plan, preview, true, {.threads = 1});
     expect(std::filesystem::file_size(preview.files.front().path) == preview.files.front().bytes,
            "An export is as previewed.");
-    if (model->hasGraphOptions())
+    if (model->target().heeds(computeOption()))
         return;
     try {
-        expect(openModel(preview.files.front().path)->weights() == model->weights(),
+        expect(openModel(preview.files.front().path)->source().weights() == model->source().weights(),
                "A GGUF export keeps every weight.");
     } catch (const Error& error) {
         throw std::logic_error(std::string("A GGUF export opens again. ") + error.what());
@@ -69,24 +71,22 @@ void useQuestions(std::string_view bytes)
 void useBesideModel(std::string_view target, const std::filesystem::path& file, const ModelPtr& model)
 {
     Plan plan = emptyPlan(*model);
-    std::vector<std::string> notes;
     if (target == "importance") {
         plan.options.importance = openImportance(file, *model);
         applyPreset(*model, presetNamed(*model, "Q4_K_M"), plan);
-        expect(std::isfinite(DamageModel(*model).damageOf(*model, plan, rowsOf(model, plan))),
+        expect(std::isfinite(DamageModel(*model).damageOf(*model, plan, figuresOf(model, plan))),
                "Importance never makes a NaN.");
     } else if (target == "plan") {
-        PlanFile read = readPlanFile(file);
-        // Paths from the fuzzer are never followed.
-        read.importance.clear();
-        for (PlanFile& snapshot : read.snapshots)
-            snapshot.importance.clear();
-        plan = openPlanFor(*model, read, nullptr, notes);
-        openSnapshots(*model, read, plan, notes);
+        // Not through startMix(), since paths from the fuzzer are never followed.
+        const PlanFile read = readPlanFile(file);
+        for (const PlanFile& snapshot : read.snapshots)
+            applyPlanFile(*model, snapshot, plan);
+        applyPlanFile(*model, read, plan);
     } else if (target == "sensitivity") {
-        static const Rows rows = rowsOf(model, plan);
-        const uint64_t budget = totalSize(model->files()) * 3 / 4;
-        plan = Fitter(*model, plan, rows, DamageModel(*model, readSensitivityFile(file, *model)), {}, {}).fit(budget);
+        static const ModelFigures figures = figuresOf(model, plan);
+        const uint64_t budget = totalSize(model->source().files()) * 3 / 4;
+        plan =
+            Fitter(*model, plan, figures, DamageModel(*model, readSensitivityFile(file, *model)), {}, {}).fit(budget);
         expect(previewOf(*model, plan).download <= budget, "A fit is within its budget.");
     } else {
         applyRecipe(*model, file, plan);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tiers/ggml_library.h"
+#include "tiers/codecs/ggml_library.h"
 #include "tiers/tier.h"
 
 namespace tierscope::testing {
@@ -9,7 +9,7 @@ namespace tierscope::testing {
 class GgmlOracle {
 public:
     explicit GgmlOracle(const Tier& tier)
-        : m_type(tier.ggmlType)
+        : m_type(static_cast<int>(tier.typeId))
         , m_encode(GgmlLibrary::instance().library().function<Encode>("ggml_quantize_chunk"))
         , m_rowSize(GgmlLibrary::instance().library().function<size_t(int, int64_t)>("ggml_row_size"))
         , m_decode(GgmlLibrary::instance()
@@ -45,8 +45,8 @@ private:
 inline Tiers tiersSharedWithGgml()
 {
     Tiers tiers;
-    std::ranges::copy_if(tiersOf(TierFamily::Gguf), std::back_inserter(tiers), [](const Tier* tier) {
-        return tier->use != Tier::Use::Grid && tier->name != "F32" && tier->name != "ternary";
+    std::ranges::copy_if(ggufFormat().tiers(), std::back_inserter(tiers), [](const Tier* tier) {
+        return !tier->isGrid() && tier->name != "F32" && tier->name != "ternary";
     });
     return tiers;
 }

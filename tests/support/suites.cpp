@@ -1,7 +1,7 @@
 #include "support/suites.h"
 
-#include "base/byte_source.h"
-#include "base/platform.h"
+#include "platform/local_file.h"
+#include "platform/system.h"
 
 #include <QThreadPool>
 #ifdef QT_WIDGETS_LIB
@@ -43,7 +43,7 @@ std::filesystem::path scratchFolder()
 
 std::string contentsOf(const std::filesystem::path& path)
 {
-    return InputFile(path).head(SIZE_MAX);
+    return LocalFile(path).head(SIZE_MAX);
 }
 
 QString failureOf(const std::function<void()>& call)

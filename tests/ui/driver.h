@@ -177,7 +177,7 @@ public:
         return static_cast<size_t>(found - tensors.begin());
     }
 
-    const Tier* tier(const char* name) { return &tierNamed(document().model().family(), name); }
+    const Tier* tier(const char* name) { return &document().model().format().tierNamed(name); }
     QString plannedTier(std::string_view label) { return ui::qs(document().outcome(tensor(label)).name); }
     QModelIndex row(std::string_view label) { return matrix().matrix().indexOfTensor(tensor(label)); }
     QModelIndex cell(const QModelIndex& row, const char* name)

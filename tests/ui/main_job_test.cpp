@@ -1,6 +1,6 @@
-#include "base/output_file.h"
+#include "actions/open.h"
 #include "base/text.h"
-#include "formats/formats.h"
+#include "platform/output_file.h"
 #include "ui/driver.h"
 
 #include <QThreadPool>
@@ -82,12 +82,12 @@ private slots:
         const uint64_t before = user.downloadBytes();
 
         user.click("optionsButton");
-        user.choose("blockSize", "256 weights");
+        user.choose("block_size", "256 weights");
         user.finishAnalysis();
         QVERIFY(user.cell(embedding, "q4").data().toString().toDouble() > 2.5e-5);
         QVERIFY(user.downloadBytes() != before);
         user.click("undoButton");
-        QCOMPARE(user.find<QComboBox>("blockSize").currentText(), "32 weights");
+        QCOMPARE(user.find<QComboBox>("block_size").currentText(), "32 weights");
         QCOMPARE(user.downloadBytes(), before);
 
         user.choose("preset", "fp32");

@@ -1,7 +1,7 @@
-#include "base/output_file.h"
-#include "base/platform.h"
-#include "base/settings.h"
-#include "formats/formats.h"
+#include "actions/open.h"
+#include "platform/output_file.h"
+#include "platform/system.h"
+#include "storage/settings.h"
 #include "ui/driver.h"
 
 #include <QClipboard>

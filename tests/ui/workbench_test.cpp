@@ -1,5 +1,5 @@
+#include "actions/open.h"
 #include "export/exporter.h"
-#include "formats/formats.h"
 #include "panels/size_map.h"
 #include "ui/driver.h"
 
@@ -258,7 +258,7 @@ private slots:
         QVERIFY(user.matrix().selectionModel()->isSelected(user.row("blk.5.ffn_down.weight")));
 
         user.showTab("Download");
-        QTRY_COMPARE(user.lines("presetSizes").size(), std::ssize(user.document().model().presets()));
+        QTRY_COMPARE(user.lines("presetSizes").size(), std::ssize(user.document().model().target().presets()));
         QVERIFY(user.lines("presetSizes").contains("Q4_K_M|" + user.text("downloadSize")));
         user.choose("contextLength", "8,192 tokens");
         // 6 layers x 256 wide x keys and values x 2 bytes x 8,192 tokens
@@ -361,4 +361,5 @@ private slots:
 };
 
 TIERSCOPE_SUITE("workbench", WorkbenchTest);
+#include "platform/local_file.h"
 #include "workbench_test.moc"

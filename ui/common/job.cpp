@@ -1,17 +1,17 @@
 #include "common/job.h"
 
+#include "base/stop_scope.h"
+#include "tasks/thread_pool.h"
+
 #include <QCoreApplication>
-#include <QThreadPool>
 
 namespace tierscope::ui {
 
 void runInBackground(std::function<void()> work)
 {
-    // Enough that a short job never queues behind an export. The heavy ones bring their own threads.
-    constexpr int leastThreads = 12;
-    QThreadPool& pool = *QThreadPool::globalInstance();
-    pool.setMaxThreadCount(std::max(pool.maxThreadCount(), leastThreads));
-    pool.start(std::move(work));
+    // Work that is under way posts to the application, which must outlive it.
+    [[maybe_unused]] static const bool isAwaited = (qAddPostRoutine(waitForPool), true);
+    runOnPool(std::move(work));
 }
 
 void runInGui(std::function<void()> work)
@@ -44,6 +44,7 @@ void Job::startErased(std::function<std::function<void()>(const std::stop_token&
             return;
         std::function<void()> finish;
         try {
+            const StopScope scope(stop);
             finish = work(stop);
         } catch (const std::exception& error) {
             finish = [fail, message = QString::fromUtf8(error.what())] { fail(message); };

@@ -33,7 +33,7 @@ Document::Document(Opened opened)
     , m_snapshots(std::move(opened.snapshots))
     , m_damage(std::move(opened.damage))
     , m_planPath(std::move(opened.planPath))
-    , m_rows(m_model->tensors().size())
+    , m_figures(m_model->tensors().size())
 {
     m_scheduler = std::make_shared<Scheduler>(
         m_model, Cache::forThisUser(), availableThreads(),
@@ -73,7 +73,7 @@ void Document::setPlan(Plan plan)
                        },
                        reportFailure());
     if (newOptions && m_stage != AnalysisUpdate::Stage::Failed) {
-        std::ranges::fill(m_rows, nullptr);
+        std::ranges::fill(m_figures, nullptr);
         m_stage = AnalysisUpdate::Stage::Estimating;
         emit figuresChanged();
     }
@@ -174,13 +174,13 @@ void Document::savePlan(const std::filesystem::path& path, std::function<void()>
 
 const Cell* Document::cell(size_t tensor, const Tier& tier) const
 {
-    return m_rows[tensor] ? &m_rows[tensor]->cells[m_model->indexOf(tier)] : nullptr;
+    return m_figures[tensor] ? &m_figures[tensor]->cells[m_model->indexOf(tier)] : nullptr;
 }
 
 bool Document::hasEstimates() const
 {
-    return std::ranges::any_of(m_rows, [](const auto& row) {
-        return row && std::ranges::any_of(row->cells, [](const Cell& cell) {
+    return std::ranges::any_of(m_figures, [](const auto& tensorFigures) {
+        return tensorFigures && std::ranges::any_of(tensorFigures->cells, [](const Cell& cell) {
                    return cell.measurement && !cell.measurement->exact;
                });
     });
@@ -195,11 +195,11 @@ void Document::setEffort(Focus::Effort effort)
 
 void Document::setVisible(std::vector<size_t> tensors, Tiers columns)
 {
-    std::erase_if(columns, [](const Tier* tier) { return tier->use != Tier::Use::Grid; });
-    if (tensors == m_visible && columns == m_slowColumns)
+    std::erase_if(columns, [](const Tier* tier) { return !tier->isGrid(); });
+    if (tensors == m_visible && columns == m_gridColumns)
         return;
     m_visible = std::move(tensors);
-    m_slowColumns = std::move(columns);
+    m_gridColumns = std::move(columns);
     refocus();
 }
 
@@ -226,11 +226,11 @@ void Document::refocus()
     std::vector<size_t> selected = m_selection;
     if (m_current)
         selected.insert(selected.begin(), *m_current);
-    Tiers slow = m_slowColumns;
-    std::ranges::copy_if(m_wantedTiers, std::back_inserter(slow), [this](const Tier* tier) {
-        return tier->use == Tier::Use::Grid && std::ranges::count(m_slowColumns, tier) == 0;
+    Tiers grid = m_gridColumns;
+    std::ranges::copy_if(m_wantedTiers, std::back_inserter(grid), [this](const Tier* tier) {
+        return tier->isGrid() && std::ranges::count(m_gridColumns, tier) == 0;
     });
-    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, std::move(slow), m_effort});
+    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, std::move(grid), m_effort});
 }
 
 void Document::receive(AnalysisUpdate update)
@@ -239,11 +239,11 @@ void Document::receive(AnalysisUpdate update)
         emit failed(qs(update.failure));
     else if (update.options != m_plan.options)
         return;
-    for (auto& [index, row] : update.rows)
-        m_rows[index] = std::move(row);
+    for (auto& [index, tensorFigures] : update.figures)
+        m_figures[index] = std::move(tensorFigures);
     m_stage = update.stage;
     m_progress = update.progress;
-    if (!update.rows.empty())
+    if (!update.figures.empty())
         emit figuresChanged();
     emit stageChanged();
 }

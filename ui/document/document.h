@@ -53,8 +53,8 @@ public:
     void savePlan(const std::filesystem::path& path, std::function<void()> done);
 
     /// Null until the analysis has reported on the tensor.
-    const Row* row(size_t tensor) const { return m_rows[tensor].get(); }
-    const Rows& rows() const { return m_rows; }
+    const TensorFigures* figuresOf(size_t tensor) const { return m_figures[tensor].get(); }
+    const ModelFigures& figures() const { return m_figures; }
     const Cell* cell(size_t tensor, const Tier& tier) const;
     AnalysisUpdate::Stage stage() const { return m_stage; }
     double progress() const { return m_progress; }
@@ -63,7 +63,7 @@ public:
     void setEffort(Focus::Effort effort);
     /// Tells the analysis what to do first.
     void setVisible(std::vector<size_t> tensors, Tiers columns);
-    /// Has slow tiers estimated although no column shows them.
+    /// Has grid tiers estimated although no column shows them.
     void setWantedTiers(Tiers tiers);
 
     const std::vector<size_t>& selection() const { return m_selection; }
@@ -99,14 +99,14 @@ private:
     std::shared_ptr<const Preview> m_preview;
     QUndoStack m_undoStack;
 
-    Rows m_rows;
+    ModelFigures m_figures;
     AnalysisUpdate::Stage m_stage = AnalysisUpdate::Stage::Estimating;
     double m_progress = 0;
     Focus::Effort m_effort = Focus::Effort::Usual;
     std::vector<size_t> m_selection;
     std::optional<size_t> m_current;
     std::vector<size_t> m_visible;
-    Tiers m_slowColumns;
+    Tiers m_gridColumns;
     Tiers m_wantedTiers;
 
     Job m_previewJob;

@@ -1,23 +1,31 @@
 #include "document/opening.h"
 
+#include "actions/make_mix.h"
+#include "actions/open.h"
 #include "base/error.h"
-#include "formats/formats.h"
+#include "base/text.h"
 #include "planning/plan_file.h"
+#include "report/plan_report.h"
 
 #include <fmt/format.h>
 
 namespace tierscope::ui {
 namespace {
 
-Opened startFrom(const ModelPtr& model)
+Opened startFrom(Mix mix)
 {
-    return {model,
-            emptyPlan(*model),
-            {},
-            readingOrder(model->tensors()),
-            model->notes(),
-            {},
-            std::make_shared<DamageModel>(*model)};
+    Opened opened{.model = mix.model,
+                  .plan = std::move(mix.plan),
+                  .readingOrder = readingOrder(mix.model->tensors()),
+                  .notes = std::move(mix.notes),
+                  .snapshots = std::move(mix.snapshots)};
+    try {
+        opened.damage = openDamageModel(*mix.model, mix.sensitivities);
+    } catch (const Error& error) {
+        opened.notes.push_back(fmt::format("The plan's sensitivities are not in use. {}", error.what()));
+        opened.damage = openDamageModel(*mix.model, {});
+    }
+    return opened;
 }
 
 Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
@@ -29,19 +37,13 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
         failOn(path,
                fmt::format("this plan's model {} is missing, so open the model first and then the plan",
                            file.model.string()));
-    Opened opened = startFrom(isFound ? openModel(file.model) : current);
-    opened.planPath = path;
+    Mix mix = startMix(isFound ? openModel(file.model) : current,
+                       {.plan = path, .keepsSnapshots = true, .isForEditing = true});
     if (!isFound)
-        opened.notes.emplace_back("The plan's own model is missing, so it was applied to the open one.");
-    opened.plan = openPlanFor(*opened.model, file, nullptr, opened.notes);
-    opened.snapshots = openSnapshots(*opened.model, file, opened.plan, opened.notes);
-    try {
-        if (!file.sensitivities.empty())
-            opened.damage =
-                std::make_shared<DamageModel>(*opened.model, readSensitivityFile(file.sensitivities, *opened.model));
-    } catch (const Error& error) {
-        opened.notes.push_back(fmt::format("The plan's sensitivities are not in use. {}", error.what()));
-    }
+        mix.notes.emplace_back("The plan's own model is missing, so it was applied to the open one.");
+    append(mix.notes, describeSkips(mix.skipped));
+    Opened opened = startFrom(std::move(mix));
+    opened.planPath = path;
     return opened;
 }
 
@@ -51,11 +53,9 @@ Opened openPath(const std::filesystem::path& path, const ModelPtr& current)
 {
     if (looksLikePlan(path))
         return openPlan(path, current);
-    Opened opened = startFrom(openModel(path));
-    const Model& model = *opened.model;
-    if (std::ranges::none_of(model.tensors(), &Tensor::isQuantised))
-        applyPreset(model, presetNamed(model, model.defaultPreset()), opened.plan);
-    return opened;
+    const ModelPtr model = openModel(path);
+    const bool isQuantised = std::ranges::any_of(model->tensors(), &Tensor::isQuantised);
+    return startFrom(isQuantised ? startMix(model, {}) : makeMix(model, {}, {}));
 }
 
 } // namespace tierscope::ui

@@ -23,7 +23,7 @@ QString TensorDetail::whyAbsent() const
 void TensorDetail::follow()
 {
     const auto tensor = m_document.current();
-    const Tier* tier = tensor ? m_document.model().encodedTier(*tensor, m_document.plan()) : nullptr;
+    const Tier* tier = tensor ? m_document.model().target().encodedTier(*tensor, m_document.plan()) : nullptr;
     if (tensor == m_tensor && tier == m_tier && m_document.plan().options == m_options)
         return;
     m_tensor = tensor;
@@ -47,17 +47,17 @@ void TensorDetail::zoomTo(const Region& region)
 void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, const Region& region, bool isFirstLook)
 {
     const size_t index = m_tensor.value_or(0);
-    const CodecPtr codec = m_tier ? m_document.model().offer(index, *m_tier, m_options).codec : nullptr;
-    // A slow codec would take hours over a large tensor, so it never gets past a sample.
-    const bool isSlow = codec && codec->traits().isSlow;
-    const uint64_t firstLook = isSlow ? 40'000 : 2'500'000;
-    const uint64_t secondLook = isSlow ? 1'000'000 : UINT64_MAX;
-    const Row* row = m_document.row(index);
+    const CodecPtr codec = m_tier ? m_document.model().target().offer(index, *m_tier, m_options).codec : nullptr;
+    // A grid codec would take hours over a large tensor, so it never gets past a sample.
+    const bool isGrid = codec && codec->traits().isGrid;
+    const uint64_t firstLook = isGrid ? 40'000 : 2'500'000;
+    const uint64_t secondLook = isGrid ? 1'000'000 : UINT64_MAX;
+    const TensorFigures* tensorFigures = m_document.figuresOf(index);
     const DetailRequest wanted{m_document.tensor(index),
                                index,
                                codec,
                                m_options,
-                               row ? row->statistics : std::nullopt,
+                               tensorFigures ? tensorFigures->statistics : std::nullopt,
                                region,
                                isFirstLook ? firstLook : secondLook};
     job.start(

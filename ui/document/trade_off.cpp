@@ -1,5 +1,6 @@
 #include "document/trade_off.h"
 
+#include "actions/fit_mix.h"
 #include "base/text.h"
 #include "common/widgets.h"
 
@@ -8,38 +9,27 @@ namespace {
 
 constexpr size_t kFrontierPoints = 160;
 
-/// All that a background job reads.
-struct FitInputs {
-    ModelPtr model;
-    Plan plan;
-    Rows rows;
-    DamageModelPtr damage;
-    Tiers allowed;
-    Measure measure;
-
-    Fitter fitter() const { return {*model, plan, rows, *damage, allowed, measure}; }
-};
-
 FitInputs inputsOf(const Document& document, const TradeOff& tradeOff)
 {
-    return {document.sharedModel(),  document.plan(),    document.rows(),
-            document.sharedDamage(), tradeOff.allowed(), tradeOff.measure()};
+    return {document.sharedModel(),  document.plan(),  tradeOff.allowed(),
+            document.sharedDamage(), tradeOff.gauge(), document.figures()};
 }
 
 TradeOff::View viewOf(const FitInputs& inputs, const std::vector<Snapshot>& snapshots, const Task& task)
 {
     using Kind = TradeOff::Mark::Kind;
     const Model& model = *inputs.model;
-    TradeOff::View view{inputs.fitter().frontier(kFrontierPoints)};
+    const Fitter fitter(model, inputs.plan, inputs.figures, *inputs.damage, inputs.allowed, inputs.gauge);
+    TradeOff::View view{fitter.frontier(kFrontierPoints)};
     const auto mark = [&](Kind kind, std::string_view name, const Plan& plan) {
         task.throwIfCancelled();
-        // The rows hold for the plan's block size and importance. The compute type hardly changes an error.
+        // The figures hold for the plan's block size and importance. The compute type hardly changes an error.
         const PlanOptions& own = inputs.plan.options;
-        const double damage = inputs.damage->damageOf(model, plan, inputs.rows);
+        const double damage = inputs.damage->damageOf(model, plan, inputs.figures);
         if (damage >= 0 && plan.options.blockSize == own.blockSize && plan.options.importance == own.importance)
-            view.marks.push_back({kind, qs(name), {inputs.measure.sizeOf(model, plan), damage}, plan});
+            view.marks.push_back({kind, qs(name), {inputs.gauge.sizeOf(model, plan), damage}, plan});
     };
-    for (const Preset& preset : model.presets()) {
+    for (const Preset& preset : model.target().presets()) {
         Plan plan{{}, inputs.plan.options};
         applyPreset(model, preset, plan);
         mark(Kind::Preset, preset.name, plan);
@@ -70,12 +60,12 @@ TradeOff::TradeOff(Document& document, QObject* parent)
 
 bool TradeOff::isReady() const
 {
-    const bool wantsSlowTiers =
-        std::ranges::any_of(m_allowed, [](const Tier* tier) { return tier->use == Tier::Use::Grid; });
-    if (wantsSlowTiers && m_document.stage() != AnalysisUpdate::Stage::Idle)
+    const bool wantsGridTiers = std::ranges::any_of(m_allowed, [](const Tier* tier) { return tier->isGrid(); });
+    if (wantsGridTiers && m_document.stage() != AnalysisUpdate::Stage::Idle)
         return false;
     return std::ranges::all_of(m_document.readingOrder(), [this](size_t index) {
-        return !m_document.tensor(index).isDecodable() || (m_document.row(index) && m_document.row(index)->statistics);
+        return !m_document.tensor(index).isDecodable()
+            || (m_document.figuresOf(index) && m_document.figuresOf(index)->statistics);
     });
 }
 
@@ -86,9 +76,9 @@ void TradeOff::setWatched(bool isWatched)
         invalidate();
 }
 
-void TradeOff::setMeasure(const Measure& measure)
+void TradeOff::setGauge(const SizeGauge& gauge)
 {
-    m_measure = measure;
+    m_gauge = gauge;
     m_viewJob.cancel();
     m_view = {};
     emit changed();
@@ -132,18 +122,16 @@ void TradeOff::fitTo(uint64_t bytes)
         emit m_document.noticed(tr("The fit will follow once every tensor has its estimates."));
         return;
     }
-    m_fitJob.start(
-        [inputs = inputsOf(m_document, *this), bytes](const std::stop_token&) {
-            const Fitter fitter = inputs.fitter();
-            return std::pair(fitter.fit(bytes), fitter.skips());
-        },
-        [this, bytes, start = m_document.plan()](std::pair<Plan, Skips> result) {
-            // An edit that was made meanwhile, such as a pin, must not be lost.
-            if (start != m_document.plan())
-                return fitTo(bytes);
-            m_document.edit(tr("Fit to %1").arg(qs(formatBytes(bytes))), std::move(result.first), result.second);
-        },
-        m_document.reportFailure());
+    m_fitJob.start([inputs = inputsOf(m_document, *this),
+                    bytes](const std::stop_token& stop) { return fitMix(inputs, bytes, {.stop = stop}); },
+                   [this, bytes, start = m_document.plan()](Fitted fitted) {
+                       // An edit that was made meanwhile, such as a pin, must not be lost.
+                       if (start != m_document.plan())
+                           return fitTo(bytes);
+                       m_document.edit(tr("Fit to %1").arg(qs(formatBytes(bytes))), std::move(fitted.plan),
+                                       fitted.skips);
+                   },
+                   m_document.reportFailure());
 }
 
 void TradeOff::adopt(const Mark& mark)

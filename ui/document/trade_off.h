@@ -35,8 +35,8 @@ public:
     /// The view is kept up to date only while something shows it.
     void setWatched(bool isWatched);
 
-    const Measure& measure() const { return m_measure; }
-    void setMeasure(const Measure& measure);
+    const SizeGauge& gauge() const { return m_gauge; }
+    void setGauge(const SizeGauge& gauge);
     /// Empty for the mainstream tiers.
     const Tiers& allowed() const { return m_allowed; }
     void setAllowed(Tiers tiers);
@@ -53,7 +53,7 @@ private:
     void refresh();
 
     Document& m_document;
-    Measure m_measure;
+    SizeGauge m_gauge;
     Tiers m_allowed;
     View m_view;
     bool m_isWatched = false;

@@ -105,7 +105,7 @@ Totals totalsOf(const Document& document, std::span<const size_t> tensors, const
             totals.bytes += cell->offer.bytes;
             totals.storableWeights += tensor.weights();
         }
-        const std::optional<Statistics>& statistics = document.row(index)->statistics;
+        const std::optional<Statistics>& statistics = document.figuresOf(index)->statistics;
         if (!cell->measurement || !statistics) {
             totals.pending += cell->offer.codec || (cell->offer.copies && tensor.isDecodable()) ? 1 : 0;
             continue;

@@ -110,7 +110,7 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
     if (hasValue && cell.totals.storable < cell.totals.tensors)
         text = "(" + text + ")";
     QString zeros;
-    if (hasValue && m_model.tierAt(index.column())->showsSparsity() && figure != Figure::Sparsity
+    if (hasValue && m_model.tierAt(index.column())->showsSparsity && figure != Figure::Sparsity
         && cell.totals.measurement)
         zeros = " " + cell.totals.text(Figure::Sparsity);
 

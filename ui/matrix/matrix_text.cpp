@@ -56,7 +56,7 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
             lines.append(tr("It cannot be stored so: %1.").arg(qs(cell->offer.unavailable)));
         else if (cell->offer.copies)
             lines.append(tr("The source's own type, which is copied byte for byte."));
-        else if (m_document.model().hasGraphOptions())
+        else if (m_document.model().target().traits().mayExpandAtLoad)
             lines.append(cell->offer.expandsAtLoad ? tr("Expands at load: it shrinks the download, not the memory.")
                                                    : tr("Stays packed in memory."));
     }
@@ -81,9 +81,8 @@ QString MatrixModel::subtitleOf(int column) const
     const Tier* tier = tierAt(column);
     if (!tier)
         return {};
-    const QString bits = tr("%1 bits").arg(
-        qs(formatBits(tier->nominalBits(m_document.model().family(), m_document.plan().options.blockSize))));
-    return tier->showsSparsity() && m_settings.figure != Figure::Sparsity ? tr("%1 · zeros").arg(bits) : bits;
+    const QString bits = tr("%1 bits").arg(qs(formatBits(tier->nominalBits(m_document.plan().options.blockSize))));
+    return tier->showsSparsity && m_settings.figure != Figure::Sparsity ? tr("%1 · zeros").arg(bits) : bits;
 }
 
 QVariant MatrixModel::headerData(int section, Qt::Orientation orientation, int role) const

@@ -118,7 +118,7 @@ void MatrixView::fitColumns()
     std::vector<int> widths{0, std::min(m_shapeWidth, widthOf("000 × 00000 × 00000") + 16), widthOf("IQ3_XXS") + 28,
                             widthOf("000.0 MB") + 20};
     for (const Tier* tier : m_model.settings().columns)
-        widths.push_back(widthOf("(~0.0e-00)") - 4 + (tier->showsSparsity() ? widthOf("00%") : 0));
+        widths.push_back(widthOf("(~0.0e-00)") - 4 + (tier->showsSparsity ? widthOf("00%") : 0));
     const int others = std::accumulate(widths.begin(), widths.end(), 0);
     widths[0] = std::min(m_nameWidth, std::max(viewport()->width() - others, widthOf("embeddings.position_embed")));
     int spare = std::max(viewport()->width() - others - widths[0], 0);

@@ -1,8 +1,8 @@
 #include "panels/compare_panel.h"
 
+#include "actions/open.h"
 #include "base/text.h"
 #include "common/widgets.h"
-#include "formats/formats.h"
 #include "matrix/figure.h"
 
 #include <QFileDialog>
@@ -48,7 +48,7 @@ void ComparePanel::chooseFile()
         return showComparison();
     }
     const QString path = QFileDialog::getOpenFileName(this, tr("A quantised version of this model"),
-                                                      pathText(m_document.model().mainFile().parent_path()));
+                                                      pathText(m_document.model().source().mainFile().parent_path()));
     if (path.isEmpty())
         return;
     m_open->setText(tr("Cancel"));

@@ -102,7 +102,7 @@ DownloadPanel::DownloadPanel(Document& document)
     layout->setRowStretch(1, 1);
     m_memory->setToolTip(plainTooltip(tr("What the runtime holds once the model is loaded, without its working "
                                          "buffers. The KV cache is llama.cpp's usual one, in F16.")));
-    m_context->setHidden(document.model().hasGraphOptions());
+    m_context->setHidden(!document.model().target().traits().memoryGrowsWithContext);
     connect(&document, &Document::previewChanged, this, &DownloadPanel::refresh);
 }
 
@@ -122,7 +122,7 @@ void DownloadPanel::refresh()
     for (const FileSize& file : preview->downloadedFiles())
         addSize(m_files, pathText(file.path.filename()), file.bytes);
     m_runtime->setVisible(preview->runtime.has_value());
-    if (const std::optional<Runtime>& runtime = preview->runtime)
+    if (const std::optional<RuntimeDownload>& runtime = preview->runtime)
         m_runtime->setText(tr("A page also fetches its runtime: %1 (%2). %3")
                                .arg(qs(formatBytes(runtime->bytes)), qs(runtime->name), qs(describeNeeds(*runtime))));
     const QFont strong = scaledFont(font(), 1, QFont::DemiBold);
@@ -141,7 +141,8 @@ void DownloadPanel::refresh()
         addSize(m_roles, capitalised(qs(roleName(role))), bytes);
 
     uint64_t total = 0;
-    for (const MemoryPart& part : model.memoryParts(m_document.plan(), m_context->currentData().toULongLong())) {
+    for (const MemoryPart& part :
+         model.target().memoryParts(m_document.plan(), m_context->currentData().toULongLong())) {
         addSize(m_memory, capitalised(qs(part.name)), part.bytes);
         total += part.bytes;
     }
@@ -157,7 +158,7 @@ void DownloadPanel::weighPresets()
     m_presetJob.start(
         [model = m_document.sharedModel(), options](const std::stop_token&) {
             std::vector<std::pair<std::string_view, uint64_t>> sizes;
-            for (const Preset& preset : model->presets()) {
+            for (const Preset& preset : model->target().presets()) {
                 Plan plan{{}, options};
                 applyPreset(*model, preset, plan);
                 sizes.emplace_back(preset.name, previewOf(*model, plan).download);

@@ -40,10 +40,10 @@ MetadataPanel::MetadataPanel(Document& document)
     m_entries->setRootIsDecorated(false);
     m_entries->setUniformRowHeights(true);
     m_entries->header()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
-    for (const MetadataEntry& entry : document.model().metadata())
+    for (const MetadataEntry& entry : document.model().source().metadata())
         (new QTreeWidgetItem(m_entries, {qs(entry.key), qs(entry.value)}))
             ->setToolTip(1, plainTooltip(qs(entry.value), qs(entry.key)));
-    if (document.model().metadata().empty()) {
+    if (document.model().source().metadata().empty()) {
         m_search->setAccessibleName(tr("This model has no metadata."));
         m_search->setEnabled(false);
     }
@@ -75,7 +75,7 @@ void MetadataPanel::filterEntries()
 void MetadataPanel::showItems()
 {
     const int row = m_entries->currentIndex().row();
-    const bool isArray = row >= 0 && m_document.model().metadata()[static_cast<size_t>(row)].items > 0;
+    const bool isArray = row >= 0 && m_document.model().source().metadata()[static_cast<size_t>(row)].items > 0;
     m_itemPane->setVisible(isArray);
     m_reading.cancel();
     m_items.setStringList({tr("Reading…")});
@@ -85,7 +85,7 @@ void MetadataPanel::showItems()
         [model = m_document.sharedModel(), row, wanted = m_itemSearch->text()](const std::stop_token&) {
             QStringList lines;
             size_t number = 0;
-            for (const std::string& item : model->metadataItems(static_cast<size_t>(row))) {
+            for (const std::string& item : model->source().metadataItems(static_cast<size_t>(row))) {
                 if (const QString line = QString::number(number++) + ":  " + qs(item);
                     line.contains(wanted, Qt::CaseInsensitive))
                     lines.append(line);

@@ -12,7 +12,7 @@ namespace tierscope::ui {
 
 class RunStatus;
 
-/// A control for each of the plan's options.
+/// A control for each option that the model's target heeds, and for the importance matrix.
 class OptionsPanel : public QWidget {
     Q_OBJECT
 
@@ -20,6 +20,7 @@ public:
     explicit OptionsPanel(Document& document);
 
 private:
+    QLayout* makeOptionRow(const Option& option);
     void refresh();
     void chooseImportance();
     void makeImportance();
@@ -27,8 +28,7 @@ private:
     void change(const QString& action, const std::function<void(PlanOptions&)>& edit);
 
     Document& m_document;
-    QComboBox* m_blockSize;
-    QComboBox* m_compute;
+    std::vector<std::pair<const Option*, QComboBox*>> m_choices;
     QLabel* m_importance;
     QLabel* m_notes;
     QPushButton* m_clear;

@@ -56,9 +56,8 @@ RulesPanel::RulesPanel(Document& document)
     m_layers->setFixedWidth(fontMetrics().averageCharWidth() * 15);
     for (const Tier* tier : document.model().tiers())
         m_tier->addItem(qs(tier->name));
-    m_tier->setCurrentIndex(static_cast<int>(std::ranges::count_if(document.model().tiers(), [&](const Tier* tier) {
-        return tier->nominalBits(document.model().family()) >= 16;
-    })));
+    m_tier->setCurrentIndex(static_cast<int>(
+        std::ranges::count_if(document.model().tiers(), [&](const Tier* tier) { return tier->nominalBits() >= 16; })));
     m_list->setHeaderLabels({tr("Match"), tr("Layers"), tr("Tier"), tr("Catches")});
     m_list->setRootIsDecorated(false);
     m_list->header()->resizeSection(0, fontMetrics().averageCharWidth() * 36);

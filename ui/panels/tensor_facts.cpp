@@ -44,13 +44,13 @@ std::vector<Fact> factsOf(const Detail& detail, const Tier* tier)
         {say("Kurtosis"), figureText(detail.kurtosis), say("3 for a normal distribution. Far more means outliers.")},
         {say("Zeros"), share(detail.zeros), say("The share of the source's weights that are zero.")},
     };
-    if (tier && tier->showsSparsity()) {
+    if (tier && tier->showsSparsity) {
         facts.push_back({say("Scale"), figureText(detail.tensorScale),
                          say("The mean magnitude, which −1 and +1 are multiplied by.")});
         for (size_t sign = 0; sign < detail.signs.size(); ++sign)
             facts.push_back({QStringList{"At −1", "At 0", "At +1"}[static_cast<qsizetype>(sign)],
                              share(detail.signs[sign]), say("The share of weights at this level.")});
-    } else if (tier && tier->gguf && tier->gguf->traits().tensorScale == Codec::TensorScale::Stored) {
+    } else if (tier && tier->codec()->traits().tensorScale == Codec::TensorScale::Stored) {
         facts.push_back({say("Tensor scale"), figureText(detail.tensorScale),
                          say("The one 32-bit scale that every block's scale is multiplied by.")});
         facts.push_back(

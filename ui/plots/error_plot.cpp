@@ -74,20 +74,21 @@ private:
 
     QString whyNoPoints(size_t index) const
     {
-        const Row* row = m_document.row(index);
+        const TensorFigures* tensorFigures = m_document.figuresOf(index);
         if (!m_document.tensor(index).isAdjustable())
             return tr("It is not quantised: %1.").arg(qs(m_document.tensor(index).whyFixed));
-        if (row && row->statistics && row->statistics->nonFinite > 0)
-            return tr("It %1, so it has no error figures.").arg(qs(describeNonFinite(row->statistics->nonFinite)));
-        return row && row->statistics ? tr("No tier that it can take changes it.") : tr("Measuring…");
+        if (tensorFigures && tensorFigures->statistics && tensorFigures->statistics->nonFinite > 0)
+            return tr("It %1, so it has no error figures.")
+                .arg(qs(describeNonFinite(tensorFigures->statistics->nonFinite)));
+        return tensorFigures && tensorFigures->statistics ? tr("No tier that it can take changes it.")
+                                                          : tr("Measuring…");
     }
 
     void paintOverlay(QPainter& painter) override
     {
         std::vector<Point> byRank = m_points;
-        const TierFamily family = m_document.model().family();
-        std::ranges::stable_sort(byRank, std::greater(), [family](const Point& point) {
-            return std::tuple(point.isPlanned, point.tier->isShownFirst(family), point.isWorthChoosing);
+        std::ranges::stable_sort(byRank, std::greater(), [](const Point& point) {
+            return std::tuple(point.isPlanned, point.tier->shown == Tier::Shown::Always, point.isWorthChoosing);
         });
         std::vector<QRectF> taken;
         for (const Point& point : std::vector(byRank.rbegin(), byRank.rend())) {
@@ -100,7 +101,7 @@ private:
             taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
         }
         for (const Point& point : byRank) {
-            if (point.isPlanned || point.tier->isShownFirst(family)
+            if (point.isPlanned || point.tier->shown == Tier::Shown::Always
                 || (point.isWorthChoosing && (height() > 240 || m_points.size() < 12)))
                 paintLabel(painter, pixelOf(point.bits, point.mse), qs(point.tier->name),
                            point.isPlanned ? theme().accent : QColor(), taken);

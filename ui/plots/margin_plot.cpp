@@ -1,6 +1,6 @@
 #include "common/theme.h"
 #include "common/widgets.h"
-#include "eval/answers.h"
+#include "eval/scoring/answers.h"
 #include "plots/plots.h"
 #include "plots/themed_plot.h"
 

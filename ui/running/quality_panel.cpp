@@ -1,9 +1,9 @@
 #include "running/quality_panel.h"
 
+#include "actions/open.h"
+#include "actions/running.h"
 #include "base/text.h"
 #include "common/theme.h"
-#include "formats/formats.h"
-#include "formats/runtimes.h"
 #include "plots/plots.h"
 #include "report/evaluation_report.h"
 #include "running/run_status.h"
@@ -72,9 +72,9 @@ void QualityPanel::runPlan()
 
 void QualityPanel::runFiles()
 {
-    const QStringList files = QFileDialog::getOpenFileNames(this, tr("Quantised versions of this model"),
-                                                            pathText(m_document.model().mainFile().parent_path()),
-                                                            tr("Models (*.gguf *.onnx);;All files (*)"));
+    const QStringList files = QFileDialog::getOpenFileNames(
+        this, tr("Quantised versions of this model"), pathText(m_document.model().source().mainFile().parent_path()),
+        tr("Models (*.gguf *.onnx);;All files (*)"));
     if (!files.isEmpty())
         run({}, files);
 }
@@ -87,9 +87,7 @@ void QualityPanel::run(const std::vector<Candidate>& candidates, const QStringLi
             std::vector<Candidate> all = candidates;
             for (const QString& file : files)
                 all.push_back({printable(pathOf(file).filename().string()), openModel(pathOf(file))});
-            Workload workload = loadWorkload(request, Purpose::Evaluation);
-            return evaluate(model, all, *runnerFor(*model, {}, task), std::move(workload),
-                            {preferences.baseline, true, preferences.speedBudget}, task);
+            return scoreCandidates(model, all, {request}, {preferences.baseline, true, preferences.speedBudget}, task);
         },
         [this](Evaluation evaluation) { receive(std::move(evaluation)); });
 }
@@ -140,7 +138,7 @@ void QualityPanel::showResults()
     m_summary->setText(
         isEmpty
             ? tr("Does the model survive? Run the plan, or files that you have exported, in %1 beside the original.")
-                  .arg(worksWithLlamaTools(m_document.model()) ? "llama.cpp" : "ONNX Runtime")
+                  .arg(qs(runtimeOf(m_document.model()).name))
             : qs(describeEvaluation(m_evaluation)));
     showCurrentMargins();
 }

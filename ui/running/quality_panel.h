@@ -1,7 +1,7 @@
 #pragma once
 
 #include "document/document.h"
-#include "eval/evaluation.h"
+#include "eval/scoring/evaluation.h"
 
 #include <QWidget>
 

@@ -1,7 +1,7 @@
 #include "running/run_status.h"
 
 #include "common/widgets.h"
-#include "eval/python_environment.h"
+#include "runtimes/onnx/python_environment.h"
 
 #include <QGridLayout>
 #include <QMessageBox>

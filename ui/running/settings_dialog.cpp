@@ -1,7 +1,7 @@
 #include "running/settings_dialog.h"
 
-#include "base/settings.h"
 #include "common/widgets.h"
+#include "storage/settings.h"
 
 #include <QDialogButtonBox>
 #include <QFileDialog>

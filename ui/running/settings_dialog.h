@@ -1,7 +1,8 @@
 #pragma once
 
 #include "common/job.h"
-#include "eval/baseline.h"
+#include "eval/scoring/baseline.h"
+#include "eval/workload/prompts.h"
 
 #include <QDialog>
 

@@ -1,10 +1,12 @@
 #include "running/trade_off_panel.h"
 
+#include "actions/make_mix.h"
+#include "actions/running.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "common/theme.h"
-#include "eval/sensitivity.h"
-#include "formats/runtimes.h"
+#include "eval/sensitivity/sensitivity.h"
+#include "planning/typed_size.h"
 #include "plots/plots.h"
 #include "running/run_status.h"
 #include "running/settings_dialog.h"
@@ -28,9 +30,10 @@ QComboBox* makeBudgetKinds(const Model& model)
 {
     auto* kinds = named(new Choice, "budgetKind", QObject::tr("What the budget bounds"));
     kinds->addItem(QObject::tr("Download"), -1);
-    if (model.hasGraphOptions())
+    const bool hasContext = model.target().traits().memoryGrowsWithContext;
+    if (!hasContext)
         kinds->addItem(QObject::tr("Memory"), 0);
-    for (int tokens = 2048; !model.hasGraphOptions() && tokens <= 131072; tokens *= 2)
+    for (int tokens = 2048; hasContext && tokens <= 131072; tokens *= 2)
         kinds->addItem(QObject::tr("Memory, %1 tokens").arg(QLocale(QLocale::English).toString(tokens)), tokens);
     kinds->setToolTip(
         plainTooltip(QObject::tr("Memory is the weights once loaded, with a language model's KV cache for "
@@ -90,8 +93,8 @@ TradeOffPanel::TradeOffPanel(Document& document)
 
     connect(m_kind, &QComboBox::activated, this, [this] {
         const int tokens = m_kind->currentData().toInt();
-        m_tradeOff->setMeasure(
-            {tokens < 0 ? Measure::Kind::Download : Measure::Kind::Memory, static_cast<uint64_t>(std::max(tokens, 0))});
+        m_tradeOff->setGauge({tokens < 0 ? SizeGauge::Kind::Download : SizeGauge::Kind::Memory,
+                              static_cast<uint64_t>(std::max(tokens, 0))});
     });
     connect(fit, &QPushButton::clicked, this, &TradeOffPanel::fitToField);
     connect(m_budget, &QLineEdit::returnPressed, this, &TradeOffPanel::fitToField);
@@ -134,7 +137,7 @@ void TradeOffPanel::fillTierMenu(QMenu& menu)
             m_tradeOff->setAllowed(std::move(tiers));
         });
         action->setToolTip(plainTooltip(qs(tier->sentence)));
-        action->setEnabled(tier->codec(model.family())->whyMissing().empty());
+        action->setEnabled(tier->codec()->whyMissing().empty());
     }
 }
 
@@ -153,7 +156,8 @@ void TradeOffPanel::fillMeasureMenu(QMenu& menu)
 void TradeOffPanel::fitToField()
 {
     try {
-        m_tradeOff->fitTo(parseSize(m_budget->text().toStdString(), m_document.model().weights(), "The budget"));
+        m_tradeOff->fitTo(
+            parseSize(m_budget->text().toStdString(), m_document.model().source().weights(), "The budget"));
         m_budget->setModified(false);
     } catch (const UsageError& error) {
         emit m_document.failed(qs(error.what()));
@@ -199,19 +203,18 @@ void TradeOffPanel::showBasis()
 void TradeOffPanel::measure(bool isThorough)
 {
     const Model& model = m_document.model();
-    const auto folder = model.isSynthetic() ? pathOf(QDir::homePath()) : model.mainFile().parent_path();
-    const QString path = QFileDialog::getSaveFileName(this, tr("Save the sensitivities"),
-                                                      pathText(folder / model.mainFile().stem()) + ".sensitivity.json",
-                                                      tr("Sensitivity files (*.json)"));
+    const auto folder =
+        model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().mainFile().parent_path();
+    const QString path = QFileDialog::getSaveFileName(
+        this, tr("Save the sensitivities"), pathText(folder / model.source().mainFile().stem()) + ".sensitivity.json",
+        tr("Sensitivity files (*.json)"));
     if (path.isEmpty())
         return;
     const MeasureOptions options{isThorough, RunPreferences::remembered().baseline, m_document.plan().options,
                                  Cache::forThisUser(), pathOf(path)};
     m_run->start(
         [model = m_document.sharedModel(), request = m_workload->request(), options](const Task& task) {
-            const Workload workload = loadWorkload(request, Purpose::Sensitivity);
-            return std::make_shared<const DamageModel>(
-                *model, measureSensitivities(model, *runnerFor(*model, {}, task), workload, options, task));
+            return std::make_shared<const DamageModel>(*model, findSensitivities(model, {request}, options, task));
         },
         [this](DamageModelPtr damage) {
             m_document.setDamage(tr("Use the measured sensitivities"), std::move(damage));
@@ -221,23 +224,20 @@ void TradeOffPanel::measure(bool isThorough)
 void TradeOffPanel::openSensitivities()
 {
     const QString path = QFileDialog::getOpenFileName(this, tr("Open sensitivities"),
-                                                      pathText(m_document.model().mainFile().parent_path()),
+                                                      pathText(m_document.model().source().mainFile().parent_path()),
                                                       tr("Sensitivity files (*.json);;All files (*)"));
     if (path.isEmpty())
         return;
     m_run->start(
-        [model = m_document.sharedModel(), path = pathOf(path)](const Task&) {
-            return std::make_shared<const DamageModel>(*model, readSensitivityFile(path, *model));
-        },
+        [model = m_document.sharedModel(), path = pathOf(path)](const Task&) { return openDamageModel(*model, path); },
         [this](DamageModelPtr damage) { m_document.setDamage(tr("Use a sensitivity file"), std::move(damage)); });
 }
 
 void TradeOffPanel::usePriors()
 {
     // The priors read the final norm from the file.
-    m_run->start(
-        [model = m_document.sharedModel()](const Task&) { return std::make_shared<const DamageModel>(*model); },
-        [this](DamageModelPtr damage) { m_document.setDamage(tr("Use the priors"), std::move(damage)); });
+    m_run->start([model = m_document.sharedModel()](const Task&) { return openDamageModel(*model, {}); },
+                 [this](DamageModelPtr damage) { m_document.setDamage(tr("Use the priors"), std::move(damage)); });
 }
 
 } // namespace tierscope::ui

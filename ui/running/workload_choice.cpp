@@ -1,6 +1,6 @@
 #include "running/workload_choice.h"
 
-#include "formats/runtimes.h"
+#include "actions/running.h"
 #include "running/settings_dialog.h"
 
 #include <QFileDialog>
@@ -9,7 +9,7 @@ namespace tierscope::ui {
 
 WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
     : Choice({tr("Built-in text"), tr("Built-in questions")})
-    , m_folder(pathText(model.mainFile().parent_path()))
+    , m_folder(pathText(model.source().mainFile().parent_path()))
     , m_requests{{Workload::Kind::Text}, {Workload::Kind::Questions}}
 {
     named(this, name, tr("What to run the model on"));
@@ -21,7 +21,7 @@ WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
     insertSeparator(count());
     addItem(tr("A text file…"), static_cast<int>(Workload::Kind::Text));
     addItem(tr("A question file…"), static_cast<int>(Workload::Kind::Questions));
-    if (!worksWithLlamaTools(model))
+    if (runtimeOf(model).takesArrays)
         addItem(tr("A folder of .npy…"), static_cast<int>(Workload::Kind::Inputs));
     connect(this, &QComboBox::activated, this, &WorkloadChoice::choose);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/widgets.h"
-#include "eval/workload.h"
+#include "eval/workload/workload_files.h"
 #include "model/model.h"
 
 namespace tierscope::ui {

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "common/widgets.h"
-#include "export/exporter.h"
 #include "report/plan_report.h"
 
 #include <QClipboard>
@@ -108,7 +107,7 @@ void ExportDialog::setState(State state, const QString& message)
     m_split->setEnabled(isChoosing);
     m_export->setEnabled(state == State::Ready);
     m_export->setVisible(state != State::Done);
-    m_export->setText(m_target.inTheWay.empty() ? tr("Export") : tr("Replace"));
+    m_export->setText(m_prepared->inTheWay.empty() ? tr("Export") : tr("Replace"));
     m_close->setText(state == State::Done ? tr("Close") : tr("Cancel"));
     m_progress->setVisible(state == State::Writing);
     m_result->setVisible(state == State::Done);
@@ -122,16 +121,14 @@ void ExportDialog::check()
         m_job.cancel();
         return setState(State::Checking, tr("Name the file to write."));
     }
-    if (text.isEmpty() && m_model->isSynthetic())
+    if (text.isEmpty() && m_model->source().isSynthetic())
         text = QDir::homePath() + '/';
     setState(State::Checking, m_message->text());
     m_job.start(
         [model = m_model, plan = m_plan, path = pathOf(text)](const std::stop_token&) {
-            Target target{std::make_shared<Preview>(previewOf(*model, plan, asOutput(path)))};
-            target.inTheWay = filesInTheWay(*model, plan, *target.preview);
-            return target;
+            return std::make_shared<const PreparedExport>(prepareExport(model, plan, path));
         },
-        [this](Target target) { showTarget(std::move(target)); },
+        [this](std::shared_ptr<const PreparedExport> prepared) { showPrepared(std::move(prepared)); },
         [this](const QString& message) {
             // The field must not stay empty when the usual name is the one refused.
             m_path->setModified(true);
@@ -139,10 +136,10 @@ void ExportDialog::check()
         });
 }
 
-void ExportDialog::showTarget(Target target)
+void ExportDialog::showPrepared(std::shared_ptr<const PreparedExport> prepared)
 {
-    m_target = std::move(target);
-    const Preview& preview = *m_target.preview;
+    m_prepared = std::move(prepared);
+    const Preview& preview = m_prepared->preview;
     if (m_path->text().isEmpty())
         m_path->setText(pathText(preview.files.front().path));
     m_notes->setText(notesOn(preview));
@@ -151,25 +148,26 @@ void ExportDialog::showTarget(Target target)
     QString message = tr("%1 in %2. The download is %3 (%4).")
                           .arg(qs(formatBytes(preview.bytes)), qs(countOf(preview.files.size(), "file")),
                                qs(formatBytes(preview.download)), qs(describeSaving(*m_model, preview)));
-    if (const std::optional<Runtime>& runtime = preview.runtime)
+    if (const std::optional<RuntimeDownload>& runtime = preview.runtime)
         message += tr(" A page also fetches its runtime, %1.").arg(qs(formatBytes(runtime->bytes)));
     if (!preview.layout.companions.empty())
         message += tr("\nThe folder gets %1 more, and is ready for transformers.js.")
                        .arg(qs(countOf(preview.companions.size(), "file")));
     else if (!preview.companions.empty())
         message += tr("\nName a new folder to have the tokenizer and configs written with it.");
-    if (!m_target.inTheWay.empty())
+    if (!m_prepared->inTheWay.empty())
         message +=
-            tr("\n%1 exists already, and would be replaced.").arg(pathText(m_target.inTheWay.front().filename()));
+            tr("\n%1 exists already, and would be replaced.").arg(pathText(m_prepared->inTheWay.front().filename()));
     setState(State::Ready, message);
 }
 
 void ExportDialog::browse()
 {
-    const QString path = m_model->companions().empty()
+    const QString path = m_model->source().companions().empty()
         ? QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr,
                                        QFileDialog::DontConfirmOverwrite)
-        : QFileDialog::getExistingDirectory(this, tr("Export to a folder"), pathText(m_model->path().parent_path()));
+        : QFileDialog::getExistingDirectory(this, tr("Export to a folder"),
+                                            pathText(m_model->source().path().parent_path()));
     if (!path.isEmpty()) {
         m_path->setText(path);
         check();
@@ -179,16 +177,15 @@ void ExportDialog::browse()
 void ExportDialog::write()
 {
     m_progress->setValue(0);
-    setState(State::Writing, tr("Writing %1…").arg(qs(formatBytes(m_target.preview->bytes))));
+    setState(State::Writing, tr("Writing %1…").arg(qs(formatBytes(m_prepared->preview.bytes))));
     m_job.start(
-        [this, model = m_model, plan = m_plan, target = m_target](const std::stop_token& stop) {
+        [this, prepared = m_prepared](const std::stop_token& stop) {
             int shown = 0;
             const auto report = [&](double share) {
                 if (const auto step = static_cast<int>(share * kProgressSteps); step != std::exchange(shown, step))
                     Job::post(stop, [this, step] { m_progress->setValue(step); });
             };
-            return exportModel(*model, plan, *target.preview, !target.inTheWay.empty(),
-                               {.stop = stop, .progress = report});
+            return exportMix(*prepared, !prepared->inTheWay.empty(), {.stop = stop, .progress = report});
         },
         [this](const std::vector<std::string>& notes) { finish(notes); },
         [this](const QString& message) {
@@ -199,7 +196,7 @@ void ExportDialog::write()
 
 void ExportDialog::finish(const std::vector<std::string>& notes)
 {
-    const Preview& preview = *m_target.preview;
+    const Preview& preview = m_prepared->preview;
     const QString name = pathText(preview.files.front().path.filename());
     const size_t others = preview.files.size() + preview.layout.companions.size() - 1;
     const QString written = others == 0 ? name : tr("%1 and %2").arg(name, qs(countOf(others, "other file")));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actions/export_mix.h"
 #include "document/document.h"
 
 #include <QDialog>
@@ -25,14 +26,8 @@ public:
 private:
     enum class State : uint8_t { Checking, Ready, Refused, Writing, Done };
 
-    /// What exporting to one path would do.
-    struct Target {
-        std::shared_ptr<const Preview> preview;
-        std::vector<std::filesystem::path> inTheWay;
-    };
-
     void check();
-    void showTarget(Target target);
+    void showPrepared(std::shared_ptr<const PreparedExport> prepared);
     void browse();
     void write();
     void finish(const std::vector<std::string>& notes);
@@ -40,7 +35,7 @@ private:
 
     ModelPtr m_model;
     Plan m_plan;
-    Target m_target;
+    std::shared_ptr<const PreparedExport> m_prepared;
     State m_state = State::Checking;
     Job m_job;
     QLineEdit* m_path;

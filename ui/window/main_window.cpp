@@ -1,8 +1,9 @@
 #include "window/main_window.h"
 
+#include "actions/open.h"
 #include "common/theme.h"
 #include "common/widgets.h"
-#include "formats/formats.h"
+#include "platform/local_file.h"
 #include "window/banner.h"
 #include "window/recovery.h"
 #include "window/start_page.h"
@@ -109,8 +110,8 @@ void MainWindow::showTitle()
     if (!m_document)
         return setWindowTitle("Tierscope[*]");
     const Model& model = m_document->model();
-    QString name =
-        model.isSynthetic() ? tr("Synthetic sample (generated weights)") : pathText(model.mainFile().filename());
+    QString name = model.source().isSynthetic() ? tr("Synthetic sample (generated weights)")
+                                                : pathText(model.source().mainFile().filename());
     if (!m_document->planPath().empty())
         name = pathText(m_document->planPath().filename()) + " – " + name;
     setWindowTitle(name.replace("[*]", "[*][*]") + "[*] – Tierscope");
@@ -174,8 +175,8 @@ void MainWindow::showFailure(const QString& text)
 void MainWindow::adopt(Opened opened)
 {
     const bool isFirst = !m_document;
-    if (!opened.planPath.empty() || !opened.model->isSynthetic())
-        rememberFile(opened.planPath.empty() ? opened.model->path() : opened.planPath);
+    if (!opened.planPath.empty() || !opened.model->source().isSynthetic())
+        rememberFile(opened.planPath.empty() ? opened.model->source().path() : opened.planPath);
     m_banner->showNote(joinedLines(opened.notes));
     m_workbench.reset();
     m_document = std::make_unique<Document>(std::move(opened));
@@ -211,8 +212,8 @@ void MainWindow::savePlan(bool askForName, const std::function<void()>& then)
     if (askForName || path.empty()) {
         const Model& model = m_document->model();
         if (path.empty())
-            path = (model.isSynthetic() ? pathOf(QDir::homePath()) : model.mainFile().parent_path())
-                / (model.mainFile().stem().string() + ".plan.json");
+            path = (model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().mainFile().parent_path())
+                / (model.source().mainFile().stem().string() + ".plan.json");
         path = pathOf(QFileDialog::getSaveFileName(this, tr("Save the plan"), pathText(path), tr("Plans (*.json)")));
     }
     if (!path.empty())

@@ -18,7 +18,7 @@ namespace {
 
 QString columnsKey(const Model& model)
 {
-    return "matrix/columns" + qs(familyName(model.family()));
+    return "matrix/columns" + qs(model.format().name());
 }
 
 template <typename Enum>
@@ -41,7 +41,7 @@ Tiers usualColumns(const Model& model)
         return tensor.isAdjustable() && tensor.extents.columns % 256 != 0;
     });
     return tiersWhere(model, [&](const Tier* tier) {
-        return tier->isShownFirst(model.family()) || (hasShortRows && (tier->name == "Q5_0" || tier->name == "IQ4_NL"));
+        return tier->shown == Tier::Shown::Always || (hasShortRows && tier->shown == Tier::Shown::ForShortRows);
     });
 }
 
@@ -165,15 +165,15 @@ void MatrixControls::fillTierMenu(QMenu& menu)
         return [this, tiers] { change([&](MatrixSettings& settings) { settings.columns = tiers; }); };
     };
     menu.addAction(tr("The usual tiers"), this, show(usualColumns(model)));
-    menu.addAction(tr("All but libggml's slow ones"), this,
-                   show(tiersWhere(model, [](const Tier* tier) { return tier->use != Tier::Use::Grid; })))
+    menu.addAction(tr("All but the grid tiers"), this,
+                   show(tiersWhere(model, [](const Tier* tier) { return !tier->isGrid(); })))
         ->setVisible(usualColumns(model) != model.tiers());
     menu.addSeparator();
     for (const Tier* tier : model.tiers()) {
         const auto isShown = [this](const Tier* each) { return m_view.matrix().columnOf(each) >= 0; };
         const Tiers toggled = tiersWhere(model, [&](const Tier* each) { return isShown(each) != (each == tier); });
-        const std::string missing = tier->codec(model.family())->whyMissing();
-        const double bits = tier->nominalBits(model.family(), m_document.plan().options.blockSize);
+        const std::string missing = tier->codec()->whyMissing();
+        const double bits = tier->nominalBits(m_document.plan().options.blockSize);
         QAction* action =
             addChoice(menu, tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(bits))), isShown(tier), show(toggled));
         action->setToolTip(plainTooltip(missing.empty() ? qs(tier->sentence) : tr("It %1.").arg(qs(missing))));

@@ -21,8 +21,9 @@ const Tier* neighbourTier(const Document& document, size_t tensor, bool larger)
     std::vector<Option> options;
     for (const Tier* tier : document.model().tiers()) {
         const Cell* cell = document.cell(tensor, *tier);
-        const Offer offer = cell ? cell->offer : document.model().offer(tensor, *tier, document.plan().options);
-        if (offer.isAvailable() && (tier->use != Tier::Use::Grid || offer.copies))
+        const Offer offer =
+            cell ? cell->offer : document.model().target().offer(tensor, *tier, document.plan().options);
+        if (offer.isAvailable() && (!tier->isGrid() || offer.copies))
             options.push_back({tier, offer.bytes, cell && cell->measurement ? cell->measurement->mse : NAN});
     }
     std::ranges::stable_sort(options, {}, [](const Option& option) {
@@ -75,8 +76,7 @@ void fillTierChoices(QMenu& menu, Document& document)
         });
         const QString text =
             QObject::tr("%1\t%2 bits")
-                .arg(qs(tier->name),
-                     qs(formatBits(tier->nominalBits(model.family(), document.plan().options.blockSize))));
+                .arg(qs(tier->name), qs(formatBits(tier->nominalBits(document.plan().options.blockSize))));
         menu.addAction(swatch(colourOf(tier)), text, &document,
                        [&document, tier] { document.assign(document.selection(), tier); })
             ->setEnabled(anyCan);
@@ -115,12 +115,13 @@ QComboBox* makePresetChoice(Document& document)
     auto* choice = named(new Choice({QObject::tr("Source")}), "preset", QObject::tr("Preset"));
     choice->setItemData(0, plainTooltip(QObject::tr("Every tensor as the source has it.")), Qt::ToolTipRole);
     choice->setPlaceholderText(QObject::tr("Mixed"));
-    for (const Preset& preset : document.model().presets()) {
+    for (const Preset& preset : document.model().target().presets()) {
         choice->addItem(qs(preset.name));
         choice->setItemData(choice->count() - 1, plainTooltip(qs(preset.sentence)), Qt::ToolTipRole);
     }
     QObject::connect(choice, &QComboBox::activated, &document, [&document](int index) {
-        document.applyPreset(index == 0 ? nullptr : &document.model().presets()[static_cast<size_t>(index - 1)]);
+        document.applyPreset(index == 0 ? nullptr
+                                        : &document.model().target().presets()[static_cast<size_t>(index - 1)]);
     });
     QObject::connect(&document, &Document::previewChanged, choice, [choice, &document] {
         const Preview& preview = *document.preview();

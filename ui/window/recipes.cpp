@@ -1,8 +1,8 @@
 #include "window/recipes.h"
 
+#include "actions/make_mix.h"
+#include "actions/recipes.h"
 #include "common/widgets.h"
-#include "formats/runtimes.h"
-#include "planning/plan_file.h"
 #include "report/plan_report.h"
 
 #include <QClipboard>
@@ -21,46 +21,41 @@ Recipes::Recipes(Document& document, QWidget& window, QMenu& menu, QObject* pare
     QAction* save =
         menu.addAction(tr("&Save as a llama-quantize recipe…"), QKeySequence("Ctrl+R"), this, &Recipes::save);
     save->setParent(this);
-    save->setEnabled(worksWithLlamaTools(document.model()));
+    save->setEnabled(takesRecipes(document.model()));
 }
 
 void Recipes::save()
 {
     const QString path = QFileDialog::getSaveFileName(
         &m_window, tr("Save the recipe"),
-        pathText(std::filesystem::path(m_document.model().mainFile()).replace_extension("recipe.txt")));
+        pathText(std::filesystem::path(m_document.model().source().mainFile()).replace_extension("recipe.txt")));
     if (path.isEmpty())
         return;
-    m_job.start(
-        [model = m_document.sharedModel(), plan = m_document.plan(), path = pathOf(path)](const std::stop_token&) {
-            RecipeReport recipe = recipeFor(*model, plan, path);
-            writeRecipe(*model, plan, recipe, path);
-            return recipe;
-        },
-        [this](const RecipeReport& recipe) {
-            QGuiApplication::clipboard()->setText(qs(recipe.command));
-            std::vector<std::string> lines = describeSkips(recipe.skipped);
-            lines.insert(lines.begin(),
-                         tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command)).toStdString());
-            lines.insert(lines.end(), recipe.notes.begin(), recipe.notes.end());
-            emit m_document.noticed(joinedLines(lines));
-        },
-        m_document.reportFailure());
+    m_job.start([model = m_document.sharedModel(), plan = m_document.plan(),
+                 path = pathOf(path)](const std::stop_token&) { return makeRecipe(*model, plan, path); },
+                [this](const RecipeReport& recipe) {
+                    QGuiApplication::clipboard()->setText(qs(recipe.command));
+                    std::vector<std::string> lines = describeSkips(recipe.skipped);
+                    lines.insert(
+                        lines.begin(),
+                        tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command)).toStdString());
+                    lines.insert(lines.end(), recipe.notes.begin(), recipe.notes.end());
+                    emit m_document.noticed(joinedLines(lines));
+                },
+                m_document.reportFailure());
 }
 
 void Recipes::apply()
 {
     const QString path =
         QFileDialog::getOpenFileName(&m_window, tr("A plan for a model like this one, or a llama-quantize recipe"),
-                                     pathText(m_document.model().mainFile().parent_path()));
+                                     pathText(m_document.model().source().mainFile().parent_path()));
     if (path.isEmpty())
         return;
     m_job.start(
         [model = m_document.sharedModel(), start = m_document.plan(), path = pathOf(path)](const std::stop_token&) {
-            // The importance matrix stays this model's own.
             Plan plan = start;
-            Skips skips =
-                looksLikePlan(path) ? applyPlanFile(*model, readPlanFile(path), plan) : applyRecipe(*model, path, plan);
+            Skips skips = applyMixFile(*model, path, plan);
             return std::pair(std::move(plan), std::move(skips));
         },
         [this, name = QFileInfo(path).fileName()](std::pair<Plan, Skips> result) {

@@ -2,6 +2,7 @@
 
 #include "common/widgets.h"
 #include "planning/plan_file.h"
+#include "tasks/thread_pool.h"
 
 #include <QDir>
 #include <QStandardPaths>
@@ -30,8 +31,7 @@ Recovery::Recovery(QObject* parent)
     , m_path(recoveryFolder().filePath(QUuid::createUuid().toString(QUuid::Id128) + ".json"))
     , m_lock(lockFor(m_path))
 {
-    m_writer.setMaxThreadCount(1);
-    m_writer.start([lock = m_lock] {
+    m_lastWrite = runOnPool([lock = m_lock] {
         recoveryFolder().mkpath(".");
         lock->tryLock();
     });
@@ -42,7 +42,7 @@ Recovery::Recovery(QObject* parent)
 
 Recovery::~Recovery()
 {
-    m_writer.waitForDone();
+    m_lastWrite.wait();
     QFile::remove(m_path);
 }
 
@@ -54,12 +54,20 @@ void Recovery::watch(Document& document)
     m_pause.start();
 }
 
+void Recovery::enqueue(std::function<void()> write)
+{
+    m_lastWrite = runOnPool([before = m_lastWrite, write = std::move(write)] {
+        before.wait();
+        write();
+    });
+}
+
 void Recovery::store()
 {
     if (!m_document || m_document->undoStack().isClean())
-        return m_writer.start([path = m_path] { QFile::remove(path); });
-    m_writer.start([model = m_document->sharedModel(), plan = m_document->plan(), snapshots = m_document->snapshots(),
-                    sensitivities = m_document->sensitivityPath(), path = pathOf(m_path)] {
+        return enqueue([path = m_path] { QFile::remove(path); });
+    enqueue([model = m_document->sharedModel(), plan = m_document->plan(), snapshots = m_document->snapshots(),
+             sensitivities = m_document->sensitivityPath(), path = pathOf(m_path)] {
         try {
             writePlanFile(*model, plan, path, snapshots, sensitivities);
         } catch (const std::exception& error) {

@@ -4,7 +4,6 @@
 
 #include <QLockFile>
 #include <QPointer>
-#include <QThreadPool>
 #include <QTimer>
 
 namespace tierscope::ui {
@@ -27,13 +26,14 @@ public:
 
 private:
     void store();
+    /// In the background and in turn, so that a removal cannot overtake a write.
+    void enqueue(std::function<void()> write);
 
     QString m_path;
     std::shared_ptr<QLockFile> m_lock;
     QPointer<Document> m_document;
     QTimer m_pause;
-    /// One thread, so that a removal cannot overtake a write.
-    QThreadPool m_writer;
+    std::shared_future<void> m_lastWrite;
 };
 
 } // namespace tierscope::ui

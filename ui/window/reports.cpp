@@ -1,11 +1,11 @@
 #include "window/reports.h"
 
-#include "base/output_file.h"
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "panels/size_map.h"
 #include "planning/comparison.h"
 #include "planning/plan_file.h"
+#include "platform/output_file.h"
 #include "plots/plots.h"
 #include "report/matrix_report.h"
 #include "report/model_card.h"
@@ -72,7 +72,7 @@ QString Reports::askForPath(const QString& title, const QString& suffix, const Q
 {
     QString kind;
     const QString path = QFileDialog::getSaveFileName(
-        &m_window, title, pathText(m_document.model().mainFile().stem()) + "-" + suffix, kinds, &kind);
+        &m_window, title, pathText(m_document.model().source().mainFile().stem()) + "-" + suffix, kinds, &kind);
     return path.isEmpty() || !QFileInfo(path).suffix().isEmpty() ? path : path + kind.section('*', 1).chopped(1);
 }
 
@@ -97,13 +97,14 @@ void Reports::saveTable()
     if (path.isEmpty())
         return;
     write(path,
-          [model = m_document.sharedModel(), rows = m_document.rows(), options = m_document.plan().options,
+          [model = m_document.sharedModel(), figures = m_document.figures(), options = m_document.plan().options,
            damage = m_document.sharedDamage(), path](const std::stop_token&) {
-              MatrixReport report{*model, model->tiers(), options.blockSize,
-                                  {},     model->notes(), damage->measured() ? damage : nullptr};
+              MatrixReport report{*model, model->tiers(),          options.blockSize,
+                                  {},     model->source().notes(), damage->measured() ? damage : nullptr};
               const Analysis unmeasured(model, std::nullopt);
-              for (const auto& row : rows)
-                  report.rows.push_back(row ? *row : unmeasured.row(report.rows.size(), options));
+              for (const auto& tensorFigures : figures)
+                  report.figures.push_back(tensorFigures ? *tensorFigures
+                                                         : unmeasured.figuresOf(report.figures.size(), options));
               return Files{
                   {pathOf(path), path.endsWith(".json", Qt::CaseInsensitive) ? report.asJson() : report.asCsv()}};
           });

@@ -2,7 +2,7 @@
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "running/settings_dialog.h"
-#include "tiers/ggml_library.h"
+#include "tiers/codecs/ggml_library.h"
 #include "window/banner.h"
 #include "window/export_dialog.h"
 #include "window/main_window.h"
@@ -137,7 +137,7 @@ void MainWindow::createMenus()
     m_recentMenu = file->addMenu(tr("Open &recent"));
     file->addAction(tr("Open the sa&mple"), this, &MainWindow::openSample);
     m_needDocument << file->addAction(tr("Re&load"), QKeySequence(Qt::Key_F5), this, [this] {
-        open(pathText(m_document->planPath().empty() ? m_document->model().path() : m_document->planPath()));
+        open(pathText(m_document->planPath().empty() ? m_document->model().source().path() : m_document->planPath()));
     });
     file->addSeparator();
     m_needDocument << file->addAction(tr("&Save plan"), QKeySequence::Save, this, [this] { savePlan(false, [] { }); });

@@ -1,0 +1,44 @@
+#include "actions/inspect.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+
+MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::optional<Cache>& cache, const Task& task)
+{
+    const Model& model = *mix.model;
+    const PlanOptions& options = mix.plan.options;
+    MatrixReport report{model, std::move(tiers), options.blockSize, {}, mix.notes};
+    if (!mix.sensitivities.empty()) {
+        report.damage = openDamageModel(model, mix.sensitivities);
+        append(report.notes, report.damage->notes(options));
+    }
+    Analysis analysis(mix.model, cache);
+    std::vector<std::string> nonFinite;
+    try {
+        const double total = std::max(static_cast<double>(model.source().weights()), 1.0);
+        double done = 0;
+        for (size_t index = 0; index < model.tensors().size(); ++index) {
+            const auto weights = static_cast<double>(model.tensors()[index].weights());
+            while (exact ? analysis.refine(index, report.tiers, options, task)
+                         : analysis.estimate(index, report.tiers, options, task))
+                task.report((done + analysis.refinedShare(index) * weights) / total);
+            done += weights;
+            if (const auto& statistics = report.figures.emplace_back(analysis.figuresOf(index, options)).statistics;
+                statistics && statistics->nonFinite > 0)
+                nonFinite.push_back(model.tensors()[index].id);
+        }
+    } catch (const Cancelled&) {
+        analysis.saveToCache();
+        throw;
+    }
+    analysis.saveToCache();
+    if (!nonFinite.empty())
+        report.notes.push_back(fmt::format("There are NaN or infinite weights in {}, which only float tiers can store.",
+                                           listOf(nonFinite)));
+    return report;
+}
+
+} // namespace tierscope

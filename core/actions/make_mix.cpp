@@ -1,0 +1,171 @@
+#include "actions/make_mix.h"
+
+#include "actions/fit_mix.h"
+#include "actions/open.h"
+#include "actions/recipes.h"
+#include "base/text.h"
+#include "planning/plan_file.h"
+#include "planning/preview.h"
+#include "planning/typed_size.h"
+#include "report/plan_report.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace tierscope {
+namespace {
+
+/// `known` is a matrix that need not be read again. Unless the matrix is required, one that cannot be used is a note.
+std::shared_ptr<const Importance> importanceOf(const PlanFile& file, const std::shared_ptr<const Importance>& known,
+                                               bool isRequired, Mix& mix)
+try {
+    if (file.importance.empty())
+        return nullptr;
+    return known && known->file()->isAt(file.importance) ? known : openImportance(file.importance, *mix.model);
+} catch (const Error& error) {
+    if (isRequired)
+        throw;
+    mix.notes.push_back(fmt::format("The plan's importance matrix is not in use. {}", error.what()));
+    return nullptr;
+}
+
+/// On its own model a plan's importance matrix must be there. On another, it is used only if it fits.
+void inheritImportance(const PlanFile& file, const MixRequest& request, Mix& mix)
+{
+    std::error_code ignored;
+    const bool isOwn =
+        file.model.empty() || std::filesystem::equivalent(file.model, mix.model->source().path(), ignored);
+    mix.plan.options.importance = importanceOf(file, nullptr, isOwn && !request.isForEditing, mix);
+    if (mix.plan.options.importance && !isOwn)
+        mix.notes.push_back(
+            fmt::format("The plan was made for {}, and its importance matrix {} is in use; --imatrix replaces it.",
+                        printable(file.model.filename().string()), mix.plan.options.importance->file()->name()));
+}
+
+void readSnapshots(const PlanFile& file, Mix& mix)
+{
+    for (const PlanFile& snapshot : file.snapshots) {
+        Plan plan;
+        plan.options.importance = importanceOf(snapshot, mix.plan.options.importance, false, mix);
+        append(mix.notes, describeSkips(applyPlanFile(*mix.model, snapshot, plan)));
+        mix.snapshots.push_back({snapshot.name, std::move(plan)});
+    }
+}
+
+/// Whatever a later step decides, it has the last word on.
+void replaceSkips(Mix& mix, const std::vector<size_t>& decided, const Skips& skips)
+{
+    std::set<std::string_view> ids;
+    for (const size_t tensor : decided)
+        ids.insert(mix.model->tensors()[tensor].id);
+    std::erase_if(mix.skipped, [&](const Skip& skip) { return ids.contains(skip.id); });
+    mix.skipped.insert(mix.skipped.end(), skips.begin(), skips.end());
+}
+
+void applyRecipeFile(const std::filesystem::path& file, Mix& mix)
+{
+    const Plan before = mix.plan;
+    const Skips skips = applyRecipe(*mix.model, file, mix.plan);
+    std::vector<size_t> changed;
+    for (size_t index = 0; index < before.tensors.size(); ++index) {
+        if (before.tensors[index] != mix.plan.tensors[index])
+            changed.push_back(index);
+    }
+    replaceSkips(mix, changed, skips);
+}
+
+void fitOrPredict(const MixRequest& request, const Task& task, Mix& mix)
+{
+    const Model& model = *mix.model;
+    const auto budget =
+        request.fit.empty() ? std::nullopt : std::optional(parseSize(request.fit, model.source().weights(), "--fit"));
+    FitInputs inputs{.model = mix.model,
+                     .plan = mix.plan,
+                     .allowed = tiersNamed(model, request.allowed),
+                     .damage = openDamageModel(model, mix.sensitivities),
+                     .gauge = {.output = asOutput(request.output)},
+                     .cache = request.cache};
+    if (budget) {
+        const Fitted fitted = fitMix(inputs, *budget, task);
+        mix.plan = fitted.plan;
+        mix.predictedDamage = fitted.damage;
+        std::vector<size_t> free = fittableTensors(model, mix.plan.options);
+        std::erase_if(free, [&](size_t index) { return mix.plan.tensors[index].pinned; });
+        replaceSkips(mix, free, fitted.skips);
+    } else {
+        mix.predictedDamage = predictDamage(inputs, task);
+    }
+    append(mix.notes, inputs.damage->notes(mix.plan.options));
+}
+
+} // namespace
+
+Tiers tiersNamed(const Model& model, const std::vector<std::string>& names)
+{
+    Tiers tiers;
+    for (const std::string& name : names) {
+        if (const Tier* tier = &model.format().tierNamed(trimmed(name)); std::ranges::count(tiers, tier) == 0)
+            tiers.push_back(tier);
+    }
+    return tiers;
+}
+
+DamageModelPtr openDamageModel(const Model& model, const std::filesystem::path& sensitivities)
+{
+    return sensitivities.empty() ? std::make_shared<DamageModel>(model)
+                                 : std::make_shared<DamageModel>(model, readSensitivityFile(sensitivities, model));
+}
+
+Skips applyMixFile(const Model& model, const std::filesystem::path& path, Plan& plan)
+{
+    return looksLikePlan(path) ? applyPlanFile(model, readPlanFile(path), plan) : applyRecipe(model, path, plan);
+}
+
+Mix startMix(ModelPtr model, const MixRequest& request)
+{
+    Mix mix{.plan = emptyPlan(*model), .notes = model->source().notes()};
+    mix.model = std::move(model);
+    const auto file = request.plan.empty() ? std::nullopt : std::optional(readPlanFile(request.plan));
+    if (!request.importance.empty())
+        mix.plan.options.importance = openImportance(request.importance, *mix.model);
+    else if (file)
+        inheritImportance(*file, request, mix);
+    if (mix.plan.options.importance)
+        append(mix.notes, mix.plan.options.importance->notes());
+    mix.sensitivities = request.sensitivities.empty() && file ? file->sensitivities : request.sensitivities;
+    if (file) {
+        mix.skipped = applyPlanFile(*mix.model, *file, mix.plan);
+        if (request.keepsSnapshots)
+            readSnapshots(*file, mix);
+    }
+    for (const Option* option : chooseOptions(*mix.model, request.options, mix.plan.options))
+        mix.notes.push_back(fmt::format("{} has no effect on a {} model.", option->flag(), mix.model->format().name()));
+    return mix;
+}
+
+Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
+{
+    Mix mix = startMix(std::move(opened), request);
+    const Model& model = *mix.model;
+    const bool isBare =
+        request.plan.empty() && request.recipe.empty() && request.settings.empty() && request.fit.empty();
+    if (isBare || !request.preset.empty()) {
+        const std::string_view name = request.preset.empty() ? model.target().traits().defaultPreset : request.preset;
+        mix.skipped = applyPreset(model, presetNamed(model, name), mix.plan);
+        chooseOptions(model, request.options, mix.plan.options);
+    }
+    if (!request.recipe.empty())
+        applyRecipeFile(request.recipe, mix);
+    for (const std::string& setting : request.settings) {
+        const SettingResult result = applySetting(model, setting, mix.plan);
+        replaceSkips(mix, result.matches, result.skips);
+    }
+    if (!request.split.empty())
+        mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source().weights(), "--split"), 1);
+    if (!request.fit.empty() || !request.sensitivities.empty())
+        fitOrPredict(request, task, mix);
+    return mix;
+}
+
+} // namespace tierscope

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "planning/fit.h"
+
+namespace tierscope {
+
+/// A mix as a user describes it. Its steps are applied in this order, and any may be empty.
+struct MixRequest {
+    std::filesystem::path plan;
+    std::filesystem::path importance;
+    OptionChoices options;
+    /// With no plan, recipe, setting or fit either, it is the format's usual one.
+    std::string preset;
+    std::filesystem::path recipe;
+    /// Each is "GLOB=TIER".
+    std::vector<std::string> settings;
+    /// Sizes as they were typed.
+    std::string split;
+    std::string fit;
+    /// The names of the tiers to fit with.
+    std::vector<std::string> allowed;
+    std::filesystem::path sensitivities;
+    /// Where it is to be exported, since names take bytes too.
+    std::filesystem::path output;
+    std::optional<Cache> cache;
+    bool keepsSnapshots = false;
+    /// The plan's importance matrix need not be there, since the user can choose another.
+    bool isForEditing = false;
+};
+
+/// A model with a plan, and what there is to say of how that came about.
+struct Mix {
+    ModelPtr model;
+    Plan plan;
+    Skips skipped;
+    std::vector<std::string> notes;
+    std::vector<Snapshot> snapshots;
+    /// The sensitivity file that was asked for, or that the plan names.
+    std::filesystem::path sensitivities;
+    /// Known after a fit, or where sensitivities were asked for.
+    std::optional<double> predictedDamage;
+};
+
+/// Applies the request's plan, importance matrix and options only.
+Mix startMix(ModelPtr model, const MixRequest& request);
+Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task);
+
+/// From this sensitivity file, or from priors if the path is empty.
+DamageModelPtr openDamageModel(const Model& model, const std::filesystem::path& sensitivities);
+
+/// Applies a saved plan or a recipe, told by its content. The importance matrix stays the plan's own.
+Skips applyMixFile(const Model& model, const std::filesystem::path& path, Plan& plan);
+
+/// Without repeats.
+Tiers tiersNamed(const Model& model, const std::vector<std::string>& names);
+
+} // namespace tierscope

@@ -1,0 +1,70 @@
+#include "actions/running.h"
+
+#include "actions/make_mix.h"
+#include "actions/open.h"
+#include "base/text.h"
+#include "gguf/read/importance_file.h"
+#include "planning/plan_file.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
+#include "report/plan_report.h"
+#include "runtimes/llama/llama_runner.h"
+#include "runtimes/onnx/onnx_runner.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+
+const Runtime& runtimeOf(const Model& model)
+{
+    return &model.format() == &ggufFormat() ? llamaRuntime() : onnxRuntime();
+}
+
+Candidate openCandidate(const ModelPtr& model, const std::filesystem::path& path, std::vector<std::string>& notes)
+{
+    const std::string name = printable(path.string());
+    if (!looksLikePlan(path))
+        return {name, openModel(path)};
+    Mix mix = startMix(model, {.plan = path});
+    append(notes, describeSkips(mix.skipped));
+    append(notes, mix.notes);
+    return {name, nullptr, std::move(mix.plan)};
+}
+
+Evaluation scoreCandidates(const ModelPtr& model, const std::vector<Candidate>& candidates, const RunChoice& run,
+                           const EvaluationOptions& options, const Task& task)
+{
+    Workload workload = loadWorkload(run.workload, Purpose::Evaluation);
+    const auto runner = runtimeOf(*model).makeRunner(model->source(), run.runner, task);
+    return evaluate(model, candidates, *runner, std::move(workload), options, task);
+}
+
+Sensitivities findSensitivities(const ModelPtr& model, const RunChoice& run, const MeasureOptions& options,
+                                const Task& task)
+{
+    const Workload workload = loadWorkload(run.workload, Purpose::Sensitivity);
+    const auto runner = runtimeOf(*model).makeRunner(model->source(), run.runner, task);
+    return measureSensitivities(model, *runner, workload, options, task);
+}
+
+std::shared_ptr<const Importance> makeImportance(const Model& model, const RunChoice& run,
+                                                 const std::filesystem::path& output, const Task& task)
+{
+    const Workload text = loadWorkload(run.workload, Purpose::Importance);
+    const Runtime& runtime = runtimeOf(model);
+    if (!runtime.makeImportance)
+        failOn(model.source().mainFile(),
+               fmt::format("making an importance matrix is for GGUF models, and this is {}", model.format().name()));
+    refuseSource(model, {}, output);
+    try {
+        if (holdsAnything(output))
+            gguf::readImportanceFile(std::make_shared<LocalFile>(output));
+    } catch (const Error&) {
+        failOn(output, "this file exists and is not an importance matrix, so it is not replaced");
+    }
+    task.say("Running " + std::string(runtime.name));
+    runtime.makeImportance(model.source(), text, run.runner, output, task);
+    return openImportance(output, model);
+}
+
+} // namespace tierscope

@@ -1,0 +1,34 @@
+#include "base/input_file.h"
+
+#include "base/stop_scope.h"
+#include "base/text.h"
+
+namespace tierscope {
+
+std::string InputFile::name() const
+{
+    return printable(m_location.filename().string());
+}
+
+void InputFile::read(uint64_t offset, size_t count, void* out) const
+{
+    throwIfStopped(StopScope::current());
+    fetch(offset, count, out);
+}
+
+std::string InputFile::head(size_t count) const
+{
+    std::string bytes(std::min<uint64_t>(count, size()), '\0');
+    read(0, bytes.size(), bytes.data());
+    return bytes;
+}
+
+uint64_t totalSize(const std::vector<InputFilePtr>& files)
+{
+    uint64_t total = 0;
+    for (const InputFilePtr& file : files)
+        total += file->size();
+    return total;
+}
+
+} // namespace tierscope

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "eval/scoring/baseline.h"
+#include "eval/scoring/scores.h"
+
+namespace tierscope {
+
+/// A version of the model to score: a file, or a plan that is exported to a scratch folder first.
+struct Candidate {
+    std::string name;
+    ModelPtr file;
+    Plan plan;
+};
+
+struct EvaluationOptions {
+    Baseline baseline = Baseline::Automatic;
+    bool usesCache = true;
+    /// The least tokens per second that the user will accept.
+    std::optional<double> speedBudget;
+};
+
+struct Evaluation {
+    struct Version {
+        std::string name;
+        /// Empty for a plan.
+        std::filesystem::path path;
+        uint64_t bytes = 0;
+        double tokensPerSecond = NAN;
+    };
+
+    struct Result : Version {
+        Scores scores;
+    };
+
+    Workload workload;
+    Version baseline;
+    bool baselineIsEightBit = false;
+    bool baselineWasCached = false;
+    std::optional<double> speedBudget;
+    /// Never empty.
+    std::vector<Result> results;
+    /// Why the other candidates have no result, a sentence each.
+    std::vector<std::string> failures;
+
+    /// What the user should not miss about one result, a sentence each.
+    std::vector<std::string> warnings(const Result& result) const;
+};
+
+/// It is an Error if no candidate can be scored.
+Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& candidates, Runner& runner,
+                    Workload workload, const EvaluationOptions& options, const Task& task);
+
+} // namespace tierscope

@@ -1,0 +1,173 @@
+#include "eval/scoring/scores.h"
+
+#include "platform/local_file.h"
+#include "runtimes/outputs.h"
+
+#include <numeric>
+
+namespace tierscope {
+namespace {
+
+constexpr std::string_view kNotFinite = "its outputs hold NaN or infinity, so they cannot be scored";
+constexpr std::string_view kOtherShape =
+    "its outputs differ in shape from the original's, so it is not a version of it";
+
+struct TokenScore {
+    double divergence = 0;
+    double baselineSurprise = 0;
+    double surprise = 0;
+    bool isSameTop = false;
+};
+
+/// Sums p log(p/q) - p + q, which totals the same as p log(p/q) but has no negative terms. So the rounding of the
+/// stored log-probabilities does not drown a small divergence, and tokens at both floors can be left out.
+TokenScore scoreToken(const TokenOutputs::Distribution& theirs, const TokenOutputs::Distribution& ours)
+{
+    TokenScore score;
+    for (size_t token = 0; token < theirs.codes.size(); ++token) {
+        if ((theirs.codes[token] | ours.codes[token]) == 0)
+            continue;
+        const float logP = theirs.floor + theirs.step * static_cast<float>(theirs.codes[token]);
+        const float gap = ours.floor + ours.step * static_cast<float>(ours.codes[token]) - logP;
+        const float term =
+            std::abs(gap) < 0.1F ? gap * gap * (0.5F + gap * (1.0F / 6 + gap / 24)) : std::exp(gap) - 1 - gap;
+        score.divergence += std::exp(logP) * term;
+    }
+    score.baselineSurprise = -(theirs.floor + theirs.step * static_cast<float>(theirs.codes[theirs.nextToken]));
+    score.surprise = -(ours.floor + ours.step * static_cast<float>(ours.codes[ours.nextToken]));
+    score.isSameTop = std::ranges::max_element(theirs.codes) - theirs.codes.begin()
+        == std::ranges::max_element(ours.codes) - ours.codes.begin();
+    return score;
+}
+
+TokenScores scoreTokens(const Outputs& baseline, const Outputs& other, const Task& task)
+{
+    const TokenOutputs theirs(baseline.file);
+    const TokenOutputs ours(other.file);
+    if (!ours.hasSameTokens(theirs))
+        failOn(other.model, "its vocabulary is not the original's, so it is not a version of it");
+    std::vector<TokenScore> each(theirs.rows());
+    std::vector<std::array<std::vector<uint16_t>, 2>> buffers(task.threads);
+    parallelFor(task, each.size(), [&](size_t row, size_t worker) {
+        each[row] = scoreToken(theirs.row(row, buffers[worker][0]), ours.row(row, buffers[worker][1]));
+        if (!std::isfinite(each[row].baselineSurprise + each[row].surprise))
+            failOn(std::isfinite(each[row].baselineSurprise) ? other.model : baseline.model, kNotFinite);
+    });
+
+    const auto count = static_cast<double>(each.size());
+    const auto meanOf = [&](auto figure) {
+        double sum = 0;
+        for (const TokenScore& score : each)
+            sum += std::invoke(figure, score);
+        return sum / count;
+    };
+    TokenScores scores{.tokens = each.size(),
+                       .divergence = meanOf(&TokenScore::divergence),
+                       .sameTop = meanOf(&TokenScore::isSameTop),
+                       .perplexity = std::exp(meanOf(&TokenScore::surprise)),
+                       .baselinePerplexity = std::exp(meanOf(&TokenScore::baselineSurprise))};
+    const double variance =
+        meanOf([&](const TokenScore& score) { return std::pow(score.divergence - scores.divergence, 2); });
+    scores.divergenceError = std::sqrt(variance / (count - 1));
+    std::ranges::sort(each, {}, &TokenScore::divergence);
+    const double place = 0.99 * (count - 1);
+    const auto below = static_cast<size_t>(place);
+    scores.divergence99 = std::lerp(each[below].divergence, each[std::min(below + 1, each.size() - 1)].divergence,
+                                    place - std::floor(place));
+    return scores;
+}
+
+ArrayOutputs readFinite(const Outputs& outputs)
+{
+    ArrayOutputs read = ArrayOutputs::read(outputs.file);
+    for (const std::vector<float>& array : read.arrays) {
+        if (!std::ranges::all_of(array, [](float value) { return std::isfinite(value); }))
+            failOn(outputs.model, kNotFinite);
+    }
+    return read;
+}
+
+double dotOf(const std::vector<float>& left, const std::vector<float>& right)
+{
+    return std::inner_product(left.begin(), left.end(), right.begin(), 0.0, std::plus(), std::multiplies<double>());
+}
+
+CosineScores scoreEmbeddings(const ArrayOutputs& theirs, const ArrayOutputs& ours)
+{
+    CosineScores scores{theirs.arrays.size()};
+    for (size_t index = 0; index < scores.passages; ++index) {
+        const std::vector<float>& left = theirs.arrays[index];
+        const std::vector<float>& right = ours.arrays[index];
+        const double norms = std::sqrt(dotOf(left, left) * dotOf(right, right));
+        const double cosine = left == right ? 1 : dotOf(left, right) / std::max(norms, 1e-300);
+        scores.mean += cosine;
+        scores.least = std::min(scores.least, cosine);
+    }
+    scores.mean /= static_cast<double>(scores.passages);
+    return scores;
+}
+
+NoiseScores scoreTensors(const ArrayOutputs& theirs, const ArrayOutputs& ours, const Outputs& baseline)
+{
+    NoiseScores scores;
+    for (size_t index = 0; index < theirs.arrays.size(); ++index) {
+        const double signal = dotOf(theirs.arrays[index], theirs.arrays[index]);
+        std::vector<float> noise = ours.arrays[index];
+        std::ranges::transform(noise, theirs.arrays[index], noise.begin(), std::minus());
+        if (signal == 0)
+            continue;
+        ++scores.outputs;
+        const double ratio = dotOf(noise, noise) / signal;
+        scores.mean += ratio;
+        scores.worst = std::max(scores.worst, ratio);
+    }
+    if (scores.outputs == 0)
+        failOn(baseline.model, "on these inputs it gives no float output but zeros, so there is no signal to compare");
+    scores.mean /= static_cast<double>(scores.outputs);
+    return scores;
+}
+
+} // namespace
+
+double damageOf(const Scores& scores)
+{
+    if (const auto* tokens = std::get_if<TokenScores>(&scores))
+        return tokens->divergence;
+    if (const auto* cosines = std::get_if<CosineScores>(&scores))
+        return 1 - cosines->mean;
+    if (const auto* noise = std::get_if<NoiseScores>(&scores))
+        return noise->mean;
+    return std::get<AnswerComparison>(scores).divergence;
+}
+
+std::string_view metricOf(const Scores& scores)
+{
+    constexpr std::array names{"KL divergence", "cosine distance", "output noise", "KL divergence of the letters"};
+    return names[scores.index()];
+}
+
+Scores scoreOutputs(const Outputs& baseline, const Outputs& other, const Workload& workload, const Task& task)
+{
+    const auto kindOf = [](const Outputs& outputs) {
+        return LocalFile(outputs.file).head(TokenOutputs::kMagic.size());
+    };
+    if (kindOf(baseline) != kindOf(other))
+        failOn(other.model, kOtherShape);
+    if (kindOf(baseline) == TokenOutputs::kMagic)
+        return scoreTokens(baseline, other, task);
+    const ArrayOutputs theirs = readFinite(baseline);
+    const ArrayOutputs ours = readFinite(other);
+    const auto lengthOf = [](const std::vector<float>& array) { return array.size(); };
+    if (!std::ranges::equal(theirs.arrays, ours.arrays, {}, lengthOf, lengthOf))
+        failOn(other.model, kOtherShape);
+    if (theirs.kind == ArrayOutputs::kEmbeddings)
+        return scoreEmbeddings(theirs, ours);
+    if (theirs.kind == ArrayOutputs::kTensors)
+        return scoreTensors(theirs, ours, baseline);
+    if (!std::ranges::equal(theirs.arrays, workload.prompts, {}, lengthOf,
+                            [](const Prompt& prompt) { return prompt.order.size(); }))
+        failOn(baseline.model, "it did not give a score for every letter");
+    return compareAnswers(workload.set.questions, workload.prompts, theirs.arrays, ours.arrays);
+}
+
+} // namespace tierscope

@@ -1,0 +1,140 @@
+#include "eval/workload/workload_files.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "platform/local_file.h"
+#include "runtimes/built_in.h"
+#include "storage/json_file.h"
+#include "storage/settings.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace tierscope {
+namespace {
+
+/// Prose has about 4.5 bytes to a token, and hardly ever more than this.
+constexpr size_t kMostBytesPerToken = 6;
+constexpr size_t kLeastContext = 16;
+constexpr size_t kPassageBytes = 240;
+
+/// With LF for every line ending, so that a file scores the same wherever it was saved.
+std::string readProse(const std::filesystem::path& path)
+{
+    const std::string raw = readTextFile(path);
+    if (const size_t stray = firstStrayByte(raw); stray != std::string::npos)
+        failOn(path,
+               fmt::format("line {} is not UTF-8 text, so save the file as UTF-8",
+                           linesOf(raw.substr(0, stray + 1)).size()));
+    if (trimmed(raw).empty())
+        failOn(path, "the file is blank");
+    return fmt::format("{}", fmt::join(linesOf(raw), "\n"));
+}
+
+/// From the first word that starts at or after `start`, to the end of the word that passes `count` bytes.
+std::string_view wordsAt(std::string_view text, size_t start, size_t count)
+{
+    const auto boundary = [&](size_t at) {
+        // Some scripts have no spaces, and then any character's start will do.
+        if (const size_t space = text.find_first_of(" \n", at); space - at < 40)
+            return space;
+        while (at < text.size() && (text[at] & 0xC0) == 0x80)
+            ++at;
+        return std::min(at, text.size());
+    };
+    const size_t from = start == 0 ? 0 : boundary(start);
+    return text.substr(from, boundary(std::min(start + count, text.size())) - from);
+}
+
+/// Short excerpts from across the text, so that the few tokens of a measurement do not share one subject.
+std::string spreadOf(std::string_view text, Workload::Length length)
+{
+    const size_t excerpts = 2 * length.chunks;
+    const size_t bytes = length.context * 9 / 4;
+    const size_t wanted = std::max<size_t>(length.chunks, 2) * length.context * kMostBytesPerToken;
+    if (text.size() < 2 * wanted)
+        return std::string(text);
+    std::string spread;
+    for (size_t index = 0; spread.size() < 2 * wanted; ++index) {
+        const size_t start = index % excerpts * (text.size() / excerpts) + index / excerpts * bytes;
+        spread += fmt::format("{}\n\n", trimmed(wordsAt(text, start % text.size(), bytes)));
+    }
+    return spread;
+}
+
+std::vector<std::string> passagesOf(std::string_view text, Workload::Length length)
+{
+    std::vector<std::string> pieces;
+    const size_t most = std::max<size_t>(length.chunks * length.context / 16, 1);
+    for (const std::string_view line : linesOf(text)) {
+        for (size_t start = 0; start < line.size() && pieces.size() < most; start += kPassageBytes) {
+            if (const std::string_view piece = trimmed(wordsAt(line, start, kPassageBytes)); !piece.empty())
+                pieces.emplace_back(piece);
+        }
+    }
+    return pieces;
+}
+
+void loadText(const WorkloadRequest& request, Purpose purpose, Workload& workload)
+{
+    static constexpr std::array<Workload::Length, 3> usual{{{512, 8}, {256, 2}, {512, 100}}};
+    workload.text = trimmed(request.path.empty() ? std::string(builtInText()) : readProse(request.path));
+    Workload::Length& length = workload.length = usual[static_cast<size_t>(purpose)];
+    // llama.cpp refuses a text of less than two chunks.
+    while (length.context > kLeastContext && 2 * length.context * kMostBytesPerToken > workload.text.size())
+        length.context /= 2;
+    length = {request.context.value_or(length.context), request.chunks.value_or(length.chunks)};
+    if (purpose == Purpose::Sensitivity)
+        workload.text = spreadOf(workload.text, length);
+    // Tokenising all of a long text would take longer than running its start.
+    workload.text = wordsAt(workload.text, 0, (length.chunks + 2) * length.context * 4 * kMostBytesPerToken);
+    workload.passages = passagesOf(workload.text, length);
+    workload.fingerprint = hashText(fmt::format("{} {} {}", length.context, length.chunks, workload.text));
+}
+
+void loadQuestions(const WorkloadRequest& request, Workload& workload)
+{
+    workload.set =
+        parseQuestions(request.path.empty() ? std::string(builtInQuestions()) : readProse(request.path), request.path);
+    std::string instruction = request.instruction.empty() ? readSetting(kInstructionSetting) : request.instruction;
+    workload.prompts =
+        promptsFor(workload.set.questions, request.orderings, instruction.empty() ? kDefaultInstruction : instruction);
+    for (const Prompt& prompt : workload.prompts)
+        workload.fingerprint =
+            hashText(prompt.text, workload.fingerprint + 1 + workload.set.questions[prompt.question].answer);
+}
+
+void loadInputs(const std::filesystem::path& folder, Workload& workload)
+{
+    std::error_code missing;
+    std::set<std::filesystem::path> arrays;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, missing)) {
+        if (entry.path().extension() == ".npy")
+            arrays.insert(entry.path());
+    }
+    if (arrays.empty())
+        failOn(folder, missing ? "there is no such folder" : "this folder holds no .npy files");
+    for (const std::filesystem::path& path : arrays)
+        workload.fingerprint = hashText(path.string() + LocalFile(path).identity(), workload.fingerprint);
+}
+
+} // namespace
+
+Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
+{
+    Workload workload{request.kind, {}, request.path};
+    if (request.path.empty())
+        workload.name = request.kind == Workload::Kind::Text ? "the built-in text" : "the built-in questions";
+    else
+        workload.name = printable((request.path / "").parent_path().filename().string());
+    if (request.kind == Workload::Kind::Text)
+        loadText(request, purpose, workload);
+    else if (request.kind == Workload::Kind::Questions)
+        loadQuestions(request, workload);
+    else
+        loadInputs(request.path, workload);
+    return workload;
+}
+
+} // namespace tierscope

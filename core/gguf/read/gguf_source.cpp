@@ -1,0 +1,284 @@
+#include "gguf/read/gguf_source.h"
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "gguf/read/load_line.h"
+#include "gguf/write/sample.h"
+#include "tiers/codecs/block_codec.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+namespace tierscope::gguf {
+namespace {
+
+struct TypeInfo {
+    std::string name;
+    BlockSize block;
+};
+
+std::optional<TypeInfo> infoOf(uint32_t type)
+{
+    if (const Tier* tier = ggufFormat().tierOfType(type)) {
+        const size_t weights = tier->codec()->traits().columnMultiple;
+        return TypeInfo{type == 40 ? "NVFP4" : std::string(tier->name), {weights, tier->codec()->rowBytes(weights)[0]}};
+    }
+    static const std::map<uint32_t, TypeInfo> others{
+        {9, {"Q8_1", {32, 36}}}, {15, {"Q8_K", {256, 292}}}, {24, {"I8", {1, 1}}},  {25, {"I16", {1, 2}}},
+        {26, {"I32", {1, 4}}},   {27, {"I64", {1, 8}}},      {28, {"F64", {1, 8}}}, {42, {"Q2_0", {64, 18}}},
+    };
+    const auto found = others.find(type);
+    return found == others.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// Why llama.cpp's own quantiser never converts this tensor, or nothing.
+std::string whyProtected(const std::string& name, const Tensor& tensor)
+{
+    if (tensor.extents.rows < 2)
+        return "llama.cpp needs one-dimensional tensors as floats";
+    if (!name.ends_with("weight"))
+        return "llama.cpp quantises only tensors named as weights";
+    static constexpr std::array parts{"_norm.weight",
+                                      "ffn_gate_inp.weight",
+                                      "altup",
+                                      "laurel",
+                                      "per_layer_model_proj",
+                                      "ssm_conv1d",
+                                      "shortconv.conv.weight",
+                                      "attn_rel_b.weight",
+                                      ".position_embd",
+                                      ".rel_pos",
+                                      ".patch_embd",
+                                      ".patch_merger",
+                                      "sam.pos_embd",
+                                      "sam.neck.",
+                                      "sam.net_",
+                                      "time_mix_first.",
+                                      "time_mix_w0.",
+                                      "time_mix_w1.",
+                                      "time_mix_w2.",
+                                      "time_mix_v0.",
+                                      "time_mix_v1.",
+                                      "time_mix_v2.",
+                                      "time_mix_a0.",
+                                      "time_mix_a1.",
+                                      "time_mix_a2.",
+                                      "time_mix_g1.",
+                                      "time_mix_g2.",
+                                      "time_mix_decay_w1.",
+                                      "time_mix_decay_w2.",
+                                      "time_mix_lerp_fused."};
+    if (name == "position_embd.weight" || name == "token_types.weight"
+        || std::ranges::any_of(parts, [&](const char* part) { return contains(name, part); }))
+        return "llama.cpp keeps this kind of tensor as floats";
+    return {};
+}
+
+/// Forks reuse the newer type ids for other layouts. One tensor that does not take the space that its type should shows
+/// that the id means something else here, even for small tensors whose padding hides the difference.
+std::set<uint32_t> foreignTypes(const std::vector<Header>& shards)
+{
+    constexpr uint32_t firstContested = 39;
+    std::set<uint32_t> foreign;
+    for (const Header& header : shards) {
+        for (const TensorRecord& record : header.tensors) {
+            const auto info = record.type >= firstContested ? infoOf(record.type) : std::nullopt;
+            const uint64_t weights = checkedProduct(record.dimensions).value_or(0);
+            if (!info || weights == 0)
+                continue;
+            const uint64_t size = weights / info->block.weights * info->block.bytes;
+            // The last tensor may be short because the download is.
+            const bool isCutShort =
+                size > record.space.size && record.space.offset + record.space.size == header.file->size();
+            if (record.dimensions.empty() || record.dimensions[0] % info->block.weights != 0
+                || (!isCutShort
+                    && (size > record.space.size
+                        || roundUp(size, header.alignment) != roundUp(record.space.size, header.alignment))))
+                foreign.insert(record.type);
+        }
+    }
+    return foreign;
+}
+
+uint64_t storedSize(const Header& header, const TensorRecord& record, const Tensor& tensor, const TypeInfo& info)
+{
+    if (tensor.extents.columns % info.block.weights != 0)
+        failOn(header.file->location(),
+               fmt::format("tensor {} has rows of {}, which {} cannot hold in blocks of {}", record.name,
+                           tensor.extents.columns, info.name, info.block.weights));
+    const uint64_t size = tensor.weights() / info.block.weights * info.block.bytes;
+    if (size > record.space.size && record.space.offset + record.space.size == header.file->size())
+        failAsTruncated(header, record.name);
+    if (size > record.space.size)
+        failOn(header.file->location(),
+               fmt::format("tensor {} needs {} bytes, and the next tensor starts after {}", record.name, size,
+                           record.space.size));
+    return size;
+}
+
+Tensor tensorOf(const Header& header, const TensorRecord& record, const std::set<uint32_t>& foreign)
+{
+    Tensor tensor;
+    tensor.name = record.name;
+    tensor.shape.assign(record.dimensions.rbegin(), record.dimensions.rend());
+    const auto weights = checkedProduct(tensor.shape);
+    if (!weights)
+        failOn(header.file->location(),
+               fmt::format("tensor {} has the impossible shape {}", record.name, formatShape(tensor.shape)));
+    const size_t columns = record.dimensions.empty() ? 1 : record.dimensions[0];
+    tensor.extents = {*weights == 0 ? 0 : *weights / columns, columns};
+    if (*weights > 0 && record.dimensions.size() == 3 && record.dimensions[1] > 1)
+        tensor.experts = record.dimensions[2];
+
+    const auto info = foreign.contains(record.type) ? std::nullopt : infoOf(record.type);
+    tensor.bytes = *weights == 0 ? 0 : record.space.size;
+    if (info)
+        tensor.bytes = storedSize(header, record, tensor, *info);
+    tensor.storage.bytes = {record.space.source, record.space.offset, tensor.bytes};
+    tensor.type = info ? info->name : fmt::format("type {}", record.type);
+    tensor.tier = info ? ggufFormat().tierOfType(record.type) : nullptr;
+    if (!tensor.tier) {
+        tensor.whyFixed = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
+    } else if (const std::string missing = tensor.tier->codec()->whyMissing(); !missing.empty()) {
+        tensor.whyFixed = fmt::format("decoding {} {}", tensor.type, missing);
+    } else {
+        tensor.storage.codec = tensor.tier->codec();
+        tensor.whyFixed = *weights == 0 ? "it is empty" : whyProtected(record.name, tensor);
+    }
+    return tensor;
+}
+
+/// Makes each NVFP4 tensor's ".scale" a part of it, and takes those out of the list.
+void absorbScales(std::vector<Tensor>& tensors, std::vector<StoredTensor>& stored)
+{
+    std::unordered_map<std::string, size_t> byName;
+    for (size_t index = 0; index < tensors.size(); ++index)
+        byName.emplace(tensors[index].name, index);
+    std::vector<bool> absorbed(tensors.size());
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        Tensor& tensor = tensors[index];
+        const auto found = tensor.name.ends_with(".weight") ? byName.find(scaleNameOf(tensor.name)) : byName.end();
+        if (found == byName.end())
+            continue;
+        const Tensor& scale = tensors[found->second];
+        const bool twoLevel =
+            tensor.storage.codec && tensor.storage.codec->traits().tensorScale == Codec::TensorScale::Stored;
+        if (!twoLevel || scale.type != "F32" || (scale.weights() != 1 && scale.weights() != tensor.experts)) {
+            stored[index].scaleNameIsTaken = true;
+            continue;
+        }
+        std::vector<float>& scales = tensor.storage.scales;
+        scales.resize(scale.weights());
+        scale.storage.bytes.read(0, scale.bytes, scales.data());
+        scales.resize(tensor.experts, float{scales.front()});
+        tensor.bytes += scale.bytes;
+        stored[index].ownScale.emplace(stored[found->second].record).space = scale.storage.bytes;
+        absorbed[found->second] = true;
+    }
+    std::vector<Tensor> keptTensors;
+    std::vector<StoredTensor> keptStored;
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        if (!absorbed[index]) {
+            keptTensors.push_back(std::move(tensors[index]));
+            keptStored.push_back(std::move(stored[index]));
+        }
+    }
+    tensors = std::move(keptTensors);
+    stored = std::move(keptStored);
+}
+
+/// Every shard of the set that the file belongs to, in order. Shards are "<prefix>-00001-of-00003.gguf".
+std::vector<Header> readShards(const InputFilePtr& file)
+{
+    Header given = readHeader(file);
+    const int64_t count = given.integer("split.count");
+    if (count <= 1)
+        return {std::move(given)};
+    const auto suffixOf = [count](int64_t number) { return fmt::format("-{:05}-of-{:05}.gguf", number + 1, count); };
+    const std::string path = file->location().string();
+    const std::string suffix = suffixOf(std::clamp<int64_t>(given.integer("split.no"), 0, count - 1));
+    if (!path.ends_with(suffix))
+        failOn(path,
+               fmt::format("this is one of {} shards, and the others cannot be found unless its name ends in {}", count,
+                           suffix));
+    std::vector<Header> shards;
+    std::set<std::string> names;
+    for (int64_t number = 0; number < count; ++number) {
+        const std::string shard = path.substr(0, path.size() - suffix.size()) + suffixOf(number);
+        const InputFilePtr part = file->beside(std::filesystem::path(shard).filename());
+        if (!part)
+            failOn(path, fmt::format("the shard {} is missing", shard));
+        shards.push_back(readHeader(part));
+        if (shards.back().integer("split.no") != number || shards.back().integer("split.count") != count)
+            failOn(shard, "this shard's number does not match its name");
+        for (const TensorRecord& record : shards.back().tensors) {
+            if (!names.insert(record.name).second)
+                failOn(
+                    shard,
+                    fmt::format("tensor {} is in an earlier shard too, so the shards are not of one set", record.name));
+        }
+    }
+    if (const int64_t stated = shards.front().integer("split.tensors.count", std::ssize(names));
+        stated != std::ssize(names))
+        failOn(path,
+               fmt::format("the shards hold {} and should hold {}, so they are not of one set",
+                           countOf(names.size(), "tensor"), stated));
+    return shards;
+}
+
+} // namespace
+
+GgufSource::GgufSource(Contents contents, Description description)
+    : Source(std::move(contents))
+    , m_description(std::move(description))
+{
+}
+
+std::vector<std::string> GgufSource::metadataItems(size_t entry) const
+{
+    const Header& header = m_description.header;
+    constexpr uint64_t mostItems = 1'000'000;
+    std::vector<std::string> texts;
+    if (header.entries[entry].items > 0) {
+        for (const Entry& item : readItems(header, header.entries[entry], mostItems))
+            texts.push_back(printable(item.text));
+    }
+    return texts;
+}
+
+std::string GgufSource::loadLine() const
+{
+    return loadLineFor(m_description.header, mainFile());
+}
+
+std::string scaleNameOf(std::string_view weightName)
+{
+    return std::string(weightName.substr(0, weightName.rfind('.'))) + ".scale";
+}
+
+std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path)
+{
+    std::vector<Header> shards = readShards(file);
+    Source::Contents contents{path};
+    const std::set<uint32_t> foreign = foreignTypes(shards);
+    std::vector<StoredTensor> stored;
+    for (Header& shard : shards) {
+        contents.files.push_back(shard.file);
+        for (TensorRecord& record : shard.tensors) {
+            contents.tensors.push_back(tensorOf(shard, record, foreign));
+            stored.push_back({std::move(record)});
+        }
+        shard.tensors.clear();
+    }
+    absorbScales(contents.tensors, stored);
+    Header& first = shards.front();
+    for (const Entry& entry : first.entries)
+        contents.metadata.push_back({printable(entry.key), printable(entry.text), entry.items});
+    contents.isSynthetic = first.integer(kSyntheticKey) != 0;
+    return std::make_unique<GgufSource>(std::move(contents), Description{std::move(first), std::move(stored)});
+}
+
+} // namespace tierscope::gguf

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "gguf/read/header.h"
+#include "model/source.h"
+
+namespace tierscope::gguf {
+
+/// What writing a tensor needs, beside its Tensor.
+struct StoredTensor {
+    TensorRecord record;
+    /// The "<stem>.scale" that is part of an NVFP4 tensor.
+    std::optional<TensorRecord> ownScale;
+    /// A "<stem>.scale" exists, but is a tensor in its own right.
+    bool scaleNameIsTaken = false;
+};
+
+/// A source in GGUF's terms, which is all that the GGUF target knows of it beyond its tensors.
+struct Description {
+    /// The first shard's, without its tensors.
+    Header header;
+    /// One for each of the source's tensors.
+    std::vector<StoredTensor> tensors;
+};
+
+class GgufSource final : public Source {
+public:
+    GgufSource(Contents contents, Description description);
+
+    const Description& description() const { return m_description; }
+    std::vector<std::string> metadataItems(size_t entry) const override;
+    std::string loadLine() const override;
+
+private:
+    Description m_description;
+};
+
+/// "blk.0.ffn_up.scale" for "blk.0.ffn_up.weight".
+std::string scaleNameOf(std::string_view weightName);
+
+/// Reads a GGUF file or, given any shard, its split set. `path` is what the user named.
+std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path);
+
+} // namespace tierscope::gguf

@@ -1,0 +1,89 @@
+#include "gguf/write/gguf_target.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+namespace tierscope::gguf {
+namespace {
+
+/// Whether llama.cpp multiplies this weight by its ".scale" tensor. The conformance tests run every case.
+bool scaleIsApplied(std::string_view architecture, const Tensor& tensor)
+{
+    static constexpr std::array roles{"attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"};
+    return architecture == "llama" && tensor.shape.size() == 2 && tensor.name.starts_with("blk.")
+        && tensor.name.ends_with(".weight") && std::ranges::count(roles, tensor.shortLabel) > 0;
+}
+
+} // namespace
+
+GgufTarget::GgufTarget(const Source& source, const Description& description)
+    : Target(source,
+             {.format = ggufFormat(),
+              .presets = ggufPresets(),
+              .defaultPreset = "Q4_K_M",
+              .alignment = description.header.alignment,
+              .memoryGrowsWithContext = true})
+    , m_source(source)
+    , m_header(description.header)
+    , m_stored(description.tensors)
+    , m_architecture(m_header.text("general.architecture"))
+{
+}
+
+std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const
+{
+    const Tensor& tensor = tensors()[index];
+    const Codec::Traits& traits = tier.codec()->traits();
+    if (!tensor.isAdjustable())
+        return tensor.isDecodable() && tier.typeId == 0 ? "" : tensor.whyFixed;
+    if (tensor.extents.columns % traits.columnMultiple != 0)
+        return fmt::format("its rows of {} do not divide into blocks of {}", tensor.extents.columns,
+                           traits.columnMultiple);
+    if (const std::string missing = tier.codec()->whyMissing(); !missing.empty())
+        return "it " + missing;
+    if (traits.needsImportance && options.importanceRow(index, 0).empty())
+        return options.importance ? "it needs an entry in the importance matrix" : "it needs an importance matrix";
+    if (traits.tensorScale == Codec::TensorScale::Stored) {
+        if (!scaleIsApplied(m_architecture, tensor))
+            return "llama.cpp is known to apply its second scale only to the attention and MLP matrices of the llama "
+                   "architecture";
+        if (m_stored[index].scaleNameIsTaken)
+            return "the model already has a .scale tensor for it";
+    }
+    return {};
+}
+
+Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& options) const
+{
+    const Tensor& tensor = tensors()[index];
+    if (&tier == tensor.tier)
+        return {.bytes = tensor.bytes, .copies = true};
+    Offer offer{whyUnavailable(index, tier, options)};
+    if (offer.isAvailable()) {
+        offer.codec = tier.codec();
+        offer.bytes = offer.codec->payloadBytes(tensor.extents);
+    } else if (tensor.isDecodable()) {
+        offer.codec = tier.anyRowCodec;
+    }
+    return offer;
+}
+
+std::filesystem::path GgufTarget::outputFile(const std::filesystem::path& output, const Preset* preset,
+                                             double bitsPerWeight) const
+{
+    if (output.has_filename())
+        return output;
+    static const std::regex oldTag(
+        R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
+        std::regex::icase);
+    const std::string stem = m_source.mainFile().stem().string();
+    const std::string name = std::regex_replace(stem, oldTag, "");
+    const std::string tag = preset ? std::string(preset->name) : fmt::format("{:.1f}bpw", bitsPerWeight);
+    return (output.empty() ? m_source.mainFile().parent_path() : output)
+        / fmt::format("{}-{}.gguf", name.empty() ? stem : name, tag);
+}
+
+} // namespace tierscope::gguf

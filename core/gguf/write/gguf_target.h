@@ -1,0 +1,42 @@
+#pragma once
+
+#include "gguf/presets/preset_rules.h"
+#include "gguf/read/gguf_source.h"
+
+namespace tierscope::gguf {
+
+class GgufTarget final : public Target {
+public:
+    GgufTarget(const Source& source, const Description& description);
+
+    Offer offer(size_t index, const Tier& tier, const PlanOptions& options) const override;
+    std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
+                                     double bitsPerWeight) const override;
+
+    /// With any unprintable bytes as they are.
+    const std::string& rawName(size_t index) const { return m_stored[index].record.name; }
+
+    // memory.cpp
+    std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const override;
+
+    // presets.cpp
+    std::vector<PresetChoice> choose(const Preset& preset, const PlanOptions& options) const override;
+
+    // gguf_layout.cpp
+    Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const override;
+
+private:
+    std::string whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const;
+    std::vector<uint64_t> readKeyHeads() const;
+    uint64_t cacheBytesPerToken() const;
+    PresetInputs readPresetInputs() const;
+
+    const Source& m_source;
+    const Header& m_header;
+    const std::vector<StoredTensor>& m_stored;
+    std::string m_architecture;
+    std::vector<uint64_t> m_keyHeadsByLayer = readKeyHeads();
+    PresetInputs m_presetInputs = readPresetInputs();
+};
+
+} // namespace tierscope::gguf

@@ -1,0 +1,60 @@
+#include "model/options.h"
+
+#include "base/text.h"
+
+namespace tierscope {
+
+std::string Option::flag() const
+{
+    std::string flag = "--" + std::string(key);
+    std::ranges::replace(flag, '_', '-');
+    return flag;
+}
+
+std::optional<size_t> Option::findChoice(std::string_view text) const
+{
+    const auto found = std::ranges::find(choices, lowerCase(trimmed(text)));
+    return found == choices.end() ? std::nullopt : std::optional(static_cast<size_t>(found - choices.begin()));
+}
+
+const Option& blockSizeOption()
+{
+    static const Option option = [] {
+        std::vector<std::string> sizes(kBlockSizes.size());
+        std::ranges::transform(kBlockSizes, sizes.begin(), [](size_t size) { return std::to_string(size); });
+        return Option{"block_size",
+                      "Block size",
+                      "How many weights of ONNX q4 and q4z share a scale; 32 at first. Smaller blocks are more "
+                      "accurate, and larger.",
+                      sizes,
+                      "weights",
+                      [](const PlanOptions& options) {
+                          return static_cast<size_t>(std::ranges::find(kBlockSizes, options.blockSize)
+                                                     - kBlockSizes.begin());
+                      },
+                      [](PlanOptions& options, size_t choice) { options.blockSize = kBlockSizes.at(choice); }};
+    }();
+    return option;
+}
+
+const Option& computeOption()
+{
+    static const Option option{
+        "compute",
+        "Compute type",
+        "The arithmetic of an ONNX graph, which a preset sets too. fp16 suits WebGPU, and also halves the tensors that "
+        "the plan leaves alone.",
+        {"fp32", "fp16"},
+        {},
+        [](const PlanOptions& options) { return static_cast<size_t>(options.compute); },
+        [](PlanOptions& options, size_t choice) { options.compute = static_cast<Compute>(choice); }};
+    return option;
+}
+
+const Options& allOptions()
+{
+    static const Options options{&blockSizeOption(), &computeOption()};
+    return options;
+}
+
+} // namespace tierscope

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "model/importance.h"
+
+namespace tierscope {
+
+enum class Compute : uint8_t { Fp32, Fp16 };
+
+/// How a plan's tensors are encoded, whatever their tiers.
+struct PlanOptions {
+    size_t blockSize = kDefaultBlockSize;
+    Compute compute = Compute::Fp32;
+    std::shared_ptr<const Importance> importance;
+
+    bool operator==(const PlanOptions&) const = default;
+
+    bool isWeighted(size_t tensor) const { return importance && importance->covers(tensor); }
+    std::span<const float> importanceRow(size_t tensor, size_t expert) const
+    {
+        return importance ? importance->row(tensor, expert) : std::span<const float>();
+    }
+};
+
+/// One of the PlanOptions that is picked from a list. The command line, the window, reports and plan files know them
+/// only through these, and a target says which of them it heeds.
+struct Option {
+    /// In plan files. The flag is the same with dashes.
+    std::string_view key;
+    std::string_view label;
+    std::string_view sentence;
+    /// As they are typed and saved.
+    std::vector<std::string> choices;
+    /// What the choices count, if they are numbers.
+    std::string_view unit;
+    size_t (*get)(const PlanOptions&);
+    void (*set)(PlanOptions&, size_t choice);
+
+    std::string flag() const;
+    const std::string& valueIn(const PlanOptions& options) const { return choices[get(options)]; }
+    /// Ignores letter case and the spaces around it.
+    std::optional<size_t> findChoice(std::string_view text) const;
+};
+
+using Options = std::vector<const Option*>;
+/// The choice that was made for some options.
+using OptionChoices = std::vector<std::pair<const Option*, size_t>>;
+
+const Option& blockSizeOption();
+const Option& computeOption();
+const Options& allOptions();
+
+} // namespace tierscope

@@ -1,0 +1,83 @@
+#include "model/source.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+std::span<const uint64_t> withoutLeadingOnes(std::span<const uint64_t> shape)
+{
+    return {std::ranges::find_if(shape, [](uint64_t size) { return size != 1; }), shape.end()};
+}
+
+} // namespace
+
+Source::Source(Contents contents)
+    : m_contents(std::move(contents))
+{
+    describeTensors(m_contents.tensors);
+    for (const Tensor& tensor : tensors())
+        m_byId.emplace(tensor.id, m_byId.size());
+}
+
+const Tensor* Source::find(const std::string& id) const
+{
+    const auto found = m_byId.find(id);
+    return found == m_byId.end() ? nullptr : &tensors()[found->second];
+}
+
+Counterpart::Reader readerLike(Tensor tensor, const Tensor& original)
+{
+    tensor.extents = original.extents;
+    tensor.storage.transposed = original.storage.transposed;
+    return [tensor = std::move(tensor)](const Tile& tile, TileReader& reader, float* out) {
+        reader.forEachPiece(tensor, tile,
+                            [&](const Piece& piece) { out = std::copy_n(piece.values, piece.extents.weights(), out); });
+    };
+}
+
+std::optional<Counterpart> Source::counterpartOf(const Tensor& original) const
+{
+    // llama-quantize drops outer dimensions of 1.
+    const Tensor* tensor = find(original.id);
+    if (!tensor || !std::ranges::equal(withoutLeadingOnes(tensor->shape), withoutLeadingOnes(original.shape)))
+        return std::nullopt;
+    return Counterpart{tensor->type, tensor->tier, tensor->bytes,
+                       tensor->isDecodable() && tensor->experts == original.experts ? readerLike(*tensor, original)
+                                                                                    : nullptr};
+}
+
+uint64_t Source::weights() const
+{
+    uint64_t total = 0;
+    for (const Tensor& tensor : tensors())
+        total += tensor.weights();
+    return total;
+}
+
+std::vector<std::string> Source::notes() const
+{
+    std::vector<std::string> notes = m_contents.notes;
+    if (isSynthetic())
+        notes.emplace_back("This is a synthetic sample: its weights are generated, not trained.");
+    if (const auto count = static_cast<size_t>(std::ranges::count_if(tensors(), &Tensor::isQuantised)))
+        notes.push_back(fmt::format("The source is already quantised ({}), so errors are against its decoded values "
+                                    "and not the original weights.",
+                                    countOf(count, "tensor")));
+    return notes;
+}
+
+void Source::checkUnchanged() const
+{
+    for (const InputFilePtr& file : files())
+        file->checkUnchanged();
+}
+
+void Source::failOnTensor(size_t tensor, std::string_view cause) const
+{
+    failOn(files()[tensors()[tensor].file]->location(), fmt::format("tensor {} {}", tensors()[tensor].id, cause));
+}
+
+} // namespace tierscope

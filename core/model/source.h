@@ -1,0 +1,91 @@
+#pragma once
+
+#include "model/layout.h"
+#include "model/tile_reader.h"
+
+#include <unordered_map>
+
+namespace tierscope {
+
+struct MetadataEntry {
+    std::string key;
+    /// Cut short where it is long.
+    std::string value;
+    /// The length of an array, or 0.
+    uint64_t items = 0;
+};
+
+/// How a model holds a tensor of the model that it was made from.
+struct Counterpart {
+    /// Gives a tile of the original's rows.
+    using Reader = std::function<void(const Tile&, TileReader&, float*)>;
+
+    std::string type;
+    const Tier* tier = nullptr;
+    uint64_t bytes = 0;
+    /// Empty if it cannot be decoded.
+    Reader read;
+    std::optional<size_t> blockSize;
+};
+
+/// Reads a decodable tensor with its rows cut as those of another of the same shape.
+Counterpart::Reader readerLike(Tensor tensor, const Tensor& original);
+
+/// What was opened: files that are only read, as tensors and metadata. It never changes, and any thread may use it.
+class Source {
+public:
+    struct Contents {
+        /// As the user named it: a file, or a folder.
+        std::filesystem::path path;
+        /// The file to load comes first.
+        std::vector<InputFilePtr> files;
+        /// Other files that a download includes, such as a folder's tokenizer.
+        std::vector<InputFilePtr> companions;
+        std::vector<Tensor> tensors;
+        std::vector<MetadataEntry> metadata;
+        /// Generated for trying the program, not trained.
+        bool isSynthetic = false;
+        /// What the format found worth saying, a sentence each.
+        std::vector<std::string> notes;
+    };
+
+    virtual ~Source() = default;
+
+    const std::filesystem::path& path() const { return m_contents.path; }
+    const std::filesystem::path& mainFile() const { return m_contents.files.front()->location(); }
+    /// The main file's name, fit to print.
+    std::string name() const { return m_contents.files.front()->name(); }
+    const std::vector<InputFilePtr>& files() const { return m_contents.files; }
+    const std::vector<InputFilePtr>& companions() const { return m_contents.companions; }
+    const std::vector<Tensor>& tensors() const { return m_contents.tensors; }
+    const std::vector<MetadataEntry>& metadata() const { return m_contents.metadata; }
+    bool isSynthetic() const { return m_contents.isSynthetic; }
+
+    /// By id. Null if there is none.
+    const Tensor* find(const std::string& id) const;
+    /// Of one of this model's own tensors.
+    size_t indexOf(const Tensor& tensor) const { return static_cast<size_t>(&tensor - tensors().data()); }
+    virtual std::optional<Counterpart> counterpartOf(const Tensor& original) const;
+
+    uint64_t weights() const;
+    /// What to know when reading its figures, a sentence each.
+    std::vector<std::string> notes() const;
+    void checkUnchanged() const;
+    /// Throws an Error that reads "<file>: tensor <id> <cause>."
+    [[noreturn]] void failOnTensor(size_t tensor, std::string_view cause) const;
+
+    /// Reads the items of a metadata array from the file.
+    virtual std::vector<std::string> metadataItems(size_t /*entry*/) const { return {}; }
+    /// A line to paste that loads it as it is.
+    virtual std::string loadLine() const = 0;
+    virtual std::optional<RuntimeDownload> runtime() const { return {}; }
+
+protected:
+    explicit Source(Contents contents);
+
+private:
+    Contents m_contents;
+    std::unordered_map<std::string, size_t> m_byId;
+};
+
+} // namespace tierscope

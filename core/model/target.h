@@ -1,0 +1,99 @@
+#pragma once
+
+#include "model/plan.h"
+#include "model/source.h"
+
+namespace tierscope {
+
+/// What one tier would mean for one tensor.
+struct Offer {
+    /// Why the tensor cannot be stored so, or empty if it can.
+    std::string unavailable;
+    /// What measures it. An unavailable tier may still have one.
+    CodecPtr codec;
+    uint64_t bytes = 0;
+    /// The source already has this tier, so its bytes are copied.
+    bool copies = false;
+    /// The runtime turns it back into floats when it loads the model.
+    bool expandsAtLoad = false;
+
+    bool isAvailable() const { return unavailable.empty(); }
+};
+
+struct Preset {
+    std::string_view name;
+    std::string_view sentence;
+    Compute compute = Compute::Fp32;
+    /// Asks for the model in full precision, so a source that already is needs no copy.
+    bool isOriginal = false;
+    /// The tier of most weights, or null where it quantises none.
+    const Tier* base = nullptr;
+
+    /// Why it cannot be used on this machine, or nothing.
+    std::string whyMissing() const { return base ? base->codec()->whyMissing() : std::string(); }
+};
+
+/// A preset's tier for one tensor. Where it is not the wanted one, `why` gives the reason.
+struct PresetChoice {
+    const Tier* wanted = nullptr;
+    const Tier* tier = nullptr;
+    std::string why;
+};
+
+struct MemoryPart {
+    std::string name;
+    uint64_t bytes = 0;
+};
+
+/// What one source can be written as, by the rules of one format. It never changes, and any thread may use it.
+class Target {
+public:
+    struct Traits {
+        const Format& format;
+        /// Those that it heeds.
+        Options options;
+        std::span<const Preset> presets;
+        std::string_view defaultPreset;
+        /// A file pads each tensor to a multiple of this.
+        uint64_t alignment = 1;
+        bool memoryGrowsWithContext = false;
+        /// Whether Offer::expandsAtLoad can be true.
+        bool mayExpandAtLoad = false;
+    };
+
+    virtual ~Target() = default;
+
+    const Traits& traits() const { return m_traits; }
+    const Format& format() const { return m_traits.format; }
+    bool heeds(const Option& option) const { return std::ranges::count(m_traits.options, &option) > 0; }
+    /// Those that can be used on this machine.
+    std::span<const Preset> presets() const { return m_usablePresets; }
+
+    virtual Offer offer(size_t tensor, const Tier& tier, const PlanOptions& options) const = 0;
+    /// The tier that the plan encodes the tensor to, or null if its bytes are copied.
+    virtual const Tier* encodedTier(size_t tensor, const Plan& plan) const;
+
+    /// A choice for each tensor.
+    virtual std::vector<PresetChoice> choose(const Preset& preset, const PlanOptions& options) const = 0;
+
+    /// The path of the file to load. Without an output, or with one that ends in a slash, it has the ecosystem's name
+    /// for the preset or, given none, for a hand-picked mix, beside the source or in that folder.
+    virtual std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
+                                             double bitsPerWeight) const = 0;
+    /// `preset` is the one that the plan equals, if any.
+    virtual Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const = 0;
+    /// What the runtime holds once it has loaded the plan's model, without its working buffers.
+    virtual std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const = 0;
+
+protected:
+    Target(const Source& source, Traits traits);
+
+    const std::vector<Tensor>& tensors() const { return m_tensors; }
+
+private:
+    const std::vector<Tensor>& m_tensors;
+    Traits m_traits;
+    std::vector<Preset> m_usablePresets;
+};
+
+} // namespace tierscope

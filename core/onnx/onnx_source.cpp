@@ -1,0 +1,137 @@
+#include "onnx/onnx_source.h"
+
+#include "base/text.h"
+#include "onnx/file/element_types.h"
+#include "onnx/web/graph_names.h"
+#include "onnx/web/runtime_needs.h"
+#include "onnx/weights/naming.h"
+
+namespace tierscope::onnx {
+namespace {
+
+GraphPaths pathsOf(const GraphFile& graph)
+{
+    GraphPaths paths;
+    for (const InputFilePtr& file : graph.files())
+        paths.push_back(file->location());
+    return paths;
+}
+
+std::vector<GraphPaths> pathsOf(const std::deque<GraphFile>& graphs)
+{
+    std::vector<GraphPaths> paths;
+    paths.reserve(graphs.size());
+    for (const GraphFile& graph : graphs)
+        paths.push_back(pathsOf(graph));
+    return paths;
+}
+
+void addMetadata(const ModelProto& model, const std::string& prefix, std::vector<MetadataEntry>& entries)
+{
+    const auto add = [&](const std::string& key, const std::string& value) {
+        if (!value.empty())
+            entries.push_back({printable(prefix + key), printable(value)});
+    };
+    add("ir_version", std::to_string(model.ir_version()));
+    for (const auto& opset : model.opset_import())
+        add("opset " + (opset.domain().empty() ? "ai.onnx" : opset.domain()), std::to_string(opset.version()));
+    add("producer_name", model.producer_name());
+    add("producer_version", model.producer_version());
+    add("doc_string", model.doc_string());
+    add("nodes", std::to_string(model.graph().node_size()));
+    for (const auto& input : model.graph().input())
+        add("input " + input.name(), elementTypeName(input.type().tensor_type().elem_type()));
+    for (const auto& output : model.graph().output())
+        add("output " + output.name(), elementTypeName(output.type().tensor_type().elem_type()));
+    for (const auto& property : model.metadata_props())
+        add(property.key(), property.value());
+}
+
+/// "decoder." for decoder_model_merged.onnx, which tells its layers from another graph's.
+std::string labelPrefixOf(const GraphFile& graph)
+{
+    const std::string base = variantOf(graph.path()).base;
+    for (const std::string_view ending : {"_model_merged", "_model"}) {
+        if (base.ends_with(ending))
+            return base.substr(0, base.size() - ending.size()) + ".";
+    }
+    return base + ".";
+}
+
+} // namespace
+
+OnnxSource::OnnxSource(Contents contents, std::deque<GraphFile> graphs, WebFolder webFolder)
+    : Source(std::move(contents))
+    , m_graphs(std::move(graphs))
+    , m_webFolder(std::move(webFolder))
+{
+}
+
+const GraphFile& OnnxSource::graphOf(size_t tensor) const
+{
+    return *std::ranges::find_if(
+        m_graphs, [&](const GraphFile& graph) { return tensor < graph.firstTensor() + graph.tensorCount(); });
+}
+
+std::optional<Counterpart> OnnxSource::counterpartOf(const Tensor& original) const
+{
+    const Tensor* tensor = m_counterparts.find(original);
+    if (!tensor)
+        return std::nullopt;
+    const size_t index = indexOf(*tensor);
+    const GraphFile& graph = graphOf(index);
+    const Weight& weight = graph.weight(index);
+    const PackedWeight* packed = graph.packed(index);
+    // A quantiser may store a layer's matrix the other way round, and its output channels are rows all the same.
+    const bool goesByRows = tensor->extents == original.extents
+        && weight.count(Use::Kind::Product) + weight.count(Use::Kind::Lookup) > 0
+        && (packed || !weight.aliases.empty() || tensor->shape != original.shape);
+    if (!goesByRows && !packed && tensor->shape != original.shape)
+        return std::nullopt;
+    Tensor cut = original;
+    cut.storage.transposed = (goesByRows ? *tensor : original).storage.transposed;
+    const size_t blockSize =
+        packed && packed->main().quantisation.codes != "nvfp4" ? packed->main().quantisation.blockSize : 0;
+    return Counterpart{tensor->type, packed ? graph.nearestTier(index) : tensor->tier, tensor->bytes,
+                       tensor->isDecodable() ? readerLike(*tensor, cut) : nullptr,
+                       std::ranges::count(kBlockSizes, blockSize) > 0 ? std::optional(blockSize) : std::nullopt};
+}
+
+std::string OnnxSource::loadLine() const
+{
+    return m_webFolder.loadLine(pathsOf(m_graphs));
+}
+
+std::optional<RuntimeDownload> OnnxSource::runtime() const
+{
+    RuntimeNeeds needs;
+    for (const GraphFile& graph : m_graphs)
+        needs.add(graph.skeleton());
+    return needs.result();
+}
+
+std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const std::filesystem::path& path)
+{
+    Source::Contents contents{path};
+    std::deque<GraphFile> opened;
+    for (const InputFilePtr& file : graphs) {
+        const GraphFile& graph = opened.emplace_back(file, contents.tensors);
+        const std::string prefix = graphs.size() > 1 ? labelPrefixOf(graph) : "";
+        for (Tensor& tensor : std::span(contents.tensors).subspan(graph.firstTensor())) {
+            tensor.file = contents.files.size();
+            if (const std::string& label = tensor.label.empty() ? tensor.name : tensor.label;
+                !label.starts_with(prefix))
+                tensor.label = prefix + label;
+        }
+        std::ranges::copy(graph.files(), std::back_inserter(contents.files));
+        std::ranges::copy(graph.notes(), std::back_inserter(contents.notes));
+        addMetadata(graph.skeleton().model, graphs.size() > 1 ? file->location().filename().string() + ": " : "",
+                    contents.metadata);
+    }
+    WebFolder webFolder(path, pathsOf(opened), opened.front().skeleton().model.graph());
+    contents.companions = webFolder.companions();
+    std::ranges::copy(webFolder.notes(), std::back_inserter(contents.notes));
+    return std::make_unique<OnnxSource>(std::move(contents), std::move(opened), std::move(webFolder));
+}
+
+} // namespace tierscope::onnx

@@ -1,0 +1,360 @@
+#include "onnx/rewrite/encodings.h"
+
+#include "base/bytes.h"
+#include "onnx/packed/byte_tables.h"
+#include "tiers/minifloat.h"
+
+#include <fmt/format.h>
+
+namespace tierscope::onnx {
+namespace {
+
+/// All decoding is done in fp32, and only the result is narrowed: a product of scales can underflow in fp16.
+class WeightEncoder {
+public:
+    WeightEncoder(GraphEditor& editor, const WeightChange& change, const PlanOptions& options)
+        : m_editor(editor)
+        , m_index(change.index)
+        , m_tensor(change.tensor)
+        , m_weight(change.weight)
+        , m_graph(m_weight.place.position.graph)
+        , m_encoding(change.encoding)
+        , m_planeBytes(change.tier.codec(options.blockSize)->rowBytes(columns()))
+        , m_blockSize(m_encoding == Encoding::TwoLevelFp4 ? 16 : options.blockSize)
+        , m_blocks(divideUp(columns(), m_blockSize))
+        , m_narrows(options.compute == Compute::Fp16 && m_weight.elementType == TensorProto::FLOAT
+                    && m_encoding != Encoding::Single)
+        , m_nodes(&editor.nodesAtStart(m_graph))
+    {
+    }
+
+    void replaceStorage()
+    {
+        m_editor.remove(m_weight.place);
+        for (const Position position : m_weight.aliases) {
+            NodeProto& alias = m_editor.node(position);
+            m_editor.allowRemoval(alias);
+            // ONNX Runtime 1.21 aborts on a Transpose without its order that follows a DequantizeLinear.
+            if (m_encoding == Encoding::DequantisedBytes && flipsMatrix(alias) && alias.attribute().empty())
+                addIntsAttribute(alias, "perm", {1, 0});
+        }
+
+        addPlanes();
+        // Floats keep the weight's name, so that the file reads like any float model.
+        std::string whole = m_weight.name;
+        if (!isFloat() || storedType() != m_weight.elementType)
+            deliver(decode(""), whole = isFloat() ? fresh("widened") : whole);
+        for (const auto& [position, input] : m_weight.readers)
+            m_editor.node(position).set_input(input, whole);
+        // MatMulNBits takes scales of its input's type, and has no bf16 form.
+        if (m_encoding == Encoding::Nibbles && m_weight.elementType == TensorProto::FLOAT16)
+            m_productScales = m_scales;
+        if (m_encoding == Encoding::Nibbles && m_weight.elementType == TensorProto::FLOAT)
+            m_editor.addWidening(*m_nodes, m_scales, m_productScales = fresh("scales_widened"));
+    }
+
+    /// Lets lookups and products read the packed planes, where they can.
+    void replaceUses()
+    {
+        for (const Use& use : m_weight.uses) {
+            if (use.kind == Use::Kind::Lookup) {
+                const NodeProto& gather = m_editor.node(use.node);
+                m_nodes = &m_editor.nodesReplacing(use.node);
+                deliver(decode(gather.input(1)), gather.output(0));
+            } else if (use.kind == Use::Kind::Product && !m_productScales.empty()) {
+                replaceProduct(use.node);
+            }
+        }
+    }
+
+private:
+    bool isFloat() const { return m_encoding == Encoding::Single || m_encoding == Encoding::Half; }
+    /// Of the values that decode() gives.
+    int storedType() const { return m_encoding == Encoding::Half ? TensorProto::FLOAT16 : TensorProto::FLOAT; }
+    uint64_t rows() const { return m_tensor.extents.rows; }
+    uint64_t columns() const { return m_tensor.extents.columns; }
+    std::string fresh(const std::string& suffix) { return m_editor.freshName(m_weight.name + "_" + suffix); }
+
+    NodeProto& addNode(const std::string& op, std::initializer_list<std::string> inputs)
+    {
+        return m_editor.addNode(
+            *m_nodes, op, inputs,
+            m_editor.freshName("tierscope/" + std::to_string(m_index) + "." + std::to_string(m_steps++)));
+    }
+
+    std::string apply(const std::string& op, std::initializer_list<std::string> inputs)
+    {
+        return addNode(op, inputs).output(0);
+    }
+
+    std::string cast(const std::string& value, int elementType)
+    {
+        NodeProto& node = addNode("Cast", {value});
+        addIntAttribute(node, "to", elementType);
+        return node.output(0);
+    }
+
+    std::string integers(const Shape& values)
+    {
+        return m_editor.sharedIntegers(m_graph, {values.begin(), values.end()});
+    }
+    std::string reshape(const std::string& value, const Shape& shape)
+    {
+        return apply("Reshape", {value, integers(shape)});
+    }
+
+    std::string cutLastAxis(const std::string& value, uint64_t length, uint64_t wanted)
+    {
+        if (length == wanted)
+            return value;
+        if (m_weight.opset >= 10)
+            return apply("Slice", {value, integers({0}), integers({wanted}), m_editor.sharedIntegers(m_graph, {-1})});
+        NodeProto& slice = addNode("Slice", {value});
+        addIntsAttribute(slice, "starts", {0});
+        addIntsAttribute(slice, "ends", {static_cast<int64_t>(wanted)});
+        addIntsAttribute(slice, "axes", {-1});
+        return slice.output(0);
+    }
+
+    std::string addPlane(const std::string& name, int elementType, const Shape& shape, size_t plane,
+                         bool transposed = false)
+    {
+        const uint64_t size = plane == EncodedPlane::kTensorScale ? sizeof(float) : m_planeBytes[plane] * rows();
+        m_editor.skeleton().attach(m_editor.addInitializer(m_graph, name, elementType, shape),
+                                   {EncodedPlane{m_index, plane, size, transposed}});
+        return name;
+    }
+
+    /// The stored shape, unless that is a vector which is cut into rows.
+    Shape shapeOfBytes() const
+    {
+        const bool isCut = std::ranges::count(m_tensor.shape, m_tensor.weights()) > 0 && rows() > 1 && columns() > 1;
+        return isCut ? Shape{rows(), columns()} : m_tensor.shape;
+    }
+
+    void addPlanes()
+    {
+        const bool transposed = m_tensor.storage.transposed;
+        switch (m_encoding) {
+        case Encoding::Single:
+        case Encoding::Half: m_codes = addPlane(m_weight.name, storedType(), m_tensor.shape, 0, transposed); break;
+        case Encoding::DequantisedBytes:
+            // Without explicit zero points, some runtimes refuse a DequantizeLinear that feeds a Transpose.
+            m_zeroPoints = fresh("zero_point");
+            m_editor.skeleton().attach(m_editor.addInitializer(m_graph, m_zeroPoints, TensorProto::INT8, {rows()}),
+                                       {Padding{rows()}});
+            [[fallthrough]];
+        case Encoding::ScaledBytes:
+            m_codes = addPlane(fresh("quantized"), TensorProto::INT8, shapeOfBytes(), 0, transposed);
+            m_scales = addPlane(fresh("scale"), TensorProto::FLOAT, {rows()}, 1);
+            break;
+        case Encoding::Nibbles:
+            m_codes = addPlane(fresh("Q4"), TensorProto::UINT8, {rows(), m_blocks, m_blockSize / 2}, 0);
+            m_scales = addPlane(fresh("scales"), TensorProto::FLOAT16, {rows(), m_blocks}, 1);
+            if (m_planeBytes[2] > 0)
+                m_zeroPoints = addPlane(fresh("zero_points"), TensorProto::UINT8, {rows(), m_planeBytes[2]}, 2);
+            break;
+        case Encoding::Ternary:
+            m_codes = addPlane(fresh("trits"), TensorProto::UINT8, {rows(), m_planeBytes[0]}, 0);
+            m_tensorScale = addPlane(fresh("scale"), TensorProto::FLOAT, {}, EncodedPlane::kTensorScale);
+            break;
+        case Encoding::TwoLevelFp4:
+            m_codes = addPlane(fresh("fp4"), TensorProto::UINT8, {rows(), m_blocks, 8}, 0);
+            m_scales = addPlane(fresh("block_scales"), TensorProto::UINT8, {rows(), m_blocks, 1, 1}, 1);
+            m_tensorScale = addPlane(fresh("scale"), TensorProto::FLOAT, {}, EncodedPlane::kTensorScale);
+        }
+    }
+
+    /// The rows at `indices`, or all of them if that is empty.
+    std::string pick(const std::string& value, const std::string& indices)
+    {
+        return indices.empty() ? value : apply("Gather", {value, indices});
+    }
+
+    std::string throughTable(const std::string& bytes, const ByteTable& table)
+    {
+        const std::string name = m_editor.sharedFloats(m_graph, table.name, table.shape, table.values);
+        return apply("Gather", {name, cast(bytes, TensorProto::INT32)});
+    }
+
+    std::string centredNibbles(const std::string& bytes) { return throughTable(bytes, byteTables().nibbles); }
+
+    std::string decode(const std::string& indices)
+    {
+        if (isFloat())
+            return pick(m_codes, indices);
+        if (m_encoding == Encoding::ScaledBytes || m_encoding == Encoding::DequantisedBytes)
+            return decodeBytes(indices);
+        const std::string codes = pick(m_codes, indices);
+        if (m_encoding == Encoding::Ternary)
+            return toRows(apply("Mul", {throughTable(codes, byteTables().trits), m_tensorScale}),
+                          m_planeBytes[0] * kTritsPerByte, indices);
+        return toRows(m_encoding == Encoding::Nibbles ? decodeNibbles(codes, indices) : decodeFp4(codes, indices),
+                      m_blocks * m_blockSize, indices);
+    }
+
+    std::string decodeBytes(const std::string& indices)
+    {
+        const bool transposed = m_tensor.storage.transposed;
+        if (m_encoding == Encoding::DequantisedBytes && indices.empty()) {
+            NodeProto& node = addNode("DequantizeLinear", {m_codes, m_scales, m_zeroPoints});
+            addIntAttribute(node, "axis", transposed ? 1 : 0);
+            return node.output(0);
+        }
+        Shape perRow = shapeOfBytes();
+        uint64_t trailing = 1;
+        for (size_t axis = perRow.size(); axis-- > 0 && trailing < columns();)
+            trailing *= std::exchange(perRow[axis], 1);
+        const std::string scales = transposed ? m_scales : pick(reshape(m_scales, perRow), indices);
+        const std::string values = apply("Mul", {cast(pick(m_codes, indices), TensorProto::FLOAT), scales});
+        return shapeOfBytes() == m_tensor.shape ? values : reshape(values, m_tensor.shape);
+    }
+
+    std::string decodeNibbles(const std::string& codes, const std::string& indices)
+    {
+        const Shape perBlock{rows(), m_blocks, 1, 1};
+        std::string levels = centredNibbles(codes);
+        if (!m_zeroPoints.empty()) {
+            const uint64_t padded = 2 * m_planeBytes[2];
+            const std::string zeroPoints =
+                cutLastAxis(reshape(centredNibbles(m_zeroPoints), {rows(), padded}), padded, m_blocks);
+            levels = apply("Sub", {levels, pick(reshape(zeroPoints, perBlock), indices)});
+        }
+        return apply("Mul", {levels, cast(pick(reshape(m_scales, perBlock), indices), TensorProto::FLOAT)});
+    }
+
+    std::string decodeFp4(const std::string& codes, const std::string& indices)
+    {
+        const std::string values = throughTable(codes, byteTables().e2m1);
+        const std::string scales = throughTable(pick(m_scales, indices), byteTables().e4m3);
+        return apply("Mul", {values, apply("Mul", {scales, m_tensorScale})});
+    }
+
+    /// From blocks to rows without their padding, and for the whole tensor on to its stored shape.
+    std::string toRows(const std::string& blocks, uint64_t paddedColumns, const std::string& indices)
+    {
+        if (!indices.empty()) {
+            NodeProto& shape = addNode("Concat", {apply("Shape", {indices}), integers({paddedColumns})});
+            addIntAttribute(shape, "axis", 0);
+            return cutLastAxis(apply("Reshape", {blocks, shape.output(0)}), paddedColumns, columns());
+        }
+        const std::string matrix = cutLastAxis(reshape(blocks, {rows(), paddedColumns}), paddedColumns, columns());
+        if (!m_tensor.storage.transposed)
+            return m_tensor.shape == Shape{rows(), columns()} ? matrix : reshape(matrix, m_tensor.shape);
+        NodeProto& transpose = addNode("Transpose", {matrix});
+        addIntsAttribute(transpose, "perm", {1, 0});
+        return transpose.output(0);
+    }
+
+    /// Gives the value the name, and the element type that the graph expects of the weight.
+    void deliver(std::string value, const std::string& name)
+    {
+        int elementType = storedType();
+        if (m_narrows && elementType == TensorProto::FLOAT)
+            value = cast(value, elementType = TensorProto::FLOAT16);
+        if (elementType == TensorProto::FLOAT16 && m_weight.elementType == TensorProto::FLOAT)
+            m_editor.addWidening(*m_nodes, value, name);
+        else if (elementType != m_weight.elementType)
+            m_editor.addCast(*m_nodes, value, m_weight.elementType, name);
+        else
+            m_nodes->back()->set_output(0, name);
+    }
+
+    std::string scaledBy(const std::string& value, float factor)
+    {
+        if (factor == 1)
+            return value;
+        const std::string constant = m_editor.sharedFloats(m_graph, fmt::format("factor_{}", factor), {}, {factor});
+        return apply(
+            "Mul",
+            {value, m_weight.elementType == TensorProto::FLOAT ? constant : cast(constant, m_weight.elementType)});
+    }
+
+    /// Gemm is alpha x A x B + beta x C.
+    void replaceProduct(Position position)
+    {
+        NodeProto& original = m_editor.node(position);
+        const float alpha = floatAttribute(original, "alpha", 1);
+        const float beta = floatAttribute(original, "beta", 1);
+        const std::string output = original.output(0);
+        const std::string addend = original.input_size() > 2 ? original.input(2) : "";
+        m_nodes = &m_editor.nodesReplacing(position);
+
+        NodeProto& product = addNode("MatMulNBits", {original.input(0), m_codes, m_productScales});
+        product.set_name(original.name());
+        product.set_domain(std::string(kMicrosoftDomain));
+        if (!m_zeroPoints.empty())
+            product.add_input(m_zeroPoints);
+        addIntAttribute(product, "K", static_cast<int64_t>(columns()));
+        addIntAttribute(product, "N", static_cast<int64_t>(rows()));
+        addIntAttribute(product, "bits", 4);
+        addIntAttribute(product, "block_size", static_cast<int64_t>(m_blockSize));
+        const std::string scaled = scaledBy(product.output(0), alpha);
+        if (!addend.empty())
+            apply("Add", {scaled, scaledBy(addend, beta)});
+        m_nodes->back()->set_output(0, output);
+    }
+
+    GraphEditor& m_editor;
+    size_t m_index;
+    const Tensor& m_tensor;
+    const Weight& m_weight;
+    size_t m_graph;
+    Encoding m_encoding;
+    PlaneSizes m_planeBytes;
+    uint64_t m_blockSize;
+    uint64_t m_blocks;
+    bool m_narrows;
+    /// Where new nodes go.
+    Nodes* m_nodes;
+    int m_steps = 0;
+    std::string m_codes;
+    std::string m_scales;
+    std::string m_zeroPoints;
+    std::string m_tensorScale;
+    std::string m_productScales;
+};
+
+} // namespace
+
+Encoding encodingOf(const Tier& tier, const Weight& weight)
+{
+    if (tier.name == "q8") {
+        // Per-axis scales came with operator set 13, and runtimes have tripped over a shared DequantizeLinear.
+        const bool oneProduct =
+            weight.count(Use::Kind::Product) == 1 && weight.count(Use::Kind::Lookup) + 1 == weight.uses.size();
+        return weight.opset >= 13 && oneProduct ? Encoding::DequantisedBytes : Encoding::ScaledBytes;
+    }
+    static const std::map<std::string_view, Encoding> others{
+        {"fp32", Encoding::Single}, {"fp16", Encoding::Half},       {"q4", Encoding::Nibbles},
+        {"q4z", Encoding::Nibbles}, {"ternary", Encoding::Ternary}, {"nvfp4", Encoding::TwoLevelFp4}};
+    return others.at(tier.name);
+}
+
+uint64_t extraBytes(Encoding encoding, const Tensor& tensor)
+{
+    return encoding == Encoding::DequantisedBytes ? tensor.extents.rows : 0;
+}
+
+bool expandsAtLoad(Encoding encoding, const Weight& weight)
+{
+    const bool packedProducts = encoding == Encoding::DequantisedBytes
+        || (encoding == Encoding::Nibbles
+            && (weight.elementType == TensorProto::FLOAT || weight.elementType == TensorProto::FLOAT16));
+    return weight.count(Use::Kind::Lookup) + (packedProducts ? weight.count(Use::Kind::Product) : 0)
+        < weight.uses.size();
+}
+
+void encodeWeights(GraphEditor& editor, const std::vector<WeightChange>& changes, const PlanOptions& options)
+{
+    std::vector<WeightEncoder> encoders;
+    encoders.reserve(changes.size());
+    // A replaced node copies its other inputs' names, so all renaming comes first.
+    for (const WeightChange& change : changes)
+        encoders.emplace_back(editor, change, options).replaceStorage();
+    for (WeightEncoder& encoder : encoders)
+        encoder.replaceUses();
+    editor.applyEdits();
+}
+
+} // namespace tierscope::onnx

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tierscope {
+
+/// Another program, started without a shell. It is killed when this object goes, and when the thread that made it ends.
+/// Every wait throws Cancelled once its token is stopped.
+class ChildProcess {
+public:
+    /// The first word is the program's absolute path. An empty folder is this process's own.
+    /// It gets this process's environment, but for the variables that start with one of `withheld`.
+    explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {},
+                          const std::vector<std::string_view>& withheld = {});
+    ~ChildProcess();
+    ChildProcess(const ChildProcess&) = delete;
+    ChildProcess& operator=(const ChildProcess&) = delete;
+
+    /// Collects output, waiting a moment for some. Returns false once the program has ended.
+    bool poll(const std::stop_token& stop, int milliseconds = 40);
+    /// Returns whether it exited with 0.
+    bool wait(const std::stop_token& stop);
+    /// Sends a line to its standard input. A line that it does not take shows as the end of its output.
+    void writeLine(std::string_view line, const std::stop_token& stop);
+    /// The next line of its standard output, or nothing once it has ended.
+    std::optional<std::string> readLine(const std::stop_token& stop);
+
+    const std::string& output() const { return m_output.text; }
+    /// The end of its standard error.
+    const std::string& log() const { return m_log.text; }
+    /// "llama-server crashed (segmentation fault): ...", with the most telling line of its log.
+    std::string describeEnd() const;
+
+private:
+    struct Stream {
+        int descriptor = -1;
+        std::string text;
+
+        bool drain();
+    };
+
+    std::string m_name;
+    int m_id = -1;
+    Stream m_output;
+    Stream m_log;
+    std::optional<int> m_status;
+};
+
+/// A TCP port of 127.0.0.1 that was free a moment ago.
+int freeLoopbackPort();
+
+} // namespace tierscope

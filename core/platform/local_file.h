@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/input_file.h"
+
+namespace tierscope {
+
+/// A regular file on this machine, opened read-only.
+class LocalFile final : public InputFile {
+public:
+    explicit LocalFile(std::filesystem::path path);
+    ~LocalFile() override;
+    LocalFile(const LocalFile&) = delete;
+    LocalFile& operator=(const LocalFile&) = delete;
+
+    uint64_t size() const override { return m_size; }
+    const std::string& identity() const override { return m_identity; }
+    void checkUnchanged() const override;
+    bool isAt(const std::filesystem::path& path) const override;
+    InputFilePtr beside(const std::filesystem::path& name) const override;
+
+private:
+    void fetch(uint64_t offset, size_t count, void* out) const override;
+
+    int m_descriptor = -1;
+    uint64_t m_size = 0;
+    int64_t m_modified = 0;
+    std::string m_identity;
+};
+
+} // namespace tierscope

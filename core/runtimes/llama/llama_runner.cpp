@@ -1,0 +1,224 @@
+#include "runtimes/llama/llama_runner.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
+#include "platform/scratch.h"
+#include "runtimes/llama/llama_server.h"
+#include "runtimes/outputs.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <charconv>
+#include <set>
+
+namespace tierscope {
+namespace {
+
+/// The number that follows the last `label`, or NaN.
+double numberAfter(std::string_view log, std::string_view label)
+{
+    double value = NAN;
+    if (const size_t at = log.rfind(label); at != std::string_view::npos)
+        std::from_chars(log.data() + at + label.size(), log.data() + log.size(), value);
+    return value;
+}
+
+/// Both programs print "[1]12.3,[2]11.9," as they go, after "... over 8 chunks".
+void followChunks(ChildProcess& process, const RunRequest& request, const Task& task)
+{
+    while (process.poll(task.stop)) {
+        if (const double share = numberAfter(process.output(), "[") / numberAfter(process.log(), " over "); share <= 1)
+            task.report(share);
+    }
+    // They exit with 0 on a text that is too short.
+    if (const double tokens = numberAfter(process.log(), "tokenizes to only "); tokens >= 0)
+        failOn(request.workload.path.empty() ? request.name : request.workload.path,
+               fmt::format("the text has only {} tokens, and needs two chunks of {}", tokens,
+                           request.workload.length.context));
+    if (!process.wait(task.stop) || !nameIsTaken(request.output))
+        failOn(request.name, process.describeEnd());
+}
+
+std::vector<std::string> textOptions(const Workload& workload, const std::filesystem::path& file)
+{
+    writeWholeFile(file, workload.text);
+    return {"-f",
+            file.string(),
+            "--no-escape",
+            "-c",
+            std::to_string(workload.length.context),
+            "--chunks",
+            std::to_string(workload.length.chunks)};
+}
+
+class LlamaRunner final : public Runner {
+public:
+    LlamaRunner(const Source& source, const RunnerOptions& options)
+        : m_programs(options.llamaArguments)
+        , m_identity(m_programs.identity())
+        , m_isEncoder(std::ranges::any_of(source.metadata(), [](const MetadataEntry& entry) {
+            return entry.key.ends_with(".pooling_type") && entry.value != "0";
+        }))
+    {
+    }
+
+    std::string identity() const override { return m_identity; }
+    bool usesOtherMachines() const override { return m_programs.usesOtherMachines(); }
+
+    RunFacts run(const RunRequest& request, const Task& task) override
+    try {
+        if (request.workload.kind == Workload::Kind::Inputs)
+            failOn(request.name, "a GGUF model is run on text or questions, and .npy inputs are for ONNX");
+        std::filesystem::remove(request.output);
+        if (request.workload.kind == Workload::Kind::Questions)
+            return answer(request, task);
+        return m_isEncoder ? embed(request, task) : predictTokens(request, task);
+    } catch (const nlohmann::json::exception&) {
+        failOn(request.name, "llama-server's reply is not in the form expected, so try a recent llama.cpp");
+    }
+
+private:
+    RunFacts predictTokens(const RunRequest& request, const Task& task) const
+    {
+        std::vector<std::string> options = textOptions(request.workload, request.output.parent_path() / "text.txt");
+        options.insert(options.end(), {"--no-warmup", "--kl-divergence-base", request.output.string()});
+        ChildProcess process(m_programs.command("llama-perplexity", request.model, task, options));
+        followChunks(process, request, task);
+        try {
+            const TokenOutputs whole(request.output);
+        } catch (const Error&) {
+            failOn(request.name, process.describeEnd());
+        }
+        // "perplexity: 4.07 seconds per pass" times the first batch, which holds n_seq chunks.
+        const std::string_view log = process.log();
+        const double chunks = std::min(numberAfter(log, " over "), numberAfter(log, "n_seq="));
+        const double seconds = numberAfter(log.substr(0, log.find(" seconds per pass")), ": ");
+        const double speed = chunks * static_cast<double>(request.workload.length.context) / seconds;
+        return {std::isfinite(speed) ? speed : NAN, numberAfter(log, "Final estimate: PPL = ")};
+    }
+
+    static std::vector<int> tokensOf(LlamaServer& server, const std::string& text)
+    {
+        return server.post("/tokenize", {{"content", text}, {"add_special", false}}).at("tokens");
+    }
+
+    /// After a space or else without one: whichever adds one token, another for each letter, and changes no other.
+    static std::vector<int> letterTokens(LlamaServer& server, const RunRequest& request)
+    {
+        const Prompt& widest = *std::ranges::max_element(request.workload.prompts, {},
+                                                         [](const Prompt& prompt) { return prompt.order.size(); });
+        const std::vector<int> plain = tokensOf(server, widest.text);
+        for (const char* separator : {" ", ""}) {
+            std::vector<int> letters;
+            for (char letter = 'A'; letter < static_cast<char>('A' + widest.order.size()); ++letter) {
+                const std::vector<int> longer = tokensOf(server, widest.text + separator + letter);
+                if (longer.size() == plain.size() + 1 && std::equal(plain.begin(), plain.end(), longer.begin()))
+                    letters.push_back(longer.back());
+            }
+            if (std::set(letters.begin(), letters.end()).size() == widest.order.size())
+                return letters;
+        }
+        failOn(request.name, "its tokenizer has no single token for each answer letter");
+    }
+
+    RunFacts answer(const RunRequest& request, const Task& task) const
+    {
+        const std::vector<Prompt>& prompts = request.workload.prompts;
+        size_t mostBytes = 0;
+        for (const Prompt& prompt : prompts)
+            mostBytes = std::max(mostBytes, prompt.text.size());
+        LlamaServer server(m_programs, request, {"-c", std::to_string(mostBytes + 16)}, task);
+        const std::vector<int> letters = letterTokens(server, request);
+        ArrayOutputs outputs{std::string(ArrayOutputs::kLetters)};
+        double tokens = 0;
+        double milliseconds = 0;
+        for (const Prompt& prompt : prompts) {
+            // The same large bias on each letter makes them the top k, and leaves their differences alone.
+            const size_t count = prompt.order.size();
+            nlohmann::json body{{"prompt", tokensOf(server, prompt.text)},
+                                {"n_predict", 1},
+                                {"cache_prompt", false},
+                                {"samplers", {"top_k"}},
+                                {"top_k", count},
+                                {"n_probs", count},
+                                {"post_sampling_probs", true}};
+            for (const int letter : std::span(letters).first(count))
+                body["logit_bias"].push_back({letter, 100});
+            const nlohmann::json reply = server.post("/completion", body);
+            std::vector<float>& logits =
+                outputs.arrays.emplace_back(count, std::log(std::numeric_limits<float>::min()));
+            for (const nlohmann::json& entry : reply.at("completion_probabilities").at(0).at("top_probs")) {
+                const auto letter =
+                    static_cast<size_t>(std::ranges::find(letters, entry.at("id").get<int>()) - letters.begin());
+                // JSON has null for NaN, and NaN logits put other tokens on top.
+                const float chance =
+                    letter < count && entry.at("prob").is_number() ? entry.at("prob").get<float>() : NAN;
+                if (chance != 0)
+                    logits[std::min(letter, count - 1)] = std::log(chance);
+            }
+            tokens += reply.at("timings").at("prompt_n").get<double>();
+            milliseconds += reply.at("timings").at("prompt_ms").get<double>();
+            task.report(static_cast<double>(outputs.arrays.size()) / static_cast<double>(prompts.size()));
+        }
+        outputs.write(request.output);
+        return {1000 * tokens / milliseconds};
+    }
+
+    RunFacts embed(const RunRequest& request, const Task& task) const
+    {
+        LlamaServer server(m_programs, request, {"--embeddings", "-c", "512"}, task);
+        const std::vector<std::string>& passages = request.workload.passages;
+        ArrayOutputs outputs{std::string(ArrayOutputs::kEmbeddings)};
+        const auto start = std::chrono::steady_clock::now();
+        double tokens = 0;
+        for (const std::string& passage : passages) {
+            const nlohmann::json reply = server.post("/v1/embeddings", {{"input", passage}});
+            std::vector<float>& embedding = outputs.arrays.emplace_back();
+            for (const nlohmann::json& value : reply.at("data").at(0).at("embedding"))
+                embedding.push_back(value.is_number() ? value.get<float>() : NAN);
+            tokens += reply.at("usage").at("prompt_tokens").get<double>();
+            task.report(static_cast<double>(outputs.arrays.size()) / static_cast<double>(passages.size()));
+        }
+        outputs.write(request.output);
+        return {tokens / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    }
+
+    LlamaPrograms m_programs;
+    std::string m_identity;
+    bool m_isEncoder;
+};
+
+std::unique_ptr<Runner> makeLlamaRunner(const Source& source, const RunnerOptions& options, const Task& /*task*/)
+{
+    return std::make_unique<LlamaRunner>(source, options);
+}
+
+void makeImportanceFile(const Source& source, const Workload& text, const RunnerOptions& options,
+                        const std::filesystem::path& output, const Task& task)
+{
+    const LlamaPrograms programs(options.llamaArguments);
+    checkWritable(output);
+    const ScratchFolder scratch;
+    const RunRequest request{source.mainFile(), source.mainFile(), text, scratch.path() / "imatrix.gguf"};
+    // The matrix records its text's path, and exports repeat it, so the program is run in the text's folder.
+    const auto textFile = scratch.freshFolder("text") / (text.path.empty() ? "built-in.txt" : text.path.filename());
+    std::vector<std::string> words = textOptions(text, textFile);
+    words[1] = "./" + textFile.filename().string();
+    words.insert(words.end(), {"--process-output", "--output-format", "gguf", "-o", request.output.string()});
+    ChildProcess process(programs.command("llama-imatrix", request.model, task, words), textFile.parent_path());
+    followChunks(process, request, task);
+    writeWholeFile(output, LocalFile(request.output).head(SIZE_MAX));
+}
+
+} // namespace
+
+const Runtime& llamaRuntime()
+{
+    static const Runtime runtime{"llama.cpp", false, makeLlamaRunner, makeImportanceFile};
+    return runtime;
+}
+
+} // namespace tierscope

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtimes/runner.h"
+
+namespace tierscope {
+
+/// Its runner is resources/eval/onnx_runner.py, which stays up between runs. Making one throws MissingEnvironment if no
+/// Python can run that.
+const Runtime& onnxRuntime();
+
+} // namespace tierscope

@@ -1,0 +1,101 @@
+#include "runtimes/onnx/python_environment.h"
+
+#include "base/text.h"
+#include "platform/child_process.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
+#include "platform/system.h"
+#include "runtimes/built_in.h"
+#include "storage/settings.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+std::filesystem::path environmentFolder()
+{
+    return std::filesystem::absolute(dataFolder() / "onnx-runner");
+}
+
+/// Written last, so an environment that has it is whole.
+std::filesystem::path receiptPath()
+{
+    return environmentFolder() / "requirements.txt";
+}
+
+bool environmentIsCurrent()
+{
+    std::error_code ignored;
+    return std::filesystem::exists(environmentFolder() / "bin" / "python", ignored) && nameIsTaken(receiptPath())
+        && LocalFile(receiptPath()).head(SIZE_MAX) == onnxRunnerRequirements();
+}
+
+std::string packageList()
+{
+    return listOf(wordsOf(onnxRunnerRequirements()));
+}
+
+} // namespace
+
+std::filesystem::path findRunnerPython(const Task& task)
+{
+    std::string chosen = environmentValue("TIERSCOPE_PYTHON");
+    chosen = chosen.empty() ? readSetting(kPythonSetting) : chosen;
+    if (!chosen.empty())
+        return std::filesystem::absolute((contains(chosen, "/") ? std::nullopt : findOnPath(chosen)).value_or(chosen));
+    if (environmentIsCurrent())
+        return environmentFolder() / "bin" / "python";
+    if (const auto found = findOnPath("python3")) {
+        auto python = std::filesystem::absolute(*found);
+        // Run in the root folder, so that a stray numpy.py where the user stands is not imported.
+        if (ChildProcess({python.string(), "-c", "import onnxruntime, tokenizers; tokenizers.Tokenizer.encode"}, "/")
+                .wait(task.stop))
+            return python;
+    }
+    throw MissingEnvironment(
+        fmt::format("Running an ONNX model needs a Python with {}; tierscope-cli setup makes one.", packageList()));
+}
+
+std::string environmentOffer()
+{
+    return fmt::format("Running an ONNX model needs a Python environment. Download {} from PyPI into {}?",
+                       packageList(), printable(environmentFolder().string()));
+}
+
+std::filesystem::path createPythonEnvironment(const Task& task)
+{
+    auto folder = environmentFolder();
+    if (environmentIsCurrent())
+        return folder;
+    const auto python = findOnPath("python3");
+    if (!python)
+        throw Error(
+            "Making the ONNX runner's environment needs python3 on PATH: install Python 3.11 or later, with its "
+            "venv module (python3-venv on Debian).");
+    const auto runStep = [&](const std::vector<std::string>& words, std::string_view advice) {
+        ChildProcess process(words, "/");
+        if (!process.wait(task.stop))
+            failOn(folder, fmt::format("{} ({})", advice, process.describeEnd()));
+    };
+    task.say("Making a Python environment");
+    runStep({std::filesystem::absolute(*python).string(), "-m", "venv", "--clear", folder.string()},
+            "no environment could be made, so install Python's venv module, which is python3-venv on Debian");
+    task.report(0.2);
+    task.say("Downloading " + packageList());
+    // Without dependencies every package is pinned. The script uses none of the parts that need them.
+    std::vector<std::string> install{(folder / "bin" / "python").string(),
+                                     "-m",
+                                     "pip",
+                                     "install",
+                                     "--no-input",
+                                     "--no-deps",
+                                     "--only-binary",
+                                     ":all:"};
+    std::ranges::copy(wordsOf(onnxRunnerRequirements()), std::back_inserter(install));
+    runStep(install, "the packages could not be installed; they need PyPI, and Python 3.11 or later");
+    writeWholeFile(receiptPath(), onnxRunnerRequirements());
+    return folder;
+}
+
+} // namespace tierscope

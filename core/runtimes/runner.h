@@ -1,0 +1,61 @@
+#pragma once
+
+#include "model/source.h"
+#include "runtimes/workload.h"
+#include "tasks/task.h"
+
+#include <cmath>
+
+namespace tierscope {
+
+/// What a run shows beside its outputs. A figure that does not exist is NaN.
+struct RunFacts {
+    /// Reading prompts, without loading the model.
+    double tokensPerSecond = NAN;
+    /// The runtime's own, which the floor in the outputs does not blunt.
+    double perplexity = NAN;
+};
+
+struct RunRequest {
+    /// The file to load.
+    std::filesystem::path model;
+    /// What errors call it, since it may be a scratch copy.
+    std::filesystem::path name;
+    const Workload& workload;
+    /// One of the files of outputs.h, in a scratch folder.
+    std::filesystem::path output;
+};
+
+/// Runs versions of one model in its real runtime, in a child process. It is used from one thread.
+class Runner {
+public:
+    virtual ~Runner() = default;
+
+    /// The runtime and its options, for the keys of cached outputs.
+    virtual std::string identity() const = 0;
+    /// Whether the model is spread over other machines, so that this one's memory is no limit.
+    virtual bool usesOtherMachines() const { return false; }
+    /// A crash or a refusal is an Error with the runtime's reason.
+    virtual RunFacts run(const RunRequest& request, const Task& task) = 0;
+};
+
+struct RunnerOptions {
+    /// Passed on to llama.cpp. Empty for those of the settings.
+    std::string llamaArguments;
+    /// An ONNX model's tokenizer.json, if it is not beside the model.
+    std::filesystem::path tokenizer;
+};
+
+/// A program that runs one format's models, and what it can do.
+struct Runtime {
+    std::string_view name;
+    /// Whether it takes Workload::Kind::Inputs.
+    bool takesArrays = false;
+    /// Throws, saying what to install, if the program is missing.
+    std::unique_ptr<Runner> (*makeRunner)(const Source&, const RunnerOptions&, const Task&) = nullptr;
+    /// Writes an importance matrix. Null if it cannot.
+    void (*makeImportance)(const Source&, const Workload& text, const RunnerOptions&,
+                           const std::filesystem::path& output, const Task&) = nullptr;
+};
+
+} // namespace tierscope

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace tierscope {
+
+struct Question {
+    struct Option {
+        std::string id;
+        std::string description;
+    };
+
+    std::string id;
+    /// Names the criterion.
+    std::string key;
+    std::string state;
+    std::string question;
+    std::vector<Option> options;
+    /// An index into the options.
+    size_t answer = 0;
+};
+
+struct QuestionSet {
+    std::vector<Question> questions;
+    /// Rows without an answer, which are left out.
+    size_t unlabelled = 0;
+};
+
+struct Prompt {
+    size_t question = 0;
+    /// The option at each letter.
+    std::vector<size_t> order;
+    /// It has "N/A" for its evidence, and calibrates the prompt before it.
+    bool isBlank = false;
+    std::string text;
+};
+
+/// What a model is run on.
+struct Workload {
+    enum class Kind : uint8_t { Text, Questions, Inputs };
+
+    /// A text is run in chunks of `context` tokens, of which the second half is scored.
+    struct Length {
+        size_t context = 0;
+        size_t chunks = 0;
+    };
+
+    Kind kind = Kind::Text;
+    /// For people.
+    std::string name;
+    /// The file or folder. Empty for what is built in.
+    std::filesystem::path path;
+    /// Differs between any two that could give different scores.
+    uint64_t fingerprint = 0;
+
+    std::string text;
+    Length length;
+    /// The text in pieces of a few sentences, for an encoder.
+    std::vector<std::string> passages;
+
+    QuestionSet set;
+    std::vector<Prompt> prompts;
+};
+
+} // namespace tierscope

@@ -1,0 +1,43 @@
+#include "storage/settings.h"
+
+#include "base/error.h"
+#include "platform/output_file.h"
+#include "platform/system.h"
+#include "storage/json_file.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+nlohmann::json readSettings()
+{
+    const nlohmann::json settings = nameIsTaken(settingsPath()) ? readJsonFile(settingsPath()) : nlohmann::json();
+    return settings.is_object() ? settings : nlohmann::json::object();
+}
+
+} // namespace
+
+std::filesystem::path settingsPath()
+{
+    return settingsFolder() / "settings.json";
+}
+
+std::string readSetting(const char* key)
+{
+    const nlohmann::json value = readSettings()[key];
+    if (!value.is_string() && !value.is_null())
+        failOn(settingsPath(), fmt::format("\"{}\" must be a string, not {}", key, value.type_name()));
+    const std::string text = value.is_null() ? "" : value.get<std::string>();
+    return text.starts_with("~/") ? environmentValue("HOME") + text.substr(1) : text;
+}
+
+void writeSetting(const char* key, const std::string& value)
+{
+    nlohmann::json settings = readSettings();
+    settings[key] = value;
+    std::filesystem::create_directories(settingsFolder());
+    writeWholeFile(settingsPath(), jsonText(settings));
+}
+
+} // namespace tierscope

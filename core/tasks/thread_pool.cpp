@@ -1,0 +1,108 @@
+#include "tasks/thread_pool.h"
+
+#include "platform/system.h"
+
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <thread>
+#include <vector>
+
+namespace tierscope {
+namespace {
+
+thread_local Priority threadPriority = Priority::Normal;
+
+class ThreadPool {
+public:
+    static ThreadPool& instance()
+    {
+        static ThreadPool pool;
+        return pool;
+    }
+
+    std::shared_future<void> run(std::function<void()> work, Priority priority)
+    {
+        const std::scoped_lock lock(m_mutex);
+        Crew& crew = m_crews[static_cast<size_t>(priority)];
+        if (crew.idle == crew.queue.size()) {
+            m_threads.emplace_back(
+                [this, &crew, priority](const std::stop_token& stop) { serve(crew, priority, stop); });
+            ++crew.idle;
+        }
+        ++m_unfinished;
+        crew.wake.notify_one();
+        return crew.queue.emplace_back(Job{std::move(work)}).done.get_future();
+    }
+
+    void wait()
+    {
+        std::unique_lock lock(m_mutex);
+        m_finished.wait(lock, [this] { return m_unfinished == 0; });
+    }
+
+private:
+    struct Job {
+        std::function<void()> work;
+        std::promise<void> done;
+    };
+
+    /// A thread cannot take its priority back once it has lowered it, so each priority has threads of its own.
+    struct Crew {
+        std::deque<Job> queue;
+        size_t idle = 0;
+        std::condition_variable_any wake;
+    };
+
+    void serve(Crew& crew, Priority priority, const std::stop_token& stop)
+    {
+        threadPriority = priority;
+        if (priority == Priority::Background)
+            lowerThreadPriority();
+        std::unique_lock lock(m_mutex);
+        while (crew.wake.wait(lock, stop, [&] { return !crew.queue.empty(); })) {
+            Job job = std::move(crew.queue.front());
+            crew.queue.pop_front();
+            --crew.idle;
+            lock.unlock();
+            std::exception_ptr failure;
+            try {
+                job.work();
+            } catch (...) {
+                failure = std::current_exception();
+            }
+            job.work = nullptr;
+            lock.lock();
+            // Idle before it is seen to be done, or a caller's next loop would add a thread.
+            ++crew.idle;
+            failure ? job.done.set_exception(std::move(failure)) : job.done.set_value();
+            if (--m_unfinished == 0)
+                m_finished.notify_all();
+        }
+    }
+
+    std::mutex m_mutex;
+    std::condition_variable m_finished;
+    size_t m_unfinished = 0;
+    std::array<Crew, 2> m_crews;
+    std::vector<std::jthread> m_threads;
+};
+
+} // namespace
+
+Priority currentPriority()
+{
+    return threadPriority;
+}
+
+std::shared_future<void> runOnPool(std::function<void()> work, Priority priority)
+{
+    return ThreadPool::instance().run(std::move(work), priority);
+}
+
+void waitForPool()
+{
+    ThreadPool::instance().wait();
+}
+
+} // namespace tierscope

@@ -1,0 +1,156 @@
+// 4-bit codes into a table of 16 levels that crowd around zero. Groups of 32 are laid out as in Q4_0.
+//   IQ4_NL  f16 d; 16 code bytes                                                 d x level
+//   IQ4_XS  f16 d; u16 of high scale bits; 4 bytes of low ones; 8 x 16 code bytes  d x (scale - 32) x level
+#include "tiers/codecs/codecs.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tiers/codecs/nonlinear.cpp"
+#include <hwy/foreach_target.h>
+
+#include "tiers/codecs/super_block-inl.h"
+#include "tiers/codecs/unpack-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tierscope::HWY_NAMESPACE {
+namespace {
+
+constexpr std::array<int, 16> kLevels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+
+constexpr ByteTable makeLevelTable()
+{
+    ByteTable table{};
+    for (size_t code = 0; code < 16; ++code)
+        table.bytes[code] = static_cast<uint8_t>(kLevels[code] - kLevels[0]);
+    return table;
+}
+constexpr ByteTable kAboveLowest = makeLevelTable();
+
+/// The line from -110 on is cut into cells 14 wide. Cell j holds the midpoint of levels j and j + 1 and no other,
+/// so the nearest level is one of those two.
+class NonlinearGrid {
+public:
+    static HWY_INLINE Floats level(Floats value, Floats inverse)
+    {
+        return toFloats(lookUp(kAboveLowest, code(value, inverse)) + ints(kLevels[0]));
+    }
+
+    static HWY_INLINE Ints code(Floats value, Floats inverse)
+    {
+        const Floats position = value * inverse;
+        const Ints rounded = bitsOf(hn::MulAdd(position, floats(1.0F / 14), floats(103.0F / 14)) + floats(kRounder));
+        const Ints lowest = bitsOf(floats(kRounder));
+        const Ints cell = hn::Min(hn::Max(rounded, lowest) - lowest, ints(14));
+        const Floats twiceMidpoint = toFloats(lookUp(kAboveLowest, cell) + lookUp(kAboveLowest, cell + ints(1)));
+        const Mask above = hn::MulAdd(position, floats(2), floats(-2 * kLevels[0])) > twiceMidpoint;
+        return cell - bitsOf(hn::VecFromMask(FloatTag(), above));
+    }
+};
+
+HWY_INLINE void putHalves(LanePacker& out, size_t byte, const Ints* codes)
+{
+    out.putRun({{byte, 0, 4}}, codes, 16);
+    out.putRun({{byte, 4, 4}}, codes + 16, 16);
+}
+
+HWY_INLINE void decodeHalves(const uint8_t* bytes, float scale, float* out)
+{
+    for (size_t at = 0; at < 32; at += kRowLanes) {
+        const RowInts codes = loadField(bytes, {at % 16, at < 16 ? 0 : 4, 4});
+        storeScaled(lookUp(kAboveLowest, codes) + rowInts(kLevels[0]), scale, out + at);
+    }
+}
+
+struct ExtraSmallLayout {
+    static constexpr size_t kGroupWeights = 32;
+    static constexpr int kScaleBits = 6;
+    static constexpr int kScaleZero = 32;
+    static constexpr size_t kUnitAt = 0;
+    static constexpr Emphasis kEmphasis{1.0F, 0.25F};
+    static constexpr std::array kPeaks{-127.0F, -121.0F, -133.0F, -115.0F, -140.0F,
+                                       -108.0F, 113.0F,  119.0F,  107.0F,  126.0F};
+    static constexpr std::array kScaleSteps{-0.5F, 0.5F};
+
+    static HWY_INLINE NonlinearGrid grid() { return {}; }
+    static HWY_INLINE void putCodes(LanePacker& out, size_t group, const Ints* codes)
+    {
+        putHalves(out, 8 + 16 * group, codes);
+    }
+    static constexpr CodePlace scale(size_t group)
+    {
+        return {{4 + group / 2, static_cast<int>(group % 2) * 4, 4},
+                {2 + group / 4, static_cast<int>(group % 4) * 2, 2}};
+    }
+};
+
+void encodeSingle(LaneBlocks& blocks, LanePacker& out)
+{
+    weighErrors(blocks, ExtraSmallLayout::kEmphasis);
+    const Group group = groupOf(blocks, 0, 32);
+    const Floats fitted = searchScale(group, NonlinearGrid(), ExtraSmallLayout::kPeaks);
+    // No level is zero, so the smallest scale would overshoot a block of weights that are smaller still.
+    const Floats scale = roundScaleToHalf(hn::IfThenElseZero(hn::Abs(fitted) > floats(kSmallestHalf / 4), fitted));
+    std::array<Ints, 32> codes;
+    roundToGrid(group, NonlinearGrid(), scale, codes.data());
+    out.putHalf(0, scale);
+    putHalves(out, 2, codes.data());
+}
+
+HWY_INLINE void decodeSingle(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+{
+    decodeHalves(block + 2, halfAt(block), out);
+}
+
+HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+{
+    const float unit = halfAt(block);
+    HWY_UNROLL(8)
+    for (size_t group = 0; group < 8; ++group) {
+        const int scale = loadCode(block, ExtraSmallLayout::scale(group)) - ExtraSmallLayout::kScaleZero;
+        decodeHalves(block + 8 + 16 * group, unit * static_cast<float>(scale), out + 32 * group);
+    }
+}
+
+void encodeIq4Nl(const EncodeBatch& batch)
+{
+    encodeInLanes(batch, encodeSingle);
+}
+
+void decodeIq4Nl(const DecodeBatch& batch)
+{
+    decodeEachBlock<decodeSingle>(batch);
+}
+
+void encodeIq4Xs(const EncodeBatch& batch)
+{
+    encodeInLanes(batch, encodeSignedSuperBlock<ExtraSmallLayout>);
+}
+
+void decodeIq4Xs(const DecodeBatch& batch)
+{
+    decodeEachBlock<decodeSuperBlock>(batch);
+}
+
+} // namespace
+} // namespace tierscope::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tierscope {
+
+HWY_EXPORT(encodeIq4Nl);
+HWY_EXPORT(decodeIq4Nl);
+HWY_EXPORT(encodeIq4Xs);
+HWY_EXPORT(decodeIq4Xs);
+
+CodecPtr codecs::iq4Nl()
+{
+    return makeBlockCodec({{"IQ4_NL"}, {32, 18}, TIERSCOPE_DISPATCH(encodeIq4Nl), TIERSCOPE_DISPATCH(decodeIq4Nl)});
+}
+
+CodecPtr codecs::iq4Xs()
+{
+    return makeBlockCodec({{"IQ4_XS"}, {256, 136}, TIERSCOPE_DISPATCH(encodeIq4Xs), TIERSCOPE_DISPATCH(decodeIq4Xs)});
+}
+
+} // namespace tierscope
+#endif

@@ -1,0 +1,91 @@
+// ONNX q8: a plane of i8 codes from -127 to 127, and a plane of one f32 scale per row. Value = scale x code.
+#include "tiers/codecs/codecs.h"
+#include "tiers/row_math.h"
+
+#include <cfloat>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tiers/codecs/per_channel.cpp"
+#include <hwy/foreach_target.h>
+
+#include "tiers/codecs/unpack-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tierscope::HWY_NAMESPACE {
+namespace {
+
+void encodeRow(const float* values, size_t count, float scale, int8_t* codes)
+{
+    const hn::Rebind<int8_t, FloatTag> byteTag;
+    const float inverse = 1 / scale;
+    size_t at = 0;
+    for (; at + kLanes <= count; at += kLanes)
+        hn::StoreU(hn::DemoteTo(byteTag, toInts(hn::LoadU(FloatTag(), values + at) * floats(inverse))), byteTag,
+                   codes + at);
+    for (; at < count; ++at)
+        codes[at] = static_cast<int8_t>((values[at] * inverse + kRounder) - kRounder);
+}
+
+void decodeRow(const uint8_t* codes, size_t count, float scale, float* out)
+{
+    size_t at = 0;
+    for (; at + kRowLanes <= count; at += kRowLanes)
+        storeScaled(loadSignedBytes(codes + at), scale, out + at);
+    for (; at < count; ++at)
+        out[at] = static_cast<float>(static_cast<int8_t>(codes[at])) * scale;
+}
+
+} // namespace
+} // namespace tierscope::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tierscope {
+
+HWY_EXPORT(encodeRow);
+HWY_EXPORT(decodeRow);
+
+namespace {
+
+class PerChannelCodec final : public Codec {
+public:
+    PerChannelCodec()
+        : Codec({.key = "q8", .largestValue = 0})
+    {
+    }
+
+    PlaneSizes rowBytes(size_t columns) const override { return {columns, sizeof(float)}; }
+
+    void encode(const float* values, Extents2D extents, const Guidance& guidance, const Planes& out) const override
+    {
+        for (size_t row = 0; row < extents.rows; ++row) {
+            const size_t start = row * extents.columns;
+            const float peak =
+                guidance.rowPeaks.empty() ? largestMagnitude(values + start, extents.columns) : guidance.rowPeaks[row];
+            // The upper bound keeps 127 x scale finite.
+            const float scale = peak > 0 ? std::clamp(peak / 127, FLT_MIN, FLT_MAX / 127.01F) : 1;
+            HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scale,
+                                            reinterpret_cast<int8_t*>(out[0] + start));
+            std::memcpy(out[1] + row * sizeof scale, &scale, sizeof scale);
+        }
+    }
+
+    void decode(const Planes& in, Extents2D extents, float /*tensorScale*/, float* out) const override
+    {
+        for (size_t row = 0; row < extents.rows; ++row) {
+            const size_t start = row * extents.columns;
+            const auto scale = loadValue<float>(in[1] + row * sizeof(float));
+            HWY_DYNAMIC_DISPATCH(decodeRow)(in[0] + start, extents.columns, scale, out + start);
+        }
+    }
+};
+
+} // namespace
+
+CodecPtr codecs::q8PerChannel()
+{
+    return std::make_shared<PerChannelCodec>();
+}
+
+} // namespace tierscope
+#endif
