@@ -107,7 +107,7 @@ void ExportDialog::setState(State state, const QString& message)
     m_split->setEnabled(isChoosing);
     m_export->setEnabled(state == State::Ready);
     m_export->setVisible(state != State::Done);
-    m_export->setText(m_prepared->inTheWay.empty() ? tr("Export") : tr("Replace"));
+    m_export->setText(m_prepared && !m_prepared->inTheWay.empty() ? tr("Replace") : tr("Export"));
     m_close->setText(state == State::Done ? tr("Close") : tr("Cancel"));
     m_progress->setVisible(state == State::Writing);
     m_result->setVisible(state == State::Done);
