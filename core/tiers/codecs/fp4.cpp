@@ -44,31 +44,71 @@ struct E2M1Grid {
     }
 };
 
-HWY_INLINE void scaleValues(LaneBlocks& blocks, Floats factor)
-{
-    for (size_t at = 0; at < blocks.count; ++at)
-        blocks.values[at] *= factor;
-}
-
-void encodeMicroscaled(LaneBlocks& blocks, LanePacker& out)
-{
-    // The exponent that puts the peak between 4 and 8. Its neighbours trade clipping against coarseness.
-    const Ints peakExponent = hn::ShiftRight<23>(bitsOf(hn::Abs(rangeOf(blocks.values.data(), 32).magnitude())));
-    const Ints exponent = hn::Min(hn::Max(peakExponent - ints(2), ints(1)), ints(251));
-    scaleValues(blocks, fromBits(hn::ShiftLeft<23>(ints(254) - exponent)));
-    weighErrors(blocks, {});
-    const Group group = groupOf(blocks, 0, 32);
-    Best best(floats(1), floats(0));
-    for (const float step : {0.0F, 1.0F, -1.0F}) {
-        const Floats scale = floats(step < 0 ? 0.5F : 1 + step);
-        best.offer(errorAt(group, E2M1Grid(), scale), scale, floats(step));
+/// Rounds weights that are far too large or small to square, by way of a factor that brings them near 1.
+class FactoredRounder {
+public:
+    HWY_INLINE FactoredRounder(Floats factor, Floats scale)
+        : m_factor(factor)
+        , m_rounder(E2M1Grid(), scale)
+    {
     }
-    std::array<Ints, 32> codes;
-    roundToGrid(group, E2M1Grid(), best.first, codes.data());
-    out.put(0, exponent + toInts(best.second));
-    out.putRun({{1, 0, 4}}, codes.data(), 16);
-    out.putRun({{1, 4, 4}}, &codes[16], 16);
-}
+
+    HWY_INLINE Ints code(Floats value) const { return m_rounder.code(value * m_factor); }
+    HWY_INLINE Floats decoded(Floats value) const { return m_rounder.decoded(value * m_factor) / m_factor; }
+
+private:
+    Floats m_factor;
+    ScaledRounder<E2M1Grid> m_rounder;
+};
+
+/// A copy of a group's values times the factor.
+template <size_t Count>
+class FactoredGroup {
+public:
+    HWY_INLINE FactoredGroup(const LaneBlocks& blocks, size_t index, Floats factor)
+        : m_weights(blocks.weights + index * Count)
+    {
+        for (size_t at = 0; at < Count; ++at)
+            m_values[at] = blocks.values[index * Count + at] * factor;
+    }
+
+    HWY_INLINE Group group() const { return {m_values.data(), m_weights, Count}; }
+
+private:
+    std::array<Floats, Count> m_values;
+    const Floats* m_weights;
+};
+
+class Microscaled : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighByImportance(blocks); }
+
+    HWY_INLINE FactoredRounder chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        // The exponent that puts the peak between 4 and 8. Its neighbours trade clipping against coarseness.
+        const Ints peakExponent = hn::ShiftRight<23>(bitsOf(hn::Abs(rangeOf(blocks.values, 32).magnitude())));
+        const Ints exponent = hn::Min(hn::Max(peakExponent - ints(2), ints(1)), ints(251));
+        const Floats factor = fromBits(hn::ShiftLeft<23>(ints(254) - exponent));
+        const FactoredGroup<32> factored(blocks, 0, factor);
+        Best best(floats(1), floats(0));
+        for (const float step : {0.0F, 1.0F, -1.0F}) {
+            const Floats scale = floats(step < 0 ? 0.5F : 1 + step);
+            best.offer(errorAt(factored.group(), E2M1Grid(), scale), scale, floats(step));
+        }
+        m_exponent = exponent + toInts(best.second);
+        return {factor, best.first};
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.put(0, m_exponent);
+        out.putRun({{1, 0, 4}}, codes.data(), 16);
+        out.putRun({{1, 4, 4}}, &codes[16], 16);
+    }
+
+private:
+    Ints m_exponent;
+};
 
 HWY_INLINE void decodeMicroscaled(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
@@ -90,37 +130,47 @@ HWY_INLINE Floats nearestE4m3Code(Floats value)
     return hn::IfThenElse(value < floats(0x1p-6F), hn::Round(value * floats(512)), toFloats(normal));
 }
 
-/// Rounds 16 weights, already divided by the tensor's scale, and returns their E4M3 scale code.
-HWY_INLINE Ints encodeSixteen(const Group& group, Ints* codes)
-{
-    const Floats nominal = nearestE4m3Code(hn::Abs(rangeOf(group.values, 16).magnitude()) * floats(1.0F / 6));
-    Best best(floats(0), floats(0));
-    // The peak at about 6, or at about 4, where the levels below it are closer together.
-    for (const float step : {0.0F, -1.0F, 1.0F, 4.0F, 5.0F}) {
-        const Floats code = clampTo(nominal + floats(step), 0, 0x7E);
-        const Floats scale = e4m3Value(code);
-        best.offer(errorAt(group, E2M1Grid(), scale), scale, code);
-    }
-    roundToGrid(group, E2M1Grid(), best.first, codes);
-    return toInts(best.second);
-}
-
 template <bool Planar>
-void encodeTwoLevel(LaneBlocks& blocks, LanePacker& out)
-{
-    scaleValues(blocks, floats(1 / blocks.tensorScale));
-    weighErrors(blocks, {});
-    for (size_t index = 0; index < blocks.count / 16; ++index) {
-        std::array<Ints, 16> codes;
-        out.put(Planar ? 8 : index, encodeSixteen(groupOf(blocks, index, 16), codes.data()));
+class TwoLevel {
+public:
+    static constexpr size_t groupWeights(size_t /*blockWeights*/) { return 16; }
+
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighByImportance(blocks); }
+
+    HWY_INLINE FactoredRounder chooseScale(const LaneBlocks& blocks, size_t index)
+    {
+        const Floats factor = floats(1 / blocks.tensorScale);
+        const FactoredGroup<16> factored(blocks, index, factor);
+        const Group group = factored.group();
+        const Floats nominal = nearestE4m3Code(hn::Abs(rangeOf(group.values, 16).magnitude()) * floats(1.0F / 6));
+        Best best(floats(0), floats(0));
+        // The peak at about 6, or at about 4, where the levels below it are closer together.
+        for (const float step : {0.0F, -1.0F, 1.0F, 4.0F, 5.0F}) {
+            const Floats code = clampTo(nominal + floats(step), 0, 0x7E);
+            const Floats scale = e4m3Value(code);
+            best.offer(errorAt(group, E2M1Grid(), scale), scale, code);
+        }
+        m_scales[index] = toInts(best.second);
+        return {factor, best.first};
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
         if constexpr (Planar) {
+            out.put(8, m_scales[0]);
             out.putNibblePairs(codes.data(), 16);
         } else {
-            out.putRun({{4 + 8 * index, 0, 4}}, codes.data(), 8);
-            out.putRun({{4 + 8 * index, 4, 4}}, &codes[8], 8);
+            for (size_t index = 0; index < m_scales.size(); ++index) {
+                out.put(index, m_scales[index]);
+                out.putRun({{4 + 8 * index, 0, 4}}, &codes[16 * index], 8);
+                out.putRun({{4 + 8 * index, 4, 4}}, &codes[16 * index + 8], 8);
+            }
         }
     }
-}
+
+private:
+    std::array<Ints, Planar ? 1 : 4> m_scales;
+};
 
 constexpr std::array<float, 256> makeHalfScales()
 {
@@ -133,7 +183,7 @@ constexpr std::array<float, 256> kHalfScales = makeHalfScales();
 
 void encodeMxfp4(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeMicroscaled);
+    encodeInLanes<Microscaled>(batch);
 }
 
 void decodeMxfp4(const DecodeBatch& batch)
@@ -143,7 +193,7 @@ void decodeMxfp4(const DecodeBatch& batch)
 
 void encodeNvfp4Blocks(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeTwoLevel<false>);
+    encodeInLanes<TwoLevel<false>>(batch);
 }
 
 void decodeNvfp4Blocks(const DecodeBatch& batch)
@@ -161,7 +211,7 @@ void decodeNvfp4Blocks(const DecodeBatch& batch)
 
 void encodeNvfp4Planes(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeTwoLevel<true>);
+    encodeInLanes<TwoLevel<true>>(batch);
 }
 
 void decodeNvfp4Planes(const DecodeBatch& batch)

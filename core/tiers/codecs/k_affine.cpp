@@ -68,56 +68,86 @@ struct TwoBitLayout {
 };
 
 template <class Layout>
-void encodeSuperBlock(LaneBlocks& blocks, LanePacker& out)
-{
-    constexpr size_t groups = 256 / Layout::kGroupWeights;
-    weighErrors(blocks, Layout::kEmphasis);
-    std::array<AffineFit, groups> fits;
-    Floats largestScale = floats(0);
-    Floats lowestOffset = floats(0);
-    for (size_t index = 0; index < groups; ++index) {
-        AffineSearch search(groupOf(blocks, index, Layout::kGroupWeights), Layout::kTopCode, true);
-        search.tryEach(Layout::kOverhangs);
-        search.polish();
-        fits[index] = search.best();
-        largestScale = hn::Max(largestScale, fits[index].affine.scale);
-        lowestOffset = hn::Min(lowestOffset, fits[index].affine.offset);
-    }
-    const Floats scaleUnit = roundScaleToHalf(largestScale * floats(1 / Layout::kTopScale));
-    const Floats minimumUnit = roundScaleToHalf(hn::Abs(lowestOffset) * floats(1 / Layout::kTopScale));
-    out.putHalf(Layout::kUnitsAt, scaleUnit);
-    out.putHalf(Layout::kUnitsAt + 2, minimumUnit);
+class AffineSuperBlock {
+public:
+    static constexpr size_t groupWeights(size_t /*blockWeights*/) { return Layout::kGroupWeights; }
 
-    // A column of great importance wants a level right on it, and more pairs give more chances of one.
-    static constexpr std::array allSides{-0.5F, 0.5F, -1.5F, 1.5F, -2.5F, 2.5F};
-    const std::span scaleSides(allSides.data(), blocks.hasImportance ? 6 : 2);
-    const Floats perScaleUnit = inverseOf(scaleUnit);
-    const Floats perMinimumUnit = inverseOf(minimumUnit);
-    for (size_t index = 0; index < groups; ++index) {
+    HWY_INLINE void prepare(const LaneBlocks& blocks)
+    {
+        weighErrors(blocks, Layout::kEmphasis);
+        Floats largestScale = floats(0);
+        Floats lowestOffset = floats(0);
+        for (size_t index = 0; index < kGroups; ++index) {
+            m_fits[index] = fit(groupOf(blocks, index, Layout::kGroupWeights));
+            largestScale = hn::Max(largestScale, m_fits[index].affine.scale);
+            lowestOffset = hn::Min(lowestOffset, m_fits[index].affine.offset);
+        }
+        m_scaleUnit = roundScaleToHalf(largestScale * floats(1 / Layout::kTopScale));
+        m_minimumUnit = roundScaleToHalf(hn::Abs(lowestOffset) * floats(1 / Layout::kTopScale));
+    }
+
+    HWY_INLINE AffineRounder chooseScale(const LaneBlocks& blocks, size_t index)
+    {
+        // A column of great importance wants a level right on it, and more pairs give more chances of one.
+        static constexpr std::array allSides{-0.5F, 0.5F, -1.5F, 1.5F, -2.5F, 2.5F};
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
-        const AffineFit& fit = fits[index];
-        const Floats meanLevel = divideOrZero(fit.mean - fit.affine.offset, fit.affine.scale);
+        const AffineFit fitted = m_fits[index];
+        const Floats perScaleUnit = inverseOf(m_scaleUnit);
+        const Floats perMinimumUnit = inverseOf(m_minimumUnit);
+        const Floats meanLevel = divideOrZero(fitted.mean - fitted.affine.offset, fitted.affine.scale);
         Best best(floats(0), floats(0));
         // The integers either side of the fitted scale; for each, those either side of the minimum that keeps the mean.
-        for (const float scaleSide : scaleSides) {
-            const Floats scale =
-                clampTo(hn::Round(hn::MulAdd(fit.affine.scale, perScaleUnit, floats(scaleSide))), 0, Layout::kTopScale);
-            const Floats wanted = hn::MulSub(scale * scaleUnit, meanLevel, fit.mean);
+        for (const float scaleSide : std::span(allSides.data(), blocks.hasImportance ? 6 : 2)) {
+            const Floats scale = nearestMultiple(fitted.affine.scale, perScaleUnit, scaleSide);
+            const Floats wanted = hn::MulSub(scale * m_scaleUnit, meanLevel, fitted.mean);
             for (const float minimumSide : {-0.5F, 0.5F}) {
-                const Floats minimum =
-                    clampTo(hn::Round(hn::MulAdd(wanted, perMinimumUnit, floats(minimumSide))), 0, Layout::kTopScale);
-                const Affine stored{scale * scaleUnit, hn::Neg(minimum * minimumUnit)};
-                best.offer(errorAt(group, stored, Layout::kTopCode), scale, minimum);
+                const Floats minimum = nearestMultiple(wanted, perMinimumUnit, minimumSide);
+                best.offer(errorAt(group, stored(scale, minimum), Layout::kTopCode), scale, minimum);
             }
         }
-        std::array<Ints, Layout::kGroupWeights> codes;
-        roundToAffine(group, {best.first * scaleUnit, hn::Neg(best.second * minimumUnit)}, Layout::kTopCode,
-                      codes.data());
-        out.putCode(Layout::scale(index), toInts(best.first));
-        out.putCode(Layout::minimum(index), toInts(best.second));
-        out.putRun(Layout::codes(index), codes.data(), codes.size());
+        m_scales[index] = toInts(best.first);
+        m_minimums[index] = toInts(best.second);
+        return {stored(best.first, best.second), Layout::kTopCode};
     }
-}
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(Layout::kUnitsAt, m_scaleUnit);
+        out.putHalf(Layout::kUnitsAt + 2, m_minimumUnit);
+        for (size_t index = 0; index < kGroups; ++index) {
+            out.putCode(Layout::scale(index), m_scales[index]);
+            out.putCode(Layout::minimum(index), m_minimums[index]);
+            out.putRun(Layout::codes(index), &codes[index * Layout::kGroupWeights], Layout::kGroupWeights);
+        }
+    }
+
+private:
+    static constexpr size_t kGroups = 256 / Layout::kGroupWeights;
+
+    static HWY_INLINE AffineFit fit(const Group& group)
+    {
+        AffineSearch search(group, Layout::kTopCode, true);
+        search.tryEach(Layout::kOverhangs);
+        search.polish();
+        return search.best();
+    }
+
+    static HWY_INLINE Floats nearestMultiple(Floats value, Floats perUnit, float side)
+    {
+        return clampTo(hn::Round(hn::MulAdd(value, perUnit, floats(side))), 0, Layout::kTopScale);
+    }
+
+    HWY_INLINE Affine stored(Floats scale, Floats minimum) const
+    {
+        return {scale * m_scaleUnit, hn::Neg(minimum * m_minimumUnit)};
+    }
+
+    std::array<AffineFit, kGroups> m_fits;
+    std::array<Ints, kGroups> m_scales;
+    std::array<Ints, kGroups> m_minimums;
+    Floats m_scaleUnit;
+    Floats m_minimumUnit;
+};
 
 template <class Layout>
 HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
@@ -136,7 +166,7 @@ HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_R
 
 void encodeQ5K(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSuperBlock<WideLayout<5>>);
+    encodeInLanes<AffineSuperBlock<WideLayout<5>>>(batch);
 }
 
 void decodeQ5K(const DecodeBatch& batch)
@@ -146,7 +176,7 @@ void decodeQ5K(const DecodeBatch& batch)
 
 void encodeQ4K(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSuperBlock<WideLayout<4>>);
+    encodeInLanes<AffineSuperBlock<WideLayout<4>>>(batch);
 }
 
 void decodeQ4K(const DecodeBatch& batch)
@@ -156,7 +186,7 @@ void decodeQ4K(const DecodeBatch& batch)
 
 void encodeQ2K(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSuperBlock<TwoBitLayout>);
+    encodeInLanes<AffineSuperBlock<TwoBitLayout>>(batch);
 }
 
 void decodeQ2K(const DecodeBatch& batch)

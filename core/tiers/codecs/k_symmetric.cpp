@@ -86,7 +86,7 @@ HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_R
 
 void encodeQ6K(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSignedSuperBlock<SixBitLayout>);
+    encodeInLanes<SignedSuperBlock<SixBitLayout>>(batch);
 }
 
 void decodeQ6K(const DecodeBatch& batch)
@@ -96,7 +96,7 @@ void decodeQ6K(const DecodeBatch& batch)
 
 void encodeQ3K(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSignedSuperBlock<ThreeBitLayout>);
+    encodeInLanes<SignedSuperBlock<ThreeBitLayout>>(batch);
 }
 
 void decodeQ3K(const DecodeBatch& batch)

@@ -1,5 +1,11 @@
 // The frame that every block encoder runs in. Each vector lane holds one whole block, so an encoder reads like scalar
 // code, needs no horizontal step, and gives the same bytes at any vector width.
+//
+// A codec is a Scheme, which holds the scales of one block in each lane and offers these steps:
+//   groupWeights(blockWeights)   how many weights share a scale
+//   prepare(blocks)              weighs the errors, and chooses what the block's groups share
+//   chooseScale(blocks, group)   chooses that group's scale, and returns a rounder with code(value) and decoded(value)
+//   pack(codes, out)             lays out the scales and the codes
 #if defined(TIERSCOPE_LANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TIERSCOPE_LANES_INL
 #undef TIERSCOPE_LANES_INL
@@ -19,13 +25,20 @@ inline constexpr size_t kMostBlockBytes = 212;
 
 /// values[i] holds weight i of each lane's block.
 struct LaneBlocks {
-    std::array<Floats, kMostBlockWeights> values;
+    Floats* values = nullptr;
     /// The importance of each weight if `hasImportance`, until weighErrors() puts the search's weights here.
-    std::array<Floats, kMostBlockWeights> weights;
+    Floats* weights = nullptr;
     size_t count = 0;
     bool hasImportance = false;
     float tensorScale = 1;
 };
+
+/// For a Scheme whose block has one scale.
+struct OneGroup {
+    static constexpr size_t groupWeights(size_t blockWeights) { return blockWeights; }
+};
+
+using Codes = std::span<const Ints>;
 
 /// Gathers each lane's block as 32-bit words.
 class LanePacker {
@@ -122,25 +135,44 @@ HWY_INLINE void loadLanes(std::span<const float> source, size_t start, size_t co
         loadFourColumns(rows.data(), column, out + column);
 }
 
-using LaneEncoder = void (*)(LaneBlocks&, LanePacker&);
-
-inline HWY_NOINLINE void encodeInLanes(const EncodeBatch& batch, LaneEncoder encoder)
+template <class Scheme>
+void encodeBlock(const LaneBlocks blocks, LanePacker& out)
 {
-    LaneBlocks blocks;
-    blocks.count = batch.block.weights;
-    blocks.hasImportance = !batch.importance.empty();
-    blocks.tensorScale = batch.tensorScale;
+    Scheme scheme;
+    scheme.prepare(blocks);
+    std::array<Ints, kMostBlockWeights> codes;
+    const size_t size = Scheme::groupWeights(blocks.count);
+    for (size_t group = 0; group * size < blocks.count; ++group) {
+        const auto rounder = scheme.chooseScale(blocks, group);
+        for (size_t at = group * size; at < (group + 1) * size; ++at)
+            codes[at] = rounder.code(blocks.values[at]);
+    }
+    scheme.pack({codes.data(), blocks.count}, out);
+}
+
+inline HWY_NOINLINE void encodeEachBlock(const EncodeBatch& batch, void (*encoder)(LaneBlocks, LanePacker&))
+{
+    std::array<Floats, kMostBlockWeights> values;
+    std::array<Floats, kMostBlockWeights> weights;
+    const LaneBlocks blocks{values.data(), weights.data(), batch.block.weights, !batch.importance.empty(),
+                            batch.tensorScale};
     LanePacker packer(batch.block.bytes);
     for (size_t first = 0; first < batch.blocks; first += kLanes) {
         const size_t lanes = std::min(kLanes, batch.blocks - first);
         const size_t start = first * blocks.count;
-        loadLanes({batch.values, batch.blocks * blocks.count}, start, blocks.count, lanes, blocks.values.data());
+        loadLanes({batch.values, batch.blocks * blocks.count}, start, blocks.count, lanes, blocks.values);
         if (blocks.hasImportance)
-            loadLanes(batch.importance, start % batch.importance.size(), blocks.count, lanes, blocks.weights.data());
+            loadLanes(batch.importance, start % batch.importance.size(), blocks.count, lanes, blocks.weights);
         packer.clear();
         encoder(blocks, packer);
         packer.store(lanes, batch.out + first * batch.block.bytes);
     }
+}
+
+template <class Scheme>
+void encodeInLanes(const EncodeBatch& batch)
+{
+    encodeEachBlock(batch, encodeBlock<Scheme>);
 }
 
 } // namespace tierscope::HWY_NAMESPACE

@@ -18,53 +18,76 @@ constexpr std::array kPeaks{-8.0F, -7.65F, -8.35F, -7.3F, -8.7F, -6.9F, -9.2F, -
 /// Long blocks have rarer peaks, and gain from clipping them harder.
 constexpr std::array kLongBlockPeaks{-8.0F, -7.6F, -8.4F, -7.2F, -8.8F, -9.3F, -9.9F, -10.6F, -11.5F, 7.4F};
 
-HWY_INLINE void putBlock(const Group& group, const IntegerGrid& grid, Floats scale, LanePacker& out)
-{
-    std::array<Ints, kMostBlockWeights> codes;
-    roundToGrid(group, grid, scale, codes.data());
-    out.putNibblePairs(codes.data(), group.count);
-    out.putHalf(group.count / 2, scale);
-}
+class Centred : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighErrors(blocks, {}); }
 
-void encodeCentred(LaneBlocks& blocks, LanePacker& out)
-{
-    weighErrors(blocks, {});
-    const Group group = groupOf(blocks, 0, blocks.count);
-    const IntegerGrid grid(4);
-    putBlock(group, grid, roundScaleToHalf(searchScale(group, grid, group.count > 64 ? kLongBlockPeaks : kPeaks)), out);
-}
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        const Group group = groupOf(blocks, 0, blocks.count);
+        const IntegerGrid grid(4);
+        m_scale = roundScaleToHalf(searchScale(group, grid, group.count > 64 ? kLongBlockPeaks : kPeaks));
+        return ScaledRounder(grid, m_scale);
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putNibblePairs(codes.data(), codes.size());
+        out.putHalf(codes.size() / 2, m_scale);
+    }
+
+private:
+    Floats m_scale;
+};
 
 HWY_INLINE IntegerGrid gridAround(Floats zeroPoint)
 {
     return {hn::Neg(zeroPoint), floats(15) - zeroPoint};
 }
 
-void encodeShifted(LaneBlocks& blocks, LanePacker& out)
-{
-    weighErrors(blocks, {});
-    const Group group = groupOf(blocks, 0, blocks.count);
-    const Range range = rangeOf(group.values, group.count);
-    const Floats lowest = hn::Min(range.lowest, floats(0));
-    const Floats perSpan = inverseOf(hn::Max(range.highest, floats(0)) - lowest);
-    Best best(floats(0), floats(8));
-    for (const float levels : {15.0F, 15.45F, 14.55F, 15.9F, 14.1F, 16.4F, 17.0F, 17.8F, 19.0F, 13.6F}) {
-        const Floats inverse = perSpan * floats(levels);
-        const Floats zeroPoint = clampTo(hn::Round(hn::NegMulAdd(lowest, inverse, floats((15 - levels) / 2))), 0, 15);
-        const ScaleFit fit = fitScale(group, gridAround(zeroPoint), inverse);
-        best.offer(fit.cost, fit.scale, zeroPoint);
+class Shifted : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighErrors(blocks, {}); }
+
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        const Group group = groupOf(blocks, 0, blocks.count);
+        const Range range = rangeOf(group.values, group.count);
+        const Floats lowest = hn::Min(range.lowest, floats(0));
+        const Floats perSpan = inverseOf(hn::Max(range.highest, floats(0)) - lowest);
+        Best best(floats(0), floats(8));
+        const auto tryAt = [&](Floats inverse, float overhang) HWY_ATTR {
+            const Floats zeroPoint = clampTo(hn::Round(hn::NegMulAdd(lowest, inverse, floats(-overhang))), 0, 15);
+            const ScaleFit fit = fitScale(group, gridAround(zeroPoint), inverse);
+            best.offer(fit.cost, fit.scale, zeroPoint);
+        };
+        for (const float levels : {15.0F, 15.45F, 14.55F, 15.9F, 14.1F, 16.4F, 17.0F, 17.8F, 19.0F, 13.6F})
+            tryAt(perSpan * floats(levels), (levels - 15) / 2);
+        m_scale = roundScaleToHalf(best.first);
+        m_zeroPoint = best.second;
+        return ScaledRounder(gridAround(m_zeroPoint), m_scale);
     }
-    putBlock(group, gridAround(best.second), roundScaleToHalf(best.first), out);
-    out.put(group.count / 2 + 2, toInts(best.second));
-}
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putNibblePairs(codes.data(), codes.size());
+        out.putHalf(codes.size() / 2, m_scale);
+        out.put(codes.size() / 2 + 2, toInts(m_zeroPoint));
+    }
+
+private:
+    Floats m_scale;
+    Floats m_zeroPoint;
+};
 
 void encodeQ4(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeCentred);
+    encodeInLanes<Centred>(batch);
 }
 
 void encodeQ4ZeroPoint(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeShifted);
+    encodeInLanes<Shifted>(batch);
 }
 
 void decodeQ4(const DecodeBatch& batch)

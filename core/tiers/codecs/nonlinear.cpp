@@ -82,18 +82,27 @@ struct ExtraSmallLayout {
     }
 };
 
-void encodeSingle(LaneBlocks& blocks, LanePacker& out)
-{
-    weighErrors(blocks, ExtraSmallLayout::kEmphasis);
-    const Group group = groupOf(blocks, 0, 32);
-    const Floats fitted = searchScale(group, NonlinearGrid(), ExtraSmallLayout::kPeaks);
-    // No level is zero, so the smallest scale would overshoot a block of weights that are smaller still.
-    const Floats scale = roundScaleToHalf(hn::IfThenElseZero(hn::Abs(fitted) > floats(kSmallestHalf / 4), fitted));
-    std::array<Ints, 32> codes;
-    roundToGrid(group, NonlinearGrid(), scale, codes.data());
-    out.putHalf(0, scale);
-    putHalves(out, 2, codes.data());
-}
+class SingleGroup : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighErrors(blocks, ExtraSmallLayout::kEmphasis); }
+
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        const Floats fitted = searchScale(groupOf(blocks, 0, 32), NonlinearGrid(), ExtraSmallLayout::kPeaks);
+        // No level is zero, so the smallest scale would overshoot a block of weights that are smaller still.
+        m_scale = roundScaleToHalf(hn::IfThenElseZero(hn::Abs(fitted) > floats(kSmallestHalf / 4), fitted));
+        return ScaledRounder(NonlinearGrid(), m_scale);
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(0, m_scale);
+        putHalves(out, 2, codes.data());
+    }
+
+private:
+    Floats m_scale;
+};
 
 HWY_INLINE void decodeSingle(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
@@ -112,7 +121,7 @@ HWY_INLINE void decodeSuperBlock(const uint8_t* HWY_RESTRICT block, float* HWY_R
 
 void encodeIq4Nl(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSingle);
+    encodeInLanes<SingleGroup>(batch);
 }
 
 void decodeIq4Nl(const DecodeBatch& batch)
@@ -122,7 +131,7 @@ void decodeIq4Nl(const DecodeBatch& batch)
 
 void encodeIq4Xs(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSignedSuperBlock<ExtraSmallLayout>);
+    encodeInLanes<SignedSuperBlock<ExtraSmallLayout>>(batch);
 }
 
 void decodeIq4Xs(const DecodeBatch& batch)

@@ -44,8 +44,24 @@ struct Emphasis {
     bool isSteep = false;
 };
 
+/// Sets the search's weights to the importance alone, with the largest at 1.
+HWY_INLINE void weighByImportance(const LaneBlocks blocks)
+{
+    if (!blocks.hasImportance) {
+        std::fill_n(blocks.weights, blocks.count, floats(1));
+        return;
+    }
+    Floats most = floats(0);
+    for (size_t at = 0; at < blocks.count; at += 2)
+        most = hn::Max(most, hn::Max(blocks.weights[at], blocks.weights[at + 1]));
+    const Floats unit = inverseOf(most);
+    // The floor keeps a column of zero importance from being rounded at random.
+    for (size_t at = 0; at < blocks.count; ++at)
+        blocks.weights[at] = hn::MulAdd(blocks.weights[at], unit, floats(1e-7F));
+}
+
 /// Sets the search's weights, and clips values far beyond any fp16 scale so that no sum overflows.
-inline HWY_NOINLINE void weighErrors(LaneBlocks& blocks, Emphasis emphasis)
+inline HWY_NOINLINE void weighErrors(const LaneBlocks blocks, Emphasis emphasis)
 {
     const size_t count = blocks.count;
     Floats even = floats(0);
@@ -69,15 +85,9 @@ inline HWY_NOINLINE void weighErrors(LaneBlocks& blocks, Emphasis emphasis)
             blocks.weights[at] = hn::MulAdd(hn::Abs(blocks.values[at]), slope, floats(1));
         return;
     }
-    Floats most = floats(0);
-    for (size_t at = 0; at < count; at += 2)
-        most = hn::Max(most, hn::Max(blocks.weights[at], blocks.weights[at + 1]));
-    const Floats unit = inverseOf(most);
-    for (size_t at = 0; at < count; ++at) {
-        // The floor keeps a column of zero importance from being rounded at random.
-        const Floats importance = hn::MulAdd(blocks.weights[at], unit, floats(1e-7F));
-        blocks.weights[at] = importance * hn::MulAdd(hn::Abs(blocks.values[at]), slope, floats(1));
-    }
+    weighByImportance(blocks);
+    for (size_t at = 0; at < count; ++at)
+        blocks.weights[at] *= hn::MulAdd(hn::Abs(blocks.values[at]), slope, floats(1));
 }
 
 struct Range {
@@ -161,13 +171,25 @@ private:
     Ints m_highest;
 };
 
-template <class Weights, class Grid>
-HWY_INLINE void roundToGrid(const Weights& group, const Grid& grid, Floats scale, Ints* codes)
-{
-    const Floats inverse = inverseOf(scale);
-    for (size_t at = 0; at < group.count; ++at)
-        codes[at] = grid.code(group.values[at], inverse);
-}
+/// Rounds to a grid's levels times a scale.
+template <class Grid>
+class ScaledRounder {
+public:
+    HWY_INLINE ScaledRounder(const Grid& grid, Floats scale)
+        : m_grid(grid)
+        , m_scale(scale)
+        , m_inverse(inverseOf(scale))
+    {
+    }
+
+    HWY_INLINE Ints code(Floats value) const { return m_grid.code(value, m_inverse); }
+    HWY_INLINE Floats decoded(Floats value) const { return m_grid.level(value, m_inverse) * m_scale; }
+
+private:
+    Grid m_grid;
+    Floats m_scale;
+    Floats m_inverse;
+};
 
 /// The weighted squared error of the group at this scale.
 template <class Grid>
@@ -251,13 +273,24 @@ private:
     Ints m_top;
 };
 
-template <class Weights>
-HWY_INLINE void roundToAffine(const Weights& group, Affine affine, float top, Ints* codes)
-{
-    const AffineGrid grid(inverseOf(affine.scale), affine.offset, top);
-    for (size_t at = 0; at < group.count; ++at)
-        codes[at] = toInts(grid.level(group.values[at]));
-}
+class AffineRounder {
+public:
+    HWY_INLINE AffineRounder(Affine affine, float top)
+        : m_affine(affine)
+        , m_grid(inverseOf(affine.scale), affine.offset, top)
+    {
+    }
+
+    HWY_INLINE Ints code(Floats value) const { return toInts(m_grid.level(value)); }
+    HWY_INLINE Floats decoded(Floats value) const
+    {
+        return hn::MulAdd(m_grid.level(value), m_affine.scale, m_affine.offset);
+    }
+
+private:
+    Affine m_affine;
+    AffineGrid m_grid;
+};
 
 HWY_INLINE Floats errorAt(const Group& group, Affine affine, float top)
 {

@@ -18,7 +18,6 @@ namespace tierscope::HWY_NAMESPACE {
 namespace {
 
 constexpr size_t kWeights = 32;
-using Codes = std::array<Ints, kWeights>;
 
 constexpr Emphasis kEmphasis{.withImportance = 0.25F};
 constexpr std::array kPeaks4{-8.0F, -7.5F, -8.5F};
@@ -42,7 +41,7 @@ constexpr std::array<Overhang, 12> kWeightedOverhangs{{{0, 0},
                                                        {-0.7F, 0}}};
 
 template <int Bits>
-HWY_INLINE void putCodes(LanePacker& out, size_t byte, const Codes& codes)
+HWY_INLINE void putCodes(LanePacker& out, size_t byte, Codes codes)
 {
     if constexpr (Bits == 5) {
         Ints fifthBits = ints(0);
@@ -64,27 +63,38 @@ HWY_INLINE RowInts codesAt(const uint8_t* bytes, size_t at)
     return low;
 }
 
-template <int Bits, class Weights>
-HWY_INLINE void putSymmetric(const Weights& group, std::span<const float> peaks, LanePacker& out)
-{
-    const IntegerGrid grid(Bits);
-    const Floats scale = roundScaleToHalf(searchScale(group, grid, peaks));
-    Codes codes;
-    roundToGrid(group, grid, scale, codes.data());
-    out.putHalf(0, scale);
-    putCodes<Bits>(out, 2, codes);
-}
+/// Without importance ggml does not search these types at all, so the search here is kept as short as its one pass.
+struct SmallBlock : OneGroup {
+    static HWY_INLINE void prepare(const LaneBlocks& blocks)
+    {
+        if (blocks.hasImportance)
+            weighErrors(blocks, kEmphasis);
+    }
+};
 
-// Without importance ggml does not search these types at all, so the search here is kept as short as its one pass.
 template <int Bits>
-void encodeSymmetric(LaneBlocks& blocks, LanePacker& out)
-{
-    if (!blocks.hasImportance)
-        return putSymmetric<Bits>(PlainGroup{blocks.values.data(), kWeights},
-                                  Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5, out);
-    weighErrors(blocks, kEmphasis);
-    putSymmetric<Bits>(groupOf(blocks, 0, kWeights), Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5, out);
-}
+class Symmetric : public SmallBlock {
+public:
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        const IntegerGrid grid(Bits);
+        m_scale =
+            roundScaleToHalf(blocks.hasImportance ? searchScale(groupOf(blocks, 0, kWeights), grid,
+                                                                Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5)
+                                                  : searchScale(PlainGroup{blocks.values, kWeights}, grid,
+                                                                Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5));
+        return ScaledRounder(grid, m_scale);
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(0, m_scale);
+        putCodes<Bits>(out, 2, codes);
+    }
+
+private:
+    Floats m_scale;
+};
 
 template <int Bits>
 HWY_INLINE void decodeSymmetric(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
@@ -95,31 +105,40 @@ HWY_INLINE void decodeSymmetric(const uint8_t* HWY_RESTRICT block, float* HWY_RE
 }
 
 template <int Bits>
-HWY_INLINE void putOffset(const LaneBlocks& blocks, Affine fitted, LanePacker& out)
-{
-    const Affine stored{roundScaleToHalf(fitted.scale), roundToHalf(fitted.offset)};
-    Codes codes;
-    roundToAffine(PlainGroup{blocks.values.data(), kWeights}, stored, (1 << Bits) - 1, codes.data());
-    out.putHalf(0, stored.scale);
-    out.putHalf(2, stored.offset);
-    putCodes<Bits>(out, 4, codes);
-}
-
-template <int Bits>
-void encodeOffset(LaneBlocks& blocks, LanePacker& out)
-{
-    constexpr float top = (1 << Bits) - 1;
-    if (!blocks.hasImportance) {
-        AffineSearch search(PlainGroup{blocks.values.data(), kWeights}, top, false);
-        search.tryEach(std::span(kOverhangs).first(Bits == 4 ? 1 : 3));
-        return putOffset<Bits>(blocks, search.best().affine, out);
+class WithOffset : public SmallBlock {
+public:
+    HWY_INLINE AffineRounder chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        const Affine fitted = fit(blocks);
+        m_stored = {roundScaleToHalf(fitted.scale), roundToHalf(fitted.offset)};
+        return {m_stored, kTop};
     }
-    weighErrors(blocks, kEmphasis);
-    AffineSearch search(groupOf(blocks, 0, kWeights), top, false);
-    search.tryEach(kWeightedOverhangs);
-    search.polish();
-    putOffset<Bits>(blocks, search.best().affine, out);
-}
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(0, m_stored.scale);
+        out.putHalf(2, m_stored.offset);
+        putCodes<Bits>(out, 4, codes);
+    }
+
+private:
+    static constexpr float kTop = (1 << Bits) - 1;
+
+    static HWY_INLINE Affine fit(const LaneBlocks& blocks)
+    {
+        if (!blocks.hasImportance) {
+            AffineSearch search(PlainGroup{blocks.values, kWeights}, kTop, false);
+            search.tryEach(std::span(kOverhangs).first(Bits == 4 ? 1 : 3));
+            return search.best().affine;
+        }
+        AffineSearch search(groupOf(blocks, 0, kWeights), kTop, false);
+        search.tryEach(kWeightedOverhangs);
+        search.polish();
+        return search.best().affine;
+    }
+
+    Affine m_stored;
+};
 
 template <int Bits>
 HWY_INLINE void decodeOffset(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
@@ -130,17 +149,29 @@ HWY_INLINE void decodeOffset(const uint8_t* HWY_RESTRICT block, float* HWY_RESTR
         storeAffine(codesAt<Bits>(block + 4, at), scale, offset, out + at);
 }
 
-void encodeBytes(LaneBlocks& blocks, LanePacker& out)
-{
-    const Floats scale = roundScaleToHalf(rangeOf(blocks.values.data(), kWeights).magnitude() * floats(1.0F / 127));
-    Codes codes;
-    // ggml's dot products cannot take -128.
-    roundToGrid(groupOf(blocks, 0, kWeights), IntegerGrid(floats(-127), floats(127)), scale, codes.data());
-    for (Ints& code : codes)
-        code = hn::And(code - ints(127), ints(0xFF));
-    out.putHalf(0, scale);
-    out.putRun({{2, 0, 8}}, codes.data(), kWeights);
-}
+class Bytes : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& /*blocks*/) { }
+
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        m_scale = roundScaleToHalf(rangeOf(blocks.values, kWeights).magnitude() * floats(1.0F / 127));
+        // ggml's dot products cannot take -128.
+        return ScaledRounder(IntegerGrid(floats(-127), floats(127)), m_scale);
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        std::array<Ints, kWeights> bytes;
+        for (size_t at = 0; at < kWeights; ++at)
+            bytes[at] = hn::And(codes[at] - ints(127), ints(0xFF));
+        out.putHalf(0, m_scale);
+        out.putRun({{2, 0, 8}}, bytes.data(), kWeights);
+    }
+
+private:
+    Floats m_scale;
+};
 
 HWY_INLINE void decodeBytes(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
@@ -151,7 +182,7 @@ HWY_INLINE void decodeBytes(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRI
 
 void encodeQ8Type0(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeBytes);
+    encodeInLanes<Bytes>(batch);
 }
 
 void decodeQ8Type0(const DecodeBatch& batch)
@@ -161,7 +192,7 @@ void decodeQ8Type0(const DecodeBatch& batch)
 
 void encodeQ5Type0(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSymmetric<5>);
+    encodeInLanes<Symmetric<5>>(batch);
 }
 
 void decodeQ5Type0(const DecodeBatch& batch)
@@ -171,7 +202,7 @@ void decodeQ5Type0(const DecodeBatch& batch)
 
 void encodeQ4Type0(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSymmetric<4>);
+    encodeInLanes<Symmetric<4>>(batch);
 }
 
 void decodeQ4Type0(const DecodeBatch& batch)
@@ -181,7 +212,7 @@ void decodeQ4Type0(const DecodeBatch& batch)
 
 void encodeQ5Type1(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeOffset<5>);
+    encodeInLanes<WithOffset<5>>(batch);
 }
 
 void decodeQ5Type1(const DecodeBatch& batch)
@@ -191,7 +222,7 @@ void decodeQ5Type1(const DecodeBatch& batch)
 
 void encodeQ4Type1(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeOffset<4>);
+    encodeInLanes<WithOffset<4>>(batch);
 }
 
 void decodeQ4Type1(const DecodeBatch& batch)

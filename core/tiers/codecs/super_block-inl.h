@@ -14,33 +14,52 @@ namespace tierscope::HWY_NAMESPACE {
 /// Fits each group's scale freely, takes the unit from the largest, then tries the integers around each fitted scale:
 /// rounding a scale moves the levels, so the nearest integer is often not the best.
 template <class Layout>
-void encodeSignedSuperBlock(LaneBlocks& blocks, LanePacker& out)
-{
-    constexpr size_t groups = 256 / Layout::kGroupWeights;
-    constexpr float reach = 1 << (Layout::kScaleBits - 1);
-    const auto grid = Layout::grid();
-    weighErrors(blocks, Layout::kEmphasis);
-    std::array<Floats, groups> fitted;
-    for (size_t index = 0; index < groups; ++index)
-        fitted[index] = searchScale(groupOf(blocks, index, Layout::kGroupWeights), grid, Layout::kPeaks);
-    const Floats unit = roundScaleToHalf(rangeOf(fitted.data(), groups).peak() * floats(-1 / reach));
-    out.putHalf(Layout::kUnitAt, unit);
+class SignedSuperBlock {
+public:
+    static constexpr size_t groupWeights(size_t /*blockWeights*/) { return Layout::kGroupWeights; }
 
-    const Floats perUnit = inverseOf(unit);
-    for (size_t index = 0; index < groups; ++index) {
+    HWY_INLINE void prepare(const LaneBlocks& blocks)
+    {
+        weighErrors(blocks, Layout::kEmphasis);
+        for (size_t index = 0; index < kGroups; ++index)
+            m_scales[index] = fit(groupOf(blocks, index, Layout::kGroupWeights));
+        m_unit = roundScaleToHalf(rangeOf(m_scales.data(), kGroups).peak() * floats(-1 / kReach));
+        m_perUnit = inverseOf(m_unit);
+    }
+
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t index)
+    {
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
+        const Floats fitted = m_scales[index];
         Best best(floats(0), floats(0));
         for (const float step : Layout::kScaleSteps) {
-            const Floats scale =
-                clampTo(hn::Round(hn::MulAdd(fitted[index], perUnit, floats(step))), -reach, reach - 1);
-            best.offer(errorAt(group, grid, scale * unit), scale, scale);
+            const Floats scale = clampTo(hn::Round(hn::MulAdd(fitted, m_perUnit, floats(step))), -kReach, kReach - 1);
+            best.offer(errorAt(group, Layout::grid(), scale * m_unit), scale, scale);
         }
-        std::array<Ints, Layout::kGroupWeights> codes;
-        roundToGrid(group, grid, best.first * unit, codes.data());
-        out.putCode(Layout::scale(index), toInts(best.first) + ints(Layout::kScaleZero));
-        Layout::putCodes(out, index, codes.data());
+        m_scales[index] = best.first;
+        return ScaledRounder(Layout::grid(), best.first * m_unit);
     }
-}
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(Layout::kUnitAt, m_unit);
+        for (size_t index = 0; index < kGroups; ++index) {
+            out.putCode(Layout::scale(index), toInts(m_scales[index]) + ints(Layout::kScaleZero));
+            Layout::putCodes(out, index, &codes[index * Layout::kGroupWeights]);
+        }
+    }
+
+private:
+    static constexpr size_t kGroups = 256 / Layout::kGroupWeights;
+    static constexpr float kReach = 1 << (Layout::kScaleBits - 1);
+
+    static HWY_INLINE Floats fit(const Group& group) { return searchScale(group, Layout::grid(), Layout::kPeaks); }
+
+    /// Each is the freely fitted scale until its integer is chosen.
+    std::array<Floats, kGroups> m_scales;
+    Floats m_unit;
+    Floats m_perUnit;
+};
 
 } // namespace tierscope::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -16,15 +16,16 @@ HWY_BEFORE_NAMESPACE();
 namespace tierscope::HWY_NAMESPACE {
 namespace {
 
-using Trits = std::array<Ints, 256>;
+struct TritRounder {
+    Floats threshold;
+    Floats scale;
 
-HWY_INLINE void toTrits(const LaneBlocks& blocks, Floats threshold, Trits& trits)
-{
-    for (size_t at = 0; at < trits.size(); ++at) {
-        const Floats value = blocks.values[at];
-        trits[at] = select(value > threshold, ints(2), select(value < hn::Neg(threshold), ints(0), ints(1)));
+    HWY_INLINE Ints code(Floats value) const
+    {
+        return select(value > threshold, ints(2), select(value < hn::Neg(threshold), ints(0), ints(1)));
     }
-}
+    HWY_INLINE Floats decoded(Floats value) const { return toFloats(code(value) - ints(1)) * scale; }
+};
 
 /// The weighted mean of the magnitudes above the threshold, which is the best level for them.
 HWY_INLINE ScaleFit fitAbove(const LaneBlocks& blocks, Floats threshold)
@@ -45,29 +46,43 @@ HWY_INLINE ScaleFit fitAbove(const LaneBlocks& blocks, Floats threshold)
 
 /// Alternates level and threshold from both ends: the bulk of the block, and its peak. One of them wins outright
 /// where the block has an outlier, and both are exact at once where it is already ternary.
-HWY_INLINE Floats fitThreeLevels(LaneBlocks& blocks, Trits& trits)
+HWY_INLINE Floats fitThreeLevels(const LaneBlocks& blocks)
 {
-    weighErrors(blocks, {});
     Best best(floats(0), floats(0));
     const Floats half = floats(0.5F);
-    const ScaleFit fromPeak = fitAbove(blocks, rangeOf(blocks.values.data(), blocks.count).magnitude() * half);
+    const ScaleFit fromPeak = fitAbove(blocks, rangeOf(blocks.values, blocks.count).magnitude() * half);
     best.offer(fromPeak.cost, fromPeak.scale, fromPeak.scale);
     const ScaleFit fromBulk = fitAbove(blocks, fitAbove(blocks, floats(0)).scale * floats(0.8F));
     best.offer(fromBulk.cost, fromBulk.scale, fromBulk.scale);
-    const Floats scale = roundToHalf(fitAbove(blocks, fitAbove(blocks, best.first * half).scale * half).scale);
-    toTrits(blocks, scale * half, trits);
-    return scale;
+    return roundToHalf(fitAbove(blocks, fitAbove(blocks, best.first * half).scale * half).scale);
 }
+
+/// The best three levels for each block, packed in one of two ways.
+template <void (*Put)(Codes trits, Floats scale, LanePacker& out)>
+class ThreeLevels : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighErrors(blocks, {}); }
+
+    HWY_INLINE TritRounder chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        m_scale = fitThreeLevels(blocks);
+        return {m_scale * floats(0.5F), m_scale};
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const { Put(codes, m_scale, out); }
+
+private:
+    Floats m_scale;
+};
 
 constexpr CodePlace twoBitRun(size_t run)
 {
     return {{run / 4 * 32, static_cast<int>(run % 4) * 2, 2}};
 }
 
-void encodeTwoBits(LaneBlocks& blocks, LanePacker& out)
+HWY_INLINE void putTwoBits(Codes trits, Floats scale, LanePacker& out)
 {
-    Trits trits;
-    out.putHalf(64, fitThreeLevels(blocks, trits));
+    out.putHalf(64, scale);
     for (size_t run = 0; run < 8; ++run)
         out.putRun(twoBitRun(run), &trits[32 * run], 32);
 }
@@ -90,7 +105,7 @@ struct TritRun {
 constexpr std::array<TritRun, 3> kTritRuns{{{0, 32, 5}, {32, 16, 5}, {48, 4, 4}}};
 constexpr std::array<int, 5> kPowersOf3{1, 3, 9, 27, 81};
 
-HWY_INLINE void putBase3(LanePacker& out, const Trits& trits, Floats scale)
+HWY_INLINE void putBase3(Codes trits, Floats scale, LanePacker& out)
 {
     for (const TritRun& run : kTritRuns) {
         std::array<Ints, 32> bytes;
@@ -106,19 +121,21 @@ HWY_INLINE void putBase3(LanePacker& out, const Trits& trits, Floats scale)
     out.putHalf(52, scale);
 }
 
-void encodeBase3(LaneBlocks& blocks, LanePacker& out)
-{
-    Trits trits;
-    const Floats scale = fitThreeLevels(blocks, trits);
-    putBase3(out, trits, scale);
-}
+class BitNet : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& /*blocks*/) { }
 
-void encodeBitNet(LaneBlocks& blocks, LanePacker& out)
-{
-    Trits trits;
-    toTrits(blocks, floats(blocks.tensorScale / 2), trits);
-    putBase3(out, trits, roundToHalf(floats(blocks.tensorScale)));
-}
+    HWY_INLINE TritRounder chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        m_scale = roundToHalf(floats(blocks.tensorScale));
+        return {floats(blocks.tensorScale / 2), m_scale};
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const { putBase3(codes, m_scale, out); }
+
+private:
+    Floats m_scale;
+};
 
 HWY_INLINE void decodeBase3(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
@@ -141,17 +158,37 @@ HWY_INLINE void decodeBase3(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRI
     }
 }
 
-void encodeSigns(LaneBlocks& blocks, LanePacker& out)
-{
-    weighErrors(blocks, {});
-    out.putHalf(0, roundToHalf(fitAbove(blocks, floats(-1)).scale));
-    for (size_t word = 0; word < 4; ++word) {
-        Ints bits = ints(0);
-        for (size_t at = 32; at-- > 0;)
-            bits = hn::ShiftLeft<1>(bits) + select(blocks.values[32 * word + at] < floats(0), ints(0), ints(1));
-        out.put(2 + 4 * word, bits);
+struct SignRounder {
+    Floats scale;
+
+    static HWY_INLINE Ints code(Floats value) { return select(value < floats(0), ints(0), ints(1)); }
+    HWY_INLINE Floats decoded(Floats value) const { return hn::IfThenElse(value < floats(0), hn::Neg(scale), scale); }
+};
+
+class Signs : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighErrors(blocks, {}); }
+
+    HWY_INLINE SignRounder chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        m_scale = roundToHalf(fitAbove(blocks, floats(-1)).scale);
+        return {m_scale};
     }
-}
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(0, m_scale);
+        for (size_t word = 0; word < 4; ++word) {
+            Ints bits = ints(0);
+            for (size_t at = 32; at-- > 0;)
+                bits = hn::ShiftLeft<1>(bits) + codes[32 * word + at];
+            out.put(2 + 4 * word, bits);
+        }
+    }
+
+private:
+    Floats m_scale;
+};
 
 HWY_INLINE void decodeSigns(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
 {
@@ -162,7 +199,7 @@ HWY_INLINE void decodeSigns(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRI
 
 void encodeTq2(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeTwoBits);
+    encodeInLanes<ThreeLevels<putTwoBits>>(batch);
 }
 
 void decodeTq2(const DecodeBatch& batch)
@@ -172,7 +209,7 @@ void decodeTq2(const DecodeBatch& batch)
 
 void encodeTq1(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeBase3);
+    encodeInLanes<ThreeLevels<putBase3>>(batch);
 }
 
 void decodeTq1(const DecodeBatch& batch)
@@ -182,7 +219,7 @@ void decodeTq1(const DecodeBatch& batch)
 
 void encodeQ1(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeSigns);
+    encodeInLanes<Signs>(batch);
 }
 
 void decodeQ1(const DecodeBatch& batch)
@@ -192,7 +229,7 @@ void decodeQ1(const DecodeBatch& batch)
 
 void encodeTernary(const EncodeBatch& batch)
 {
-    encodeInLanes(batch, encodeBitNet);
+    encodeInLanes<BitNet>(batch);
 }
 
 } // namespace
