@@ -10,7 +10,7 @@
 namespace tierscope {
 
 /// Raise this whenever any encoder's bytes or any measured figure changes: it retires cached measurements.
-inline constexpr int kCodecVersion = 1;
+inline constexpr int kCodecVersion = 2;
 
 /// Sums over a tensor's finite weights.
 struct Statistics {

@@ -63,7 +63,7 @@ private slots:
         Values values = gaussian(size_t{21} * 512, 0.05F);
         for (const auto& [name, row] : awkwardRows())
             values.insert(values.end(), row.begin(), row.end());
-        QCOMPARE(kCodecVersion, 1);
+        QCOMPARE(kCodecVersion, 2);
         onEveryTarget([&](const std::string& target) {
             uint64_t hash = 0;
             for (const auto& [key, codec] : ownCodecs()) {
@@ -77,7 +77,7 @@ private slots:
                 }
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "ad38b3a94b4a0e05");
+                QCOMPARE(QString::number(hash, 16), "fa43cd0c5f54fc25");
         });
     }
 
@@ -182,6 +182,46 @@ private slots:
             for (const CodecPtr& codec : {codecs::tq1(), codecs::tq2()}) {
                 QCOMPARE(throughCodec(*codec, values, 256).decoded, values);
                 QCOMPARE(throughCodec(*codec, values, 256, importanceRow(256)).decoded, values);
+            }
+        });
+    }
+
+    // As after quantisation-aware training: each 32 weights are one step times integers, which need not fill the range.
+    void weightsOnAGridStayOnIt()
+    {
+        struct Case {
+            const char* key;
+            float spread;
+            float lowest;
+            float highest;
+            float offset;
+            double mostError;
+        };
+        // A K-quant's scales have 6 bits, so it only comes close.
+        const std::vector<Case> cases{
+            {"Q4_0", 1.9F, -7, 7, 0, 0},   {"Q4_0", 4, -8, 7, 0, 0},       {"Q4_0", 0.7F, -1, 1, 0, 0},
+            {"Q5_0", 4, -16, 15, 0, 0},    {"Q5_0", 1.9F, -7, 7, 0, 0},    {"Q8_0", 1.9F, -7, 7, 0, 0},
+            {"Q8_0", 15, -127, 127, 0, 0}, {"Q4_1", 1.9F, -7, 8, 0.3F, 0}, {"Q5_1", 4, -15, 16, 0.3F, 0},
+            {"q4/32", 1.9F, -7, 7, 0, 0},  {"q4z/32", 2.5F, -4, 11, 0, 0}, {"Q4_K", 1.9F, -7, 7, 0, 0.025}};
+        onEveryTarget([&](const std::string& target) {
+            for (const Case& each : cases) {
+                Values exact = gaussian(size_t{64} * 256, each.spread);
+                const Values steps = gaussian(exact.size() / 32, 0.002F, 3);
+                for (size_t at = 0; at < exact.size(); ++at)
+                    exact[at] = (std::clamp(std::round(exact[at]), each.lowest, each.highest) + each.offset)
+                        * (0.015F + steps[at / 32]);
+                for (const CodecPtr& source : {codecs::f32(), codecs::f16(), codecs::bf16()}) {
+                    const RoundTrip stored = throughCodec(*source, exact, 256);
+                    for (const Values& importance : {Values(), importanceRow(256)}) {
+                        const double error =
+                            throughCodec(*ownCodecs().at(each.key), stored.decoded, 256, importance).relativeError;
+                        QVERIFY2(error < each.mostError + 0.001 + 2.5 * stored.relativeError,
+                                 qPrintable(QString("%1 from %2 on %3, spread %4: %5")
+                                                .arg(each.key, source->traits().key.c_str(), target.c_str())
+                                                .arg(each.spread)
+                                                .arg(error)));
+                    }
+                }
             }
         });
     }

@@ -129,6 +129,8 @@ private:
         AffineSearch search(group, Layout::kTopCode, true);
         search.tryEach(Layout::kOverhangs);
         search.polish();
+        if constexpr (Layout::kTopCode >= 15)
+            search.tryLattice();
         return search.best();
     }
 

@@ -26,7 +26,7 @@ public:
     {
         const Group group = groupOf(blocks, 0, blocks.count);
         const IntegerGrid grid(4);
-        m_scale = roundScaleToHalf(searchScale(group, grid, group.count > 64 ? kLongBlockPeaks : kPeaks));
+        m_scale = roundScaleToHalf(searchScale(group, grid, group.count > 64 ? kLongBlockPeaks : kPeaks, 8));
         return ScaledRounder(grid, m_scale);
     }
 
@@ -63,6 +63,9 @@ public:
         };
         for (const float levels : {15.0F, 15.45F, 14.55F, 15.9F, 14.1F, 16.4F, 17.0F, 17.8F, 19.0F, 13.6F})
             tryAt(perSpan * floats(levels), (levels - 15) / 2);
+        const Floats inverse = latticeInverse({group.values, group.count}, floats(0), range.magnitude(), 15);
+        if (isAnyFound(inverse))
+            tryAt(inverse, 0);
         m_scale = roundScaleToHalf(best.first);
         m_zeroPoint = best.second;
         return ScaledRounder(gridAround(m_zeroPoint), m_scale);

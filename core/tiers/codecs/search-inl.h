@@ -7,6 +7,7 @@
 #endif
 
 #include "tiers/codecs/lanes-inl.h"
+#include "tiers/codecs/lattice-inl.h"
 
 #include <cfloat>
 
@@ -233,14 +234,24 @@ HWY_INLINE ScaleFit fitScale(const Weights& group, const Grid& grid, Floats inve
     return {scale, hn::Neg(scale * product)};
 }
 
-/// Tries the group's peak at each of these points on the grid, and returns the best fitted scale.
+/// Tries the group's peak at each of these points on the grid, and returns the best fitted scale. Given the size of the
+/// lowest level of a grid of integers, it also tries the step that the values have already, if they have one.
 template <class Weights, class Grid>
-HWY_INLINE Floats searchScale(const Weights& group, const Grid& grid, std::span<const float> peakPoints)
+HWY_INLINE Floats searchScale(const Weights& group, const Grid& grid, std::span<const float> peakPoints,
+                              float latticeReach = 0)
 {
-    const Floats perPeak = inverseOf(rangeOf(group.values, group.count).peak());
+    const Floats peak = rangeOf(group.values, group.count).peak();
+    const Floats perPeak = inverseOf(peak);
     Best best(floats(0), floats(0));
     for (const float point : peakPoints) {
         const ScaleFit fit = fitScale(group, grid, perPeak * floats(point));
+        best.offer(fit.cost, fit.scale, fit.scale);
+    }
+    if (latticeReach == 0)
+        return best.first;
+    const Floats inverse = latticeInverse({group.values, group.count}, floats(0), hn::Abs(peak), latticeReach);
+    if (isAnyFound(inverse)) {
+        const ScaleFit fit = fitScale(group, grid, hn::CopySignToAbs(inverse, hn::Neg(peak)));
         best.offer(fit.cost, fit.scale, fit.scale);
     }
     return best.first;
@@ -357,6 +368,15 @@ public:
             const Floats inverse = perSpan * floats(m_top + overhang.below + overhang.above);
             tryLine(inverse, hn::MulSub(m_mean - m_range.lowest, inverse, floats(overhang.below)));
         }
+    }
+
+    /// Tries the step that the values have already, if they have one.
+    HWY_INLINE void tryLattice()
+    {
+        const Floats inverse =
+            latticeInverse({m_group.values, m_group.count}, m_group.values[0], m_range.highest - m_range.lowest, m_top);
+        if (isAnyFound(inverse))
+            tryLine(inverse, (m_mean - m_range.lowest) * inverse);
     }
 
     /// Rounds once more to the best line so far.

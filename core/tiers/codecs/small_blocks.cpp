@@ -77,12 +77,13 @@ class Symmetric : public SmallBlock {
 public:
     HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
     {
+        constexpr float reach = 1 << (Bits - 1);
         const IntegerGrid grid(Bits);
-        m_scale =
-            roundScaleToHalf(blocks.hasImportance ? searchScale(groupOf(blocks, 0, kWeights), grid,
-                                                                Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5)
-                                                  : searchScale(PlainGroup{blocks.values, kWeights}, grid,
-                                                                Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5));
+        m_scale = roundScaleToHalf(
+            blocks.hasImportance
+                ? searchScale(groupOf(blocks, 0, kWeights), grid, Bits == 4 ? kWeightedPeaks4 : kWeightedPeaks5, reach)
+                : searchScale(PlainGroup{blocks.values, kWeights}, grid,
+                              Bits == 4 ? std::span<const float>(kPeaks4) : kPeaks5, reach));
         return ScaledRounder(grid, m_scale);
     }
 
@@ -129,11 +130,13 @@ private:
         if (!blocks.hasImportance) {
             AffineSearch search(PlainGroup{blocks.values, kWeights}, kTop, false);
             search.tryEach(std::span(kOverhangs).first(Bits == 4 ? 1 : 3));
+            search.tryLattice();
             return search.best().affine;
         }
         AffineSearch search(groupOf(blocks, 0, kWeights), kTop, false);
         search.tryEach(kWeightedOverhangs);
         search.polish();
+        search.tryLattice();
         return search.best().affine;
     }
 
@@ -155,7 +158,10 @@ public:
 
     HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
     {
-        m_scale = roundScaleToHalf(rangeOf(blocks.values, kWeights).magnitude() * floats(1.0F / 127));
+        const Floats peak = rangeOf(blocks.values, kWeights).magnitude();
+        const Floats inverse = latticeInverse({blocks.values, kWeights}, floats(0), peak, 127);
+        m_scale = roundScaleToHalf(hn::IfThenElse(hn::And(inverse > floats(0), inverse * peak < floats(126.5F)),
+                                                  inverseOf(inverse), peak * floats(1.0F / 127)));
         // ggml's dot products cannot take -128.
         return ScaledRounder(IntegerGrid(floats(-127), floats(127)), m_scale);
     }
