@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "platform/llama_install.h"
 #include "platform/local_file.h"
-#include "platform/system.h"
 #include "storage/settings.h"
 
 #include <fmt/format.h>
@@ -11,49 +11,70 @@
 #include <algorithm>
 
 namespace tierscope {
+namespace {
 
-LlamaPrograms::LlamaPrograms(const std::string& extraArguments)
-    : m_extra(wordsOf(extraArguments.empty() ? readSetting(kLlamaArgumentsSetting) : extraArguments))
+LlamaProgram requireLlamaProgram(std::string_view name)
 {
-    // Some builds listen on every --host that they are given.
-    if (std::ranges::any_of(m_extra, [](const std::string& word) { return word.starts_with("--host"); }))
-        throw UsageError("llama.cpp's arguments may not include --host: its server is only ever bound to 127.0.0.1.");
-}
-
-std::filesystem::path LlamaPrograms::find(std::string_view name)
-{
+    const std::string_view hint = name == "llama-imatrix" ? ", which is no part of the one llama program" : "";
     if (const std::filesystem::path chosen = readSetting(kLlamaCppSetting); !chosen.empty()) {
         std::error_code ignored;
         const auto folder = std::filesystem::is_directory(chosen, ignored) ? chosen : chosen.parent_path();
-        for (const char* step : {".", "bin", "../bin", "build/bin"}) {
-            if (std::filesystem::is_regular_file(folder / step / name, ignored))
-                return (folder / step / name).lexically_normal();
-        }
+        if (const auto program = findLlamaIn(folder, name))
+            return *program;
         // The setting may name a lone libggml-base. A folder names a build, which another must not stand in for.
         if (!std::filesystem::is_regular_file(chosen, ignored))
-            failOn(chosen, fmt::format("the settings name this as llama.cpp's folder, and it holds no {}", name));
+            failOn(chosen,
+                   fmt::format("the settings name this as llama.cpp's folder, and it holds no {}{}", name, hint));
     }
-    if (const auto program = findOnPath(name))
+    if (const auto program = findLlamaOnPath(name))
         return *program;
     throw Error(
-        fmt::format("Running a GGUF model needs {}: install llama.cpp, and put it on PATH or name its folder as "
+        fmt::format("Running a GGUF model needs {}{}: install llama.cpp, and put it on PATH or name its folder as "
                     "\"{}\" in {}.",
-                    name, kLlamaCppSetting, printable(settingsPath().string())));
+                    name, hint, kLlamaCppSetting, printable(settingsPath().string())));
 }
 
-std::vector<std::string> LlamaPrograms::command(std::string_view name, const std::filesystem::path& model,
-                                                const Task& task, const std::vector<std::string>& required) const
+} // namespace
+
+LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)
+    : m_extra(wordsOf(extraArguments.empty() ? readSetting(kLlamaArgumentsSetting) : extraArguments))
 {
-    std::vector<std::string> words{std::filesystem::absolute(find(name)).string(), "-t", std::to_string(task.threads)};
-    words.insert(words.end(), m_extra.begin(), m_extra.end());
-    words.insert(words.end(), {"-m", std::filesystem::absolute(model).string()});
-    words.insert(words.end(), required.begin(), required.end());
-    return words;
+    // Some builds listen on every --host that they are given, and --connect opens a tunnel to the server.
+    for (const std::string_view option : {"--host", "--connect"}) {
+        if (std::ranges::any_of(m_extra, [&](const std::string& word) { return word.starts_with(option); }))
+            throw UsageError(fmt::format(
+                "llama.cpp's arguments may not include {}: its server is only ever bound to 127.0.0.1.", option));
+    }
+    m_ambient = readAmbientOptions(m_extra);
+    if (!m_ambient.withheld.empty())
+        task.say(fmt::format("Not passing {} on to llama.cpp", printable(listOf(m_ambient.withheld))));
+}
+
+std::unique_ptr<ChildProcess> LlamaPrograms::start(std::string_view name, const std::filesystem::path& model,
+                                                   const Task& task, const std::vector<std::string>& required,
+                                                   const std::filesystem::path& folder) const
+{
+    const LlamaProgram program = requireLlamaProgram(name);
+    std::vector<std::string> words{std::filesystem::absolute(program.path).string()};
+    if (!program.subcommand.empty())
+        words.emplace_back(program.subcommand);
+    append(words, {"-t", std::to_string(task.threads)});
+    append(words, m_extra);
+    append(words, {"-m", std::filesystem::absolute(model).string()});
+    append(words, required);
+    // With the "=", one name does not withhold a longer one.
+    std::vector<std::string> starts = m_ambient.withheld;
+    for (std::string& start : starts)
+        start += '=';
+    return std::make_unique<ChildProcess>(words, folder, std::vector<std::string_view>(starts.begin(), starts.end()));
 }
 
 std::string LlamaPrograms::identity() const
 {
-    return fmt::format("{} {}", LocalFile(find("llama-perplexity")).identity(), fmt::join(m_extra, " "));
+    std::vector<std::string> options = m_extra;
+    append(options, m_ambient.inForce);
+    return fmt::format("{} {}", LocalFile(requireLlamaProgram("llama-perplexity").path).identity(),
+                       fmt::join(options, " "));
 }
 
 bool LlamaPrograms::usesOtherMachines() const

@@ -1,29 +1,30 @@
 #pragma once
 
+#include "platform/child_process.h"
+#include "runtimes/llama/ambient_options.h"
 #include "tasks/task.h"
 
-#include <filesystem>
-#include <vector>
+#include <memory>
 
 namespace tierscope {
 
-/// The user's own llama.cpp, so that its GPU build is used.
+/// The user's own llama.cpp, so that its GPU build is used. It is looked for in the folder in the settings, or else on
+/// PATH. If a program is missing, the Error says what to install.
 class LlamaPrograms {
 public:
-    /// With no arguments, those of the settings are taken.
-    explicit LlamaPrograms(const std::string& extraArguments);
-
-    /// From the folder in the settings, or else from PATH. If it is missing, the Error says what to install.
-    static std::filesystem::path find(std::string_view name);
+    /// With no arguments, those of the settings are taken. The task is told of the variables that runs do not get.
+    LlamaPrograms(const std::string& extraArguments, const Task& task);
 
     /// The user's arguments come between the defaults, which they may override, and `required`, which they may not.
-    std::vector<std::string> command(std::string_view name, const std::filesystem::path& model, const Task& task,
-                                     const std::vector<std::string>& required) const;
+    std::unique_ptr<ChildProcess> start(std::string_view name, const std::filesystem::path& model, const Task& task,
+                                        const std::vector<std::string>& required,
+                                        const std::filesystem::path& folder = {}) const;
     std::string identity() const;
     bool usesOtherMachines() const;
 
 private:
     std::vector<std::string> m_extra;
+    AmbientOptions m_ambient;
 };
 
 } // namespace tierscope

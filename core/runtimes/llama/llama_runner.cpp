@@ -56,8 +56,8 @@ std::vector<std::string> textOptions(const Workload& workload, const std::filesy
 
 class LlamaRunner final : public Runner {
 public:
-    LlamaRunner(const Source& source, const RunnerOptions& options)
-        : m_programs(options.llamaArguments)
+    LlamaRunner(const Source& source, const RunnerOptions& options, const Task& task)
+        : m_programs(options.llamaArguments, task)
         , m_identity(m_programs.identity())
         , m_isEncoder(std::ranges::any_of(source.metadata(), [](const MetadataEntry& entry) {
             return entry.key.ends_with(".pooling_type") && entry.value != "0";
@@ -85,15 +85,15 @@ private:
     {
         std::vector<std::string> options = textOptions(request.workload, request.output.parent_path() / "text.txt");
         options.insert(options.end(), {"--no-warmup", "--kl-divergence-base", request.output.string()});
-        ChildProcess process(m_programs.command("llama-perplexity", request.model, task, options));
-        followChunks(process, request, task);
+        const auto process = m_programs.start("llama-perplexity", request.model, task, options);
+        followChunks(*process, request, task);
         try {
             const TokenOutputs whole(request.output);
         } catch (const Error&) {
-            failOn(request.name, process.describeEnd());
+            failOn(request.name, process->describeEnd());
         }
         // "perplexity: 4.07 seconds per pass" times the first batch, which holds n_seq chunks.
-        const std::string_view log = process.log();
+        const std::string_view log = process->log();
         const double chunks = std::min(numberAfter(log, " over "), numberAfter(log, "n_seq="));
         const double seconds = numberAfter(log.substr(0, log.find(" seconds per pass")), ": ");
         const double speed = chunks * static_cast<double>(request.workload.length.context) / seconds;
@@ -191,15 +191,15 @@ private:
     bool m_isEncoder;
 };
 
-std::unique_ptr<Runner> makeLlamaRunner(const Source& source, const RunnerOptions& options, const Task& /*task*/)
+std::unique_ptr<Runner> makeLlamaRunner(const Source& source, const RunnerOptions& options, const Task& task)
 {
-    return std::make_unique<LlamaRunner>(source, options);
+    return std::make_unique<LlamaRunner>(source, options, task);
 }
 
 void makeImportanceFile(const Source& source, const Workload& text, const RunnerOptions& options,
                         const std::filesystem::path& output, const Task& task)
 {
-    const LlamaPrograms programs(options.llamaArguments);
+    const LlamaPrograms programs(options.llamaArguments, task);
     checkWritable(output);
     const ScratchFolder scratch;
     const RunRequest request{source.mainFile(), source.mainFile(), text, scratch.path() / "imatrix.gguf"};
@@ -208,8 +208,7 @@ void makeImportanceFile(const Source& source, const Workload& text, const Runner
     std::vector<std::string> words = textOptions(text, textFile);
     words[1] = "./" + textFile.filename().string();
     words.insert(words.end(), {"--process-output", "--output-format", "gguf", "-o", request.output.string()});
-    ChildProcess process(programs.command("llama-imatrix", request.model, task, words), textFile.parent_path());
-    followChunks(process, request, task);
+    followChunks(*programs.start("llama-imatrix", request.model, task, words, textFile.parent_path()), request, task);
     writeWholeFile(output, LocalFile(request.output).head(SIZE_MAX));
 }
 

@@ -17,10 +17,7 @@ LlamaServer::LlamaServer(const LlamaPrograms& programs, const RunRequest& reques
     constexpr const char* loopback = "127.0.0.1";
     const int port = freeLoopbackPort();
     options.insert(options.end(), {"--host", loopback, "--port", std::to_string(port), "--offline", "--parallel", "1"});
-    // These are meant for a server that the user runs for others.
-    const std::vector<std::string_view> withheld{"LLAMA_API_KEY", "LLAMA_ARG_API_", "LLAMA_ARG_HOST", "LLAMA_ARG_SSL_"};
-    m_process =
-        std::make_unique<ChildProcess>(programs.command("llama-server", request.model, task, options), "", withheld);
+    m_process = programs.start("llama-server", request.model, task, options);
     m_client = std::make_unique<httplib::Client>(loopback, port);
     m_client->set_tcp_nodelay(true);
     m_client->set_read_timeout(1);

@@ -90,11 +90,18 @@ std::optional<std::filesystem::path> libraryNear(const std::filesystem::path& fo
 {
     const std::string name = SharedLibrary::fileName("ggml-base");
     for (const char* step : {".", "lib", "../lib", "../lib64", "../lib/x86_64-linux-gnu", "../lib/aarch64-linux-gnu"}) {
-        for (const char* version : {"", ".0"}) {
-            std::error_code ignored;
-            if (const auto path = folder / step / (name + version); std::filesystem::exists(path, ignored))
-                return std::filesystem::canonical(path);
+        // The plain name, or else the newest of "libggml-base.so.0", ".so.1" and so on.
+        std::error_code ignored;
+        std::vector<std::filesystem::path> found;
+        for (const auto& entry : std::filesystem::directory_iterator(folder / step, ignored)) {
+            const std::string file = entry.path().filename().string();
+            if ((file == name || globMatches(name + ".[0-9]*", file)) && entry.is_regular_file(ignored))
+                found.push_back(entry.path());
         }
+        if (!found.empty())
+            return std::filesystem::canonical(*std::ranges::max_element(found, {}, [&](const auto& path) {
+                return std::pair(path.filename() == name, naturalSortKey(path.string()));
+            }));
     }
     return std::nullopt;
 }
@@ -106,11 +113,15 @@ std::optional<std::filesystem::path> findGgml()
         named = readSetting(kLlamaCppSetting);
     if (!named.empty()) {
         std::error_code ignored;
+        // It may name one of the programs.
+        if (named.filename().string().starts_with("llama") && !named.has_extension()
+            && std::filesystem::is_regular_file(named, ignored))
+            named = std::filesystem::canonical(named).parent_path();
         return std::filesystem::is_directory(named, ignored)
             ? libraryNear(named).value_or(named / SharedLibrary::fileName("ggml-base"))
             : std::filesystem::absolute(named);
     }
-    for (const char* name : {"llama-quantize", "llama-server", "llama-cli"}) {
+    for (const char* name : {"llama-quantize", "llama-server", "llama-cli", "llama"}) {
         if (const auto program = findProgram(name)) {
             if (auto library = libraryNear(program->parent_path()))
                 return library;

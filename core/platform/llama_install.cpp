@@ -1,0 +1,75 @@
+// The names here follow llama.cpp 1.0.0.
+#include "platform/llama_install.h"
+
+#include "platform/system.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <unistd.h>
+
+#ifndef __linux__
+extern char** environ;
+#endif
+
+namespace tierscope {
+namespace {
+
+template <typename Find>
+std::optional<LlamaProgram> findLlamaWith(std::string_view name, const Find& find)
+{
+    static const std::map<std::string_view, std::string_view> subcommands{{"llama-cli", "cli"},
+                                                                          {"llama-completion", "completion"},
+                                                                          {"llama-perplexity", "perplexity"},
+                                                                          {"llama-quantize", "quantize"},
+                                                                          {"llama-server", "serve"}};
+    if (const auto separate = find(name))
+        return LlamaProgram{*separate};
+    const auto subcommand = subcommands.find(name);
+    const auto single = subcommand == subcommands.end() ? std::nullopt : find("llama");
+    return single ? std::optional(LlamaProgram{*single, subcommand->second}) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<LlamaProgram> findLlamaOnPath(std::string_view name)
+{
+    return findLlamaWith(name, findOnPath);
+}
+
+std::optional<LlamaProgram> findLlamaIn(const std::filesystem::path& folder, std::string_view name)
+{
+    return findLlamaWith(name, [&](std::string_view file) -> std::optional<std::filesystem::path> {
+        for (const char* step : {".", "bin", "../bin", "build/bin"}) {
+            if (std::error_code ignored; std::filesystem::is_regular_file(folder / step / file, ignored))
+                return (folder / step / file).lexically_normal();
+        }
+        return std::nullopt;
+    });
+}
+
+std::vector<std::filesystem::path> llamaConfigFiles()
+{
+    std::filesystem::path own = environmentValue("XDG_CONFIG_HOME");
+    if (own.empty())
+        own = std::filesystem::path(environmentValue("HOME")) / ".config";
+    return {"/etc/llama.cpp/config.ini", own / "llama.cpp" / "config.ini"};
+}
+
+std::vector<std::string> llamaVariables()
+{
+    // With AIP_MODE, llama-server takes its port and its routes from other such variables.
+    constexpr std::array starts{
+        "LLAMA_ARG_", "LLAMA_API_KEY=", "LLAMA_SERVER_", "LLAMA_MOE_RANDOM_ROUTING=", "LLAMA_ATTN_ROT_", "AIP_MODE="};
+    std::vector<std::string> variables;
+    for (char** each = environ; *each; ++each) {
+        const std::string_view variable = *each;
+        if (std::ranges::any_of(starts, [&](const char* start) { return variable.starts_with(start); }))
+            variables.emplace_back(variable);
+    }
+    std::ranges::sort(variables);
+    return variables;
+}
+
+} // namespace tierscope
