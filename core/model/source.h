@@ -3,6 +3,7 @@
 #include "model/layout.h"
 #include "model/tile_reader.h"
 
+#include <climits>
 #include <unordered_map>
 
 namespace tierscope {
@@ -47,6 +48,10 @@ public:
         bool isSynthetic = false;
         /// What the format found worth saying, a sentence each.
         std::vector<std::string> notes;
+        /// What the runtime multiplies the head's outputs by.
+        double logitScale = 1;
+        /// The layers from this one on only guess at later tokens, and have no part in the outputs.
+        std::optional<int> firstDraftLayer;
     };
 
     virtual ~Source() = default;
@@ -60,6 +65,8 @@ public:
     const std::vector<Tensor>& tensors() const { return m_contents.tensors; }
     const std::vector<MetadataEntry>& metadata() const { return m_contents.metadata; }
     bool isSynthetic() const { return m_contents.isSynthetic; }
+    double logitScale() const { return m_contents.logitScale; }
+    bool isDraft(const Tensor& tensor) const { return tensor.layer >= m_contents.firstDraftLayer.value_or(INT_MAX); }
 
     /// By id. Null if there is none.
     const Tensor* find(const std::string& id) const;

@@ -74,8 +74,9 @@ std::vector<Prior> priorsOf(const Model& model)
     int lastLayer = 0;
     bool hasHead = false;
     std::map<Role, double> counts;
+    const Source& source = model.source();
     for (const Tensor& tensor : model.tensors()) {
-        if (!tensor.isAdjustable())
+        if (!tensor.isAdjustable() || source.isDraft(tensor))
             continue;
         lastLayer = std::max(lastLayer, tensor.layer);
         hasHead |= tensor.role == Role::OutputHead;
@@ -86,14 +87,14 @@ std::vector<Prior> priorsOf(const Model& model)
     priors.reserve(model.tensors().size());
     for (const Tensor& tensor : model.tensors()) {
         // With a final norm and no head of its own, a model's embedding is its head.
-        const bool isTied = norm && !hasHead && tensor.role == Role::Embedding;
+        const bool isTied = norm && !hasHead && tensor.role == Role::Embedding && !source.isDraft(tensor);
         const Role role = isTied ? Role::OutputHead : tensor.role;
         // A role that only some layers have, such as the attention of a hybrid model, holds that much less.
         const double peers = std::max(counts[tensor.role], tensor.layer >= 0 ? lastLayer + 1.0 : 1.0);
         Prior& prior = priors.emplace_back(
             Prior{kUsualDivergence / kUsualFourBitError * shareOf(role) / peers * depthFactor(tensor, lastLayer)});
         if (role == Role::OutputHead && norm && norm->weights() == tensor.extents.columns)
-            prior.perMse = headDamagePerMse(*norm);
+            prior.perMse = headDamagePerMse(*norm) * source.logitScale() * source.logitScale();
     }
     return priors;
 }
