@@ -1,3 +1,4 @@
+// llama-quantize's presets, as of llama.cpp 1.0.0.
 #include "gguf/presets/preset_rules.h"
 
 namespace tierscope::gguf {
@@ -165,6 +166,8 @@ void PresetRules::adaptToEightExperts(std::string_view preset)
 
 const Tier* PresetRules::pick(const Slot& slot) const
 {
+    if (slot.hasEightBitFloor)
+        return type("Q8_0");
     const Ladder& ladder = m_ladders[static_cast<size_t>(slot.part)];
     const int place = slot.part == Part::Down && !m_countsDowns ? slot.layer : slot.ordinal;
     if (ladder.early && place < ladder.earlyCount)

@@ -13,6 +13,7 @@ struct Slot {
     int layer = 0;
     /// How many tensors of this part come before it, by depth.
     int ordinal = 0;
+    bool hasEightBitFloor = false;
 };
 
 struct Architecture {

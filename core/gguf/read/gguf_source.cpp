@@ -3,8 +3,10 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "gguf/read/load_line.h"
+#include "gguf/read/tensor_rules.h"
 #include "gguf/write/sample.h"
 #include "tiers/codecs/block_codec.h"
+#include "tiers/codecs/codecs.h"
 
 #include <fmt/format.h>
 
@@ -15,66 +17,58 @@
 namespace tierscope::gguf {
 namespace {
 
+constexpr uint32_t kFp8Type = 43;
+
 struct TypeInfo {
     std::string name;
     BlockSize block;
+    /// Null if it cannot be decoded.
+    CodecPtr codec;
 };
 
 std::optional<TypeInfo> infoOf(uint32_t type)
 {
     if (const Tier* tier = ggufFormat().tierOfType(type)) {
         const size_t weights = tier->codec()->traits().columnMultiple;
-        return TypeInfo{type == 40 ? "NVFP4" : std::string(tier->name), {weights, tier->codec()->rowBytes(weights)[0]}};
+        return TypeInfo{type == 40 ? "NVFP4" : std::string(tier->name),
+                        {weights, tier->codec()->rowBytes(weights)[0]},
+                        tier->codec()};
     }
     static const std::map<uint32_t, TypeInfo> others{
-        {9, {"Q8_1", {32, 36}}}, {15, {"Q8_K", {256, 292}}}, {24, {"I8", {1, 1}}},  {25, {"I16", {1, 2}}},
-        {26, {"I32", {1, 4}}},   {27, {"I64", {1, 8}}},      {28, {"F64", {1, 8}}}, {42, {"Q2_0", {64, 18}}},
+        {9, {"Q8_1", {32, 36}}}, {15, {"Q8_K", {256, 292}}}, {24, {"I8", {1, 1}}},
+        {25, {"I16", {1, 2}}},   {26, {"I32", {1, 4}}},      {27, {"I64", {1, 8}}},
+        {28, {"F64", {1, 8}}},   {42, {"Q2_0", {64, 18}}},   {kFp8Type, {"F8_E4M3", {1, 1}, codecs::f8E4M3()}},
     };
     const auto found = others.find(type);
     return found == others.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// Why llama.cpp's own quantiser never converts this tensor, or nothing.
-std::string whyProtected(const std::string& name, const Tensor& tensor)
+/// What the whole file says of how its tensors are to be read.
+struct FileTraits {
+    std::string architecture;
+    Use use = Use::Text;
+    std::set<uint32_t> foreignTypes;
+};
+
+/// Why llama.cpp needs this tensor as it is, or nothing.
+std::string whyProtected(std::string_view name, const Tensor& tensor, const FileTraits& file)
 {
     if (tensor.extents.rows < 2)
         return "llama.cpp needs one-dimensional tensors as floats";
+    // An adapter's two matrices go by the weight that they are added to.
+    if (file.use == Use::Adapter && (name.ends_with(".lora_a") || name.ends_with(".lora_b")))
+        name = name.substr(0, name.rfind('.'));
     if (!name.ends_with("weight"))
         return "llama.cpp quantises only tensors named as weights";
-    static constexpr std::array parts{"_norm.weight",
-                                      "ffn_gate_inp.weight",
-                                      "altup",
-                                      "laurel",
-                                      "per_layer_model_proj",
-                                      "ssm_conv1d",
-                                      "shortconv.conv.weight",
-                                      "attn_rel_b.weight",
-                                      ".position_embd",
-                                      ".rel_pos",
-                                      ".patch_embd",
-                                      ".patch_merger",
-                                      "sam.pos_embd",
-                                      "sam.neck.",
-                                      "sam.net_",
-                                      "time_mix_first.",
-                                      "time_mix_w0.",
-                                      "time_mix_w1.",
-                                      "time_mix_w2.",
-                                      "time_mix_v0.",
-                                      "time_mix_v1.",
-                                      "time_mix_v2.",
-                                      "time_mix_a0.",
-                                      "time_mix_a1.",
-                                      "time_mix_a2.",
-                                      "time_mix_g1.",
-                                      "time_mix_g2.",
-                                      "time_mix_decay_w1.",
-                                      "time_mix_decay_w2.",
-                                      "time_mix_lerp_fused."};
-    if (name == "position_embd.weight" || name == "token_types.weight"
-        || std::ranges::any_of(parts, [&](const char* part) { return contains(name, part); }))
-        return "llama.cpp keeps this kind of tensor as floats";
-    return {};
+    return isNeverConverted(file.architecture, name) ? "llama.cpp keeps this kind of tensor as floats" : "";
+}
+
+/// Whether the tensor's space is that of equal rows and their padding, as a download that broke off seldom is.
+bool holdsWholeRows(const Header& header, const TensorRecord& record, uint64_t weights)
+{
+    const uint64_t rows = weights / record.dimensions[0];
+    const uint64_t filled = record.space.size / rows * rows;
+    return filled > 0 && (filled == record.space.size || roundUp(filled, header.alignment) == record.space.size);
 }
 
 /// Forks reuse the newer type ids for other layouts. One tensor that does not take the space that its type should shows
@@ -83,6 +77,8 @@ std::set<uint32_t> foreignTypes(const std::vector<Header>& shards)
 {
     constexpr uint32_t firstContested = 39;
     std::set<uint32_t> foreign;
+    std::set<uint32_t> confirmed;
+    std::set<uint32_t> doubtful;
     for (const Header& header : shards) {
         for (const TensorRecord& record : header.tensors) {
             const auto info = record.type >= firstContested ? infoOf(record.type) : std::nullopt;
@@ -90,16 +86,20 @@ std::set<uint32_t> foreignTypes(const std::vector<Header>& shards)
             if (!info || weights == 0)
                 continue;
             const uint64_t size = weights / info->block.weights * info->block.bytes;
-            // The last tensor may be short because the download is.
-            const bool isCutShort =
-                size > record.space.size && record.space.offset + record.space.size == header.file->size();
-            if (record.dimensions.empty() || record.dimensions[0] % info->block.weights != 0
-                || (!isCutShort
-                    && (size > record.space.size
-                        || roundUp(size, header.alignment) != roundUp(record.space.size, header.alignment))))
-                foreign.insert(record.type);
+            const bool hasBlocks = !record.dimensions.empty() && record.dimensions[0] % info->block.weights == 0;
+            const bool isLast = record.space.offset + record.space.size == header.file->size();
+            if (hasBlocks && isLast && size > record.space.size) {
+                // It may be short because the download is. But most forks' layouts are smaller than a byte a weight.
+                if (record.type == kFp8Type && holdsWholeRows(header, record, weights))
+                    doubtful.insert(record.type);
+            } else {
+                const bool fits = hasBlocks && size <= record.space.size
+                    && roundUp(size, header.alignment) == roundUp(record.space.size, header.alignment);
+                (fits ? confirmed : foreign).insert(record.type);
+            }
         }
     }
+    std::ranges::set_difference(doubtful, confirmed, std::inserter(foreign, foreign.end()));
     return foreign;
 }
 
@@ -119,7 +119,7 @@ uint64_t storedSize(const Header& header, const TensorRecord& record, const Tens
     return size;
 }
 
-Tensor tensorOf(const Header& header, const TensorRecord& record, const std::set<uint32_t>& foreign)
+Tensor tensorOf(const Header& header, const TensorRecord& record, const FileTraits& file)
 {
     Tensor tensor;
     tensor.name = record.name;
@@ -133,25 +133,26 @@ Tensor tensorOf(const Header& header, const TensorRecord& record, const std::set
     if (*weights > 0 && record.dimensions.size() == 3 && record.dimensions[1] > 1)
         tensor.experts = record.dimensions[2];
 
-    const auto info = foreign.contains(record.type) ? std::nullopt : infoOf(record.type);
+    const auto info = file.foreignTypes.contains(record.type) ? std::nullopt : infoOf(record.type);
     tensor.bytes = *weights == 0 ? 0 : record.space.size;
     if (info)
         tensor.bytes = storedSize(header, record, tensor, *info);
     tensor.storage.bytes = {record.space.source, record.space.offset, tensor.bytes};
     tensor.type = info ? info->name : fmt::format("type {}", record.type);
     tensor.tier = info ? ggufFormat().tierOfType(record.type) : nullptr;
-    if (!tensor.tier) {
+    if (!info || !info->codec) {
         tensor.whyFixed = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
-    } else if (const std::string missing = tensor.tier->codec()->whyMissing(); !missing.empty()) {
+    } else if (const std::string missing = info->codec->whyMissing(); !missing.empty()) {
         tensor.whyFixed = fmt::format("decoding {} {}", tensor.type, missing);
     } else {
-        tensor.storage.codec = tensor.tier->codec();
-        tensor.whyFixed = *weights == 0 ? "it is empty" : whyProtected(record.name, tensor);
+        tensor.storage.codec = info->codec;
+        tensor.whyFixed = *weights == 0 ? "it is empty" : whyProtected(record.name, tensor, file);
     }
     return tensor;
 }
 
-/// Makes each NVFP4 tensor's ".scale" a part of it, and takes those out of the list.
+/// Makes the scales of each NVFP4 or F8_E4M3 tensor a part of it, and takes those out of the list. They suit that type
+/// only, and some builds of llama.cpp refuse a file that has them beside another.
 void absorbScales(std::vector<Tensor>& tensors, std::vector<StoredTensor>& stored)
 {
     std::unordered_map<std::string, size_t> byName;
@@ -160,23 +161,33 @@ void absorbScales(std::vector<Tensor>& tensors, std::vector<StoredTensor>& store
     std::vector<bool> absorbed(tensors.size());
     for (size_t index = 0; index < tensors.size(); ++index) {
         Tensor& tensor = tensors[index];
-        const auto found = tensor.name.ends_with(".weight") ? byName.find(scaleNameOf(tensor.name)) : byName.end();
-        if (found == byName.end())
+        if (!tensor.name.ends_with(".weight"))
             continue;
-        const Tensor& scale = tensors[found->second];
         const bool twoLevel =
             tensor.storage.codec && tensor.storage.codec->traits().tensorScale == Codec::TensorScale::Stored;
-        if (!twoLevel || scale.type != "F32" || (scale.weights() != 1 && scale.weights() != tensor.experts)) {
-            stored[index].scaleNameIsTaken = true;
-            continue;
+        const auto absorb = [&](size_t part) {
+            const Tensor& scale = tensors[part];
+            if (!twoLevel || scale.type != "F32" || (scale.weights() != 1 && scale.weights() != tensor.experts))
+                return false;
+            tensor.bytes += scale.bytes;
+            stored[index].ownScales.emplace_back(stored[part].record).space = scale.storage.bytes;
+            absorbed[part] = true;
+            return true;
+        };
+        if (const auto found = byName.find(scaleNameOf(tensor.name)); found != byName.end()) {
+            if (absorb(found->second)) {
+                const Tensor& scale = tensors[found->second];
+                std::vector<float>& scales = tensor.storage.scales;
+                scales.resize(scale.weights());
+                scale.storage.bytes.read(0, scale.bytes, scales.data());
+                scales.resize(tensor.experts, float{scales.front()});
+            } else {
+                stored[index].scaleNameIsTaken = true;
+            }
         }
-        std::vector<float>& scales = tensor.storage.scales;
-        scales.resize(scale.weights());
-        scale.storage.bytes.read(0, scale.bytes, scales.data());
-        scales.resize(tensor.experts, float{scales.front()});
-        tensor.bytes += scale.bytes;
-        stored[index].ownScale.emplace(stored[found->second].record).space = scale.storage.bytes;
-        absorbed[found->second] = true;
+        const std::string stem = tensor.name.substr(0, tensor.name.rfind('.'));
+        if (const auto found = byName.find(stem + ".input_scale"); found != byName.end())
+            absorb(found->second);
     }
     std::vector<Tensor> keptTensors;
     std::vector<StoredTensor> keptStored;
@@ -188,6 +199,21 @@ void absorbScales(std::vector<Tensor>& tensors, std::vector<StoredTensor>& store
     }
     tensors = std::move(keptTensors);
     stored = std::move(keptStored);
+}
+
+/// A sentence for each type that cannot be decoded, since every plan passes over its tensors.
+std::vector<std::string> undecodableNotes(const std::vector<Tensor>& tensors)
+{
+    std::map<std::string_view, std::vector<std::string>> byReason;
+    for (const Tensor& tensor : tensors) {
+        if (!tensor.storage.codec && tensor.weights() > 0)
+            byReason[tensor.whyFixed].push_back(printable(tensor.name));
+    }
+    std::vector<std::string> notes;
+    notes.reserve(byReason.size());
+    for (const auto& [why, names] : byReason)
+        notes.push_back(fmt::format("Every plan passes over {}: {}.", listOf(names), why));
+    return notes;
 }
 
 /// Every shard of the set that the file belongs to, in order. Shards are "<prefix>-00001-of-00003.gguf".
@@ -251,7 +277,7 @@ std::vector<std::string> GgufSource::metadataItems(size_t entry) const
 
 std::string GgufSource::loadLine() const
 {
-    return loadLineFor(m_description.header, mainFile());
+    return loadLineFor(m_description.header, m_description.use, mainFile());
 }
 
 std::string scaleNameOf(std::string_view weightName)
@@ -263,12 +289,13 @@ std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::file
 {
     std::vector<Header> shards = readShards(file);
     Source::Contents contents{path};
-    const std::set<uint32_t> foreign = foreignTypes(shards);
+    const ModelKeys keys(shards.front());
+    const FileTraits traits{keys.architecture(), useOf(shards), foreignTypes(shards)};
     std::vector<StoredTensor> stored;
     for (Header& shard : shards) {
         contents.files.push_back(shard.file);
         for (TensorRecord& record : shard.tensors) {
-            contents.tensors.push_back(tensorOf(shard, record, foreign));
+            contents.tensors.emplace_back(tensorOf(shard, record, traits)).file = contents.files.size() - 1;
             stored.push_back({std::move(record)});
         }
         shard.tensors.clear();
@@ -278,7 +305,14 @@ std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::file
     for (const Entry& entry : first.entries)
         contents.metadata.push_back({printable(entry.key), printable(entry.text), entry.items});
     contents.isSynthetic = first.integer(kSyntheticKey) != 0;
-    return std::make_unique<GgufSource>(std::move(contents), Description{std::move(first), std::move(stored)});
+    contents.notes = undecodableNotes(contents.tensors);
+    if (std::string note = noteOn(traits.use); !note.empty())
+        contents.notes.push_back(std::move(note));
+    contents.logitScale = keys.logitScale();
+    if (traits.use != Use::Draft && keys.mainLayers() < keys.layers())
+        contents.firstDraftLayer = static_cast<int>(keys.mainLayers());
+    return std::make_unique<GgufSource>(std::move(contents),
+                                        Description{std::move(first), std::move(stored), traits.use});
 }
 
 } // namespace tierscope::gguf

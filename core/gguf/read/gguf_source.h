@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gguf/read/header.h"
+#include "gguf/read/architectures.h"
 #include "model/source.h"
 
 namespace tierscope::gguf {
@@ -8,8 +8,8 @@ namespace tierscope::gguf {
 /// What writing a tensor needs, beside its Tensor.
 struct StoredTensor {
     TensorRecord record;
-    /// The "<stem>.scale" that is part of an NVFP4 tensor.
-    std::optional<TensorRecord> ownScale;
+    /// The "<stem>.scale" and "<stem>.input_scale" that are part of an NVFP4 or F8_E4M3 tensor.
+    std::vector<TensorRecord> ownScales;
     /// A "<stem>.scale" exists, but is a tensor in its own right.
     bool scaleNameIsTaken = false;
 };
@@ -20,6 +20,7 @@ struct Description {
     Header header;
     /// One for each of the source's tensors.
     std::vector<StoredTensor> tensors;
+    Use use = Use::Text;
 };
 
 class GgufSource final : public Source {

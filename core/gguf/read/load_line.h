@@ -1,10 +1,16 @@
 #pragma once
 
-#include "gguf/read/header.h"
+#include "gguf/read/architectures.h"
 
 namespace tierscope::gguf {
 
+/// From the first shard's metadata and every shard's tensors.
+Use useOf(const std::vector<Header>& shards);
+
+/// What to know of a file that is no model of its own, in a sentence, or nothing.
+std::string noteOn(Use use);
+
 /// A line to paste that loads a file with this header.
-std::string loadLineFor(const Header& header, const std::filesystem::path& file);
+std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file);
 
 } // namespace tierscope::gguf

@@ -36,12 +36,12 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
     bool encodesAny = false;
     for (size_t index = 0; index < tensors().size(); ++index) {
         const Tensor& tensor = tensors()[index];
-        const auto& [record, ownScale, scaleNameIsTaken] = m_stored[index];
+        const auto& [record, ownScales, scaleNameIsTaken] = m_stored[index];
         const Tier* tier = encodedTier(index, plan);
         if (!tier) {
             container.addTensor(record.name, record.dimensions, record.type, tensor.storage.bytes);
-            if (ownScale)
-                container.addTensor(ownScale->name, ownScale->dimensions, ownScale->type, ownScale->space);
+            for (const TensorRecord& scale : ownScales)
+                container.addTensor(scale.name, scale.dimensions, scale.type, scale.space);
             continue;
         }
         // Any scale of the source's is multiplied into the values that are encoded.
@@ -71,7 +71,7 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
         describeImportance(container, *importance);
     Layout layout =
         plan.splitBytes > 0 ? container.layOutShards(output, plan.splitBytes) : Layout{{container.layOut(output)}};
-    layout.loadLine = loadLineFor(m_header, layout.files.front().path());
+    layout.loadLine = loadLineFor(m_header, m_use, layout.files.front().path());
     return layout;
 }
 

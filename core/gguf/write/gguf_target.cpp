@@ -29,7 +29,7 @@ GgufTarget::GgufTarget(const Source& source, const Description& description)
     , m_source(source)
     , m_header(description.header)
     , m_stored(description.tensors)
-    , m_architecture(m_header.text("general.architecture"))
+    , m_use(description.use)
 {
 }
 
@@ -47,7 +47,7 @@ std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier, const Pla
     if (traits.needsImportance && options.importanceRow(index, 0).empty())
         return options.importance ? "it needs an entry in the importance matrix" : "it needs an importance matrix";
     if (traits.tensorScale == Codec::TensorScale::Stored) {
-        if (!scaleIsApplied(m_architecture, tensor))
+        if (!scaleIsApplied(m_keys.architecture(), tensor))
             return "llama.cpp is known to apply its second scale only to the attention and MLP matrices of the llama "
                    "architecture";
         if (m_stored[index].scaleNameIsTaken)

@@ -2,6 +2,7 @@
 
 #include "gguf/presets/preset_rules.h"
 #include "gguf/read/gguf_source.h"
+#include "gguf/write/context_cache.h"
 
 namespace tierscope::gguf {
 
@@ -27,15 +28,15 @@ public:
 
 private:
     std::string whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const;
-    std::vector<uint64_t> readKeyHeads() const;
-    uint64_t cacheBytesPerToken() const;
+    PresetChoice chooseFor(const Slot& slot, const Tier& wanted, const PlanOptions& options) const;
     PresetInputs readPresetInputs() const;
 
     const Source& m_source;
     const Header& m_header;
     const std::vector<StoredTensor>& m_stored;
-    std::string m_architecture;
-    std::vector<uint64_t> m_keyHeadsByLayer = readKeyHeads();
+    Use m_use;
+    ModelKeys m_keys{m_header};
+    ContextCache m_cache = contextCacheOf(m_keys, m_use);
     PresetInputs m_presetInputs = readPresetInputs();
 };
 

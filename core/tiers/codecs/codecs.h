@@ -16,6 +16,10 @@ CodecPtr decodedF32();
 CodecPtr narrowedToF16(CodecPtr codec);
 CodecPtr narrowedToBf16(CodecPtr codec);
 
+// fp8.cpp
+/// For sources only: it cannot encode.
+CodecPtr f8E4M3();
+
 // small_blocks.cpp
 CodecPtr q8Type0();
 CodecPtr q5Type0();
