@@ -70,8 +70,8 @@ def test_cells_that_cannot_be_stored_say_why_and_some_are_still_measured(tmp_pat
     assert "unavailable" in cells["nvfp4"]
     assert 0.07 < cells["nvfp4"]["relative_error"] < 0.1
     plan = tierscope("plan", source, "--preset", "q4_k_m")
-    assert plan["tensors"][0]["tier"] == "F16"
-    assert plan["skipped"][0]["why"].startswith("F16 in place of Q4_K")
+    assert plan["tensors"][0]["tier"] == "F32"
+    assert plan["skipped"][0]["why"].startswith("F32 in place of Q4_K: its rows of 100")
 
 
 @pytest.mark.parametrize("alignment", [32, 64, 4096])
