@@ -1,10 +1,20 @@
 include(GNUInstallDirs)
 set(desktop ${PROJECT_SOURCE_DIR}/resources/desktop)
+set(manual ${CMAKE_INSTALL_DATADIR}/doc/tierscope)
 
 install(TARGETS tierscope-cli)
 install(FILES ${desktop}/tierscope-cli.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tierscope)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tierscope)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${manual})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${manual})
+# Debian looks for the terms under this name. The licence's text alone does not say that later versions apply too.
+file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)
+file(CONFIGURE OUTPUT copyright @ONLY CONTENT [[
+Tierscope is copyright its authors. You may share and change it under version 3 of the GNU General Public License or,
+if you prefer, any later version (SPDX: GPL-3.0-or-later). Version 3 follows. Debian also keeps it in
+/usr/share/common-licenses/GPL-3.
+
+@licence@]])
+install(FILES ${PROJECT_BINARY_DIR}/copyright DESTINATION ${manual})
 if(TIERSCOPE_WINDOW)
     install(TARGETS tierscope)
     install(FILES ${desktop}/tierscope.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
@@ -21,6 +31,7 @@ set(CPACK_PACKAGE_CONTACT "Tierscope maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "mixed-precision quantiser for GGUF and ONNX models")
 set(CPACK_PACKAGE_DESCRIPTION "Shows each tensor's error at every quantisation tier, fits a mix of tiers to a
 size, and exports a model for llama.cpp, ONNX Runtime or transformers.js.")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from gguf_models import stored, write_llama
@@ -56,6 +57,15 @@ def test_the_desktop_knows_the_program_and_its_files(package):
     for extension in ("gguf", "onnx"):
         assert re.search(rf":(\S+):\*\.{extension}", globs)[1] + ";" in entry.read_text()
     assert (usr / "share/icons/hicolor/scalable/apps/tierscope.svg").exists()
+
+
+def test_the_package_carries_its_licence(package):
+    _, usr = package
+    licence = Path("/usr/share/common-licenses/GPL-3").read_text(encoding="utf-8")
+    assert (usr / "share/doc/tierscope/LICENSE").read_text(encoding="utf-8") == licence
+    terms = (usr / "share/doc/tierscope/copyright").read_text(encoding="utf-8")
+    assert terms.endswith(licence)
+    assert "GPL-3.0-or-later" in terms.removesuffix(licence)
 
 
 def test_the_man_page_and_the_manual_have_every_command_and_option(package):
