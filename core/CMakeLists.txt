@@ -22,3 +22,5 @@ target_compile_definitions(tierscope_core PUBLIC
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 set_target_properties(tierscope_core PROPERTIES UNITY_BUILD ON)
 group_sources_by_folder(tierscope_core)
+# Keeps Boost.Process out of the rest of its folder.
+set_source_files_properties(platform/launch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

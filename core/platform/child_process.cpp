@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
+#include "platform/launch.h"
 
 #include <fmt/format.h>
 
@@ -16,48 +17,44 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <utility>
-
-#ifdef __linux__
-#include <sys/prctl.h>
-#else
-extern char** environ;
-#endif
 
 namespace tierscope {
 namespace {
 
 constexpr size_t kMostKeptBytes = size_t{1} << 20;
+/// The exit code of a shell or a loader that lacks the program or one of its libraries.
 constexpr int kCannotStart = 127;
 
+#ifdef SOCK_CLOEXEC
+constexpr int kPrivateStream = SOCK_STREAM | SOCK_CLOEXEC;
+#else
+constexpr int kPrivateStream = SOCK_STREAM;
+#endif
+
 /// Sockets and not pipes, because sending on one cannot raise SIGPIPE.
-std::array<int, 2> connectedPair()
+std::array<Descriptor, 2> connectedPair()
 {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
-        throw Error(fmt::format("No program can be started: {}.", systemReason(errno)));
-    for (const int end : ends)
-        ::fcntl(end, F_SETFD, FD_CLOEXEC);
+    std::array<int, 2> numbers{-1, -1};
+    const bool isMade = ::socketpair(AF_UNIX, kPrivateStream, 0, numbers.data()) == 0;
+    std::array ends{Descriptor(numbers[0]), Descriptor(numbers[1])};
+    for (Descriptor& end : ends) {
+        // If one of our standard streams is closed, a socket has taken its number.
+        if (isMade && end.number() <= STDERR_FILENO)
+            end = Descriptor(::fcntl(end.number(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+        if (!isMade || !end)
+            throw Error(fmt::format("No program can be started: {}.", systemReason(errno)));
+    }
     return ends;
 }
 
-/// Between fork and exec, so only calls that are safe in a signal handler.
-[[noreturn]] void becomeProgram(char* const* words, char* const* variables, const char* folder, int data, int log)
+std::string describeStatus(int status)
 {
-#ifdef __linux__
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
-    // A group of its own keeps the terminal's Ctrl+C from it, and lets one signal reach what it starts.
-    ::setpgid(0, 0);
-    sigset_t none;
-    sigemptyset(&none);
-    ::sigprocmask(SIG_SETMASK, &none, nullptr);
-    ::dup2(data, STDIN_FILENO);
-    ::dup2(data, STDOUT_FILENO);
-    ::dup2(log, STDERR_FILENO);
-    if (*folder == 0 || ::chdir(folder) == 0)
-        ::execve(words[0], words, variables);
-    ::_exit(kCannotStart);
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status) == SIGKILL ? "was killed, perhaps for lack of memory"
+                                           : fmt::format("crashed ({})", lowerCase(::strsignal(WTERMSIG(status))));
+    if (WEXITSTATUS(status) == kCannotStart)
+        return "could not be started";
+    return status == 0 ? "gave no result" : fmt::format("failed with exit code {}", WEXITSTATUS(status));
 }
 
 /// The first line that speaks of an error, since later ones are mostly its echoes, or else the last line.
@@ -79,54 +76,36 @@ ChildProcess::ChildProcess(const std::vector<std::string>& words, const std::fil
                            const std::vector<std::string_view>& withheld)
     : m_name(std::filesystem::path(words.front()).filename().string())
 {
-    std::vector<char*> pointers;
-    pointers.reserve(words.size() + 1);
-    for (const std::string& word : words)
-        pointers.push_back(const_cast<char*>(word.c_str()));
-    pointers.push_back(nullptr);
-    std::vector<char*> variables;
-    for (char** variable = environ; *variable; ++variable) {
-        if (std::ranges::none_of(
-                withheld, [&](std::string_view start) { return std::string_view(*variable).starts_with(start); }))
-            variables.push_back(*variable);
+    auto [data, theirData] = connectedPair();
+    auto [log, theirLog] = connectedPair();
+    const Launched launched = launch(words, folder, withheld, theirData, theirLog);
+    if (!launched.failure.empty()) {
+        m_hasEnded = true;
+        m_whyNoStatus = fmt::format("could not be started ({})", launched.failure);
+        return;
     }
-    variables.push_back(nullptr);
-    const auto data = connectedPair();
-    const auto log = connectedPair();
-    m_id = ::fork();
-    if (m_id == 0)
-        becomeProgram(pointers.data(), variables.data(), folder.c_str(), data[1], log[1]);
-    const int failure = errno;
-    ::close(data[1]);
-    ::close(log[1]);
-    if (m_id < 0) {
-        ::close(data[0]);
-        ::close(log[0]);
-        failOn(words.front(), "the program cannot be started: " + systemReason(failure));
-    }
-    m_output.descriptor = data[0];
-    m_log.descriptor = log[0];
+    m_id = launched.id;
+    m_output.descriptor = std::move(data);
+    m_log.descriptor = std::move(log);
 }
 
 ChildProcess::~ChildProcess()
 {
-    if (!m_status) {
-        ::kill(-m_id, SIGKILL);
-        ::kill(m_id, SIGKILL);
-        while (::waitpid(m_id, nullptr, 0) < 0 && errno == EINTR) { }
-    }
-    for (const Stream* stream : {&m_output, &m_log}) {
-        if (stream->descriptor >= 0)
-            ::close(stream->descriptor);
-    }
+    if (m_hasEnded)
+        return;
+    ::kill(-m_id, SIGKILL);
+    ::kill(m_id, SIGKILL);
+    while (::waitpid(m_id, nullptr, 0) < 0 && errno == EINTR) { }
 }
 
 bool ChildProcess::Stream::drain()
 {
+    if (!descriptor)
+        return false;
     std::array<char, 65536> bytes;
-    const ssize_t count = descriptor < 0 ? -1 : ::recv(descriptor, bytes.data(), bytes.size(), MSG_DONTWAIT);
-    if (count == 0 || (count < 0 && descriptor >= 0 && errno == ECONNRESET))
-        ::close(std::exchange(descriptor, -1));
+    const ssize_t count = ::recv(descriptor.number(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    if (count == 0 || (count < 0 && errno == ECONNRESET))
+        descriptor.close();
     if (count <= 0)
         return false;
     text.append(bytes.data(), static_cast<size_t>(count));
@@ -138,17 +117,22 @@ bool ChildProcess::Stream::drain()
 bool ChildProcess::poll(const std::stop_token& stop, int milliseconds)
 {
     throwIfStopped(stop);
-    if (m_status)
+    if (m_hasEnded)
         return false;
-    std::array<pollfd, 2> watched{{{m_output.descriptor, POLLIN, 0}, {m_log.descriptor, POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{m_output.descriptor.number(), POLLIN, 0}, {m_log.descriptor.number(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(),
-           m_output.descriptor < 0 && m_log.descriptor < 0 ? std::min(milliseconds, 1) : milliseconds);
-    if (int status = 0; ::waitpid(m_id, &status, WNOHANG) != 0)
+           m_output.descriptor || m_log.descriptor ? milliseconds : std::min(milliseconds, 1));
+    int status = 0;
+    const pid_t ended = ::waitpid(m_id, &status, WNOHANG);
+    m_hasEnded = ended > 0 || (ended < 0 && errno != EINTR);
+    if (ended > 0)
         m_status = status;
+    else if (m_hasEnded)
+        m_whyNoStatus = fmt::format("ended, and its exit code was lost ({})", systemReason(errno));
     for (Stream* stream : {&m_output, &m_log}) {
-        while (stream->drain() && m_status) { }
+        while (stream->drain() && m_hasEnded) { }
     }
-    return !m_status;
+    return !m_hasEnded;
 }
 
 bool ChildProcess::wait(const std::stop_token& stop)
@@ -160,9 +144,9 @@ bool ChildProcess::wait(const std::stop_token& stop)
 void ChildProcess::writeLine(std::string_view line, const std::stop_token& stop)
 {
     const std::string whole = std::string(line) + '\n';
-    for (size_t done = 0; done < whole.size() && m_output.descriptor >= 0;) {
+    for (size_t done = 0; done < whole.size() && m_output.descriptor;) {
         const ssize_t sent =
-            ::send(m_output.descriptor, whole.data() + done, whole.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+            ::send(m_output.descriptor.number(), whole.data() + done, whole.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent > 0)
             done += static_cast<size_t>(sent);
         else if (!poll(stop))
@@ -183,15 +167,7 @@ std::optional<std::string> ChildProcess::readLine(const std::stop_token& stop)
 
 std::string ChildProcess::describeEnd() const
 {
-    const int status = m_status.value_or(0);
-    std::string how = m_status ? "gave no result" : "stopped answering";
-    if (WIFSIGNALED(status))
-        how = WTERMSIG(status) == SIGKILL ? "was killed, perhaps for lack of memory"
-                                          : fmt::format("crashed ({})", lowerCase(::strsignal(WTERMSIG(status))));
-    else if (WEXITSTATUS(status) == kCannotStart)
-        how = "could not be started";
-    else if (status != 0)
-        how = fmt::format("failed with exit code {}", WEXITSTATUS(status));
+    const std::string how = m_status ? describeStatus(*m_status) : m_hasEnded ? m_whyNoStatus : "stopped answering";
     std::string line = tellingLine(m_log.text).substr(0, 400);
     line.erase(line.find_last_not_of('.') + 1);
     return fmt::format("{} {}{}{}", m_name, how, line.empty() ? "" : ": ", printable(line));
@@ -204,12 +180,9 @@ int freeLoopbackPort()
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     socklen_t size = sizeof address;
     auto* generic = reinterpret_cast<sockaddr*>(&address);
-    const int probe = ::socket(AF_INET, SOCK_STREAM, 0);
-    const bool isBound = ::bind(probe, generic, size) == 0 && ::getsockname(probe, generic, &size) == 0;
-    const int failure = errno;
-    ::close(probe);
-    if (!isBound)
-        throw Error(fmt::format("No port of 127.0.0.1 can be used: {}.", systemReason(failure)));
+    const Descriptor probe(::socket(AF_INET, kPrivateStream, 0));
+    if (!probe || ::bind(probe.number(), generic, size) != 0 || ::getsockname(probe.number(), generic, &size) != 0)
+        throw Error(fmt::format("No port of 127.0.0.1 can be used: {}.", systemReason(errno)));
     return ntohs(address.sin_port);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "platform/descriptor.h"
+
 #include <filesystem>
 #include <optional>
 #include <stop_token>
@@ -15,6 +17,7 @@ class ChildProcess {
 public:
     /// The first word is the program's absolute path. An empty folder is this process's own.
     /// It gets this process's environment, but for the variables that start with one of `withheld`.
+    /// A program that cannot be started has ended at once, and describeEnd() says why.
     explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {},
                           const std::vector<std::string_view>& withheld = {});
     ~ChildProcess();
@@ -38,7 +41,7 @@ public:
 
 private:
     struct Stream {
-        int descriptor = -1;
+        Descriptor descriptor;
         std::string text;
 
         bool drain();
@@ -48,7 +51,10 @@ private:
     int m_id = -1;
     Stream m_output;
     Stream m_log;
+    bool m_hasEnded = false;
+    /// As waitpid gives it. A program that has ended without one has `m_whyNoStatus`.
     std::optional<int> m_status;
+    std::string m_whyNoStatus;
 };
 
 /// A TCP port of 127.0.0.1 that was free a moment ago.
