@@ -2,13 +2,13 @@
 
 #include "analysis/analysis.h"
 #include "base/text.h"
+#include "export/non_finite.h"
 #include "planning/plan_file.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 
 #include <fmt/format.h>
 
-#include <deque>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -17,12 +17,17 @@ namespace tierscope {
 namespace {
 
 constexpr uint64_t kCopyBytes = uint64_t{1} << 21;
+constexpr std::string_view kNonFiniteKept = "NaN or infinite weights were kept as they are";
 
 struct Destination {
-    const OutputFile* file = nullptr;
+    const OutputSet* files = nullptr;
+    size_t file = 0;
     uint64_t offset = 0;
 
-    void write(uint64_t start, const void* bytes, size_t count) const { file->write(offset + start, bytes, count); }
+    void write(uint64_t start, const void* bytes, size_t count) const
+    {
+        files->write(file, offset + start, bytes, count);
+    }
 };
 
 struct EncodedTensor {
@@ -37,7 +42,10 @@ struct EncodedTensor {
 
 struct CopyJob {
     Extent from;
-    Destination to;
+    /// Nothing for floats that are only looked through, because they reach the file in some other way.
+    std::optional<Destination> to;
+    /// The tensor whose floats these are, if they are any.
+    std::optional<size_t> floatsOf;
 };
 
 struct EncodeJob {
@@ -65,22 +73,24 @@ public:
         , m_task(task)
         , m_workspaces(task.threads)
     {
+        for (size_t index = 0; index < model.tensors().size(); ++index) {
+            const Tensor& tensor = model.tensors()[index];
+            if (tensor.isDecodable() && !tensor.isQuantised() && !model.target().encodedTier(index, plan))
+                m_keptFloats.emplace(keyOf(tensor.storage.bytes), index);
+        }
     }
 
     void addFile(const FileLayout& layout)
     {
-        Destination at{&m_files.emplace_back(layout.path(), layout.size())};
+        Destination at{&m_files, m_files.add(layout.path(), layout.size())};
         for (const Segment& segment : layout.segments()) {
             if (const auto* literal = std::get_if<std::string>(&segment))
                 at.write(0, literal->data(), literal->size());
             if (const auto* plane = std::get_if<EncodedPlane>(&segment))
                 addPlane(*plane, at);
             if (const auto* extent = std::get_if<Extent>(&segment)) {
-                for (uint64_t done = 0; done < extent->size; done += kCopyBytes)
-                    m_copies.push_back(
-                        {{extent->source, extent->offset + done, std::min(kCopyBytes, extent->size - done)},
-                         {at.file, at.offset + done}});
-                m_total += copyCost(extent->size);
+                const auto floats = m_keptFloats.extract(keyOf(*extent));
+                addCopy({*extent, at, floats ? std::optional(floats.mapped()) : std::nullopt});
             }
             at.offset += sizeOf(segment);
         }
@@ -88,6 +98,8 @@ public:
 
     void fill()
     {
+        for (const auto& [key, index] : m_keptFloats)
+            addCopy({m_model.tensors()[index].storage.bytes, std::nullopt, index});
         std::vector<EncodeJob> jobs;
         for (auto& [index, encoded] : m_encoded) {
             for (const Tile& tile : tilesOf(encoded.tensor, encoded.codec->traits().isGrid))
@@ -106,12 +118,7 @@ public:
         m_task.throwIfCancelled();
     }
 
-    /// The file to load comes last, so that it never refers to data that is not there.
-    void commit()
-    {
-        for (size_t index = m_files.size(); index-- > 0;)
-            m_files[index].commit();
-    }
+    void commit() { m_files.commit(); }
 
     std::vector<std::string> notes() const
     {
@@ -123,14 +130,30 @@ public:
                 ids.push_back(m_model.tensors()[index].id);
             notes.push_back(fmt::format("{} in {}.", what, listOf(ids)));
         }
+        append(notes, m_files.notes());
         return notes;
     }
 
 private:
+    using ExtentKey = std::tuple<const ByteSource*, uint64_t, uint64_t>;
+
+    static ExtentKey keyOf(const Extent& extent) { return {extent.source.get(), extent.offset, extent.size}; }
     static double copyCost(uint64_t bytes) { return static_cast<double>(bytes) / 4; }
     static double encodeCost(const EncodedTensor& encoded, uint64_t weights)
     {
         return static_cast<double>(weights) * (encoded.codec->traits().isGrid ? 300 : 1);
+    }
+
+    void addCopy(const CopyJob& whole)
+    {
+        for (uint64_t done = 0; done < whole.from.size; done += kCopyBytes) {
+            CopyJob& part = m_copies.emplace_back(whole);
+            part.from.offset += done;
+            part.from.size = std::min(kCopyBytes, whole.from.size - done);
+            if (part.to)
+                part.to->offset += done;
+        }
+        m_total += copyCost(whole.from.size);
     }
 
     void addPlane(const EncodedPlane& plane, Destination at)
@@ -176,10 +199,15 @@ private:
         const float limit = traits.largestValue;
         if (std::isfinite(peak) && (limit == 0 || peak <= limit))
             return;
+        warn(index,
+             std::isfinite(peak) ? fmt::format("Weights beyond ±{:g} may have been clipped", limit)
+                                 : std::string(kNonFiniteKept));
+    }
+
+    void warn(size_t tensor, const std::string& what)
+    {
         const std::scoped_lock lock(m_mutex);
-        m_warnings[std::isfinite(peak) ? fmt::format("Weights beyond ±{:g} may have been clipped", limit)
-                                       : "NaN or infinite weights were kept as they are"]
-            .insert(index);
+        m_warnings[what].insert(tensor);
     }
 
     void encode(const EncodeJob& job, Workspace& workspace)
@@ -220,7 +248,11 @@ private:
     {
         uint8_t* bytes = workspace.encoded.reserve(job.from.size);
         job.from.read(0, job.from.size, bytes);
-        job.to.write(0, bytes, job.from.size);
+        if (job.floatsOf
+            && NonFiniteFinder(*m_model.tensors()[*job.floatsOf].storage.codec).findsAny({bytes, job.from.size}))
+            warn(*job.floatsOf, std::string(kNonFiniteKept));
+        if (job.to)
+            job.to->write(0, bytes, job.from.size);
         report(copyCost(job.from.size));
     }
 
@@ -235,7 +267,9 @@ private:
     const Plan& m_plan;
     const Task& m_task;
     std::vector<Workspace> m_workspaces;
-    std::deque<OutputFile> m_files;
+    OutputSet m_files;
+    /// The float tensors that stay as they are, until a copy of their bytes is added.
+    std::multimap<ExtentKey, size_t> m_keptFloats;
     std::map<size_t, EncodedTensor> m_encoded;
     std::map<size_t, TensorEncoder> m_encoders;
     std::vector<CopyJob> m_copies;
@@ -281,11 +315,8 @@ public:
     {
         for (auto path = folder; path.has_relative_path() && !nameIsTaken(path); path = path.parent_path())
             m_created.push_back(path);
-        std::error_code failure;
         if (!m_created.empty())
-            std::filesystem::create_directories(folder, failure);
-        if (failure)
-            failOn(folder, "the folder cannot be made: " + systemReason(failure.value()));
+            makeFolders(folder);
     }
     NewFolders(const NewFolders&) = delete;
     NewFolders& operator=(const NewFolders&) = delete;
@@ -306,9 +337,10 @@ std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan&
 {
     std::vector<std::filesystem::path> existing;
     for (const FileLayout* file : filesToWrite(preview.layout)) {
+        if (!nameIsTaken(file->path()))
+            continue;
         refuseSource(model, plan, file->path());
-        if (nameIsTaken(file->path()))
-            existing.push_back(file->path());
+        existing.push_back(file->path());
     }
     return existing;
 }

@@ -10,7 +10,7 @@ std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan&
 
 /// Fills in the preview's layout, on all the task's threads and in bounded memory. The files take their names only
 /// once all are complete, so a failure or a cancel leaves what was there before.
-/// Returns what the user should know about the weights, a sentence each.
+/// Returns what the user should know about the weights and the files, a sentence each.
 std::vector<std::string> exportModel(const Model& model, const Plan& plan, const Preview& preview, bool replaceExisting,
                                      const Task& task);
 

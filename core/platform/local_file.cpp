@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cerrno>
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -25,51 +26,67 @@ int64_t nanoseconds(const timespec& time)
     return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
-int openForReading(const std::filesystem::path& path)
+std::atomic<rlim_t> heldInputs = 0;
+
+bool mayHoldAnotherInput()
+{
+    rlimit limit{};
+    return ::getrlimit(RLIMIT_NOFILE, &limit) != 0 || heldInputs < limit.rlim_cur / 4;
+}
+
+Descriptor openForReading(const std::filesystem::path& path)
 {
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-    const int descriptor = ::open(path.c_str(), flags);
-    // A model with a file for each tensor can pass the usual soft limit of 1,024.
-    if (rlimit limit{}; descriptor < 0 && errno == EMFILE && ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        ::setrlimit(RLIMIT_NOFILE, &limit);
-        return ::open(path.c_str(), flags);
-    }
-    return descriptor;
+    return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 
 } // namespace
 
 LocalFile::LocalFile(std::filesystem::path path)
     : InputFile(std::move(path))
-    , m_descriptor(openForReading(location()))
 {
-    if (m_descriptor < 0)
+    Descriptor file = openForReading(location());
+    if (!file)
         failOn(location(),
                errno == ENOENT ? "there is no such file" : "the file cannot be opened: " + systemReason(errno));
     struct stat status{};
-    if (::fstat(m_descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-        ::close(m_descriptor);
+    if (::fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode))
         failOn(location(), S_ISDIR(status.st_mode) ? "this is a folder, not a file" : "this is not a regular file");
-    }
     m_size = static_cast<uint64_t>(status.st_size);
     m_modified = nanoseconds(status.st_mtim);
     // The change time catches an edit whose modification time was put back.
     m_identity =
         fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino, m_size, m_modified, nanoseconds(status.st_ctim));
+    if (mayHoldAnotherInput()) {
+        m_held = std::move(file);
+        ++heldInputs;
+    } else {
+        m_reopenAt = std::filesystem::absolute(location());
+    }
 }
 
 LocalFile::~LocalFile()
 {
-    ::close(m_descriptor);
+    if (m_held)
+        --heldInputs;
+}
+
+Descriptor LocalFile::reopen() const
+{
+    Descriptor file = openForReading(m_reopenAt);
+    if (!file)
+        failOn(location(),
+               errno == ENOENT ? std::string(kChangedOnDisk) : "the file cannot be opened: " + systemReason(errno));
+    checkIsSame(file);
+    return file;
 }
 
 void LocalFile::fetch(uint64_t offset, size_t count, void* out) const
 {
+    const Descriptor reopened = m_held ? Descriptor() : reopen();
     auto* next = static_cast<char*>(out);
     while (count > 0) {
-        const ssize_t got = ::pread(m_descriptor, next, count, static_cast<off_t>(offset));
+        const ssize_t got = ::pread((m_held ? m_held : reopened).number(), next, count, static_cast<off_t>(offset));
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0)
@@ -84,8 +101,16 @@ void LocalFile::fetch(uint64_t offset, size_t count, void* out) const
 
 void LocalFile::checkUnchanged() const
 {
+    if (m_held)
+        checkIsSame(m_held);
+    else
+        reopen();
+}
+
+void LocalFile::checkIsSame(const Descriptor& file) const
+{
     struct stat status{};
-    if (::fstat(m_descriptor, &status) != 0 || static_cast<uint64_t>(status.st_size) != m_size
+    if (::fstat(file.number(), &status) != 0 || static_cast<uint64_t>(status.st_size) != m_size
         || nanoseconds(status.st_mtim) != m_modified)
         failOn(location(), kChangedOnDisk);
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "base/input_file.h"
+#include "platform/descriptor.h"
 
 namespace tierscope {
 
-/// A regular file on this machine, opened read-only.
+/// A regular file on this machine, opened read-only. Once such files hold a quarter of the descriptors that the process
+/// may have, further ones are opened for each read, so a model can have any number of files.
 class LocalFile final : public InputFile {
 public:
     explicit LocalFile(std::filesystem::path path);
@@ -20,8 +22,12 @@ public:
 
 private:
     void fetch(uint64_t offset, size_t count, void* out) const override;
+    Descriptor reopen() const;
+    void checkIsSame(const Descriptor& file) const;
 
-    int m_descriptor = -1;
+    /// Nothing if it is opened for each read, from `m_reopenAt`.
+    Descriptor m_held;
+    std::filesystem::path m_reopenAt;
     uint64_t m_size = 0;
     int64_t m_modified = 0;
     std::string m_identity;

@@ -2,29 +2,52 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace tierscope {
 
-/// A file written under a temporary name in its folder. It takes its real name on commit(), and vanishes otherwise.
-class OutputFile {
+/// Files written under temporary names. They all take their real names on commit(), and vanish otherwise.
+/// A symbolic link is written through, and a file that is replaced hands on its owner and mode. Adding a file clears
+/// its folder of what killed runs left. However many files there are, only a few are held open.
+class OutputSet {
 public:
-    /// Reserves all `size` bytes, so that a full disk shows before any work is done. Unwritten bytes are zero.
-    OutputFile(std::filesystem::path path, uint64_t size);
-    ~OutputFile();
-    OutputFile(const OutputFile&) = delete;
-    OutputFile& operator=(const OutputFile&) = delete;
+    OutputSet();
+    ~OutputSet();
+    OutputSet(const OutputSet&) = delete;
+    OutputSet& operator=(const OutputSet&) = delete;
 
-    /// Any thread may write.
-    void write(uint64_t offset, const void* bytes, size_t count) const;
+    /// Reserves all `size` bytes, so that a full disk shows before any work is done. Unwritten bytes are zero.
+    /// If there is a file `accessLike`, its owner and mode are taken instead. Returns the file's number, from 0.
+    size_t add(const std::filesystem::path& path, uint64_t size, const std::filesystem::path& accessLike = {});
+    /// Any thread may write, once all files are added.
+    void write(size_t file, uint64_t offset, const void* bytes, size_t count) const;
+    /// The first file comes last, so that it never refers to others that are not there.
     void commit();
+    /// What the user should know, a sentence each.
+    std::vector<std::string> notes() const;
 
 private:
-    void discard();
+    struct PendingFile;
+    struct State;
+    std::unique_ptr<State> m_state;
+};
 
-    std::filesystem::path m_path;
-    std::filesystem::path m_temporary;
-    int m_descriptor = -1;
+/// An OutputSet of one.
+class OutputFile {
+public:
+    OutputFile(const std::filesystem::path& path, uint64_t size, const std::filesystem::path& accessLike = {})
+    {
+        m_set.add(path, size, accessLike);
+    }
+
+    void write(uint64_t offset, const void* bytes, size_t count) const { m_set.write(0, offset, bytes, count); }
+    void commit() { m_set.commit(); }
+
+private:
+    OutputSet m_set;
 };
 
 void writeWholeFile(const std::filesystem::path& path, std::string_view bytes);
@@ -35,9 +58,14 @@ inline void checkWritable(const std::filesystem::path& path)
     const OutputFile trial(path, 0);
 }
 
+/// Makes the folder and those above it, where they are missing.
+void makeFolders(const std::filesystem::path& folder);
+
 /// For this folder's file classes. `path` is for the error.
 void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count);
 [[noreturn]] void failToWrite(const std::filesystem::path& path, int code);
+/// Why nothing can be made in a folder, from an errno value.
+std::string whyUnwritable(int code);
 
 /// True if anything has this name, a dangling link included.
 bool nameIsTaken(const std::filesystem::path& path);

@@ -45,8 +45,7 @@ ScratchFolder::ScratchFolder()
 {
     const std::string chosen = environmentValue("TIERSCOPE_SCRATCH");
     const auto parent = chosen.empty() ? cacheFolder() : std::filesystem::absolute(chosen);
-    std::error_code ignored;
-    std::filesystem::create_directories(parent, ignored);
+    makeFolders(parent);
     // Held until the new folder has its own lock, so that no other sweep takes it.
     const int guard = lockFolder(parent, LOCK_EX);
     sweep(parent);
@@ -56,7 +55,7 @@ ScratchFolder::ScratchFolder()
     m_lock = lockFolder(m_path, LOCK_EX);
     ::close(guard);
     if (failure != 0)
-        failOn(parent, "no scratch folder can be made here: " + systemReason(failure));
+        failOn(parent, "no scratch folder can be made here: " + whyUnwritable(failure));
 }
 
 ScratchFolder::~ScratchFolder()

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "platform/destination.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "storage/json_file.h"
@@ -24,7 +25,8 @@ RunJournal::RunJournal(std::filesystem::path path, std::string_view key)
     : m_path(std::move(path))
     , m_key(shortKey(key))
 {
-    if (nameIsTaken(m_path)) {
+    checkWritable(m_path);
+    if (holdsAnything(m_path)) {
         if (LocalFile(m_path).head(100).find(kJournalFormat) == std::string::npos)
             failOn(m_path, "this file is in the way of the measurement's progress file");
         const auto root = nlohmann::json::parse(readTextFile(m_path), nullptr, false);
@@ -46,13 +48,16 @@ std::optional<double> RunJournal::find(std::string_view run) const
 void RunJournal::record(std::string_view run, double damage)
 {
     m_damages[shortKey(run)] = damage;
-    writeWholeFile(m_path, jsonText({{"format", kJournalFormat}, {"key", m_key}, {"runs", m_damages}}));
+    const std::string text = jsonText({{"format", kJournalFormat}, {"key", m_key}, {"runs", m_damages}});
+    OutputFile file(m_path, text.size(), std::filesystem::path(m_path).replace_extension());
+    file.write(0, text.data(), text.size());
+    file.commit();
 }
 
 void RunJournal::discard() const
 {
     std::error_code ignored;
-    std::filesystem::remove(m_path, ignored);
+    std::filesystem::remove(destinationOf(m_path), ignored);
 }
 
 } // namespace tierscope

@@ -78,6 +78,9 @@ std::filesystem::path createPythonEnvironment(const Task& task)
         if (!process.wait(task.stop))
             failOn(folder, fmt::format("{} ({})", advice, process.describeEnd()));
     };
+    // Found out here, or a read-only folder would be blamed on the venv module.
+    makeFolders(folder);
+    checkWritable(receiptPath());
     task.say("Making a Python environment");
     runStep({std::filesystem::absolute(*python).string(), "-m", "venv", "--clear", folder.string()},
             "no environment could be made, so install Python's venv module, which is python3-venv on Debian");

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "platform/descriptor.h"
+
+#include <filesystem>
+#include <string>
+#include <sys/types.h>
+#include <vector>
+
+namespace tierscope {
+
+/// Makes one writer's unfinished files in one folder: ".tierscope-XXXXXXXX.partial", and after it
+/// ".tierscope-XXXXXXXX-1.partial" and so on. While this object lives it holds a lock on the first, which tells a sweep
+/// that all of them are in use. So the first must be the last to be renamed or removed.
+class PartialFiles {
+public:
+    struct Created {
+        std::filesystem::path path;
+        /// Nothing on failure, and `failure` is then an errno value.
+        Descriptor descriptor;
+        int failure = 0;
+    };
+
+    explicit PartialFiles(std::filesystem::path folder)
+        : m_folder(std::move(folder))
+    {
+    }
+
+    Created create(mode_t mode);
+
+private:
+    std::filesystem::path m_folder;
+    std::string m_stem;
+    size_t m_count = 0;
+    Descriptor m_lock;
+};
+
+/// Removes the unfinished files of writers that are gone. Returns what the user should know, a sentence each.
+std::vector<std::string> sweepPartialFiles(const std::filesystem::path& folder);
+
+} // namespace tierscope
