@@ -11,37 +11,14 @@
 #include "report/plan_report.h"
 #include "report/tier_report.h"
 #include "storage/json_file.h"
+#include "planning/typed_size.h"
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <iostream>
 
 namespace tierscope::cli {
 namespace {
-
-/// Notes are part of a text report. Beside JSON or CSV they go to stderr too, where a person sees them.
-void print(const std::string& results, bool isText, const std::vector<std::string>& notes)
-{
-    std::cout << results;
-    if (!isText)
-        printNotes(notes);
-}
-
-uint64_t parseCount(const std::string& text)
-{
-    static const std::map<std::string, double> units{{"", 1},    {"k", 1e3}, {"m", 1e6},
-                                                     {"b", 1e9}, {"g", 1e9}, {"t", 1e12}};
-    double value = 0;
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data(), end, value);
-    const auto unit = units.find(lowerCase({parsed.ptr, end}));
-    const double count = unit == units.end() ? 0 : value * unit->second;
-    if (parsed.ec != std::errc() || !(count >= 1 && count <= 1e18))
-        throw UsageError(
-            fmt::format("--parameters takes a count such as 22700000, 135M or 7e9, not \"{}\".", printable(text)));
-    return static_cast<uint64_t>(std::llround(count));
-}
 
 Mix mixOf(const Arguments& arguments)
 {
@@ -58,7 +35,10 @@ void printReport(const Arguments& arguments, const Mix& mix, const Preview& prev
                             written,
                             arguments.context.value_or(kUsualContext),
                             mix.predictedDamage};
-    print(arguments.json ? report.asJson() : report.asText(), !arguments.json, mix.notes);
+    std::cout << (arguments.json ? report.asJson() : report.asText());
+    // Notes are part of a text report. Beside JSON they go to stderr too, where a person sees them.
+    if (arguments.json)
+        printNotes(mix.notes);
 }
 
 Tiers tiersToInspect(const Arguments& arguments, const Model& model)
@@ -84,7 +64,7 @@ void printNotes(const std::vector<std::string>& notes)
 void runTiers(const Arguments& arguments)
 {
     const auto parameters =
-        arguments.parameters.empty() ? std::nullopt : std::optional(parseCount(arguments.parameters));
+        arguments.parameters.empty() ? std::nullopt : std::optional(parseCount(arguments.parameters, "--parameters"));
     if (arguments.markdown)
         std::cout << tiersAsMarkdown();
     else
@@ -97,10 +77,14 @@ void runInspect(const Arguments& arguments)
     const MatrixReport report =
         inspectMix(mix, tiersToInspect(arguments, *mix.model), arguments.exact, arguments.mix.cache,
                    ProgressLine(arguments.exact ? "Measuring" : "Estimating").watch(arguments.task));
-    if (arguments.json || arguments.csv)
-        print(arguments.json ? report.asJson() : report.asCsv(), false, report.notes);
+    if (arguments.json)
+        report.writeJson(std::cout);
+    else if (arguments.csv)
+        report.writeCsv(std::cout);
     else
-        print(report.asText(), true, report.notes);
+        std::cout << report.asText();
+    if (arguments.json || arguments.csv)
+        printNotes(report.notes);
 }
 
 void runPlan(const Arguments& arguments)

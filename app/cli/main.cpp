@@ -3,6 +3,7 @@
 #include "base/stop_scope.h"
 #include "cli/arguments.h"
 #include "platform/system.h"
+#include "planning/typed_size.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -70,14 +71,14 @@ void addMix(CLI::App& command, Arguments& arguments)
     addText(command, "--preset", arguments.mix.preset, "NAME",
             "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
         ->group(group);
-    addText(command, "--recipe", arguments.mix.recipe, "FILE", "A tensor type file of llama-quantize")->group(group);
+    addText(command, "--recipe", arguments.mix.recipe, "FILE", "A tensor type file, or a pasted llama-quantize command")->group(group);
     command
         .add_option("--set", arguments.mix.settings,
                     "Give a tier to the tensors that match, and pin them; later ones win")
         ->type_name("GLOB=TIER")
         ->allow_extra_args(false)
         ->group(group);
-    addText(command, "--fit", arguments.mix.fit, "SIZE", "The least predicted damage within 350MB, 1.5GiB or 4.2bpw")
+    addText(command, "--fit", arguments.mix.fit, "SIZE", "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
         ->group(group);
     addList(command, "--allow", arguments.mix.allowed,
             "The tiers to fit with (default: no ternary, 1-bit, FP4 or grid tiers)")
@@ -136,6 +137,23 @@ void addRun(CLI::App& command, Arguments& arguments)
         ->group(kRunGroup);
     addText(command, "--tokenizer", arguments.tokenizer, "FILE", "An ONNX model's tokenizer.json, if it is elsewhere")
         ->group(kRunGroup);
+}
+
+/// Makes one word of "--fit 4.5 GB". The words come out last first, as the parser takes them.
+std::vector<std::string> withUnitsJoined(std::span<char*> words)
+{
+    std::vector<std::string> joined;
+    std::string_view flag;
+    for (size_t at = 1; at < words.size(); ++at) {
+        std::string& word = joined.emplace_back(words[at]);
+        std::error_code ignored;
+        if ((flag == "--fit" || flag == "--split" || flag == "--parameters") && at + 1 < words.size()
+            && isNumberAndUnit(word, words[at + 1]) && !std::filesystem::exists(words[at + 1], ignored))
+            word.append(" ").append(words[++at]);
+        flag = words[at];
+    }
+    std::ranges::reverse(joined);
+    return joined;
 }
 
 int run(int count, char** words)
@@ -218,7 +236,7 @@ int run(int count, char** words)
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);
 
     try {
-        app.parse(count, words);
+        app.parse(withUnitsJoined({words, static_cast<size_t>(count)}));
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : kBadUsage;
     }

@@ -5,6 +5,12 @@
 #include <fmt/format.h>
 
 namespace tierscope {
+namespace {
+
+/// Waking other threads takes longer than measuring a smaller tensor.
+constexpr double kLeastSharedWeights = 4096;
+
+} // namespace
 
 MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::optional<Cache>& cache, const Task& task)
 {
@@ -15,26 +21,30 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
         report.damage = openDamageModel(model, mix.sensitivities);
         append(report.notes, report.damage->notes(options));
     }
-    Analysis analysis(mix.model, cache);
+    const auto analysis = std::make_shared<Analysis>(mix.model, cache);
+    report.findFigures = [analysis, options](size_t index) { return analysis->figuresOf(index, options); };
+    Task alone = task;
+    alone.threads = 1;
     std::vector<std::string> nonFinite;
     try {
         const double total = std::max(static_cast<double>(model.source().weights()), 1.0);
         double done = 0;
         for (size_t index = 0; index < model.tensors().size(); ++index) {
             const auto weights = static_cast<double>(model.tensors()[index].weights());
-            while (exact ? analysis.refine(index, report.tiers, options, task)
-                         : analysis.estimate(index, report.tiers, options, task))
-                task.report((done + analysis.refinedShare(index) * weights) / total);
+            const Task& crew = weights < kLeastSharedWeights ? alone : task;
+            while (exact ? analysis->refine(index, report.tiers, options, crew)
+                         : analysis->estimate(index, report.tiers, options, crew))
+                task.report((done + analysis->refinedShare(index) * weights) / total);
             done += weights;
-            if (const auto& statistics = report.figures.emplace_back(analysis.figuresOf(index, options)).statistics;
+            if (const auto statistics = report.figuresOf(index).statistics;
                 statistics && statistics->nonFinite > 0)
                 nonFinite.push_back(model.tensors()[index].id);
         }
     } catch (const Cancelled&) {
-        analysis.saveToCache();
+        analysis->saveToCache();
         throw;
     }
-    analysis.saveToCache();
+    analysis->saveToCache();
     if (!nonFinite.empty())
         report.notes.push_back(fmt::format("There are NaN or infinite weights in {}, which only float tiers can store.",
                                            listOf(nonFinite)));

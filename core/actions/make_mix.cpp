@@ -8,6 +8,7 @@
 #include "planning/preview.h"
 #include "planning/typed_size.h"
 #include "report/plan_report.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -43,12 +44,21 @@ void inheritImportance(const PlanFile& file, const MixRequest& request, Mix& mix
                         printable(file.model.filename().string()), mix.plan.options.importance->file()->name()));
 }
 
+Remarks remarksOnSensitivities(const PlanFile& file)
+{
+    std::error_code ignored;
+    if (file.sensitivities.empty() || std::filesystem::exists(file.sensitivities, ignored))
+        return {};
+    return {fmt::format("its sensitivity file {} is missing", printable(file.sensitivities.string()))};
+}
+
 void readSnapshots(const PlanFile& file, Mix& mix)
 {
     for (const PlanFile& snapshot : file.snapshots) {
         Plan plan;
         plan.options.importance = importanceOf(snapshot, mix.plan.options.importance, false, mix);
         append(mix.notes, describeSkips(applyPlanFile(*mix.model, snapshot, plan)));
+        append(mix.notes, notesOnFile(file.path, snapshot.remarks));
         mix.snapshots.push_back({snapshot.name, std::move(plan)});
     }
 }
@@ -63,23 +73,21 @@ void replaceSkips(Mix& mix, const std::vector<size_t>& decided, const Skips& ski
     mix.skipped.insert(mix.skipped.end(), skips.begin(), skips.end());
 }
 
-void applyRecipeFile(const std::filesystem::path& file, Mix& mix)
+void applyRecipeFile(const MixRequest& request, Mix& mix)
 {
-    const Plan before = mix.plan;
-    const Skips skips = applyRecipe(*mix.model, file, mix.plan);
-    std::vector<size_t> changed;
-    for (size_t index = 0; index < before.tensors.size(); ++index) {
-        if (before.tensors[index] != mix.plan.tensors[index])
-            changed.push_back(index);
-    }
-    replaceSkips(mix, changed, skips);
+    const bool hadImportance = mix.plan.options.importance != nullptr;
+    const AppliedRecipe applied = applyRecipe(*mix.model, {request.recipe, request.preset}, mix.plan);
+    replaceSkips(mix, applied.decided, applied.skips);
+    append(mix.notes, notesOnFile(request.recipe, applied.remarks));
+    if (mix.plan.options.importance && !hadImportance)
+        append(mix.notes, mix.plan.options.importance->notes());
 }
 
 void fitOrPredict(const MixRequest& request, const Task& task, Mix& mix)
 {
     const Model& model = *mix.model;
     const auto budget =
-        request.fit.empty() ? std::nullopt : std::optional(parseSize(request.fit, model.source().weights(), "--fit"));
+        request.fit.empty() ? std::nullopt : std::optional(parseSize(request.fit, model.source(), "--fit"));
     FitInputs inputs{.model = mix.model,
                      .plan = mix.plan,
                      .allowed = tiersNamed(model, request.allowed),
@@ -119,7 +127,21 @@ DamageModelPtr openDamageModel(const Model& model, const std::filesystem::path& 
 
 Skips applyMixFile(const Model& model, const std::filesystem::path& path, Plan& plan)
 {
-    return looksLikePlan(path) ? applyPlanFile(model, readPlanFile(path), plan) : applyRecipe(model, path, plan);
+    Skips skips;
+    Remarks remarks;
+    if (looksLikePlan(path)) {
+        const PlanFile file = readPlanFile(path);
+        skips = applyPlanFile(model, file, plan);
+        remarks = remarksOn(model, file, plan);
+        append(remarks, remarksOnSensitivities(file));
+    } else {
+        AppliedRecipe applied = applyRecipe(model, {path}, plan);
+        skips = std::move(applied.skips);
+        remarks = std::move(applied.remarks);
+    }
+    for (std::string& remark : remarks)
+        skips.push_back({printable(path.filename().string()), std::move(remark)});
+    return skips;
 }
 
 Mix startMix(ModelPtr model, const MixRequest& request)
@@ -136,6 +158,9 @@ Mix startMix(ModelPtr model, const MixRequest& request)
     mix.sensitivities = request.sensitivities.empty() && file ? file->sensitivities : request.sensitivities;
     if (file) {
         mix.skipped = applyPlanFile(*mix.model, *file, mix.plan);
+        append(mix.notes, notesOnFile(file->path, remarksOn(*mix.model, *file, mix.plan)));
+        if (request.sensitivities.empty() && !request.isForEditing)
+            append(mix.notes, notesOnFile(file->path, remarksOnSensitivities(*file)));
         if (request.keepsSnapshots)
             readSnapshots(*file, mix);
     }
@@ -156,13 +181,13 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
         chooseOptions(model, request.options, mix.plan.options);
     }
     if (!request.recipe.empty())
-        applyRecipeFile(request.recipe, mix);
+        applyRecipeFile(request, mix);
     for (const std::string& setting : request.settings) {
         const SettingResult result = applySetting(model, setting, mix.plan);
         replaceSkips(mix, result.matches, result.skips);
     }
     if (!request.split.empty())
-        mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source().weights(), "--split"), 1);
+        mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source(), "--split"), 1);
     if (!request.fit.empty() || !request.sensitivities.empty())
         fitOrPredict(request, task, mix);
     return mix;

@@ -24,7 +24,8 @@ struct MixRequest {
     std::filesystem::path output;
     std::optional<Cache> cache;
     bool keepsSnapshots = false;
-    /// The plan's importance matrix need not be there, since the user can choose another.
+    /// The plan's importance matrix need not be there, since the user can choose another. The caller opens the
+    /// sensitivities, and says if they are gone.
     bool isForEditing = false;
 };
 
@@ -48,7 +49,8 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task);
 /// From this sensitivity file, or from priors if the path is empty.
 DamageModelPtr openDamageModel(const Model& model, const std::filesystem::path& sensitivities);
 
-/// Applies a saved plan or a recipe, told by its content. The importance matrix stays the plan's own.
+/// Applies a saved plan or a recipe, told by its content. An importance matrix that the plan has stays. What is
+/// said of the file itself is among the skips, under the file's name.
 Skips applyMixFile(const Model& model, const std::filesystem::path& path, Plan& plan);
 
 /// Without repeats.

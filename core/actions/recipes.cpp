@@ -6,6 +6,9 @@
 #include "planning/preview.h"
 #include "platform/output_file.h"
 #include "storage/json_file.h"
+#include "actions/open.h"
+#include "gguf/presets/recipe_choices.h"
+#include "platform/system.h"
 
 #include <fmt/format.h>
 
@@ -29,6 +32,41 @@ void writeRecipe(const Model& model, const Plan& plan, const RecipeReport& recip
             failOn(file, "this file exists and is not a recipe that Tierscope wrote, so it is not replaced");
     }
     writeWholeFile(file, recipe.text);
+}
+
+/// A pasted command's paths are often another machine's, so failing the path itself, its last step is tried.
+std::filesystem::path findNamedFile(std::string name, const std::filesystem::path& recipe, const Model& model)
+{
+    if (name.starts_with("~/"))
+        name = environmentValue("HOME") + name.substr(1);
+    std::ranges::replace(name, '\\', '/');
+    for (const std::filesystem::path& tail : {std::filesystem::path(name), std::filesystem::path(name).filename()}) {
+        for (const std::filesystem::path& folder :
+             {recipe.parent_path(), std::filesystem::path(), model.source().mainFile().parent_path()}) {
+            if (std::error_code ignored; std::filesystem::is_regular_file(folder / tail, ignored))
+                return folder / tail;
+        }
+    }
+    return {};
+}
+
+/// A matrix that the user has chosen stays.
+void adoptImportance(const Model& model, gguf::RecipeFile& recipe, PlanOptions& options)
+{
+    if (recipe.importance.empty() || (options.importance && options.importance->file()->isAt(recipe.importance)))
+        return;
+    const std::string flag = "--imatrix " + printable(recipe.importance.string());
+    if (options.importance) {
+        recipe.remarks.push_back(fmt::format("{} is passed over, since {} is in use", flag, options.importance->file()->name()));
+        return;
+    }
+    try {
+        options.importance = openImportance(recipe.importance, model);
+        recipe.remarks.push_back(flag + " is in use");
+    } catch (const Error& error) {
+        const std::string_view cause = error.what();
+        recipe.remarks.push_back(fmt::format("{} is passed over: {}", flag, cause.substr(0, cause.size() - 1)));
+    }
 }
 
 } // namespace
@@ -56,22 +94,44 @@ RecipeReport makeRecipe(const Model& model, const Plan& plan, const std::filesys
     return report;
 }
 
-Skips applyRecipe(const Model& model, const std::filesystem::path& file, Plan& plan)
+AppliedRecipe applyRecipe(const Model& model, const RecipeRequest& request, Plan& plan)
 {
     requireRecipes(model);
-    const auto [choices, idle] = gguf::readRecipe(model, file, plan.options);
-    Skips skips;
-    for (size_t index = 0; index < choices.size(); ++index) {
-        const PresetChoice& choice = choices[index];
-        const Tensor& tensor = model.tensors()[index];
-        if (choice.tier)
-            plan.tensors[index] = {choice.tier};
-        if (choice.tier != choice.wanted)
-            skips.push_back(choice.tier ? fallbackSkipOf(tensor, choice) : skipOf(tensor, *choice.wanted, choice.why));
+    gguf::RecipeFile recipe = gguf::readRecipeFile(request.file, [&](const std::string& name) {
+        return request.opensNamedFiles ? findNamedFile(name, request.file, model) : std::filesystem::path();
+    });
+    if (recipe.type && !request.preset.empty() && !equalsIgnoringCase(recipe.type->name, request.preset)) {
+        recipe.remarks.push_back(fmt::format("its type {} is passed over, since the preset {} was asked for",
+                                             recipe.type->name, printable(request.preset)));
+        recipe.type.reset();
     }
-    for (const std::string& item : idle)
-        skips.push_back({item, "is in the recipe but decides no tensor"});
-    return skips;
+    PlanOptions options = plan.options;
+    adoptImportance(model, recipe, options);
+    const gguf::RecipeChoices chosen = gguf::chooseByRecipe(model, recipe, options);
+
+    plan.options = std::move(options);
+    if (recipe.type) {
+        plan.preset = chosen.preset ? chosen.preset->name : "";
+        plan.rules.clear();
+    }
+    AppliedRecipe applied{.remarks = recipe.remarks};
+    append(applied.remarks, chosen.remarks);
+    for (size_t index = 0; index < chosen.choices.size(); ++index) {
+        const std::optional<PresetChoice>& choice = chosen.choices[index];
+        if (!choice)
+            continue;
+        const Tensor& tensor = model.tensors()[index];
+        if (choice->tier || !choice->wanted || recipe.type) {
+            plan.tensors[index] = {choice->tier};
+            applied.decided.push_back(index);
+        }
+        if (choice->tier != choice->wanted)
+            applied.skips.push_back(choice->tier ? fallbackSkipOf(tensor, *choice)
+                                                 : skipOf(tensor, *choice->wanted, choice->why));
+    }
+    for (const std::string& item : chosen.idle)
+        applied.skips.push_back({item, "is in the recipe but decides no tensor"});
+    return applied;
 }
 
 } // namespace tierscope

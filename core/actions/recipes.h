@@ -20,7 +20,24 @@ struct RecipeReport {
 /// its command calls it recipe.txt.
 RecipeReport makeRecipe(const Model& model, const Plan& plan, const std::filesystem::path& file);
 
-/// Changes the tensors that its patterns match. Returns their fallbacks, and the patterns that match nothing.
-Skips applyRecipe(const Model& model, const std::filesystem::path& file, Plan& plan);
+struct RecipeRequest {
+    /// A tensor type file, or a pasted command.
+    std::filesystem::path file;
+    /// One that the user asked for, which a command's own type gives way to.
+    std::string preset;
+    /// Whether a command's tensor type files and importance matrix are read.
+    bool opensNamedFiles = true;
+};
+
+struct AppliedRecipe {
+    std::vector<size_t> decided;
+    /// Their fallbacks, and the patterns that decide nothing.
+    Skips skips;
+    /// The words that were passed over, as clauses.
+    std::vector<std::string> remarks;
+};
+
+/// Changes the tensors that its patterns match, and all the others too if it is a command with a type.
+AppliedRecipe applyRecipe(const Model& model, const RecipeRequest& request, Plan& plan);
 
 } // namespace tierscope

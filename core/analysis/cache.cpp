@@ -51,10 +51,9 @@ void visitFields(Measurement& measurement, Field field)
     measurement.exact = exact != 0;
 }
 
-std::string serialiseFindings(const std::vector<Findings>& all)
+template <typename Write>
+void writeFindings(const std::vector<Findings>& all, Write write)
 {
-    std::string bytes;
-    const auto write = [&](auto value) { appendValue(bytes, value); };
     for (const Findings& findings : all) {
         write(uint64_t{findings.statistics.has_value()});
         if (auto statistics = findings.statistics)
@@ -65,7 +64,6 @@ std::string serialiseFindings(const std::vector<Findings>& all)
             visitFields(measurement, write);
         }
     }
-    return bytes;
 }
 
 std::vector<Findings> parseFindings(std::string_view bytes, size_t tensors)
@@ -128,8 +126,14 @@ std::vector<Findings> Cache::load(const Model& model) const
 
 void Cache::save(const Model& model, const std::vector<Findings>& findings) const
 {
+    size_t size = sizeof(uint64_t);
+    writeFindings(findings, [&](auto value) { size += sizeof value; });
+    if (size > m_capacity)
+        return;
     const std::string identity = identityOf(model);
-    std::string bytes = serialiseFindings(findings);
+    std::string bytes;
+    bytes.reserve(size);
+    writeFindings(findings, [&](auto value) { appendValue(bytes, value); });
     appendValue(bytes, hashText(bytes, hashText(identity, 1)));
     try {
         model.source().checkUnchanged();

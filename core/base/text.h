@@ -25,7 +25,7 @@ size_t firstStrayByte(std::string_view text);
 
 /// Valid UTF-8 on one line: stray bytes and control characters are spelt \xNN.
 std::string printable(std::string_view text);
-/// A file's text as UTF-8, whichever byte order mark it was saved with.
+/// A file's text as UTF-8, whichever byte order mark it was saved with. Faulty UTF-16 ends in a NUL at the fault.
 std::string decodeText(std::string_view bytes);
 
 /// Whether the shell-style pattern (*, ? and [...]) matches all of the text. Every text matches itself.

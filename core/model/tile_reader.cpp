@@ -2,6 +2,9 @@
 
 #include "base/bytes.h"
 #include "tiers/row_math.h"
+#include "base/text.h"
+
+#include <fmt/format.h>
 
 namespace tierscope {
 namespace {
@@ -10,6 +13,18 @@ constexpr size_t kPieceWeights = size_t{1} << 15;
 constexpr size_t kTileWeights = size_t{1} << 19;
 /// A transposed tile takes one read per column, so it is made tall enough for those reads to be long.
 constexpr size_t kTransposedTileWeights = size_t{1} << 21;
+
+/// Each thread holds a whole row, as it is stored, as floats, encoded and decoded.
+constexpr size_t kMostRowWeights = size_t{1} << 26;
+
+[[noreturn]] void failOnRows(const Tensor& tensor, std::string_view cause)
+{
+    const std::string clause = fmt::format("{} has rows of {} weights, {}", tensor.id.empty() ? tensor.name : tensor.id,
+                                           tensor.extents.columns, cause);
+    if (const auto* file = dynamic_cast<const InputFile*>(tensor.storage.bytes.source.get()))
+        failOn(file->location(), "tensor " + clause);
+    throw Error(fmt::format("Tensor {}.", printable(clause)));
+}
 
 size_t rowsIn(size_t weights, const Tensor& tensor)
 {
@@ -24,6 +39,8 @@ std::vector<Tile> tilesOf(const Tensor& tensor, bool small)
     std::vector<Tile> tiles;
     if (tensor.weights() == 0)
         return tiles;
+    if (tensor.extents.columns > kMostRowWeights)
+        failOnRows(tensor, fmt::format("and the limit for measuring or encoding a row is {}", kMostRowWeights));
     const size_t usual = tensor.storage.transposed ? kTransposedTileWeights : kTileWeights;
     const size_t step = rowsIn(small ? kPieceWeights / 2 : usual, tensor);
     const size_t perExpert = tensor.rowsPerExpert();
@@ -35,7 +52,7 @@ std::vector<Tile> tilesOf(const Tensor& tensor, bool small)
 }
 
 void TileReader::forEachPiece(const Tensor& tensor, const Tile& tile, const std::function<void(const Piece&)>& visit)
-{
+try {
     const size_t columns = tensor.extents.columns;
     const size_t step = rowsIn(kPieceWeights, tensor);
     const float* whole = tensor.storage.transposed ? readColumns(tensor, tile) : nullptr;
@@ -44,6 +61,10 @@ void TileReader::forEachPiece(const Tensor& tensor, const Tile& tile, const std:
         visit(
             {part.firstRow, {part.rows, columns}, whole ? whole + row * columns : readRows(tensor, part), tile.expert});
     }
+} catch (const std::bad_alloc&) {
+    if (tensor.extents.columns <= kTileWeights)
+        throw;
+    failOnRows(tensor, "and there is not enough memory to work on one");
 }
 
 const float* TileReader::readRows(const Tensor& tensor, const Tile& rows)

@@ -2,14 +2,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "planning/rules.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
 
-#include <set>
+#include <climits>
 
 namespace tierscope {
 namespace {
@@ -17,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPlanFormat = "tierscope-plan";
+constexpr size_t kMostRules = 100'000;
+constexpr size_t kMostSnapshots = 10'000;
 
 /// Relative where the two share a folder below the root, so that a plan can move with its model.
 std::string pathFromPlan(const fs::path& target, const fs::path& plan)
@@ -29,29 +30,40 @@ std::string pathFromPlan(const fs::path& target, const fs::path& plan)
     return (related ? to.lexically_relative(from) : to).generic_string();
 }
 
-PlanFile::NamedRule readRule(const nlohmann::json& json, const fs::path& path)
+PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFields& fields)
 {
-    const JsonFields fields(path);
-    const std::string role = fields.text(json, "role");
-    Rule rule{fields.text(json, "glob"), roleNamed(role)};
-    if (!rule.role && !role.empty())
-        failOn(path, fmt::format("a rule names the unknown role \"{}\"", role));
-    const nlohmann::json layers = fields.get(json, "layers", nlohmann::json::array());
+    fields.expectKeys(json, "a rule", {"glob", "role", "layers", "tier"});
+    const std::string role(trimmed(fields.text(json, "role")));
+    // With layers and nothing else, it is for all their tensors. A misspelt "glob" must not widen it so.
+    const bool isForLayers = json.size() == 2 && json.contains("layers");
+    Rule rule{fields.text(json, "glob", isForLayers ? "*" : ""), roleNamed(role)};
+    if (!rule.role && !role.empty()) {
+        std::vector<std::string_view> roles;
+        for (size_t number = 0; number <= static_cast<size_t>(Role::Other); ++number)
+            roles.push_back(roleName(static_cast<Role>(number)));
+        failOn(file.path,
+               fmt::format(R"(a rule names the unknown role "{}"; the roles are "{}")", role, fmt::join(roles, "\", \"")));
+    }
+    if (rule.role && !rule.glob.empty())
+        file.remarks.push_back(fmt::format(R"(rule {} has a "role", so its "glob" is passed over)", file.rules.size() + 1));
+    const nlohmann::json& layers = fields.list(json, "layers");
+    const auto layerAt = [&](size_t end) { return static_cast<int>(std::min<uint64_t>(layers[end].get<uint64_t>(), INT_MAX)); };
     if (layers.size() == 2 && layers[0].is_number_unsigned() && layers[1].is_number_unsigned())
-        rule.layers = {layers[0].get<int>(), layers[1].get<int>()};
+        rule.layers = {layerAt(0), layerAt(1)};
     else if (!layers.empty())
-        failOn(path, "a rule's \"layers\" must be two whole numbers, the first and the last");
+        failOn(file.path, "a rule's \"layers\" must be two whole numbers, the first and the last");
     return {rule, fields.text(json, "tier")};
 }
 
 /// What a plan and its snapshots have in common.
-void readMix(const nlohmann::json& root, PlanFile& file)
+void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
 {
     const fs::path& path = file.path;
-    const JsonFields fields(path);
-    const auto emptyObject = nlohmann::json::object();
-    const nlohmann::json options = fields.get(root, "options", emptyObject);
-    file.preset = fields.text(root, "preset");
+    const nlohmann::json& options = fields.object(root, "options");
+    std::vector<std::string_view> optionKeys{"imatrix"};
+    std::ranges::transform(allOptions(), std::back_inserter(optionKeys), &Option::key);
+    fields.expectKeys(options, "its options", optionKeys);
+    file.preset = trimmed(fields.text(root, "preset"));
     for (const Option* option : allOptions()) {
         const nlohmann::json value = options.value(option->key, nlohmann::json());
         if (value.is_null())
@@ -67,13 +79,17 @@ void readMix(const nlohmann::json& root, PlanFile& file)
     }
     file.importance = fields.path(options, "imatrix");
 
-    const nlohmann::json pinnedList = fields.get(root, "pinned", nlohmann::json::array());
-    const std::set<nlohmann::json> pinned(pinnedList.begin(), pinnedList.end());
-    const nlohmann::json tensors = fields.get(root, "tensors", emptyObject);
+    for (const nlohmann::json& id : fields.list(root, "pinned")) {
+        if (id.is_string())
+            file.pinned.insert(id.get<std::string>());
+        else
+            failOn(path, fmt::format(R"("pinned" must list tensors' ids, not a JSON {})", id.type_name()));
+    }
+    const nlohmann::json& tensors = fields.object(root, "tensors");
     for (const auto& [id, tier] : tensors.items())
-        file.tensors.push_back({id, fields.text(tensors, id), pinned.contains(id)});
-    for (const nlohmann::json& rule : fields.get(root, "rules", nlohmann::json::array()))
-        file.rules.push_back(readRule(rule, path));
+        file.tensors.push_back({id, fields.text(tensors, id)});
+    for (const nlohmann::json& rule : fields.list(root, "rules", kMostRules))
+        file.rules.push_back(readRule(rule, file, fields));
 }
 
 void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& root)
@@ -107,38 +123,13 @@ void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& 
     }
 }
 
-/// Tensors that only this model has, such as those of deeper layers, follow the plan's rules or else its preset.
-Skips extendToUnnamed(const Model& model, const PlanFile& file, Plan& plan)
-{
-    Plan extended = emptyPlan(model);
-    extended.options = plan.options;
-    if (const auto preset = std::ranges::find(model.target().presets(), plan.preset, &Preset::name);
-        preset != model.target().presets().end())
-        applyPreset(model, *preset, extended);
-    applyRules(model, plan.rules, extended);
-    std::set<std::string_view> named;
-    for (const PlanFile::Entry& entry : file.tensors)
-        named.insert(entry.id);
-    Skips skips;
-    for (size_t index = 0; index < plan.tensors.size(); ++index) {
-        if (const Tensor& tensor = model.tensors()[index]; tensor.isAdjustable() && !named.contains(tensor.id)) {
-            plan.tensors[index] = extended.tensors[index];
-            skips.push_back(
-                {tensor.id,
-                 fmt::format("is in the model but not in the plan, so it {}",
-                             plan.tensors[index].tier ? "follows the plan's rules and preset" : "is left alone")});
-        }
-    }
-    return skips;
-}
-
 } // namespace
 
 bool looksLikePlan(const fs::path& path)
 {
     try {
         const std::string head = std::string(trimmed(decodeText(LocalFile(path).head(256))));
-        return head.find('\0') == std::string::npos && (head.starts_with('{') || head.starts_with('/'));
+        return head.find('\0') == std::string::npos && (head.starts_with('{') || head.starts_with("//") || head.starts_with("/*"));
     } catch (const Error&) {
         return false;
     }
@@ -147,61 +138,30 @@ bool looksLikePlan(const fs::path& path)
 PlanFile readPlanFile(const fs::path& path)
 {
     const nlohmann::json root = readVersionedFile(path, kPlanFormat, kPlanFormatVersion, "plan");
-    const JsonFields fields(path);
-    if (!root.contains("tensors"))
-        failOn(path, "this plan has no \"tensors\"");
-
-    const nlohmann::json model = fields.get(root, "model", nlohmann::json::object());
+    JsonFields fields(path);
+    const nlohmann::json& model = fields.object(root, "model");
+    fields.expectKeys(root, "a plan",
+                      {"format", "version", "model", "sensitivity", "preset", "options", "tensors", "pinned", "rules",
+                       "snapshots"});
+    fields.expectKeys(model, "its model", {"path", "format", "tensors"});
     PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format")))};
-    readMix(root, file);
+    readMix(root, file, fields);
+    if (!root.contains("tensors") && file.preset.empty() && file.rules.empty())
+        failOn(path,
+               R"(this plan has no "tensors", "preset" or "rules")"
+                   + (fields.unknownKeys().empty() ? "" : ", and " + fields.unknownKeys().front()));
     if (const nlohmann::json count = fields.get(model, "tensors", -1); count.is_number_unsigned())
         file.tensorCount = count.get<size_t>();
     file.sensitivities = fields.path(root, "sensitivity");
-    for (const nlohmann::json& snapshot : fields.get(root, "snapshots", nlohmann::json::array())) {
+    for (const nlohmann::json& snapshot : fields.list(root, "snapshots", kMostSnapshots)) {
+        fields.expectKeys(snapshot, "a snapshot", {"name", "preset", "options", "tensors", "pinned", "rules"});
         PlanFile part{path, file.model, file.format};
         part.name = printable(fields.text(snapshot, "name"));
-        readMix(snapshot, part);
+        readMix(snapshot, part, fields);
         file.snapshots.push_back(std::move(part));
     }
+    append(file.remarks, fields.unknownKeys());
     return file;
-}
-
-Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
-{
-    if (!file.format.empty() && !equalsIgnoringCase(file.format, model.format().name()))
-        failOn(file.path,
-               fmt::format("this plan is for the format {}, and {} is {}", file.format, model.source().name(),
-                           model.format().name()));
-    const auto tierFor = [&](const std::string& name, const std::string& owner) {
-        try {
-            return &model.format().tierNamed(trimmed(name));
-        } catch (const UsageError& error) {
-            throw Error(fmt::format("{}: {}: {}", printable(file.path.string()), owner, error.what()));
-        }
-    };
-    Plan loaded = emptyPlan(model);
-    loaded.preset = file.preset;
-    loaded.options.importance = plan.options.importance;
-    chooseOptions(model, file.options, loaded.options);
-    Skips skips;
-    for (const PlanFile::Entry& entry : file.tensors) {
-        if (const Tensor* tensor = model.source().find(entry.id))
-            loaded.tensors[model.indexOf(*tensor)] = {
-                entry.tier.empty() ? nullptr : tierFor(entry.tier, "tensor " + entry.id), entry.pinned};
-        else
-            skips.push_back({printable(entry.id), "is in the plan but not in the model"});
-    }
-    for (const PlanFile::NamedRule& named : file.rules)
-        loaded.rules.emplace_back(named.rule).tier =
-            tierFor(named.tier, fmt::format("rule {}", loaded.rules.size() + 1));
-    if (!skips.empty() && skips.size() == file.tensors.size())
-        failOn(file.path, fmt::format("none of this plan's tensors is in {}", model.source().name()));
-    const bool isForAnother = file.tensorCount && (!skips.empty() || file.tensorCount != model.tensors().size());
-    std::ranges::move(applyOptions(model, loaded.options, loaded), std::back_inserter(skips));
-    if (isForAnother)
-        std::ranges::move(extendToUnnamed(model, file, loaded), std::back_inserter(skips));
-    plan = std::move(loaded);
-    return skips;
 }
 
 void refuseSource(const Model& model, const Plan& plan, const fs::path& path)

@@ -2,6 +2,8 @@
 
 #include "planning/mix.h"
 
+#include <set>
+
 namespace tierscope {
 
 inline constexpr int kPlanFormatVersion = 1;
@@ -11,7 +13,6 @@ struct PlanFile {
     struct Entry {
         std::string id;
         std::string tier;
-        bool pinned = false;
     };
 
     struct NamedRule {
@@ -29,10 +30,13 @@ struct PlanFile {
     std::filesystem::path importance;
     std::filesystem::path sensitivities;
     std::vector<Entry> tensors;
+    std::set<std::string> pinned;
     std::vector<NamedRule> rules;
     /// Each is a plan of its own, with a name.
     std::vector<PlanFile> snapshots;
     std::string name;
+    /// What was passed over in reading it, as clauses.
+    std::vector<std::string> remarks;
 };
 
 /// Whether the file starts as JSON does, which no model does.
@@ -40,9 +44,13 @@ bool looksLikePlan(const std::filesystem::path& path);
 
 PlanFile readPlanFile(const std::filesystem::path& path);
 
-/// Replaces the plan's tiers and options; its importance matrix is the caller's to set first.
-/// Returns what did not match or cannot be taken. It is an error if the model lacks every entry.
+/// Replaces the plan's tiers and options; its importance matrix is the caller's to set first. A file that lists no
+/// tensors is made from its preset and rules. Returns what did not match or cannot be taken. It is an error if the
+/// model lacks every entry.
 Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
+
+/// The file's own remarks, and what else in it had no effect on the plan that it gave.
+std::vector<std::string> remarksOn(const Model& model, const PlanFile& file, const Plan& plan);
 
 /// Refuses to replace anything but an earlier plan, and never one of the model's own.
 void writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path,

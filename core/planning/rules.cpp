@@ -1,6 +1,7 @@
 #include "planning/rules.h"
 
 #include "base/text.h"
+#include "base/stop_scope.h"
 
 namespace tierscope {
 namespace {
@@ -20,6 +21,7 @@ std::vector<RuleCatch> catchesOf(const Model& model, const Plan& plan)
     std::vector<RuleCatch> catches(plan.rules.size());
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
+        throwIfStopped(StopScope::current());
         bool isTaken = plan.tensors[index].pinned;
         for (size_t number = plan.rules.size(); number-- > 0 && tensor.isAdjustable();) {
             const Rule& rule = plan.rules[number];
@@ -27,6 +29,8 @@ std::vector<RuleCatch> catchesOf(const Model& model, const Plan& plan)
                 continue;
             if (isTaken || !model.target().offer(index, *rule.tier, plan.options).isAvailable()) {
                 ++catches[number].passedOver;
+                if (!isTaken)
+                    catches[number].unable.push_back(index);
             } else {
                 catches[number].tensors.push_back(index);
                 isTaken = true;

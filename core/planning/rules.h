@@ -10,6 +10,8 @@ struct RuleCatch {
     std::vector<size_t> tensors;
     /// Those that it matches but are pinned, cannot take its tier, or are taken by a later rule.
     size_t passedOver = 0;
+    /// Those of them whose only obstacle is its tier.
+    std::vector<size_t> unable;
 };
 
 std::vector<RuleCatch> catchesOf(const Model& model, const Plan& plan);

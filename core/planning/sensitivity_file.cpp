@@ -9,12 +9,13 @@ namespace tierscope {
 namespace {
 
 Sensitivities::Entry readSensitivity(const nlohmann::json& json, const std::string& id, const Format& format,
-                                     const std::filesystem::path& path)
+                                     const std::filesystem::path& path, JsonFields& fields)
 {
-    const JsonFields fields(path);
+    fields.expectKeys(json, "a tensor", {"together", "probes"});
     Sensitivities::Entry entry{
         .together = static_cast<size_t>(std::clamp(fields.get(json, "together", 1).get<double>(), 1., 1e9))};
-    for (const nlohmann::json& item : fields.get(json, "probes", nlohmann::json::array())) {
+    for (const nlohmann::json& item : fields.list(json, "probes")) {
+        fields.expectKeys(item, "a probe", {"tier", "error", "damage"});
         const Probe probe{format.findTier(trimmed(fields.text(item, "tier"))),
                           fields.get(item, "error", 0).get<double>(), fields.get(item, "damage", 0).get<double>()};
         const auto isSane = [](double figure) { return figure >= 1e-60 && figure <= 1e60; };
@@ -34,8 +35,11 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
 {
     const nlohmann::json root =
         readVersionedFile(path, kSensitivityFormat, kSensitivityFormatVersion, "sensitivity file");
-    const JsonFields fields(path);
-    const nlohmann::json measured = fields.get(root, "model", nlohmann::json::object());
+    JsonFields fields(path);
+    const nlohmann::json& measured = fields.object(root, "model");
+    fields.expectKeys(root, "a sensitivity file",
+                      {"format", "version", "model", "metric", "workload", "imatrix", "thorough", "runs", "tensors"});
+    fields.expectKeys(measured, "its model", {"name", "format", "weights"});
     const std::string modelName = model.source().name();
     if (const std::string stated(trimmed(fields.text(measured, "format")));
         !stated.empty() && !equalsIgnoringCase(stated, model.format().name()))
@@ -51,10 +55,12 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
                          .isThorough = fields.get(root, "thorough", false).get<bool>(),
                          .runs = static_cast<size_t>(std::clamp(fields.get(root, "runs", 0).get<double>(), 0., 1e9))};
     std::vector<std::string> strangers;
-    const nlohmann::json tensors = fields.get(root, "tensors", nlohmann::json::object());
+    const nlohmann::json& tensors = fields.object(root, "tensors");
+    if (tensors.empty())
+        failOn(path, R"(this sensitivity file has no "tensors")");
     for (const auto& [id, entry] : tensors.items()) {
         if (const Tensor* tensor = model.source().find(id))
-            result.tensors[model.indexOf(*tensor)] = readSensitivity(entry, id, model.format(), path);
+            result.tensors[model.indexOf(*tensor)] = readSensitivity(entry, id, model.format(), path, fields);
         else
             strangers.push_back(printable(id));
     }
@@ -66,6 +72,7 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
         result.notes.push_back(fmt::format("The sensitivities were measured on another model, {}{}{}.",
                                            printable(fields.text(measured, "name")),
                                            strangers.empty() ? "" : ", which also has ", listOf(strangers)));
+    append(result.notes, notesOnFile(path, fields.unknownKeys()));
     return result;
 }
 

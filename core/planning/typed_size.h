@@ -3,9 +3,20 @@
 #include <cstdint>
 #include <string_view>
 
+/// Numbers as people type them. Text that is none, or that could mean two things, is a UsageError that names `what`.
 namespace tierscope {
 
-/// Reads "350000000", "350MB", "1.5GiB" or "4.2bpw" as bytes. Anything else is a UsageError that names `what`.
+class Source;
+
+/// Reads "350000000", "350MB", "4,5 GiB", "4.2 bits" or "50%" as bytes. A share is of the source's download.
+uint64_t parseSize(std::string_view text, const Source& source, std::string_view what);
+/// The same for a caller that knows only the weights, and so takes no share.
 uint64_t parseSize(std::string_view text, uint64_t weights, std::string_view what);
+
+/// Reads "22,700,000", "135M", "7e9" or "1,5 billion".
+uint64_t parseCount(std::string_view text, std::string_view what);
+
+/// Whether the words are a number and its unit, which a shell splits where they are typed without quotes.
+bool isNumberAndUnit(std::string_view number, std::string_view unit);
 
 } // namespace tierscope

@@ -2,46 +2,81 @@
 
 #include "base/text.h"
 #include "report/text_table.h"
-#include "storage/json_file.h"
+#include "storage/json_writer.h"
+#include "base/stop_scope.h"
 
 #include <fmt/format.h>
+
+#include <sstream>
 
 namespace tierscope {
 namespace {
 
-const Cell& cellAt(const MatrixReport& report, size_t tensor, const Tier* tier)
-{
-    return report.figures[tensor].cells[report.model.indexOf(*tier)];
-}
-
-/// Non-finite numbers become null when the JSON is written.
-Json cellAsJson(const MatrixReport& report, size_t index, const Tier& tier)
+/// Calls `visit(key, value)` for each figure that the cell has.
+template <typename Visit>
+void visitCell(const MatrixReport& report, size_t index, const Tier& tier, const TensorFigures& figures, Visit visit)
 {
     const Model& model = report.model;
     const Tensor& tensor = model.tensors()[index];
-    const Cell& cell = cellAt(report, index, &tier);
-    Json json = Json::object();
+    const Cell& cell = figures.cells[model.indexOf(tier)];
     if (cell.offer.isAvailable()) {
-        json["bytes"] = cell.offer.bytes;
-        json["bpw"] = bitsPerWeight(cell.offer.bytes, tensor.weights());
+        visit("bytes", cell.offer.bytes);
+        visit("bpw", bitsPerWeight(cell.offer.bytes, tensor.weights()));
         if (model.target().traits().mayExpandAtLoad)
-            json["expands_at_load"] = cell.offer.expandsAtLoad;
+            visit("expands_at_load", cell.offer.expandsAtLoad);
     } else {
-        json["unavailable"] = cell.offer.unavailable;
+        visit("unavailable", cell.offer.unavailable);
     }
     if (const auto& measured = cell.measurement) {
-        json["mse"] = measured->mse;
-        json["relative_error"] = measured->relativeError;
-        json["snr_db"] = measured->snr();
-        json["max_error"] = measured->largestError;
+        visit("mse", measured->mse);
+        visit("relative_error", measured->relativeError);
+        visit("snr_db", measured->snr());
+        visit("max_error", measured->largestError);
         if (!std::isnan(measured->weightedError))
-            json["weighted_error"] = measured->weightedError;
-        json["sparsity"] = measured->sparsity;
+            visit("weighted_error", measured->weightedError);
+        visit("sparsity", measured->sparsity);
         if (report.damage && tensor.isAdjustable())
-            json["predicted_damage"] = report.damage->damageOf(index, tier, *measured);
-        json["exact"] = measured->exact;
+            visit("predicted_damage", report.damage->damageOf(index, tier, *measured));
+        visit("exact", measured->exact);
     }
-    return json;
+}
+
+template <typename Value>
+void appendCsvValue(std::string& field, const Value& value)
+{
+    if constexpr (std::is_same_v<Value, std::string>)
+        field += csvField(value);
+    else if constexpr (std::is_integral_v<Value>)
+        field += fmt::to_string(value);
+    else if (std::isfinite(value))
+        appendJsonNumber(field, value);
+}
+
+void writeTensor(const MatrixReport& report, size_t index, const TensorFigures& figures, JsonWriter& json)
+{
+    const Tensor& tensor = report.model.tensors()[index];
+    json.open('{');
+    json.key("id").value(tensor.id);
+    json.key("name").value(tensor.name);
+    json.key("label").value(tensor.label);
+    json.key("role").value(roleName(tensor.role));
+    json.key("layer").value(tensor.layer < 0 ? Json() : Json(tensor.layer));
+    json.key("shape").value(Json(tensor.shape));
+    json.key("weights").value(tensor.weights());
+    json.key("type").value(tensor.type);
+    json.key("bytes").value(tensor.bytes);
+    json.key("bpw").value(bitsPerWeight(tensor.bytes, tensor.weights()));
+    if (figures.statistics)
+        json.key("non_finite").value(figures.statistics->nonFinite);
+    json.key("tiers").open('{');
+    for (const Tier* tier : report.tiers) {
+        json.key(tier->name).open('{');
+        visitCell(report, index, *tier, figures,
+                  [&](std::string_view key, const auto& value) { json.key(key).value(value); });
+        json.close();
+    }
+    json.close();
+    json.close();
 }
 
 std::string cellAsText(const Tier& tier, const Cell& cell)
@@ -63,6 +98,12 @@ std::string summaryOf(const Model& model)
                        formatBytes(totalSize(model.source().files())));
 }
 
+TensorFigures MatrixReport::figuresOf(size_t tensor) const
+{
+    throwIfStopped(StopScope::current());
+    return figures.empty() ? findFigures(tensor) : figures[tensor];
+}
+
 std::string MatrixReport::asText() const
 {
     std::vector<TextRow> table{{"Tensor", "Shape", "Type", "Size"}, {"", "", "", ""}};
@@ -81,8 +122,10 @@ std::string MatrixReport::asText() const
         }
         TextRow& line = table.emplace_back(
             TextRow{tensor.label, formatShape(tensor.shape), tensor.type, formatBytes(tensor.bytes)});
+        line.reserve(table.front().size());
+        const TensorFigures found = figuresOf(index);
         for (const Tier* tier : tiers)
-            line.push_back(cellAsText(*tier, cellAt(*this, index, tier)));
+            line.push_back(cellAsText(*tier, found.cells[model.indexOf(*tier)]));
     }
     std::string text = summaryOf(model) + "\n\n" + alignedTable(table, "lrlr");
     if (fixed > 0)
@@ -95,62 +138,66 @@ std::string MatrixReport::asText() const
     return text;
 }
 
+void MatrixReport::writeJson(std::ostream& out) const
+{
+    JsonWriter json(out);
+    json.open('{');
+    json.key("format").value(model.format().key());
+    json.key("bytes").value(totalSize(model.source().files()));
+    json.key("notes").value(Json(notes));
+    json.key("metadata").open('[');
+    for (const MetadataEntry& entry : model.source().metadata())
+        json.value(Json{{"key", entry.key}, {"value", entry.value}});
+    json.close();
+    json.key("tensors").open('[');
+    for (size_t index = 0; index < model.tensors().size(); ++index)
+        writeTensor(*this, index, figuresOf(index), json);
+    json.close();
+    json.close();
+}
+
+void MatrixReport::writeCsv(std::ostream& out) const
+{
+    std::vector<std::string_view> keys{"bytes",     "bpw",            "mse",      "relative_error", "snr_db",
+                                       "max_error", "weighted_error", "sparsity", "exact",          "unavailable"};
+    if (damage)
+        keys.emplace_back("predicted_damage");
+    out << fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
+    std::vector<std::string> fields(keys.size());
+    for (size_t index = 0; index < model.tensors().size(); ++index) {
+        const Tensor& tensor = model.tensors()[index];
+        const TensorFigures found = figuresOf(index);
+        const std::string start = fmt::format("{},{},{},{},{},", csvField(tensor.id), csvField(tensor.name),
+                                              fmt::join(tensor.shape, "x"), tensor.weights(), tensor.type);
+        std::string lines;
+        for (const Tier* tier : tiers) {
+            visitCell(*this, index, *tier, found, [&](std::string_view key, const auto& value) {
+                if (const auto column = std::ranges::find(keys, key); column != keys.end())
+                    appendCsvValue(fields[static_cast<size_t>(column - keys.begin())], value);
+            });
+            lines.append(start).append(tier->name);
+            for (std::string& field : fields) {
+                lines.append(1, ',').append(field);
+                field.clear();
+            }
+            lines += '\n';
+        }
+        out << lines;
+    }
+}
+
 std::string MatrixReport::asJson() const
 {
-    Json tensors = Json::array();
-    for (size_t index = 0; index < figures.size(); ++index) {
-        const Tensor& tensor = model.tensors()[index];
-        Json entry{{"id", tensor.id},
-                   {"name", tensor.name},
-                   {"label", tensor.label},
-                   {"role", roleName(tensor.role)},
-                   {"layer", tensor.layer < 0 ? Json() : Json(tensor.layer)},
-                   {"shape", tensor.shape},
-                   {"weights", tensor.weights()},
-                   {"type", tensor.type},
-                   {"bytes", tensor.bytes},
-                   {"bpw", bitsPerWeight(tensor.bytes, tensor.weights())}};
-        if (const auto& statistics = figures[index].statistics)
-            entry["non_finite"] = statistics->nonFinite;
-        Json cells = Json::object();
-        for (const Tier* tier : tiers)
-            cells[std::string(tier->name)] = cellAsJson(*this, index, *tier);
-        entry["tiers"] = std::move(cells);
-        tensors.push_back(std::move(entry));
-    }
-    Json metadata = Json::array();
-    for (const MetadataEntry& entry : model.source().metadata())
-        metadata.push_back({{"key", entry.key}, {"value", entry.value}});
-    Json root{{"format", model.format().key()},
-              {"bytes", totalSize(model.source().files())},
-              {"notes", notes},
-              {"metadata", metadata}};
-    root["tensors"] = std::move(tensors);
-    return jsonText(root);
+    std::ostringstream out;
+    writeJson(out);
+    return std::move(out).str();
 }
 
 std::string MatrixReport::asCsv() const
 {
-    std::vector keys{"bytes",          "bpw",      "mse",   "relative_error", "snr_db", "max_error",
-                     "weighted_error", "sparsity", "exact", "unavailable"};
-    if (damage)
-        keys.push_back("predicted_damage");
-    std::string text = fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
-    for (size_t index = 0; index < figures.size(); ++index) {
-        const Tensor& tensor = model.tensors()[index];
-        for (const Tier* tier : tiers) {
-            text += fmt::format("{},{},{},{},{},{}", csvField(tensor.id), csvField(tensor.name),
-                                fmt::join(tensor.shape, "x"), tensor.weights(), tensor.type, tier->name);
-            const Json cell = cellAsJson(*this, index, *tier);
-            for (const char* key : keys) {
-                const Json value = cell.value(key, Json());
-                const std::string field = value.is_string() ? csvField(value.get<std::string>()) : value.dump();
-                text += field == "null" ? "," : "," + field;
-            }
-            text += '\n';
-        }
-    }
-    return text;
+    std::ostringstream out;
+    writeCsv(out);
+    return std::move(out).str();
 }
 
 } // namespace tierscope

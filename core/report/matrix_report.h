@@ -2,6 +2,8 @@
 
 #include "planning/damage.h"
 
+#include <iosfwd>
+
 namespace tierscope {
 
 /// The tensor x tier matrix, for writing out.
@@ -10,17 +12,24 @@ struct MatrixReport {
     /// The columns.
     Tiers tiers;
     size_t blockSize = kDefaultBlockSize;
-    /// One for each tensor.
+    /// One for each tensor, or none where `findFigures` gives them.
     std::vector<TensorFigures> figures;
     std::vector<std::string> notes;
     /// If there is one, JSON and CSV give each cell's predicted damage.
     DamageModelPtr damage;
+    /// Gives a tensor's figures when its turn comes, since they take kilobytes each.
+    std::function<TensorFigures(size_t)> findFigures;
+
+    TensorFigures figuresOf(size_t tensor) const;
 
     /// MSE, and sparsity for ternary. Tensors that cannot be quantised are summed up in a line.
     std::string asText() const;
     std::string asJson() const;
     /// A line for each tensor and tier.
     std::string asCsv() const;
+    /// The same, a tensor at a time.
+    void writeJson(std::ostream& out) const;
+    void writeCsv(std::ostream& out) const;
 };
 
 /// "gpt2-F16.gguf: GGUF, 148 tensors, 124 M weights, 252.5 MB"

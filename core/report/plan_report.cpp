@@ -2,11 +2,12 @@
 
 #include "base/text.h"
 #include "report/text_table.h"
-#include "storage/json_file.h"
+#include "storage/json_writer.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
+#include <sstream>
 
 namespace tierscope {
 
@@ -102,7 +103,7 @@ std::string PlanReport::asJson() const
                                                 {"why", why.empty() ? Json() : Json(why)}});
     }
     root["notes"] = notes;
-    for (const char* list : {"files", "companions", "memory", "skipped", "tensors"})
+    for (const char* list : {"files", "companions", "memory"})
         root[list] = Json::array();
     for (const FileSize& file : preview.files)
         root["files"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
@@ -110,15 +111,29 @@ std::string PlanReport::asJson() const
         root["companions"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
     for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
         root["memory"].push_back({{"part", part.name}, {"bytes", part.bytes}});
+
+    std::ostringstream out;
+    JsonWriter json(out);
+    json.open('{');
+    for (const auto& member : root.items())
+        json.key(member.key()).value(member.value());
+    json.key("skipped").open('[');
     for (const Skip& skip : skipped)
-        root["skipped"].push_back({{"id", skip.id}, {"why", skip.why}});
+        json.value(Json{{"id", skip.id}, {"why", skip.why}});
+    json.close();
+    json.key("tensors").open('[');
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
-        const Tensor& tensor = model.tensors()[index];
         const Outcome outcome = outcomeOf(model, index, plan);
-        root["tensors"].push_back(
-            {{"id", tensor.id}, {"name", tensor.name}, {"tier", outcome.name}, {"bytes", outcome.bytes}});
+        json.open('{');
+        json.key("id").value(model.tensors()[index].id);
+        json.key("name").value(model.tensors()[index].name);
+        json.key("tier").value(outcome.name);
+        json.key("bytes").value(outcome.bytes);
+        json.close();
     }
-    return jsonText(root);
+    json.close();
+    json.close();
+    return std::move(out).str();
 }
 
 } // namespace tierscope

@@ -22,13 +22,15 @@ std::string alignedTable(const std::vector<TextRow>& rows, std::string_view alig
     }
     std::string text;
     for (const TextRow& row : rows) {
-        std::string line;
+        const size_t start = text.size();
         for (size_t column = 0; column < row.size(); ++column) {
-            const std::string padding(widths[column] - widthOf(row[column]), ' ');
+            const size_t padding = widths[column] - widthOf(row[column]);
             const bool left = alignment[std::min(column, alignment.size() - 1)] == 'l';
-            line += (left ? row[column] + padding : padding + row[column]) + "  ";
+            text.append(left ? 0 : padding, ' ').append(row[column]).append((left ? padding : 0) + 2, ' ');
         }
-        text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+        while (text.size() > start && text.back() == ' ')
+            text.pop_back();
+        text += '\n';
     }
     return text;
 }

@@ -10,6 +10,12 @@ using Json = nlohmann::ordered_json;
 
 /// A text file as UTF-8, whichever byte order mark it was saved with. An empty or a huge one is an Error.
 std::string readTextFile(const std::filesystem::path& path);
+[[noreturn]] void failAtStrayByte(std::string_view text, size_t stray, const std::filesystem::path& path);
+
+/// What there is to say of a file that was read all the same, as clauses that are fit to print.
+using Remarks = std::vector<std::string>;
+/// Each as a sentence that names the file.
+std::vector<std::string> notesOnFile(const std::filesystem::path& path, const Remarks& remarks);
 
 /// Parses JSON, comments included, that starts at this line of the file. A fault is an Error that gives the line.
 /// Objects come back sorted by key, which keeps large ones fast.
@@ -33,12 +39,22 @@ public:
 
     /// The member, or `fallback` if it is absent or null. A member of another type than the fallback is an error.
     nlohmann::json get(const nlohmann::json& object, const std::string& key, const nlohmann::json& fallback) const;
+    /// As get(), without a copy. An absent one is empty.
+    const nlohmann::json& object(const nlohmann::json& parent, const char* key) const;
+    const nlohmann::json& list(const nlohmann::json& parent, const char* key, size_t most = SIZE_MAX) const;
     std::string text(const nlohmann::json& object, const std::string& key, const char* fallback = "") const;
     /// Resolved against the file's folder.
     std::filesystem::path path(const nlohmann::json& object, const std::string& key) const;
 
+    /// Notes any other key of the object. `place` is what the user calls it, such as "a rule".
+    void expectKeys(const nlohmann::json& object, std::string_view place, const std::vector<std::string_view>& known);
+    const Remarks& unknownKeys() const { return m_unknownKeys; }
+
 private:
+    const nlohmann::json* find(const nlohmann::json& parent, const std::string& key, const nlohmann::json& like) const;
+
     std::filesystem::path m_path;
+    Remarks m_unknownKeys;
 };
 
 /// Indented, with a final newline. Bytes that are not UTF-8 are replaced.

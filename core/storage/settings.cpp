@@ -4,6 +4,8 @@
 #include "platform/output_file.h"
 #include "platform/system.h"
 #include "storage/json_file.h"
+#include "base/text.h"
+#include "platform/local_file.h"
 
 #include <fmt/format.h>
 
@@ -12,8 +14,14 @@ namespace {
 
 nlohmann::json readSettings()
 {
-    const nlohmann::json settings = nameIsTaken(settingsPath()) ? readJsonFile(settingsPath()) : nlohmann::json();
-    return settings.is_object() ? settings : nlohmann::json::object();
+    const bool isThere = nameIsTaken(settingsPath()) && LocalFile(settingsPath()).size() > 0;
+    const std::string text = isThere ? readTextFile(settingsPath()) : "";
+    if (trimmed(text).empty())
+        return nlohmann::json::object();
+    nlohmann::json settings = parseJson(text, settingsPath());
+    if (!settings.is_object() && !settings.is_null())
+        failOn(settingsPath(), fmt::format("the settings must be a JSON object, not {}", settings.type_name()));
+    return settings;
 }
 
 } // namespace

@@ -82,6 +82,7 @@ void useBesideModel(std::string_view target, const std::filesystem::path& file, 
         for (const PlanFile& snapshot : read.snapshots)
             applyPlanFile(*model, snapshot, plan);
         applyPlanFile(*model, read, plan);
+        remarksOn(*model, read, plan);
     } else if (target == "sensitivity") {
         static const ModelFigures figures = figuresOf(model, plan);
         const uint64_t budget = totalSize(model->source().files()) * 3 / 4;
@@ -89,7 +90,7 @@ void useBesideModel(std::string_view target, const std::filesystem::path& file, 
             Fitter(*model, plan, figures, DamageModel(*model, readSensitivityFile(file, *model)), {}, {}).fit(budget);
         expect(previewOf(*model, plan).download <= budget, "A fit is within its budget.");
     } else {
-        applyRecipe(*model, file, plan);
+        applyRecipe(*model, {.file = file, .opensNamedFiles = false}, plan);
     }
     previewOf(*model, plan);
 }

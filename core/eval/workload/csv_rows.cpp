@@ -11,19 +11,23 @@
 namespace tierscope {
 namespace {
 
+constexpr size_t kMostCsvFields = 4'000'000;
+
 struct CsvCollector {
     std::vector<CsvRow> rows;
     CsvRow open;
+    size_t fields = 0;
 
     static void takeField(void* bytes, size_t count, void* self)
     {
-        static_cast<CsvCollector*>(self)->open.fields.emplace_back(count > 0 ? static_cast<const char*>(bytes) : "",
-                                                                   count);
+        // Nothing may be thrown through the C parser.
+        if (auto& collector = *static_cast<CsvCollector*>(self); ++collector.fields <= kMostCsvFields)
+            collector.open.fields.emplace_back(count > 0 ? static_cast<const char*>(bytes) : "", count);
     }
 
     static void endRow(int /*terminator*/, void* self)
     {
-        auto& [rows, open] = *static_cast<CsvCollector*>(self);
+        auto& [rows, open, fields] = *static_cast<CsvCollector*>(self);
         if (!std::ranges::all_of(open.fields, [](const std::string& field) { return trimmed(field).empty(); }))
             rows.push_back(std::move(open));
         open = {};
@@ -44,6 +48,8 @@ std::vector<CsvRow> parseCsv(std::string_view text, char separator, const std::f
             collector.open.line = firstLine;
         const std::string whole = std::string(line) + '\n';
         csv_parse(&parser, whole.data(), whole.size(), CsvCollector::takeField, CsvCollector::endRow, &collector);
+        if (collector.fields > kMostCsvFields)
+            failOn(path, fmt::format("the table holds more than {} fields, which is the limit", kMostCsvFields));
         ++firstLine;
     }
     if (collector.open.line != 0)

@@ -72,7 +72,7 @@ private:
         return text(key);
     }
 
-    static nlohmann::json split(std::string_view list)
+    nlohmann::json split(std::string_view list) const
     {
         const char separator = contains(list, "|") ? '|' : ';';
         nlohmann::json parts = nlohmann::json::array();
@@ -80,6 +80,8 @@ private:
             const size_t end = std::min(list.find(separator), list.size());
             if (const std::string_view part = trimmed(list.substr(0, end)); !part.empty())
                 parts.push_back(part);
+            if (parts.size() > 100 * kMostOptions)
+                fail(fmt::format("has far more than {} options", kMostOptions));
             list.remove_prefix(std::min(end + 1, list.size()));
         }
         return parts;
@@ -90,9 +92,11 @@ private:
     {
         nlohmann::json list = m_row.value("options", nlohmann::json());
         if (list.is_string() && word("options").starts_with('[')) {
-            list = nlohmann::json::parse(word("options"), [](int depth, auto, auto&) { return depth < 4; }, false);
-            if (!list.is_array())
+            try {
+                list = parseJson(word("options"), m_path);
+            } catch (const Error&) {
                 fail("has \"options\" that are not valid JSON");
+            }
         } else if (list.is_string()) {
             list = split(word("options"));
         }

@@ -24,9 +24,7 @@ std::string readProse(const std::filesystem::path& path)
 {
     const std::string raw = readTextFile(path);
     if (const size_t stray = firstStrayByte(raw); stray != std::string::npos)
-        failOn(path,
-               fmt::format("line {} is not UTF-8 text, so save the file as UTF-8",
-                           linesOf(raw.substr(0, stray + 1)).size()));
+        failAtStrayByte(raw, stray, path);
     if (trimmed(raw).empty())
         failOn(path, "the file is blank");
     return fmt::format("{}", fmt::join(linesOf(raw), "\n"));

@@ -20,14 +20,9 @@ struct Recipe {
 Recipe recipeOf(const Model& model, const Plan& plan, const std::filesystem::path& recipeFile,
                 const std::filesystem::path& output);
 
-struct RecipeChoices {
-    /// One for each tensor. `wanted` is null where no item matches.
-    std::vector<PresetChoice> choices;
-    /// The items that match no tensor.
-    std::vector<std::string> idle;
-};
-
-/// Also takes comments, and the options of a pasted llama-quantize command.
-RecipeChoices readRecipe(const Model& model, const std::filesystem::path& path, const PlanOptions& options);
+/// With any unprintable bytes as they are, which is what a pattern is searched for in.
+const std::string& rawNameOf(const Model& model, size_t index);
+/// Matches this name and no other. Capitals, spaces and equals signs survive llama-quantize's parsing only as \xNN.
+std::string exactPattern(std::string_view name);
 
 } // namespace tierscope::gguf
