@@ -4,6 +4,7 @@
 #include "onnx/file/external_data.h"
 #include "onnx/rewrite/half_compute.h"
 #include "onnx/weights/duplicates.h"
+#include "onnx/weights/stored_views.h"
 
 #include <fmt/format.h>
 
@@ -46,6 +47,30 @@ std::string attachCopies(const Duplicated& duplicated, Tensor& tensor)
                        printable(tensor.name), listOf(names));
 }
 
+void gatherScatteredChannels(FoundWeights& found)
+{
+    for (size_t index = 0; index < found.weights.size(); ++index) {
+        if (Weight& weight = found.weights[index]; weight.scatteredChannels) {
+            weight.asStored = found.tensors[index].storage;
+            found.tensors[index].storage = inChannelOrder(weight.asStored, *weight.scatteredChannels);
+        }
+    }
+}
+
+std::vector<std::string> notesOnUndecoded(const FoundWeights& found)
+{
+    std::map<std::string_view, std::vector<std::string>> byCause;
+    for (const Weight& weight : found.weights) {
+        if (!weight.whyUndecoded.empty())
+            byCause[weight.whyUntouchable].push_back(printable(weight.name));
+    }
+    std::vector<std::string> notes;
+    notes.reserve(byCause.size());
+    for (const auto& [cause, names] : byCause)
+        notes.push_back(fmt::format("{}: {}.", listOf(names), cause));
+    return notes;
+}
+
 } // namespace
 
 GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
@@ -58,8 +83,12 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     const std::vector<Duplicated> merged = mergeDuplicates(m_skeleton, found);
     m_packed = findPackedWeights(m_skeleton);
     m_origins.resize(found.weights.size());
+    Skeleton plain;
     if (!merged.empty() || !m_packed.empty())
-        found = findLogicalWeights();
+        found = findLogicalWeights(plain);
+    m_beyondHalf = examineValues(m_packed.empty() ? m_skeleton : plain, found);
+    gatherScatteredChannels(found);
+    m_notes = notesOnUndecoded(found);
     if (!merged.empty()) {
         const WeightIndex weights(found.weights);
         for (const Duplicated& duplicated : merged) {
@@ -73,13 +102,14 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     m_weights = std::move(found.weights);
 }
 
-FoundWeights GraphFile::findLogicalWeights()
+FoundWeights GraphFile::findLogicalWeights(Skeleton& plain)
 {
     std::vector<const PackedWeight*> all;
     all.reserve(m_packed.size());
     for (const PackedWeight& weight : m_packed)
         all.push_back(&weight);
-    Skeleton plain = all.empty() ? Skeleton() : m_skeleton;
+    if (!all.empty())
+        plain = m_skeleton;
     const std::vector<std::string> names = unpackWeights(plain, all);
     FoundWeights found = findWeights(all.empty() ? m_skeleton : plain, path());
     m_origins.assign(found.weights.size(), {});
@@ -131,13 +161,13 @@ Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& t
         const Weight& ours = weight(tensor);
         const auto index = weights.find(ours.place.position.graph, packed(tensor) ? *nextName++ : ours.name);
         if (index || m_packed.empty())
-            changes.push_back({tensor, tensors[tensor], index ? present[*index] : ours, *tiers[tensor],
+            changes.push_back({tensor, tensors[tensor], index ? present[*index] : ours, ours, *tiers[tensor],
                                encodingOf(tensor, *tiers[tensor])});
     }
     GraphEditor editor(skeleton);
     encodeWeights(editor, changes, options);
     if (options.compute == Compute::Fp16)
-        convertToHalfCompute(editor);
+        convertToHalfCompute(editor, m_beyondHalf);
     editor.finish();
     return skeleton;
 }

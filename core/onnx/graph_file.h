@@ -2,6 +2,7 @@
 
 #include "onnx/packed/packed_weights.h"
 #include "onnx/rewrite/encodings.h"
+#include "onnx/weights/value_range.h"
 
 namespace tierscope::onnx {
 
@@ -36,7 +37,8 @@ private:
         const Tier* nearestTier = nullptr;
     };
 
-    FoundWeights findLogicalWeights();
+    /// `plain` is given the graph with every packed weight unpacked, if there are any.
+    FoundWeights findLogicalWeights(Skeleton& plain);
 
     Skeleton m_skeleton;
     std::vector<InputFilePtr> m_files;
@@ -45,6 +47,8 @@ private:
     std::vector<Weight> m_weights;
     std::vector<Origin> m_origins;
     std::vector<std::string> m_notes;
+    /// The values that fp16 compute must leave in fp32.
+    NameSet m_beyondHalf;
     bool m_quantisesActivations = false;
 };
 

@@ -83,8 +83,9 @@ std::optional<Counterpart> OnnxSource::counterpartOf(const Tensor& original) con
     const Weight& weight = graph.weight(index);
     const PackedWeight* packed = graph.packed(index);
     // A quantiser may store a layer's matrix the other way round, and its output channels are rows all the same.
-    const bool goesByRows = tensor->extents == original.extents
-        && weight.count(Use::Kind::Product) + weight.count(Use::Kind::Lookup) > 0
+    const bool hasChannels =
+        weight.hasKnownChannels || weight.count(Use::Kind::Product) + weight.count(Use::Kind::Lookup) > 0;
+    const bool goesByRows = tensor->extents == original.extents && hasChannels
         && (packed || !weight.aliases.empty() || tensor->shape != original.shape);
     if (!goesByRows && !packed && tensor->shape != original.shape)
         return std::nullopt;
@@ -92,8 +93,9 @@ std::optional<Counterpart> OnnxSource::counterpartOf(const Tensor& original) con
     cut.storage.transposed = (goesByRows ? *tensor : original).storage.transposed;
     const size_t blockSize =
         packed && packed->main().quantisation.codes != "nvfp4" ? packed->main().quantisation.blockSize : 0;
+    const bool isReadable = tensor->isDecodable() && (!weight.scatteredChannels || tensor->extents == original.extents);
     return Counterpart{tensor->type, packed ? graph.nearestTier(index) : tensor->tier, tensor->bytes,
-                       tensor->isDecodable() ? readerLike(*tensor, cut) : nullptr,
+                       isReadable ? readerLike(*tensor, cut) : nullptr,
                        std::ranges::count(kBlockSizes, blockSize) > 0 ? std::optional(blockSize) : std::nullopt};
 }
 

@@ -18,7 +18,8 @@ std::span<const Preset> onnxPresets()
     static const std::array<Preset, 5> presets{{
         {"fp32", "The model as it is.", Compute::Fp32, true},
         {"fp16", "16-bit weights and arithmetic, for WebGPU.", Compute::Fp16},
-        {"q8", "8-bit weights with fp32 arithmetic: close to lossless.", Compute::Fp32, false, q8},
+        {"q8", "8-bit weights. ONNX Runtime may round the activations of products to 8 bits too.", Compute::Fp32, false,
+         q8},
         {"q4", "4-bit weights, embeddings included, with fp32 arithmetic.", Compute::Fp32, false, q4},
         {"q4f16", "4-bit weights, embeddings included, with fp16 arithmetic. The smallest usual download.",
          Compute::Fp16, false, q4},
@@ -30,6 +31,19 @@ std::span<const Preset> onnxPresets()
 constexpr uint64_t kLeastPresetWeights = 512;
 /// From here on a preset halves even a constant that is no layer's weight.
 constexpr uint64_t kLeastHalvedWeights = 1 << 14;
+
+/// Why the tensor's values rule out the encoding, or nothing.
+std::string whyValuesForbid(const ValueRange& range, Encoding encoding)
+{
+    const bool isHalf = encoding == Encoding::Half;
+    if (range.nonFinite > 0 && !isHalf)
+        return range.isSampled ? "it holds NaN or infinite weights"
+                               : "it holds " + countOf(range.nonFinite, "NaN or infinite weight");
+    if (range.fitsHalf() || (!isHalf && encoding != Encoding::Nibbles))
+        return {};
+    return fmt::format("it holds values too {} for fp16{}", range.isTooLarge ? "large" : "small",
+                       isHalf ? "" : " scales");
+}
 
 } // namespace
 
@@ -69,11 +83,11 @@ Offer OnnxTarget::offer(size_t index, const Tier& tier, const PlanOptions& optio
                 .bytes = codec->payloadBytes(tensor.extents),
                 .expandsAtLoad = weight.elementType != TensorProto::FLOAT};
 
-    const bool halfCompute = options.compute == Compute::Fp16 && weight.elementType == TensorProto::FLOAT;
-    const int usedAs = halfCompute ? TensorProto::FLOAT16 : weight.elementType;
+    const int usedAs = isNarrowed(weight, options) ? TensorProto::FLOAT16 : weight.elementType;
     const bool isUsedAsStored = isFloat && usedAs == TensorProto::FLOAT16;
     const Encoding encoding = graph.encodingOf(index, tier);
-    return {.codec = elementBits(usedAs) > 16 || isUsedAsStored ? codec : m_narrowed.at({codec.get(), usedAs}),
+    return {.unavailable = whyValuesForbid(weight.range, encoding),
+            .codec = elementBits(usedAs) > 16 || isUsedAsStored ? codec : m_narrowed.at({codec.get(), usedAs}),
             .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor),
             .expandsAtLoad = !isUsedAsStored && expandsAtLoad(encoding, weight)};
 }
@@ -82,18 +96,26 @@ const Tier* OnnxTarget::encodedTier(size_t index, const Plan& plan) const
 {
     if (plan.tensors[index].tier || plan.options.compute != Compute::Fp16)
         return Target::encodedTier(index, plan);
+    return wouldBeHalved(index) && graphOf(index).weight(index).range.fitsHalf() ? &m_fp16 : nullptr;
+}
+
+bool OnnxTarget::wouldBeHalved(size_t index) const
+{
     const Weight& weight = graphOf(index).weight(index);
-    return tensors()[index].tier == &m_fp32 && weight.whyUntouchable.empty() && !weight.keepsPrecision ? &m_fp16
-                                                                                                       : nullptr;
+    return tensors()[index].tier == &m_fp32 && weight.whyUntouchable.empty() && !weight.keepsPrecision;
 }
 
 std::vector<PresetChoice> OnnxTarget::choose(const Preset& preset, const PlanOptions& options) const
 {
     std::vector<PresetChoice> choices(tensors().size());
-    for (size_t index = 0; index < choices.size() && preset.base; ++index) {
-        if (tensors()[index].isAdjustable())
+    for (size_t index = 0; index < choices.size(); ++index) {
+        if (preset.base && tensors()[index].isAdjustable())
             choices[index] = chooseFor(index, *preset.base, options);
+        else if (const ValueRange& range = graphOf(index).weight(index).range;
+                 preset.compute == Compute::Fp16 && !range.fitsHalf() && wouldBeHalved(index))
+            choices[index] = {&m_fp16, nullptr, whyValuesForbid(range, Encoding::Half)};
     }
+    avoidCostlyTable(choices, options);
     return choices;
 }
 
@@ -109,9 +131,7 @@ Layout OnnxTarget::layout(const Plan& plan, const Preset* /*preset*/, const std:
     for (size_t index = 0; index < encoded.size(); ++index)
         encoded[index] = encodedTier(index, plan);
     Layout layout;
-    if (plan.options.compute == Compute::Fp16 && std::ranges::count(encoded, nullptr) < std::ssize(encoded))
-        layout.notes.emplace_back("fp16 arithmetic can overflow on WebGPU, and a run on the CPU does not show "
-                                  "it: try the model there.");
+    layout.notes = notesOn(encoded, plan.options);
     const std::vector<std::filesystem::path> paths = m_source.webFolder().pathsBeside(output);
     std::vector<GraphPaths> written;
     RuntimeNeeds needs;
@@ -138,16 +158,49 @@ Layout OnnxTarget::layout(const Plan& plan, const Preset* /*preset*/, const std:
     return layout;
 }
 
+std::vector<std::string> OnnxTarget::notesOn(const Tiers& encoded, const PlanOptions& options) const
+{
+    std::vector<std::string> beyondHalf;
+    size_t fused = 0;
+    size_t sampled = 0;
+    for (size_t index = 0; index < encoded.size(); ++index) {
+        const ValueRange& range = graphOf(index).weight(index).range;
+        if (encoded[index]) {
+            fused += graphOf(index).encodingOf(index, *encoded[index]) == Encoding::DequantisedBytes ? 1 : 0;
+            sampled += range.isSampled ? 1 : 0;
+        } else if (!range.fitsHalf() && wouldBeHalved(index)) {
+            beyondHalf.push_back(tensors()[index].id);
+        }
+    }
+    std::vector<std::string> notes;
+    if (options.compute == Compute::Fp16 && std::ranges::count(encoded, nullptr) < std::ssize(encoded))
+        notes.emplace_back("fp16 arithmetic can overflow on WebGPU, and a run on the CPU does not show it: try the "
+                           "model there.");
+    if (options.compute == Compute::Fp16 && !beyondHalf.empty())
+        notes.push_back(
+            fmt::format("fp16 cannot hold the values of {}, which the plan keeps in fp32.", listOf(beyondHalf)));
+    if (fused > 0)
+        notes.push_back(fmt::format("With its default options, ONNX Runtime on a CPU may round the activations of {} "
+                                    "at q8 to 8 bits too, which the figures here leave out. The session option "
+                                    "session.qdq_matmulnbits_accuracy_level=1 keeps them in floats.",
+                                    countOf(fused, "product")));
+    if (sampled > 0)
+        notes.push_back(fmt::format("The model is large, so the values of {} were only sampled for NaN and for sizes "
+                                    "that fp16 cannot hold. An export reads them all, and names any NaN or clipping.",
+                                    countOf(sampled, "tensor")));
+    return notes;
+}
+
 std::vector<MemoryPart> OnnxTarget::memoryParts(const Plan& plan, uint64_t /*contextTokens*/) const
 {
     std::vector<MemoryPart> parts{{"weights as stored"}, {"weights expanded at load"}};
     for (size_t index = 0; index < tensors().size(); ++index) {
         const Tier* tier = encodedTier(index, plan);
         const Offer stored = tier ? offer(index, *tier, plan.options) : asInSource(index);
-        const int type = graphOf(index).weight(index).elementType;
-        const bool narrows = plan.options.compute == Compute::Fp16 && type == TensorProto::FLOAT;
+        const Weight& weight = graphOf(index).weight(index);
+        const uint64_t width = isNarrowed(weight, plan.options) ? 2 : elementBits(weight.elementType) / 8;
         parts[stored.expandsAtLoad ? 1 : 0].bytes +=
-            stored.expandsAtLoad ? tensors()[index].weights() * (narrows ? 2 : elementBits(type) / 8) : stored.bytes;
+            stored.expandsAtLoad ? tensors()[index].weights() * width : stored.bytes;
     }
     std::erase_if(parts, [](const MemoryPart& part) { return part.bytes == 0; });
     return parts;
@@ -161,29 +214,63 @@ Offer OnnxTarget::asInSource(size_t index) const
     return {.bytes = tensor.bytes * (1 + tensor.duplicates.size()), .expandsAtLoad = packed && packed->expandsAtLoad};
 }
 
+int64_t OnnxTarget::savingOf(size_t index, const Tier& tier, const PlanOptions& options) const
+{
+    const GraphFile& graph = graphOf(index);
+    const uint64_t cost =
+        offer(index, tier, options).bytes + graphBytes(graph.encodingOf(index, tier), graph.weight(index));
+    return static_cast<int64_t>(tensors()[index].bytes) - static_cast<int64_t>(cost);
+}
+
+/// In a small graph, the table that decodes 4-bit weights can cost more than all that need it save.
+void OnnxTarget::avoidCostlyTable(std::vector<PresetChoice>& choices, const PlanOptions& options) const
+{
+    for (const GraphFile& graph : m_source.graphs()) {
+        std::vector<size_t> users;
+        int64_t saving = 0;
+        for (size_t index = graph.firstTensor(); index < graph.firstTensor() + graph.tensorCount(); ++index) {
+            const Tier* tier = choices[index].tier == tensors()[index].tier ? nullptr : choices[index].tier;
+            if (const uint64_t table =
+                    tier ? nibbleTableBytes(graph.encodingOf(index, *tier), graph.weight(index)) : 0) {
+                // Each function has a table of its own.
+                const bool paysForTable = users.empty() || graph.weight(index).isInFunction;
+                saving += savingOf(index, *tier, options) - static_cast<int64_t>(paysForTable ? table : 0);
+                users.push_back(index);
+            }
+        }
+        for (const size_t index : std::span(users).first(saving > 0 ? 0 : users.size())) {
+            choices[index].tier = savingOf(index, m_q8, options) > 0 ? &m_q8 : nullptr;
+            choices[index].why = "the table that decodes it would take more than it saves";
+        }
+    }
+}
+
 PresetChoice OnnxTarget::chooseFor(size_t index, const Tier& wanted, const PlanOptions& options) const
 {
     const Tensor& tensor = tensors()[index];
     const Weight& weight = graphOf(index).weight(index);
     if (tensor.tier == &wanted)
         return {&wanted, &wanted};
-    const uint64_t size = offer(index, wanted, options).bytes;
+    const Offer offered = offer(index, wanted, options);
     const uint64_t byteSize = offer(index, m_q8, options).bytes;
-    const bool gains = std::min(size, byteSize) < tensor.bytes;
     // Rounding a second time is not worth less than a twentieth of the bytes.
-    if (tensor.isQuantised() && std::min(size, byteSize) > tensor.bytes - tensor.bytes / 20)
+    if (tensor.isQuantised() && std::min(offered.bytes, byteSize) > tensor.bytes - tensor.bytes / 20)
         return {&wanted, nullptr, "it is stored in about as few bits already"};
-    // A constant that is added or compared, such as a mask or a table of positions, is not a layer's weight.
-    if (weight.count(Use::Kind::Other) == weight.uses.size() && !weight.feedsLayer) {
-        const bool halves =
-            tensor.weights() >= kLeastHalvedWeights && !weight.keepsPrecision && tensor.bytes > 2 * tensor.weights();
-        return {&wanted, halves ? &m_fp16 : nullptr, "it is not the weight of a product, a convolution or a lookup"};
+    if (!weight.isLearnt()) {
+        const bool halves = tensor.weights() >= kLeastHalvedWeights && !weight.keepsPrecision && weight.range.fitsHalf()
+            && tensor.bytes > 2 * tensor.weights();
+        return {&wanted, halves ? &m_fp16 : nullptr,
+                weight.isComputed ? "it is a mask or a table of positions, and was not learnt"
+                                  : "it is not the weight of a product, a convolution or a lookup"};
     }
-    if (weight.keepsPrecision || !gains
+    if (!offered.isAvailable())
+        return {&wanted, nullptr, offered.unavailable};
+    const Tier& tier = offered.bytes > byteSize ? m_q8 : wanted;
+    if (weight.keepsPrecision || savingOf(index, tier, options) <= 0
         || (tensor.weights() < kLeastPresetWeights && weight.count(Use::Kind::Product) == 0))
         return {&wanted, nullptr, "it is too small or too sensitive to gain from it"};
-    if (size > byteSize)
-        return {&wanted, &m_q8, fmt::format("its rows of {} would be mostly padding", tensor.extents.columns)};
+    if (&tier != &wanted)
+        return {&wanted, &tier, fmt::format("its rows of {} would be mostly padding", tensor.extents.columns)};
     return {&wanted, &wanted};
 }
 

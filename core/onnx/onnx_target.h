@@ -21,6 +21,12 @@ public:
 private:
     const GraphFile& graphOf(size_t tensor) const { return m_source.graphOf(tensor); }
     Offer asInSource(size_t index) const;
+    /// Whether fp16 compute would store it as fp16, if its values allowed that.
+    bool wouldBeHalved(size_t index) const;
+    /// What a tier saves once the nodes that decode it are paid for.
+    int64_t savingOf(size_t index, const Tier& tier, const PlanOptions& options) const;
+    void avoidCostlyTable(std::vector<PresetChoice>& choices, const PlanOptions& options) const;
+    std::vector<std::string> notesOn(const Tiers& encoded, const PlanOptions& options) const;
     PresetChoice chooseFor(size_t index, const Tier& wanted, const PlanOptions& options) const;
 
     const OnnxSource& m_source;

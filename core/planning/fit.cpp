@@ -14,6 +14,25 @@ namespace {
 constexpr uint64_t kMostWeightsToFitExactly = 400'000'000;
 constexpr size_t kFrontierEffort = Knapsack::kFullEffort / 15;
 
+/// How far any preset goes with a tensor, and so how far a fit may.
+enum class Latitude : uint8_t { None, Floats, Quantised };
+
+std::vector<Latitude> latitudesOf(const Model& model, const PlanOptions& options)
+{
+    std::vector<Latitude> latitudes(model.tensors().size(), Latitude::None);
+    for (const Preset& preset : model.target().presets()) {
+        if (!preset.base || preset.base->codec()->traits().isFloat)
+            continue;
+        const std::vector<PresetChoice> choices = model.target().choose(preset, options);
+        for (size_t index = 0; index < choices.size(); ++index) {
+            if (const Tier* tier = choices[index].tier; tier && model.tensors()[index].isDecodable())
+                latitudes[index] = std::max(latitudes[index],
+                                            tier->codec()->traits().isFloat ? Latitude::Floats : Latitude::Quantised);
+        }
+    }
+    return latitudes;
+}
+
 } // namespace
 
 Tiers mainstreamTiers(const Model& model)
@@ -25,11 +44,10 @@ Tiers mainstreamTiers(const Model& model)
 
 std::vector<size_t> fittableTensors(const Model& model, const PlanOptions& options)
 {
-    const std::vector<PresetChoice> usual =
-        model.target().choose(presetNamed(model, model.target().traits().defaultPreset), options);
+    const std::vector<Latitude> latitudes = latitudesOf(model, options);
     std::vector<size_t> tensors;
-    for (size_t index = 0; index < usual.size(); ++index) {
-        if (usual[index].tier && model.tensors()[index].isDecodable())
+    for (size_t index = 0; index < latitudes.size(); ++index) {
+        if (latitudes[index] != Latitude::None)
             tensors.push_back(index);
     }
     return tensors;
@@ -81,6 +99,7 @@ Fitter::Fitter(const Model& model, Plan start, const ModelFigures& figures, cons
     : m_model(model)
     , m_start(std::move(start))
     , m_gauge(std::move(gauge))
+    , m_allowed(allowed.empty() ? mainstreamTiers(model) : allowed)
     , m_knapsack(gatherOptions(figures, damage, allowed))
 {
 }
@@ -90,7 +109,7 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigu
 {
     m_start.preset.clear();
     m_start.rules.clear();
-    const Tiers tiers = allowed.empty() ? mainstreamTiers(m_model) : allowed;
+    const Tiers& tiers = m_allowed;
     std::vector<size_t> columns;
     for (const Tier* tier : tiers)
         columns.push_back(m_model.indexOf(*tier));
@@ -98,8 +117,9 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigu
     const uint64_t alignment = m_gauge.kind == SizeGauge::Kind::Download ? m_model.target().traits().alignment : 1;
 
     std::vector<std::vector<Knapsack::Option>> items;
-    for (const size_t index : fittableTensors(m_model, m_start.options)) {
-        if (m_start.tensors[index].pinned || !figures[index])
+    const std::vector<Latitude> latitudes = latitudesOf(m_model, m_start.options);
+    for (size_t index = 0; index < latitudes.size(); ++index) {
+        if (latitudes[index] == Latitude::None || m_start.tensors[index].pinned || !figures[index])
             continue;
         const Tensor& tensor = m_model.tensors()[index];
         m_start.tensors[index] = {};
@@ -111,8 +131,13 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigu
         }
         for (size_t at = 0; at < tiers.size(); ++at) {
             const auto& [offer, measurement] = figures[index]->cells[columns[at]];
-            const double harm = measurement ? damage.damageOf(index, *tiers[at], *measurement) : NAN;
-            if (!offer.isAvailable() || !std::isfinite(harm))
+            const bool isFloat = tiers[at]->codec()->traits().isFloat;
+            if (!measurement || !offer.isAvailable() || (!isFloat && latitudes[index] == Latitude::Floats))
+                continue;
+            // A tensor that holds NaN or infinity has no figures, and floats keep those as they are.
+            const double harm =
+                isFloat && std::isnan(measurement->mse) ? 0 : damage.damageOf(index, *tiers[at], *measurement);
+            if (!std::isfinite(harm))
                 continue;
             const bool expands = m_gauge.kind == SizeGauge::Kind::Memory && offer.expandsAtLoad;
             options.push_back({expands ? tensor.weights() * floatBytes : roundUp(offer.bytes, alignment), harm});
@@ -140,6 +165,51 @@ Plan Fitter::planOf(const Knapsack::Solution& solution) const
     return plan;
 }
 
+std::optional<Plan> Fitter::planOf(const Preset& preset) const
+{
+    Plan plan = m_start;
+    applyPreset(m_model, preset, plan);
+    plan.preset.clear();
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        if (m_start.tensors[index].pinned)
+            plan.tensors[index] = m_start.tensors[index];
+        else if (const Tier* tier = plan.tensors[index].tier; tier && std::ranges::count(m_allowed, tier) == 0)
+            return std::nullopt;
+    }
+    return plan;
+}
+
+/// The least payloads need not make the smallest file, since each tier has its own nodes and tables.
+Plan Fitter::fitPreset(uint64_t budget, uint64_t smallest) const
+{
+    std::optional<std::pair<uint64_t, Plan>> largest;
+    std::optional<std::pair<uint64_t, PlanOptions>> otherwise;
+    for (const Preset& preset : m_model.target().presets()) {
+        std::optional<Plan> plan = planOf(preset);
+        if (!plan)
+            continue;
+        const uint64_t size = m_gauge.sizeOf(m_model, *plan);
+        if (plan->options != m_start.options) {
+            if (!otherwise || size < otherwise->first)
+                otherwise = {size, plan->options};
+            continue;
+        }
+        smallest = std::min(smallest, size);
+        if (size <= budget && (!largest || size > largest->first))
+            largest = {size, std::move(*plan)};
+    }
+    if (largest)
+        return largest->second;
+    const std::string hint = otherwise && otherwise->first < smallest
+        ? fmt::format(", and {} {} brings that down to {} bytes", computeOption().flag(),
+                      computeOption().valueIn(otherwise->second), otherwise->first)
+        : "";
+    failOn(m_model.source().mainFile(),
+           fmt::format("no mix fits {} bytes{}; the smallest with these tiers and pins takes {} bytes ({}){}", budget,
+                       m_gauge.kind == SizeGauge::Kind::Memory ? " of memory" : "", smallest, formatBytes(smallest),
+                       hint));
+}
+
 /// The knapsack knows padded payloads only. Headers and nodes come from laying out each answer, and they depend a
 /// little on the answer, so the room is corrected until one fits.
 Plan Fitter::fit(uint64_t budget) const
@@ -147,10 +217,7 @@ Plan Fitter::fit(uint64_t budget) const
     Knapsack::Solution best = m_knapsack.solve(0, 0);
     const uint64_t smallest = m_gauge.sizeOf(m_model, planOf(best));
     if (smallest > budget)
-        failOn(m_model.source().mainFile(),
-               fmt::format("no mix fits {} bytes{}; the smallest with these tiers and pins takes {} bytes ({})", budget,
-                           m_gauge.kind == SizeGauge::Kind::Memory ? " of memory" : "", smallest,
-                           formatBytes(smallest)));
+        return fitPreset(budget, smallest);
     constexpr int roundsToFillUp = 4;
     uint64_t room = best.cost + (budget - smallest);
     for (int round = 0; room > best.cost; ++round) {

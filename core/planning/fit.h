@@ -9,7 +9,7 @@ namespace tierscope {
 /// What a fit may use unless told otherwise: no ternary, 1-bit, FP4 or grid tiers.
 Tiers mainstreamTiers(const Model& model);
 
-/// The tensors that automatic choices may change: those that the usual preset would, and so no masks or tiny tables.
+/// The tensors that automatic choices may change: those that some preset would, and so no tiny tables.
 std::vector<size_t> fittableTensors(const Model& model, const PlanOptions& options);
 
 /// Figures for these tiers: exact on a small model, and otherwise estimates.
@@ -45,7 +45,8 @@ public:
     Fitter(const Model& model, Plan start, const ModelFigures& figures, const DamageModel& damage, const Tiers& allowed,
            SizeGauge gauge);
 
-    /// Never a byte over. An impossible budget is an Error that names the smallest size.
+    /// Never a byte over. An impossible budget is an Error that names the smallest size, which no preset with the same
+    /// tiers, pins and options is below.
     Plan fit(uint64_t budget) const;
     /// From the smallest mix to the most faithful. Sizes after the first may be off by the bytes of some nodes.
     std::vector<Point> frontier(size_t points) const;
@@ -56,10 +57,15 @@ private:
     std::vector<std::vector<Knapsack::Option>> gatherOptions(const ModelFigures& figures, const DamageModel& damage,
                                                              const Tiers& allowed);
     Plan planOf(const Knapsack::Solution& solution) const;
+    /// Nothing if the preset uses a tier that is not allowed.
+    std::optional<Plan> planOf(const Preset& preset) const;
+    /// For a budget below `smallest`, the size of the least payloads.
+    Plan fitPreset(uint64_t budget, uint64_t smallest) const;
 
     const Model& m_model;
     Plan m_start;
     SizeGauge m_gauge;
+    Tiers m_allowed;
     Skips m_skips;
     /// The free tensors, each with the tiers of its options.
     std::vector<std::pair<size_t, Tiers>> m_free;

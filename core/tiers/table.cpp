@@ -101,7 +101,8 @@ const Format& onnxFormat()
     static const Format format("ONNX", {
         {"fp32", Mainstream, Always, kSingleSentence, only(f32())},
         {"fp16", Mainstream, Always, kHalfSentence, only(f16())},
-        {"q8", Mainstream, Always, "8-bit integers with a scale per output channel. Activations stay in floats.",
+        {"q8", Mainstream, Always,
+         "8-bit integers with a scale per output channel. ONNX Runtime may round a product's activations to 8 bits too.",
          only(q8PerChannel())},
         {"q4z", Mainstream, Always, "4-bit integers in blocks, each with an fp16 scale and a zero point.",
          atEachBlockSize(q4ZeroPointPlanes)},

@@ -1,5 +1,6 @@
 // Runs each job that the test's server hands out, on the wasm back end, and posts back what the model gave.
 import * as transformers from "/transformers/transformers.js";
+import * as ort from "/runtime/ort.wasm.min.mjs";
 
 const { env, AutoTokenizer } = transformers;
 env.allowLocalModels = true;
@@ -19,7 +20,18 @@ function load(line) {
     return new AsyncFunction(...Object.keys(transformers), `return ${line};`)(...Object.values(transformers));
 }
 
-async function run({ line, folder, texts, newTokens }) {
+/** Runs a lone graph on one row of floats. */
+async function runSession(line, row) {
+    const session = await new AsyncFunction("ort", `return ${line};`)(ort);
+    const { y } = await session.run({ x: new ort.Tensor("float32", row, [1, row.length]) });
+    await session.release();
+    return { row: Array.from(y.data) };
+}
+
+async function run({ line, folder, texts, newTokens, row }) {
+    if (row) {
+        return runSession(line, row);
+    }
     const model = await load(line);
     const inputs = (await AutoTokenizer.from_pretrained(folder))(texts, { padding: true });
     const result = { devices: Object.values(model.sessions).map((session) => session.config.device) };

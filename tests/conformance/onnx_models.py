@@ -12,13 +12,18 @@ from onnx import TensorProto, helper, numpy_helper
 onnxruntime.set_default_logger_severity(3)
 
 
-def session(path, optimise=True):
-    options = onnxruntime.SessionOptions()
-    # By default the runtime also quantises the activations of a DequantizeLinear that it fuses.
-    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
-    if not optimise:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+def session(path):
+    """With the runtime's default options, as users have them."""
+    return onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+
+
+def relative_errors(source, output, feeds, runner=session):
+    pairs = zip(*(runner(str(path)).run(None, feeds) for path in (source, output)), strict=True)
+    return [np.linalg.norm(np.float64(after) - before) / np.linalg.norm(np.float64(before)) for before, after in pairs]
+
+
+def constant(name, values):
+    return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(values))
 
 
 def generate(path, tokens, count):
@@ -127,9 +132,9 @@ class Probes:
         onnx.save(onnx.shape_inference.infer_shapes(model), path, **options)
         return path
 
-    def decode(self, path, optimise=True):
+    def decode(self, path):
         """Each weight as each of its uses sees it."""
-        outputs = session(path, optimise).run(list(self.readers), self.feeds)
+        outputs = session(path).run(list(self.readers), self.feeds)
         return [(name, read(output)) for (name, read), output in zip(self.readers.values(), outputs, strict=True)]
 
 

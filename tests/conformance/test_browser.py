@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx_models import generate, session, write_seq2seq
+from gguf_models import weights
+from onnx_models import generate, parse, saved, session, write_seq2seq
 from tokenizers import Tokenizer
 
 from support.browser import open_page
@@ -97,3 +98,15 @@ def test_encoder_and_decoder_load_together(page, real, tmp_path, place):
     (states,) = encoder.run(None, {"input_ids": np.array(result["input_ids"])})
     feeds = {"input_ids": np.array([[0]]), "encoder_hidden_states": states, "use_cache_branch": np.array([False])}
     assert result["tokens"] == [0, decoder.run(None, feeds)[0].argmax()]
+
+
+@pytest.mark.parametrize("split", [[], ["--split", "3kB"]])
+def test_a_lone_file_loads_by_its_line(page, tmp_path, split):
+    text = "g (float[1,64] x) => (float[1,64] y) { h = MatMul(x, a)  y = MatMul(h, b) }"
+    source = saved(parse(text, a=weights(64, 64), b=weights(64, 64, seed=1)), tmp_path / "model.onnx")
+    report, row = tierscope("export", source, "--preset", "q4", *split), weights(1, 64, deviation=1)
+    result, served = page.run(tmp_path, line=report["load"], row=row[0].tolist())
+    assert "error" not in result, result["error"]
+    assert served == {Path(file["path"]): file["bytes"] for file in report["files"]}
+    assert (len(served) > 1) == bool(split)
+    np.testing.assert_allclose([result["row"]], session(report["files"][0]["path"]).run(None, {"x": row})[0], atol=1e-5)

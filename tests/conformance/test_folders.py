@@ -1,7 +1,9 @@
 """A transformers.js folder as one model. test_browser.py loads such exports in a page."""
 
 import json
+import resource
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -134,10 +136,11 @@ def test_a_folder_gathers_variants_and_keeps_what_is_there(source, tmp_path):
 
 
 def test_a_failed_export_leaves_no_folder(source, tmp_path):
-    model = onnx.load(encoder := source / "onnx" / "encoder_model.onnx")
-    model.graph.initializer[1].raw_data = np.full((32, 32), np.nan, np.float32).tobytes()
-    onnx.save(model, encoder)
-    assert f"{encoder}: tensor w#2 holds NaN" in refusal("export", source, "-o", tmp_path / "new" / "site")
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    assert ".onnx: " in refusal("export", source, "-o", tmp_path / "new" / "site", preexec_fn=limit_file_size)
     assert list(tmp_path.iterdir()) == [source]
 
 

@@ -16,11 +16,11 @@ from support.programs import CLI, run, settings, tierscope
 TIERS = ["fp16", "q8", "q4", "q4z", "nvfp4", "ternary"]
 
 
-def check_export(probes, source, output, tiers, *encoding, optimise=True):
+def check_export(probes, source, output, tiers, *encoding):
     cells = by_id(tierscope("inspect", source, "--exact", *encoding))
     report = by_id(export_as_previewed(source, output, *settings(tiers), *encoding))
     onnx.checker.check_model(output, full_check=True)
-    for name, values in probes.decode(output, optimise):
+    for name, values in probes.decode(output):
         assert report[name]["tier"] == tiers.get(name, report[name]["tier"])
         cell = cells[name]["tiers"][report[name]["tier"]]
         assert report[name]["bytes"] == cell["bytes"]
@@ -45,8 +45,7 @@ def test_random_plans_are_as_previewed_and_as_measured(tmp_path, seed):
     source = probes.save(tmp_path / "zoo.onnx", 11 if seed % 7 < 3 else 17, **external)
     encoding = ["--block-size", 16 << seed % 5, "--compute", "fp16" if seed % 4 == 1 else "fp32"]
     tiers = random_tiers(tierscope("inspect", source), seed)
-    # Unless it folds them, the CPU runtime drops casts to fp16 and shows more precision than the graph has.
-    check_export(probes, source, tmp_path / "out.onnx", tiers, *encoding, optimise=seed % 4 != 2)
+    check_export(probes, source, tmp_path / "out.onnx", tiers, *encoding)
 
 
 @pytest.mark.parametrize("tier", ["fp16", "q8", "q4"])
@@ -92,7 +91,7 @@ def test_weights_in_bodies(tmp_path, compute):
     onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
     for condition, own in ((False, "w"), (True, "w#2")):
         probes.feeds["input1"] = np.array(condition)
-        ((_, both),) = probes.decode(tmp_path / "out.onnx", optimise=False)
+        ((_, both),) = probes.decode(tmp_path / "out.onnx")
         for name, values in ((own, both[:, :32]), ("outer", both[:, 32:])):
             check_figures(cells[name]["tiers"][tiers[name]], probes.values[name], values, name)
 
@@ -108,7 +107,7 @@ def test_nvfp4_keeps_small_weights_as_well_as_large_ones(tmp_path, compute):
         return [
             np.linalg.norm(values.reshape(probes.values[name].shape) - probes.values[name])
             / np.linalg.norm(probes.values[name])
-            for name, values in probes.decode(output, optimise=False)
+            for name, values in probes.decode(output)
         ]
 
     assert max(large := errors(1.0)) < 0.09
@@ -196,8 +195,8 @@ def test_large_single_file_is_never_loaded_whole(tmp_path):
 
 def test_output_over_2_gib_goes_into_data_files(tmp_path):
     source, site = write_sparse_chain(tmp_path, 34, 4096), tmp_path / "site"
-    assert "use_external_data_format: 2" in tierscope("plan", source, "--set", "w0=q4")["load"]
     (tmp_path / "config.json").write_text("{}")
+    assert "use_external_data_format: 2" in tierscope("plan", source, "--set", "w0=q4")["load"]
     report = export_as_previewed(tmp_path, site, "--set", "w0=q4")
     name = "chain_quantized.onnx"
     assert [Path(file["path"]).name for file in report["files"]] == [name, f"{name}_data", f"{name}_data_1"]
@@ -205,7 +204,7 @@ def test_output_over_2_gib_goes_into_data_files(tmp_path):
     assert json.loads((site / "config.json").read_text()) == {
         "transformers.js_config": {"dtype": "q8", "use_external_data_format": {name: 2}}
     }
-    (output,) = session(site / "onnx" / name, optimise=False).run(None, {"x0": np.ones((1, 4096), np.float32)})
+    (output,) = session(site / "onnx" / name).run(None, {"x0": np.ones((1, 4096), np.float32)})
     assert not output.any()
 
 

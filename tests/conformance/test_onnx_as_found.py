@@ -8,7 +8,7 @@ from gguf_models import weights
 from ml_dtypes import bfloat16
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import Probes, generate, parse, saved, session
+from onnx_models import Probes, constant, generate, parse, relative_errors, saved, session
 from tokenizers import Tokenizer
 
 from support.programs import settings, tierscope
@@ -27,15 +27,6 @@ def cells(source, tier, *encoding):
     return {name: t["tiers"][tier] for name, t in by_id(tierscope("inspect", source, "--exact", *encoding)).items()}
 
 
-def relative_errors(source, output, feeds):
-    pairs = zip(*(session(path).run(None, feeds) for path in (source, output)), strict=True)
-    return [np.linalg.norm(after - before) / np.linalg.norm(before) for before, after in pairs]
-
-
-def constant(name, values):
-    return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(values))
-
-
 @pytest.mark.parametrize("compute", ["fp32", "fp16"])
 @pytest.mark.parametrize("tier", ["fp16", "q8", "q4z", "nvfp4", "ternary"])
 def test_weights_in_functions(tmp_path, tier, compute):
@@ -52,7 +43,7 @@ def test_weights_in_functions(tmp_path, tier, compute):
     source, output, report = exported(model, tmp_path, "--set", f"*={tier}", "--compute", compute)
     assert report["bytes"] < sum(tensor["bytes"] for tensor in report["tensors"]) + 14_000
     measured = cells(source, tier, "--compute", compute)
-    decoded = session(output, optimise=False).run(["a", "b", "c"], {"x": EYE, "i": np.arange(64)})
+    decoded = session(output).run(["a", "b", "c"], {"x": EYE, "i": np.arange(64)})
     for (name, original), found in zip(values.items(), decoded, strict=True):
         assert np.mean((found - original) ** 2) == pytest.approx(measured[name]["mse"], rel=0.01)
     assert {tensor["tier"] for tensor in tierscope("plan", source, "--preset", "q4")["tensors"]} == {"q4"}

@@ -31,7 +31,7 @@ def scales(*shape):
 def check_logical(model, folder, feeds, kind, stored, runner=None):
     """The graph's output is its one weight. Stored as fp32, that must come out the same from plain nodes."""
     source = saved(model, folder / "in.onnx")
-    (expected,) = (runner or session(source, optimise=False)).run(None, feeds)
+    (expected,) = (runner or session(source)).run(None, feeds)
     tensors = tierscope("inspect", source, "--exact")["tensors"]
     (tensor,) = [each for each in tensors if each["weights"] == expected.size]
     assert (tensor["name"], tensor["type"], tensor["bytes"]) == ("w", kind, stored)
@@ -249,7 +249,7 @@ def test_our_exports_show_their_weights_and_can_be_planned_again(tmp_path, tier,
     report = export_as_previewed(first, second, *settings({tensors[name]["id"]: new for name, new in tiers.items()}))
     onnx.checker.check_model(second, full_check=True)
     assert report["bytes"] < sum(tensor["bytes"] for tensor in report["tensors"]) + 27_000
-    for (name, before), (_, after) in zip(probes.decode(first, False), probes.decode(second, False), strict=True):
+    for (name, before), (_, after) in zip(probes.decode(first), probes.decode(second), strict=True):
         expected = tensors[name]["tiers"][tiers.get(name, tier)]["mse"]
         assert np.mean((after - before) ** 2) == pytest.approx(expected, rel=0.01, abs=1e-10), name
 

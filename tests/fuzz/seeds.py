@@ -83,6 +83,17 @@ def write_graphs(folder: Path) -> None:
     save("qdq", dequantised, {"b": codes.reshape(32, 16), "s": floats(16), "z": codes[:16]})
     bnb = node("MatMulBnb4", ["x", "b", "s"], ["y"], domain="com.microsoft", K=32, N=32, quant_type=1, block_size=64)
     save("bnb", [bnb], {"b": codes, "s": floats(16)})
+    masked = [node("Div", ["m", "e"], ["y"]), node("Gather", ["mask", "i"], ["r"]), node("Add", ["h", "r"], ["m"])]
+    constants = {"mask": np.triu(np.full((16, 32), -np.inf, np.float32), 1), "e": np.full(32, 1e-8, np.float32)}
+    save(
+        "unsorted", [*masked, node("MatMul", ["x", "w"], ["h"])], {"w": floats(32, 32), "i": np.array([1]), **constants}
+    )
+    layers = [
+        node("ConvTranspose", ["x", "k"], ["c"], group=2),
+        node("Transpose", ["t"], ["turned"], perm=[1, 2, 0]),
+        node("Einsum", ["c", "turned"], ["y"], equation="...hd,hnd->...n"),
+    ]
+    save("channels", layers, {"k": floats(32, 6, 4), "t": floats(16, 4, 12)})
 
 
 def write_texts(folder: Path) -> None:

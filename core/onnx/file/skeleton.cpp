@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "onnx/file/element_types.h"
 #include "onnx/file/file_limits.h"
+#include "onnx/file/node_order.h"
 #include "onnx/file/wire.h"
 
 #include <fmt/format.h>
@@ -178,6 +179,7 @@ Skeleton Skeleton::read(const InputFilePtr& file)
         for (const std::string& name : function.output())
             body.add_output()->set_name(name);
     }
+    sortNodes(skeleton, file->location());
     return skeleton;
 }
 

@@ -37,7 +37,7 @@ struct Skeleton {
     void attach(TensorProto& tensor, Payload payload);
     static void detach(TensorProto& tensor);
 
-    /// Reads everything but the large payloads. External data is left as the file describes it.
+    /// Reads everything but the large payloads, and sorts the nodes. External data is left as the file describes it.
     static Skeleton read(const InputFilePtr& file);
     /// The serialised model with the payloads back in place. Its functions must be closed.
     FileLayout layOut(const std::filesystem::path& path) const;

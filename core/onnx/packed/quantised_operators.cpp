@@ -3,6 +3,7 @@
 #include "onnx/file/element_types.h"
 #include "onnx/packed/byte_tables.h"
 #include "onnx/packed/folded_value.h"
+#include "onnx/weights/quantised_layouts.h"
 
 #include <fmt/format.h>
 
@@ -237,7 +238,7 @@ public:
             return folded;
         const Shape shape = folded->values.shape();
         Spreader spread = alongAxis(*folded, std::string_view(plain) == "Conv" || attribute("transB", 0) != 0 ? 0 : -1);
-        if (std::string_view(plain) == "LSTM" && shape.size() == 3)
+        if (m_node.op_type() == "DynamicQuantizeLSTM" && shape.size() == 3)
             spread = [&](const Formula& few) { return few.reshaped({shape[0], 1, few.size() / shape[0]}); };
         folded = scaled(shifted(*folded, inputOf(m_node, zeroInput), spread), inputOf(m_node, scaleInput), spread);
         if (!folded)
@@ -365,6 +366,8 @@ std::vector<FoldedValue> foldQuantisedNode(const NodeProto& node, const FoldCont
 {
     const OperatorReader reader(node, context);
     std::vector<FoldedValue> results;
+    if (!unknownLayoutOf(node).empty())
+        return results;
     const auto add = [&](MaybeFolded folded) {
         if (folded)
             results.push_back(std::move(*folded));
@@ -393,8 +396,9 @@ std::vector<FoldedValue> foldQuantisedNode(const NodeProto& node, const FoldCont
     } else if (isOp(node, "QLinearMatMul") || isOp(node, "QLinearConv") || isMicrosoftOp(node, "QGemm")) {
         add(reader.integerLayer(isStandard(node) ? (isOp(node, "QLinearConv") ? "Conv" : "MatMul") : "Gemm", 3, 4, 5));
     } else if (isMicrosoftOp(node, "DynamicQuantizeLSTM")) {
-        add(reader.integerLayer("LSTM", 1, 8, 9));
-        add(reader.integerLayer("LSTM", 2, 10, 11));
+        // Its weights are [directions, in, out], as a batched product's are and an LSTM's are not.
+        add(reader.integerLayer("MatMul", 1, 8, 9));
+        add(reader.integerLayer("MatMul", 2, 10, 11));
     }
     return results;
 }

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "onnx/packed/byte_tables.h"
+#include "onnx/weights/stored_views.h"
 #include "tiers/minifloat.h"
 
 #include <fmt/format.h>
@@ -17,13 +18,14 @@ public:
         , m_index(change.index)
         , m_tensor(change.tensor)
         , m_weight(change.weight)
+        , m_asOpened(change.asOpened)
+        , m_codec(change.tier.codec(options.blockSize))
         , m_graph(m_weight.place.position.graph)
         , m_encoding(change.encoding)
-        , m_planeBytes(change.tier.codec(options.blockSize)->rowBytes(columns()))
+        , m_planeBytes(m_codec->rowBytes(columns()))
         , m_blockSize(m_encoding == Encoding::TwoLevelFp4 ? 16 : options.blockSize)
         , m_blocks(divideUp(columns(), m_blockSize))
-        , m_narrows(options.compute == Compute::Fp16 && m_weight.elementType == TensorProto::FLOAT
-                    && m_encoding != Encoding::Single)
+        , m_narrows(isNarrowed(m_asOpened, options) && m_encoding != Encoding::Single)
         , m_nodes(&editor.nodesAtStart(m_graph))
     {
     }
@@ -125,11 +127,25 @@ private:
         return name;
     }
 
-    /// The stored shape, unless that is a vector which is cut into rows.
+    /// The stored shape, unless the rows are cut across its axes or gathered from it.
     Shape shapeOfBytes() const
     {
-        const bool isCut = std::ranges::count(m_tensor.shape, m_tensor.weights()) > 0 && rows() > 1 && columns() > 1;
-        return isCut ? Shape{rows(), columns()} : m_tensor.shape;
+        uint64_t trailing = 1;
+        for (size_t axis = m_tensor.shape.size(); axis-- > 0 && trailing < columns();)
+            trailing *= m_tensor.shape[axis];
+        const bool keepsShape = m_tensor.storage.transposed || (trailing == columns() && !m_asOpened.scatteredChannels);
+        return keepsShape ? m_tensor.shape : Shape{rows(), columns()};
+    }
+
+    /// Floats need no rows, so they keep their stored order.
+    void addFloats()
+    {
+        m_codes = m_weight.name;
+        if (m_asOpened.scatteredChannels)
+            m_editor.skeleton().attach(m_editor.addInitializer(m_graph, m_codes, storedType(), m_tensor.shape),
+                                       {asFloats(m_asOpened.asStored, m_codec)});
+        else
+            addPlane(m_codes, storedType(), m_tensor.shape, 0, m_tensor.storage.transposed);
     }
 
     void addPlanes()
@@ -137,7 +153,7 @@ private:
         const bool transposed = m_tensor.storage.transposed;
         switch (m_encoding) {
         case Encoding::Single:
-        case Encoding::Half: m_codes = addPlane(m_weight.name, storedType(), m_tensor.shape, 0, transposed); break;
+        case Encoding::Half: addFloats(); break;
         case Encoding::DequantisedBytes:
             // Without explicit zero points, some runtimes refuse a DequantizeLinear that feeds a Transpose.
             m_zeroPoints = fresh("zero_point");
@@ -207,7 +223,7 @@ private:
             trailing *= std::exchange(perRow[axis], 1);
         const std::string scales = transposed ? m_scales : pick(reshape(m_scales, perRow), indices);
         const std::string values = apply("Mul", {cast(pick(m_codes, indices), TensorProto::FLOAT), scales});
-        return shapeOfBytes() == m_tensor.shape ? values : reshape(values, m_tensor.shape);
+        return shapeOfBytes() == m_tensor.shape && !m_asOpened.scatteredChannels ? values : toStoredShape(values);
     }
 
     std::string decodeNibbles(const std::string& codes, const std::string& indices)
@@ -239,11 +255,25 @@ private:
             return cutLastAxis(apply("Reshape", {blocks, shape.output(0)}), paddedColumns, columns());
         }
         const std::string matrix = cutLastAxis(reshape(blocks, {rows(), paddedColumns}), paddedColumns, columns());
-        if (!m_tensor.storage.transposed)
-            return m_tensor.shape == Shape{rows(), columns()} ? matrix : reshape(matrix, m_tensor.shape);
-        NodeProto& transpose = addNode("Transpose", {matrix});
-        addIntsAttribute(transpose, "perm", {1, 0});
-        return transpose.output(0);
+        return toStoredShape(matrix);
+    }
+
+    std::string transpose(const std::string& value, const std::vector<int64_t>& order)
+    {
+        NodeProto& node = addNode("Transpose", {value});
+        addIntsAttribute(node, "perm", order);
+        return node.output(0);
+    }
+
+    std::string toStoredShape(const std::string& matrix)
+    {
+        if (const std::optional<Channels>& channels = m_asOpened.scatteredChannels) {
+            const Shape byChannel{channels->groups, channels->outputs, channels->inputs, channels->taps};
+            return reshape(transpose(reshape(matrix, byChannel), {0, 2, 1, 3}), m_tensor.shape);
+        }
+        if (m_tensor.storage.transposed)
+            return transpose(matrix, {1, 0});
+        return m_tensor.shape == Shape{rows(), columns()} ? matrix : reshape(matrix, m_tensor.shape);
     }
 
     /// Gives the value the name, and the element type that the graph expects of the weight.
@@ -299,6 +329,8 @@ private:
     size_t m_index;
     const Tensor& m_tensor;
     const Weight& m_weight;
+    const Weight& m_asOpened;
+    CodecPtr m_codec;
     size_t m_graph;
     Encoding m_encoding;
     PlaneSizes m_planeBytes;
@@ -334,6 +366,28 @@ Encoding encodingOf(const Tier& tier, const Weight& weight)
 uint64_t extraBytes(Encoding encoding, const Tensor& tensor)
 {
     return encoding == Encoding::DequantisedBytes ? tensor.extents.rows : 0;
+}
+
+uint64_t graphBytes(Encoding encoding, const Weight& weight)
+{
+    // A node with the names of its values, its attributes and its share of small constants.
+    const uint64_t node = 70 + weight.name.size();
+    const uint64_t decoder = encoding == Encoding::Nibbles ? 9 : 3;
+    const uint64_t whole = expandsAtLoad(encoding, weight) ? decoder + (weight.scatteredChannels ? 3 : 0) : 0;
+    return node * (3 + whole + decoder * weight.count(Use::Kind::Lookup) + 2 * weight.count(Use::Kind::Product))
+        + 4 * weight.name.size();
+}
+
+uint64_t nibbleTableBytes(Encoding encoding, const Weight& weight)
+{
+    const bool isNeeded =
+        encoding == Encoding::Nibbles && (expandsAtLoad(encoding, weight) || weight.count(Use::Kind::Lookup) > 0);
+    return isNeeded ? byteTables().nibbles.values.size() * sizeof(float) : 0;
+}
+
+bool isNarrowed(const Weight& weight, const PlanOptions& options)
+{
+    return options.compute == Compute::Fp16 && weight.elementType == TensorProto::FLOAT && weight.range.fitsHalf();
 }
 
 bool expandsAtLoad(Encoding encoding, const Weight& weight)

@@ -26,13 +26,24 @@ Encoding encodingOf(const Tier& tier, const Weight& weight);
 /// The payload bytes beyond the codec's.
 uint64_t extraBytes(Encoding encoding, const Tensor& tensor);
 
+/// At least the bytes of the names and nodes that the encoding adds to the graph, without its byte table.
+uint64_t graphBytes(Encoding encoding, const Weight& weight);
+
+/// Those of the table that 4-bit weights share, if this one needs it.
+uint64_t nibbleTableBytes(Encoding encoding, const Weight& weight);
+
+/// Whether fp16 compute makes the weight's values fp16.
+bool isNarrowed(const Weight& weight, const PlanOptions& options);
+
 /// Whether some use needs the whole tensor as floats, which the runtime then computes once and keeps.
 bool expandsAtLoad(Encoding encoding, const Weight& weight);
 
 struct WeightChange {
     size_t index;
     const Tensor& tensor;
+    /// In the graph that is edited, and as it was found on opening, with what its values showed.
     const Weight& weight;
+    const Weight& asOpened;
     const Tier& tier;
     Encoding encoding;
 };

@@ -66,8 +66,9 @@ bool isHarmlessConstant(const TensorProto& tensor)
 
 class HalfConverter {
 public:
-    explicit HalfConverter(GraphEditor& editor)
+    HalfConverter(GraphEditor& editor, const NameSet& beyondHalf)
         : m_editor(editor)
+        , m_beyondHalf(beyondHalf)
     {
     }
 
@@ -99,7 +100,7 @@ public:
                                                         })
                 && bodiesOf(node).empty();
             const HalfRule* rule = halfRuleFor(node);
-            const bool converts = rule && shouldConvert(node, *rule, values);
+            const bool converts = rule && staysInRange(node) && shouldConvert(node, *rule, values);
             if (converts)
                 narrowInputs(node, *rule, values, narrowed, nodes);
             const bool widens = m_editor.isWidening(node) || widensStoredHalves(node, values);
@@ -127,6 +128,12 @@ private:
         static const Value unknown;
         const Value* value = values.find(name);
         return value ? *value : unknown;
+    }
+
+    bool staysInRange(const NodeProto& node) const
+    {
+        const auto isBeyond = [&](const std::string& name) { return m_beyondHalf.contains(name); };
+        return std::ranges::none_of(node.input(), isBeyond) && std::ranges::none_of(node.output(), isBeyond);
     }
 
     /// As in a model that was exported for fp32 compute before.
@@ -171,14 +178,15 @@ private:
     }
 
     GraphEditor& m_editor;
+    const NameSet& m_beyondHalf;
 };
 
 } // namespace
 
-void convertToHalfCompute(GraphEditor& editor)
+void convertToHalfCompute(GraphEditor& editor, const NameSet& beyondHalf)
 {
     for (size_t root = 0; root < editor.skeleton().rootCount(); ++root)
-        HalfConverter(editor).convert(editor.skeleton().root(root), nullptr);
+        HalfConverter(editor, beyondHalf).convert(editor.skeleton().root(root), nullptr);
 }
 
 } // namespace tierscope::onnx

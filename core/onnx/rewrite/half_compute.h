@@ -1,6 +1,7 @@
 #pragma once
 
 #include "onnx/rewrite/graph_editor.h"
+#include "onnx/weights/value_range.h"
 
 namespace tierscope::onnx {
 
@@ -9,6 +10,7 @@ namespace tierscope::onnx {
 /// Products and convolutions with such weights run in fp16. Element-wise and reshaping nodes follow only if all their
 /// operands are fp16. Every other node stays in fp32, and so do the graph's inputs and outputs. That keeps norms,
 /// softmax, attention masks and rotary angles in fp32 without recognising any of them, and needs no type inference.
-void convertToHalfCompute(GraphEditor& editor);
+/// A node that reads or gives one of the values `beyondHalf` stays in fp32 too.
+void convertToHalfCompute(GraphEditor& editor, const NameSet& beyondHalf);
 
 } // namespace tierscope::onnx

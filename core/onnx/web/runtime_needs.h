@@ -17,7 +17,8 @@ private:
         std::string why;
     };
 
-    void require(size_t native, size_t page, const std::string& why);
+    /// `feature` is a row of the table of versions.
+    void require(size_t feature, const std::string& why);
     void addGraph(const GraphProto& graph, std::unordered_map<std::string_view, int>& types);
 
     Need m_native;

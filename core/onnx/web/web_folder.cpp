@@ -57,6 +57,30 @@ bool hasUsualChunks(const GraphPaths& graph)
     });
 }
 
+/// ONNX Runtime's session options for a graph with data files, which a page fetches from below `base`.
+std::string externalDataOption(const GraphPaths& graph, const fs::path& base)
+{
+    std::vector<std::string> entries;
+    for (const fs::path& data : std::span(graph).subspan(1))
+        entries.push_back(fmt::format(
+            "{{ path: {}, data: {} }}",
+            javaScriptQuoted(tidy(data).lexically_relative(tidy(graph.front().parent_path())).generic_string()),
+            javaScriptQuoted((base.empty() ? tidy(data) : tidy(data).lexically_relative(base)).generic_string())));
+    return fmt::format("{{ externalData: [{}] }}", fmt::join(entries, ", "));
+}
+
+/// For onnxruntime-web itself, since transformers.js loads nothing without a config.json.
+std::string sessionLine(const std::vector<GraphPaths>& graphs)
+{
+    std::vector<std::string> sessions;
+    sessions.reserve(graphs.size());
+    for (const GraphPaths& graph : graphs)
+        sessions.push_back(fmt::format("await ort.InferenceSession.create({}{})",
+                                       javaScriptQuoted(tidy(graph.front()).string()),
+                                       graph.size() > 1 ? ", " + externalDataOption(graph, {}) : ""));
+    return sessions.size() == 1 ? sessions.front() : fmt::format("[{}]", fmt::join(sessions, ", "));
+}
+
 } // namespace
 
 WebFolder::WebFolder(const fs::path& opened, const std::vector<GraphPaths>& graphs, const GraphProto& main)
@@ -171,15 +195,8 @@ std::string WebFolder::dataOption(const std::vector<GraphPaths>& graphs, const f
 {
     const auto hasData = [](const GraphPaths& graph) { return graph.size() > 1; };
     if (graphs.size() == 1 && !hasUsualChunks(graphs.front())) {
-        std::vector<std::string> entries;
-        for (const fs::path& data : std::span(graphs.front()).subspan(1))
-            entries.push_back(fmt::format(
-                "{{ path: {}, data: {} }}",
-                javaScriptQuoted(
-                    tidy(data).lexically_relative(tidy(graphs.front().front().parent_path())).generic_string()),
-                javaScriptQuoted(tidy(data).lexically_relative(folder).generic_string())));
-        return fmt::format(", use_external_data_format: false, session_options: {{ externalData: [{}] }}",
-                           fmt::join(entries, ", "));
+        return fmt::format(", use_external_data_format: false, session_options: {}",
+                           externalDataOption(graphs.front(), folder));
     }
     // A config.json that was written for other files would ask for data that is not there.
     if (std::ranges::none_of(graphs, hasData) && std::ranges::none_of(m_graphs, hasData)
@@ -205,6 +222,8 @@ std::string WebFolder::loadLine(const std::vector<GraphPaths>& graphs, bool conf
     fs::path folder = place.filename() == "onnx" ? place.parent_path() : place;
     if (!within.empty() && *within.begin() != ".." && !isNewFolder(main))
         folder = tidy(m_folder);
+    if (!configFits && (!isFile(folder / kConfigName) || main.extension() != ".onnx"))
+        return sessionLine(graphs);
     if (const std::string subfolder = place.lexically_relative(folder).generic_string(); subfolder != "onnx")
         options += ", subfolder: " + javaScriptQuoted(subfolder == "." ? "" : subfolder);
     if (!configFits)

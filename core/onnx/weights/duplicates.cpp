@@ -91,7 +91,7 @@ std::vector<std::vector<size_t>> alikeMatrices(const FoundWeights& found)
         const Weight& weight = found.weights[index];
         // fp64 is read as fp32, which would hide a difference.
         if (tensor.isAdjustable() && tensor.shape.size() == 2 && tensor.weights() >= kLeastDuplicateWeights
-            && !weight.isInFunction && weight.elementType != TensorProto::DOUBLE)
+            && !weight.isInFunction && !weight.scatteredChannels && weight.elementType != TensorProto::DOUBLE)
             bySize[{weight.elementType, tensor.weights(), std::ranges::min(tensor.shape)}].push_back(index);
     }
     std::vector<std::vector<size_t>> groups;

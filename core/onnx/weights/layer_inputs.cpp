@@ -1,5 +1,7 @@
 #include "onnx/weights/layer_inputs.h"
 
+#include "onnx/weights/layer_operators.h"
+
 namespace tierscope::onnx {
 namespace {
 
@@ -37,16 +39,7 @@ bool LayerInputs::takesWeight(const NodeProto& node, int input, int depth)
         return depth < kMostCallDepth && input < parameters.size()
             && of(called->second, depth + 1).contains(parameters[input].name());
     }
-    // A bit for each input that may be a weight.
-    static const std::map<std::string_view, unsigned> weightInputs{
-        {"MatMul", 0b11},     {"FusedMatMul", 0b11}, {"Gemm", 0b11},
-        {"FusedGemm", 0b11},  {"Einsum", 0xFF},      {"LSTM", 0b110},
-        {"GRU", 0b110},       {"RNN", 0b110},        {"Attention", 0b10},
-        {"Conv", 0b10},       {"FusedConv", 0b10},   {"ConvTranspose", 0b10},
-        {"DeformConv", 0b10}, {"MoE", 0b1010100},    {"EmbedLayerNormalization", 0b11100}};
-    const auto found = weightInputs.find(node.op_type());
-    return found != weightInputs.end() ? input < 8 && (found->second >> input & 1) != 0
-                                       : input == 0 && isOp(node, "Gather") && intAttribute(node, "axis", 0) == 0;
+    return takesLayerWeight(node, input) || (input == 0 && isOp(node, "Gather") && intAttribute(node, "axis", 0) == 0);
 }
 
 const LayerInputs::Names& LayerInputs::of(size_t root, int depth)

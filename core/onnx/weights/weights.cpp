@@ -6,6 +6,7 @@
 #include "onnx/file/scope.h"
 #include "onnx/weights/layer_inputs.h"
 #include "onnx/weights/naming.h"
+#include "onnx/weights/quantised_layouts.h"
 
 #include <fmt/format.h>
 
@@ -43,9 +44,8 @@ std::string labelFromNode(const std::string& weightName, const NodeProto& node, 
 
 bool takesScales(const NodeProto& node)
 {
-    static constexpr std::array parts{"Quant", "QLinear", "QGemm",  "QAttention", "Integer",
-                                      "NBits", "Bnb4",    "Resize", "Upsample",   "Range"};
-    return std::ranges::any_of(parts, [&](const char* part) { return contains(node.op_type(), part); });
+    return isQuantisedOperator(node) || contains(node.op_type(), "Resize") || contains(node.op_type(), "Upsample")
+        || contains(node.op_type(), "Range");
 }
 
 class WeightFinder {
@@ -184,6 +184,9 @@ private:
             tensor.label = labelFromNode(weight.name, node, input);
         if (takesScales(node) && input > 0)
             weight.whyUntouchable = fmt::format("it is a parameter of {}", printable(node.op_type()));
+        if (isQuantisedOperator(node) && !tensor.storage.codec && elementBits(weight.elementType) <= 16
+            && tensor.weights() >= kLeastConstantWeights)
+            weight.whyUndecoded = describeUndecodedLayout(node);
 
         const bool isGemm = isOp(node, "Gemm") && intAttribute(node, "transA", 0) == 0;
         const bool isRowAxis = intAttribute(node, "axis", 0) == 0 || intAttribute(node, "axis", 0) == -2;
@@ -222,7 +225,7 @@ private:
     }
 
     /// Settles which way the rows run. A lookup decides, since its table must be stored row by row.
-    void finish(Tensor& tensor, Weight& weight, const std::vector<std::optional<bool>>& wantsColumns) const
+    void finish(Tensor& tensor, Weight& weight, const std::vector<std::optional<bool>>& wantsColumns)
     {
         const uint64_t count = tensor.weights();
         std::optional<bool> transposed;
@@ -251,7 +254,9 @@ private:
             tensor.role = isConvolution ? Role::Convolution : Role::Embedding;
         weight.keepsPrecision |= count <= kMostPreciseWeights;
 
-        if (!tensor.storage.codec)
+        if (!weight.whyUndecoded.empty())
+            weight.whyUntouchable = fmt::format("{}, so it is copied as it is", weight.whyUndecoded);
+        else if (!tensor.storage.codec)
             weight.whyUntouchable = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
         else if (count == 0 || weight.uses.empty())
             weight.whyUntouchable = count == 0 ? "it is empty" : "no node uses it";
@@ -259,8 +264,16 @@ private:
             weight.whyUntouchable = fmt::format("the model's operator set is older than {}", kLeastOpset);
         tensor.whyFixed = weight.whyUntouchable;
         const bool isVector = std::ranges::count_if(tensor.shape, [](uint64_t size) { return size > 1; }) < 2;
-        if (!tensor.whyFixed.empty() || !isVector || weight.count(Use::Kind::Other) < weight.uses.size())
-            return;
+        if (isVector && tensor.isAdjustable() && weight.count(Use::Kind::Other) == weight.uses.size())
+            cutVector(tensor, weight);
+        if (weight.feedsLayer && tensor.isAdjustable()
+            && weight.count(Use::Kind::Product) + weight.count(Use::Kind::Lookup) == 0)
+            followChannels(tensor, weight);
+    }
+
+    static void cutVector(Tensor& tensor, const Weight& weight)
+    {
+        const uint64_t count = tensor.weights();
         if (count < (weight.feedsLayer ? kLeastFlatLayer : kLeastFlatMatrix))
             tensor.whyFixed = "a one-dimensional tensor is too small and too sensitive to quantise";
         else if (const uint64_t columns = std::gcd(count, 1024); columns >= 64)
@@ -269,9 +282,26 @@ private:
             tensor.extents = {1, count};
     }
 
+    void followChannels(Tensor& tensor, Weight& weight)
+    {
+        if (!m_flow)
+            m_flow.emplace(m_skeleton);
+        const ValueFlow::Value* value = m_flow->find(weight.place.position.graph, weight.name);
+        const std::optional<Channels> channels = value ? traceChannels(m_skeleton, *value, tensor.shape) : std::nullopt;
+        if (!channels || channels->extents().columns == 1 || channels->extents().weights() != tensor.weights())
+            return;
+        weight.hasKnownChannels = true;
+        tensor.extents = channels->extents();
+        tensor.storage.transposed = !channels->areRows() && channels->groups * channels->taps == 1
+            && tensor.shape == Shape{channels->inputs, channels->outputs};
+        if (!channels->areRows() && !tensor.storage.transposed)
+            weight.scatteredChannels = channels;
+    }
+
     const Skeleton& m_skeleton;
     const std::filesystem::path& m_modelFile;
     FoundWeights m_found;
+    std::optional<ValueFlow> m_flow;
     /// For each use of each tensor: whether its channels are the stored columns, where that matters.
     std::vector<std::vector<std::optional<bool>>> m_wantsColumns;
     size_t m_graphs = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/tensor.h"
-#include "onnx/file/skeleton.h"
+#include "onnx/weights/channels.h"
 
 namespace tierscope::onnx {
 
@@ -37,6 +37,18 @@ struct Use {
     Kind kind = Kind::Other;
 };
 
+/// What a tensor's values rule out.
+struct ValueRange {
+    uint64_t nonFinite = 0;
+    // For fp16.
+    bool isTooLarge = false;
+    bool isTooSmall = false;
+    /// Only some of the values were read.
+    bool isSampled = false;
+
+    bool fitsHalf() const { return !isTooLarge && !isTooSmall; }
+};
+
 /// How the graph holds and uses a Tensor.
 struct Weight {
     /// The name of its value in the graph.
@@ -50,6 +62,17 @@ struct Weight {
     bool keepsPrecision = false;
     /// It ends up as a layer's weight, even if in a way that no Use::Kind covers.
     bool feedsLayer = false;
+    /// A mask or a table of positions, although it is looked up as an embedding is.
+    bool isComputed = false;
+    /// Its rows are the output channels of an operator that no Use::Kind covers, or of a convolution.
+    bool hasKnownChannels = false;
+    /// Given where they are neither its stored rows nor its stored columns. The tensor's storage is then a view that
+    /// gathers them from `asStored`.
+    std::optional<Channels> scatteredChannels;
+    Storage asStored;
+    ValueRange range;
+    /// For the codes of a quantised weight that stays as it is stored: why it is not decoded.
+    std::string whyUndecoded;
     /// Why it cannot even become fp16, or empty.
     std::string whyUntouchable;
     std::vector<Use> uses;
@@ -59,6 +82,7 @@ struct Weight {
     std::vector<Position> aliases;
 
     size_t count(Use::Kind kind) const { return static_cast<size_t>(std::ranges::count(uses, kind, &Use::kind)); }
+    bool isLearnt() const { return !isComputed && (feedsLayer || count(Use::Kind::Other) < uses.size()); }
 };
 
 struct FoundWeights {
