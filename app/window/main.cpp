@@ -3,7 +3,6 @@
 
 #include <QApplication>
 #include <QCommandLineParser>
-#include <QThreadPool>
 
 #include <iostream>
 
@@ -48,17 +47,11 @@ int main(int count, char** words)
     }
 
     QGuiApplication::setDesktopFileName("tierscope");
-    int status = 0;
-    {
-        tierscope::ui::MainWindow window;
-        window.show();
-        if (!parser.positionalArguments().isEmpty())
-            window.open(parser.positionalArguments().front());
-        else if (parser.isSet("sample"))
-            window.openSample();
-        status = QApplication::exec();
-    }
-    // A cancelled export is still removing its partial file, and the analysis is writing its cache.
-    QThreadPool::globalInstance()->waitForDone();
-    return status;
+    tierscope::ui::MainWindow window;
+    window.show();
+    if (!parser.positionalArguments().isEmpty())
+        window.open(parser.positionalArguments().front());
+    else if (parser.isSet("sample"))
+        window.openSample();
+    return QApplication::exec();
 }

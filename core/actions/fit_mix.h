@@ -13,7 +13,7 @@ struct FitInputs {
     Tiers allowed;
     DamageModelPtr damage;
     SizeGauge gauge;
-    /// What is known under the plan's options. Without any, they are measured.
+    /// What is known under the plan's options. A fit that they are not enough for measures its own.
     ModelFigures figures;
     std::optional<Cache> cache;
 };
@@ -23,6 +23,9 @@ struct Fitted {
     Skips skips;
     double damage = 0;
 };
+
+/// Whether a fit could go ahead without measuring anything.
+bool hasFiguresToFit(const Model& model, const Plan& plan, const Tiers& allowed, const ModelFigures& figures);
 
 /// The mix with the least predicted damage within the budget.
 Fitted fitMix(const FitInputs& inputs, uint64_t budget, const Task& task);

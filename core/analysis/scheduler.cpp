@@ -50,6 +50,7 @@ public:
     }
 
     const PlanOptions& options() const { return m_focus.plan.options; }
+    uint64_t generation() const { return m_focus.generation; }
     bool isFinished() const { return m_step == m_steps.size(); }
     Stage stage() const { return isFinished() ? Stage::Idle : m_steps[m_step].stage; }
 
@@ -153,21 +154,22 @@ void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cac
     std::set<size_t> changed;
     std::chrono::steady_clock::time_point lastDelivery;
     const auto deliver = [&] {
-        AnalysisUpdate update{{}, agenda->options(), agenda->stage(), agenda->progress(analysis)};
+        AnalysisUpdate update{{}, agenda->generation(), agenda->stage(), agenda->progress(analysis)};
         for (const size_t tensor : std::exchange(changed, {}))
             update.figures.emplace_back(tensor,
-                                        std::make_shared<TensorFigures>(analysis.figuresOf(tensor, update.options)));
+                                        std::make_shared<TensorFigures>(analysis.figuresOf(tensor, agenda->options())));
         m_deliver(std::move(update));
         lastDelivery = std::chrono::steady_clock::now();
     };
     try {
         for (bool idle = true; !stop.stop_requested();) {
             if (std::optional<Focus> focus = takeFocus(stop, idle)) {
-                const bool newOptions = !agenda || agenda->options() != focus->plan.options;
+                const bool sendsAll =
+                    !agenda || agenda->generation() != focus->generation || agenda->options() != focus->plan.options;
                 agenda = std::make_unique<Agenda>(*m_model, order, std::move(*focus), m_threads);
-                for (size_t tensor = 0; newOptions && tensor < m_model->tensors().size(); ++tensor)
+                for (size_t tensor = 0; sendsAll && tensor < m_model->tensors().size(); ++tensor)
                     changed.insert(tensor);
-                if (newOptions)
+                if (sendsAll)
                     deliver();
             } else if (idle) {
                 continue;

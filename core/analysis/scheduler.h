@@ -23,14 +23,18 @@ struct Focus {
     /// The grid tiers that are on show. The others are always computed.
     Tiers gridTiers;
     Effort effort = Effort::Usual;
+    /// Raised by a listener that has dropped its figures, to be sent them all again. A focus that is replaced at once
+    /// is never seen, so the options alone cannot tell.
+    uint64_t generation = 0;
 };
 
 struct AnalysisUpdate {
     enum class Stage : uint8_t { Estimating, Refining, EstimatingGridTiers, Idle, Failed };
 
-    /// The figures that changed, and the options that they hold for.
+    /// The figures that changed.
     std::vector<std::pair<size_t, std::shared_ptr<const TensorFigures>>> figures;
-    PlanOptions options;
+    /// That of the focus whose options they hold for.
+    uint64_t generation = 0;
     Stage stage = Stage::Idle;
     /// Of the stage, from 0 to 1.
     double progress = 0;

@@ -192,6 +192,21 @@ private slots:
         QCOMPARE(exactIn.at(lastMatrix), earliest(exactIn));
         QVERIFY(std::ranges::all_of(estimatedIn, [&](const auto& entry) { return entry.second <= earliest(exactIn); }));
     }
+
+    void schedulerSendsEverythingAgainToANewGeneration()
+    {
+        const ModelPtr model = openModel(newSample());
+        std::array<std::promise<size_t>, 2> firstSent;
+        std::set<uint64_t> heard;
+        Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
+            if (heard.insert(update.generation).second)
+                firstSent.at(update.generation).set_value(update.figures.size());
+        });
+        for (uint64_t generation = 0; generation < firstSent.size(); ++generation) {
+            scheduler.setFocus({.plan = emptyPlan(*model), .effort = Focus::Effort::Paused, .generation = generation});
+            QCOMPARE(firstSent.at(generation).get_future().get(), model->tensors().size());
+        }
+    }
 };
 
 TIERSCOPE_SUITE("analysis", AnalysisTest);

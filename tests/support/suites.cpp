@@ -2,8 +2,9 @@
 
 #include "platform/local_file.h"
 #include "platform/system.h"
+#include "tasks/thread_pool.h"
 
-#include <QThreadPool>
+#include <QTimer>
 #ifdef QT_WIDGETS_LIB
 #include <QApplication>
 #endif
@@ -70,6 +71,7 @@ try {
 #ifdef QT_WIDGETS_LIB
     const QApplication application(count, words);
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    QApplication::setQuitOnLastWindowClosed(false);
 #else
     const QCoreApplication application(count, words);
 #endif
@@ -80,9 +82,18 @@ try {
             std::cerr << words[0] << ' ' << name << " [Qt Test options]\n";
         return 2;
     }
-    const int failures = QTest::qExec(std::unique_ptr<QObject>(suite->second()).get(), count - 1, words + 1);
-    QThreadPool::globalInstance()->waitForDone();
-    return failures;
+    // Inside the main event loop, as the window is: it tells a dialog's loop from that one by their depth.
+    QTimer::singleShot(0, [&] {
+        int failures = 1;
+        // A step of a test that cannot be done throws, and that must not pass through the loop.
+        std::cerr << testing::failureOf([&] {
+                         failures = QTest::qExec(std::unique_ptr<QObject>(suite->second()).get(), count - 1, words + 1);
+                     }).toStdString();
+        QCoreApplication::exit(failures);
+    });
+    const int status = QCoreApplication::exec();
+    waitForPool();
+    return status;
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/widgets.h"
+#include "gguf/write/sample.h"
 #include "matrix/matrix_view.h"
 #include "support/suites.h"
 #include "window/main_window.h"
@@ -18,6 +19,14 @@
 #include <QTabWidget>
 
 namespace tierscope::testing {
+
+/// A generated model of two layers, in a folder of its own.
+inline std::filesystem::path smallModel(const char* name)
+{
+    auto path = scratchFolder() / name;
+    gguf::writeSample(path, {.layers = 2, .width = 256, .mlpWidth = 256, .vocabulary = 320});
+    return path;
+}
 
 /// Works the real window as a user does, by clicks and keys. A step that cannot be done throws.
 class Driver {
@@ -37,6 +46,13 @@ public:
     {
         if (!QTest::qWaitFor(condition, 60'000))
             throw std::runtime_error(std::string("Gave up waiting for ") + what);
+    }
+
+    /// The menu or modal dialog that takes the user's input, if any.
+    static QWidget* topmost()
+    {
+        QWidget* popup = QApplication::activePopupWidget();
+        return popup ? popup : QApplication::activeModalWidget();
     }
 
     void activate()
@@ -96,9 +112,7 @@ public:
     {
         QTimer poll;
         QObject::connect(&poll, &QTimer::timeout, [&] {
-            if (auto* popup =
-                    qobject_cast<Popup*>(QApplication::activePopupWidget() ? QApplication::activePopupWidget()
-                                                                           : QApplication::activeModalWidget())) {
+            if (auto* popup = qobject_cast<Popup*>(topmost())) {
                 if (--count == 0)
                     poll.stop();
                 respond(*popup);
@@ -240,6 +254,12 @@ public:
     void waitForText(const char* name, const QString& part)
     {
         waitFor([&] { return window.findChild<QLabel*>(name)->text().contains(part); }, qPrintable(part));
+    }
+
+    QString banner() const
+    {
+        const auto* label = window.findChild<QLabel*>("bannerText");
+        return label->isVisible() ? label->text() : QString();
     }
 
     void waitForBanner(const QString& part) { waitForText("bannerText", part); }

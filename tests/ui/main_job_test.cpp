@@ -3,8 +3,6 @@
 #include "platform/output_file.h"
 #include "ui/driver.h"
 
-#include <QThreadPool>
-
 using namespace tierscope;
 using namespace tierscope::testing;
 
@@ -135,8 +133,7 @@ private slots:
         user.click("startExport");
         QVERIFY(user.find("exportProgress").isVisible());
         user.click("closeExport");
-        QCOMPARE(user.text("exportMessage"), "Cancelled. Nothing was written.");
-        QThreadPool::globalInstance()->waitForDone();
+        user.waitForText("exportMessage", "Cancelled. Nothing was written.");
         QVERIFY(std::filesystem::is_empty(folder));
     }
 

@@ -147,7 +147,8 @@ private slots:
         user.showTab("Quality");
         user.click("runPlan");
         user.click("cancelRun");
-        QVERIFY(user.find("runPlan").isEnabled());
+        Driver::waitFor([&] { return user.find("runPlan").isEnabled(); }, "the run to stop");
+        QCOMPARE(user.banner(), "");
         chooseFile(user, "qualityWorkload", "A text file…", shortText());
         user.click("runPlan");
         user.waitForText("qualitySummary", "tokens from short.txt");

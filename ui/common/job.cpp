@@ -1,9 +1,12 @@
 #include "common/job.h"
 
+#include "base/error.h"
 #include "base/stop_scope.h"
 #include "tasks/thread_pool.h"
 
 #include <QCoreApplication>
+
+#include <utility>
 
 namespace tierscope::ui {
 
@@ -23,7 +26,15 @@ void runInGui(std::function<void()> work)
 void Job::cancel()
 {
     m_stop.request_stop();
+    m_abandoned.request_stop();
+    m_onStopped = nullptr;
     m_isRunning = false;
+}
+
+void Job::interrupt(std::function<void()> stopped)
+{
+    m_onStopped = std::move(stopped);
+    m_stop.request_stop();
 }
 
 void Job::post(const std::stop_token& stop, std::function<void()> report)
@@ -38,18 +49,23 @@ void Job::startErased(std::function<std::function<void()>(const std::stop_token&
 {
     cancel();
     m_stop = {};
+    m_abandoned = {};
     m_isRunning = true;
-    runInBackground([this, stop = m_stop.get_token(), work = std::move(work), fail = std::move(fail)] {
-        if (stop.stop_requested())
-            return;
+    runInBackground([this, stop = m_stop.get_token(), abandoned = m_abandoned.get_token(), work = std::move(work),
+                     fail = std::move(fail)] {
         std::function<void()> finish;
         try {
+            throwIfStopped(stop);
             const StopScope scope(stop);
             finish = work(stop);
+        } catch (const Cancelled& error) {
+            finish = [this, fail, message = QString::fromUtf8(error.what())] {
+                m_onStopped ? std::exchange(m_onStopped, nullptr)() : fail(message);
+            };
         } catch (const std::exception& error) {
             finish = [fail, message = QString::fromUtf8(error.what())] { fail(message); };
         }
-        post(stop, [this, finish = std::move(finish)] {
+        post(abandoned, [this, finish = std::move(finish)] {
             m_isRunning = false;
             finish();
         });

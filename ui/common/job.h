@@ -14,7 +14,7 @@ void runInBackground(std::function<void()> work);
 void runInGui(std::function<void()> work);
 
 /// Background work of which only the latest request counts. A new request, cancel() or the Job's end stops the
-/// earlier one, and nothing of it is delivered.
+/// earlier one, and nothing of it is delivered. So work that writes is stopped with interrupt(), or left to Writes.
 class Job {
 public:
     using OnFailure = std::function<void(const QString&)>;
@@ -39,6 +39,9 @@ public:
     }
 
     void cancel();
+    /// Asks the work to stop, and still tells how it ended: work that writes may be past stopping. `stopped` is called
+    /// only if it gave up, and otherwise its result or its failure is delivered as usual.
+    void interrupt(std::function<void()> stopped);
     bool isRunning() const { return m_isRunning; }
 
     /// For work to report progress with: runs the function on the GUI thread unless the request has been stopped.
@@ -48,6 +51,9 @@ private:
     void startErased(std::function<std::function<void()>(const std::stop_token&)> work, OnFailure fail);
 
     std::stop_source m_stop;
+    /// Stopped once no one wants to hear of the work.
+    std::stop_source m_abandoned;
+    std::function<void()> m_onStopped;
     bool m_isRunning = false;
 };
 

@@ -56,6 +56,12 @@ void setTone(QLabel* label, Tone tone)
         label->style()->polish(label);
 }
 
+void setLook(QWidget* widget, Look look)
+{
+    static constexpr std::array names{"primary", "flat", "compact"};
+    widget->setProperty(names[static_cast<size_t>(look)], true);
+}
+
 QLabel* makeLabel(const QString& text, Tone tone)
 {
     auto* label = new QLabel;

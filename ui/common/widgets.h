@@ -33,6 +33,11 @@ QLabel* makeLabel(const QString& text = {}, Tone tone = Tone::Normal);
 QLabel* makeParagraph(const QString& text = {}, Tone tone = Tone::Normal);
 void setTone(QLabel* label, Tone tone);
 
+enum class Look : uint8_t { Primary, Flat, Compact };
+
+/// Has the style sheet draw a control so. For a widget that has not been shown yet.
+void setLook(QWidget* widget, Look look);
+
 /// Sets the name that tests find a widget by, and the one that screen readers say.
 template <typename Widget>
 Widget* named(Widget* widget, const char* name, const QString& spoken)

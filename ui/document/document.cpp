@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "common/widgets.h"
 #include "planning/plan_file.h"
+#include "platform/output_file.h"
 #include "report/plan_report.h"
 
 namespace tierscope::ui {
@@ -41,8 +42,10 @@ Document::Document(Opened opened)
             Job::post(closed, [this, update = std::move(update)]() mutable { receive(std::move(update)); });
         });
     setPlan(std::move(opened.plan));
-    if (opened.isUnsaved)
+    if (!opened.recoveredFrom.empty())
         m_undoStack.resetClean();
+    connect(&m_undoStack, &QUndoStack::indexChanged, this, [this] { ++m_revision; });
+    connect(&m_undoStack, &QUndoStack::cleanChanged, this, [this] { ++m_revision; });
 }
 
 Document::~Document()
@@ -72,10 +75,15 @@ void Document::setPlan(Plan plan)
                            emit previewChanged();
                        },
                        reportFailure());
-    if (newOptions && m_stage != AnalysisUpdate::Stage::Failed) {
+    if (newOptions) {
+        ++m_generation;
         std::ranges::fill(m_figures, nullptr);
-        m_stage = AnalysisUpdate::Stage::Estimating;
+        m_progress = 0;
+        if (m_stage != AnalysisUpdate::Stage::Failed)
+            m_stage = AnalysisUpdate::Stage::Estimating;
+        emit figuresDropped();
         emit figuresChanged();
+        emit stageChanged();
     }
     refocus();
     emit planChanged();
@@ -87,6 +95,22 @@ void Document::edit(const QString& action, Plan plan, const Skips& skips)
         m_undoStack.push(new SwapCommand(
             action, [this, other = std::move(plan)]() mutable { setPlan(std::exchange(other, m_plan)); }));
     emit noticed(joinedLines(describeSkips(skips)));
+}
+
+void Document::editFrom(const Plan& start, const QString& action, Plan plan, Skips skips)
+{
+    const auto keepIfChanged = [](auto& result, const auto& before, const auto& now) {
+        if (now != before)
+            result = now;
+    };
+    for (size_t index = 0; index < plan.tensors.size(); ++index)
+        keepIfChanged(plan.tensors[index], start.tensors[index], m_plan.tensors[index]);
+    keepIfChanged(plan.preset, start.preset, m_plan.preset);
+    keepIfChanged(plan.rules, start.rules, m_plan.rules);
+    keepIfChanged(plan.options, start.options, m_plan.options);
+    // Tiers and options may now come from different sides.
+    std::ranges::move(applyOptions(*m_model, plan.options, plan), std::back_inserter(skips));
+    edit(action, std::move(plan), skips);
 }
 
 void Document::setSnapshots(const QString& action, std::vector<Snapshot> snapshots)
@@ -154,7 +178,8 @@ void Document::setOptions(const QString& action, const PlanOptions& options)
 
 void Document::savePlan(const std::filesystem::path& path, std::function<void()> done)
 {
-    m_saveJob.start(
+    m_writes.start(
+        path,
         [model = m_model, plan = m_plan, snapshots = m_snapshots, sensitivities = sensitivityPath(),
          path](const std::stop_token&) {
             writePlanFile(*model, plan, path, snapshots, sensitivities);
@@ -170,6 +195,35 @@ void Document::savePlan(const std::filesystem::path& path, std::function<void()>
             done();
         },
         reportFailure());
+}
+
+void Document::writeFile(const std::filesystem::path& path, std::function<void(const std::stop_token&)> write)
+{
+    emit noticed(tr("Writing %1…").arg(pathText(path)));
+    m_writes.start(
+        path,
+        [path, write = std::move(write)](const std::stop_token& stop) {
+            write(stop);
+            return tr("Wrote %1.").arg(pathText(path));
+        },
+        [this](const QString& note) { emit noticed(note); }, reportFailure());
+}
+
+void Document::writeFiles(const std::filesystem::path& mainFile, std::function<Files(const std::stop_token&)> make)
+{
+    writeFile(mainFile, [model = m_model, plan = m_plan, make = std::move(make)](const std::stop_token& stop) {
+        const Files files = make(stop);
+        for (const auto& [path, bytes] : files)
+            refuseSource(*model, plan, path);
+        for (const auto& [path, bytes] : files)
+            writeWholeFile(path, bytes);
+    });
+}
+
+bool Document::isAnalysing() const
+{
+    using Stage = AnalysisUpdate::Stage;
+    return m_effort != Focus::Effort::Paused && m_stage != Stage::Idle && m_stage != Stage::Failed;
 }
 
 const Cell* Document::cell(size_t tensor, const Tier& tier) const
@@ -230,14 +284,14 @@ void Document::refocus()
     std::ranges::copy_if(m_wantedTiers, std::back_inserter(grid), [this](const Tier* tier) {
         return tier->isGrid() && std::ranges::count(m_gridColumns, tier) == 0;
     });
-    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, std::move(grid), m_effort});
+    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, std::move(grid), m_effort, m_generation});
 }
 
 void Document::receive(AnalysisUpdate update)
 {
     if (update.stage == AnalysisUpdate::Stage::Failed)
         emit failed(qs(update.failure));
-    else if (update.options != m_plan.options)
+    else if (update.generation != m_generation)
         return;
     for (auto& [index, tensorFigures] : update.figures)
         m_figures[index] = std::move(tensorFigures);

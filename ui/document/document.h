@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/scheduler.h"
-#include "common/job.h"
+#include "common/writes.h"
 #include "document/opening.h"
 #include "planning/preview.h"
 
@@ -29,8 +29,12 @@ public:
     bool isPreviewCurrent() const { return m_preview && !m_previewJob.isRunning(); }
 
     QUndoStack& undoStack() { return m_undoStack; }
+    /// Grows with every edit, undo and save.
+    uint64_t revision() const { return m_revision; }
     /// One undoable step. Does nothing if the plan is the same.
     void edit(const QString& action, Plan plan, const Skips& skips = {});
+    /// For a plan that was made from `start` in the background. What the user has changed since then stays.
+    void editFrom(const Plan& start, const QString& action, Plan plan, Skips skips);
     /// A null tier leaves the tensors alone again.
     void assign(const std::vector<size_t>& tensors, const Tier* tier);
     void applyPreset(const Preset* preset);
@@ -51,12 +55,20 @@ public:
     const std::filesystem::path& planPath() const { return m_planPath; }
     /// Writes in the background, then calls `done` if it worked.
     void savePlan(const std::filesystem::path& path, std::function<void()> done);
+    Writes& writes() { return m_writes; }
+    /// Has `write` write the file in the background, and tells the user when it starts and how it ends.
+    void writeFile(const std::filesystem::path& path, std::function<void(const std::stop_token&)> write);
+    /// The same for bytes that `make` returns, which must not replace anything that the plan reads.
+    using Files = std::vector<std::pair<std::filesystem::path, std::string>>;
+    void writeFiles(const std::filesystem::path& mainFile, std::function<Files(const std::stop_token&)> make);
 
     /// Null until the analysis has reported on the tensor.
     const TensorFigures* figuresOf(size_t tensor) const { return m_figures[tensor].get(); }
     const ModelFigures& figures() const { return m_figures; }
     const Cell* cell(size_t tensor, const Tier& tier) const;
     AnalysisUpdate::Stage stage() const { return m_stage; }
+    /// Whether more figures will come by themselves.
+    bool isAnalysing() const;
     double progress() const { return m_progress; }
     bool hasEstimates() const;
     Focus::Effort effort() const { return m_effort; }
@@ -76,6 +88,8 @@ signals:
     void snapshotsChanged();
     void damageChanged();
     void previewChanged();
+    /// The options have changed, and nothing that was made from the figures holds.
+    void figuresDropped();
     void figuresChanged();
     void stageChanged();
     void selectionChanged();
@@ -98,8 +112,10 @@ private:
     std::filesystem::path m_planPath;
     std::shared_ptr<const Preview> m_preview;
     QUndoStack m_undoStack;
+    uint64_t m_revision = 0;
 
     ModelFigures m_figures;
+    uint64_t m_generation = 0;
     AnalysisUpdate::Stage m_stage = AnalysisUpdate::Stage::Estimating;
     double m_progress = 0;
     Focus::Effort m_effort = Focus::Effort::Usual;
@@ -110,7 +126,7 @@ private:
     Tiers m_wantedTiers;
 
     Job m_previewJob;
-    Job m_saveJob;
+    Writes m_writes;
     std::stop_source m_closed;
     std::shared_ptr<Scheduler> m_scheduler;
 };

@@ -14,8 +14,8 @@ struct Opened {
     std::vector<std::string> notes;
     std::vector<Snapshot> snapshots;
     DamageModelPtr damage;
-    /// Recovered work, which is in no file of the user's.
-    bool isUnsaved = false;
+    /// The copy that a crash left, for work that is in no file of the user's.
+    std::filesystem::path recoveredFrom;
 };
 
 /// Opens a model, a folder, or a plan with its model. It reads files, so it is for a background thread.

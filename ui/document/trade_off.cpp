@@ -11,8 +11,13 @@ constexpr size_t kFrontierPoints = 160;
 
 FitInputs inputsOf(const Document& document, const TradeOff& tradeOff)
 {
-    return {document.sharedModel(),  document.plan(),  tradeOff.allowed(),
-            document.sharedDamage(), tradeOff.gauge(), document.figures()};
+    return {.model = document.sharedModel(),
+            .plan = document.plan(),
+            .allowed = tradeOff.allowed(),
+            .damage = document.sharedDamage(),
+            .gauge = tradeOff.gauge(),
+            .figures = document.figures(),
+            .cache = Cache::forThisUser()};
 }
 
 TradeOff::View viewOf(const FitInputs& inputs, const std::vector<Snapshot>& snapshots, const Task& task)
@@ -50,23 +55,28 @@ TradeOff::TradeOff(Document& document, QObject* parent)
     connect(&m_pause, &QTimer::timeout, this, &TradeOff::refresh);
     for (const auto signal : {&Document::planChanged, &Document::snapshotsChanged, &Document::figuresChanged})
         connect(&document, signal, this, &TradeOff::invalidate);
+    connect(&document, &Document::figuresDropped, this, &TradeOff::dropView);
     connect(&document, &Document::stageChanged, this, [this] {
-        if (m_waitingBudget && isReady())
-            fitTo(*std::exchange(m_waitingBudget, std::nullopt));
+        if (m_waitingBudget && (!m_document.isAnalysing() || isReady()))
+            fitTo(*m_waitingBudget);
         if (m_isStale)
             invalidate();
+        if (m_view.frontier.empty())
+            emit changed();
     });
 }
 
 bool TradeOff::isReady() const
 {
-    const bool wantsGridTiers = std::ranges::any_of(m_allowed, [](const Tier* tier) { return tier->isGrid(); });
-    if (wantsGridTiers && m_document.stage() != AnalysisUpdate::Stage::Idle)
-        return false;
-    return std::ranges::all_of(m_document.readingOrder(), [this](size_t index) {
-        return !m_document.tensor(index).isDecodable()
-            || (m_document.figuresOf(index) && m_document.figuresOf(index)->statistics);
-    });
+    return hasFiguresToFit(m_document.model(), m_document.plan(), m_allowed, m_document.figures());
+}
+
+QString TradeOff::whyNoView() const
+{
+    if (m_document.stage() == AnalysisUpdate::Stage::Failed)
+        return tr("The analysis has stopped.");
+    return m_document.effort() == Focus::Effort::Paused && !isReady() ? tr("Resume the analysis to see the curve.")
+                                                                      : tr("Estimating every tensor's error…");
 }
 
 void TradeOff::setWatched(bool isWatched)
@@ -79,6 +89,11 @@ void TradeOff::setWatched(bool isWatched)
 void TradeOff::setGauge(const SizeGauge& gauge)
 {
     m_gauge = gauge;
+    dropView();
+}
+
+void TradeOff::dropView()
+{
     m_viewJob.cancel();
     m_view = {};
     emit changed();
@@ -117,16 +132,21 @@ void TradeOff::refresh()
 
 void TradeOff::fitTo(uint64_t bytes)
 {
+    m_fitJob.cancel();
+    m_waitingBudget.reset();
     if (!isReady()) {
-        m_waitingBudget = bytes;
         emit m_document.noticed(tr("The fit will follow once every tensor has its estimates."));
-        return;
+        // The fit measures what it lacks, but need not race the analysis to it.
+        if (m_document.isAnalysing()) {
+            m_waitingBudget = bytes;
+            return;
+        }
     }
-    m_fitJob.start([inputs = inputsOf(m_document, *this),
-                    bytes](const std::stop_token& stop) { return fitMix(inputs, bytes, {.stop = stop}); },
-                   [this, bytes, start = m_document.plan()](Fitted fitted) {
+    const FitInputs inputs = inputsOf(m_document, *this);
+    m_fitJob.start([inputs, bytes](const std::stop_token& stop) { return fitMix(inputs, bytes, {.stop = stop}); },
+                   [this, inputs, bytes](Fitted fitted) {
                        // An edit that was made meanwhile, such as a pin, must not be lost.
-                       if (start != m_document.plan())
+                       if (inputs.plan != m_document.plan() || inputs.damage != m_document.sharedDamage())
                            return fitTo(bytes);
                        m_document.edit(tr("Fit to %1").arg(qs(formatBytes(bytes))), std::move(fitted.plan),
                                        fitted.skips);

@@ -30,6 +30,8 @@ public:
     TradeOff(Document& document, QObject* parent);
 
     const View& view() const { return m_view; }
+    /// For while the view has no frontier.
+    QString whyNoView() const;
     /// Whether the analysis has what a fit needs.
     bool isReady() const;
     /// The view is kept up to date only while something shows it.
@@ -41,7 +43,7 @@ public:
     const Tiers& allowed() const { return m_allowed; }
     void setAllowed(Tiers tiers);
 
-    /// One undoable step, taken once the analysis is ready.
+    /// One undoable step, taken once every tensor has its figures.
     void fitTo(uint64_t bytes);
     void adopt(const Mark& mark);
 
@@ -49,6 +51,7 @@ signals:
     void changed();
 
 private:
+    void dropView();
     void invalidate();
     void refresh();
 

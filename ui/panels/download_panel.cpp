@@ -56,7 +56,7 @@ QComboBox* makeNumberChoice(const char* name, const QString& spoken, const QStri
                             std::initializer_list<int> numbers, int usual)
 {
     auto* choice = named(new Choice, name, spoken);
-    choice->setProperty("compact", true);
+    setLook(choice, Look::Compact);
     for (const int number : numbers)
         choice->addItem(pattern.arg(QLocale(QLocale::English).toString(number)), number);
     choice->setCurrentIndex(std::max(choice->findData(QSettings().value(name, usual).toInt()), 0));

@@ -6,6 +6,7 @@
 #include "export/npy.h"
 #include "matrix/figure.h"
 #include "panels/tensor_facts.h"
+#include "plots/picture.h"
 #include "plots/plots.h"
 
 #include <QFileDialog>
@@ -43,13 +44,13 @@ Inspector::Inspector(Document& document)
         auto* heading = new QHBoxLayout;
         heading->addWidget(makeLabel(title, Tone::Heading), 1);
         if (choice) {
-            choice->setProperty("compact", true);
+            setLook(choice, Look::Compact);
             heading->addWidget(choice);
         }
         layout->addSpacing(3);
         layout->addLayout(heading);
         plot->setMinimumHeight(lines * fontMetrics().height());
-        layout->addWidget(plot, lines);
+        layout->addWidget(savable(plot, document), lines);
     };
     auto* mapChoice =
         named(new Choice({tr("largest error"), tr("largest weight")}), "mapChoice", tr("What the map shows"));
@@ -151,14 +152,10 @@ void Inspector::save(bool decoded)
         QFileDialog::getSaveFileName(this, tr("Save the tensor"), name + ".npy", tr("NumPy arrays (*.npy)"));
     if (path.isEmpty())
         return;
-    emit m_document.noticed(tr("Writing %1…").arg(path));
-    m_saving.start(
+    m_document.writeFile(
+        pathOf(path),
         [model = m_document.sharedModel(), plan = m_document.plan(), index, decoded,
-         path](const std::stop_token& stop) {
-            writeNpy(*model, index, plan, decoded, pathOf(path), {.stop = stop});
-            return tr("Wrote %1.").arg(path);
-        },
-        [this](const QString& note) { emit m_document.noticed(note); }, m_document.reportFailure());
+         path](const std::stop_token& stop) { writeNpy(*model, index, plan, decoded, pathOf(path), {.stop = stop}); });
 }
 
 } // namespace tierscope::ui

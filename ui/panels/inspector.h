@@ -33,7 +33,6 @@ private:
     QGridLayout* m_statistics;
     QLabel* m_sentence;
     QWidget* m_saveButtons;
-    Job m_saving;
 };
 
 } // namespace tierscope::ui

@@ -15,7 +15,7 @@ QWidget* makeSearchPane(QLineEdit* search, QAbstractItemView* view)
 {
     search->setPlaceholderText(search->accessibleName());
     search->setClearButtonEnabled(true);
-    search->setProperty("compact", true);
+    setLook(search, Look::Compact);
     view->setEditTriggers(QAbstractItemView::NoEditTriggers);
     view->setFrameShape(QFrame::NoFrame);
     auto* pane = new QWidget;

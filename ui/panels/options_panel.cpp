@@ -52,6 +52,7 @@ OptionsPanel::OptionsPanel(Document& document)
     });
     connect(choose, &QPushButton::clicked, this, &OptionsPanel::chooseImportance);
     connect(make, &QPushButton::clicked, this, &OptionsPanel::makeImportance);
+    connect(m_making, &RunStatus::runningChanged, make, &QWidget::setDisabled);
     connect(&document, &Document::planChanged, this, &OptionsPanel::refresh);
     refresh();
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "common/theme.h"
 #include "common/widgets.h"
-#include "plots/plots.h"
 
 #include <QMouseEvent>
 #include <QPainter>
@@ -15,7 +14,6 @@ SizeMap::SizeMap(Document& document, bool showsSelection)
     : m_document(document)
     , m_showsSelection(showsSelection)
 {
-    setProperty(kIsPlot, true);
     named(this, "sizeMap", tr("Bytes by layer and role"));
     for (const auto signal : {&Document::planChanged, &Document::selectionChanged})
         connect(&document, signal, this, qOverload<>(&QWidget::update));

@@ -20,9 +20,6 @@ class Document;
 class TensorDetail;
 class TradeOff;
 
-/// The property that marks a widget as one for paintPlot().
-inline constexpr const char* kIsPlot = "isPlot";
-
 /// Paints a plot as it is now, whether or not it is on screen.
 void paintPlot(QWidget& plot, QPaintDevice& device, QSize size);
 

@@ -87,7 +87,6 @@ void paintPlot(QWidget& plot, QPaintDevice& device, QSize size)
 ThemedPlot::ThemedPlot(const char* name, const QString& title)
 {
     named(this, name, title);
-    setProperty(kIsPlot, true);
     setFocusPolicy(Qt::NoFocus);
     setLocale(QLocale::c());
     new Overlay(this);

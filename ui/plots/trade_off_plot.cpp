@@ -38,7 +38,7 @@ private:
     {
         m_view = m_tradeOff.view();
         if (m_view.frontier.empty())
-            return tr("Estimating every tensor's error…");
+            return m_tradeOff.whyNoView();
         // Beyond the 8-bit tiers damage falls to nothing, which would flatten all the choices that matter.
         const double floor = m_view.frontier.front().damage * 1e-5;
         const auto isFlat = [floor](const Fitter::Point& point) { return point.damage <= floor; };

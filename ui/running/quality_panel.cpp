@@ -4,6 +4,7 @@
 #include "actions/running.h"
 #include "base/text.h"
 #include "common/theme.h"
+#include "plots/picture.h"
 #include "plots/plots.h"
 #include "report/evaluation_report.h"
 #include "running/run_status.h"
@@ -25,7 +26,7 @@ QualityPanel::QualityPanel(Document& document)
     , m_summary(named(makeParagraph({}, Tone::Muted), "qualitySummary", tr("What was run")))
     , m_table(named(new QTreeWidget, "qualityResults", tr("Scores")))
     , m_warnings(named(makeParagraph({}, Tone::Failure), "qualityWarnings", tr("Warnings")))
-    , m_margins(makeMarginPlot())
+    , m_margins(savable(makeMarginPlot(), document))
 {
     auto* plan = named(new QPushButton(tr("Run the plan")), "runPlan", tr("Run the plan"));
     auto* files = named(new QPushButton(tr("Run files…")), "runFiles", tr("Run exported files"));

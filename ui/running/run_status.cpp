@@ -36,8 +36,9 @@ RunStatus::RunStatus(Document& document, const char* name, Qt::Orientation orien
     }
     layout->setColumnStretch(0, 1);
     connect(cancel, &QPushButton::clicked, this, [this] {
-        m_job.cancel();
-        setRunning(false);
+        // Work that has written its file by now still delivers.
+        m_status->setText(tr("Stopping…"));
+        m_job.interrupt([this] { setRunning(false); });
     });
     hide();
 }
@@ -69,6 +70,7 @@ void RunStatus::run(const ErasedWork& work, bool makesEnvironment)
             try {
                 return work(task);
             } catch (const MissingEnvironment&) {
+                task.throwIfCancelled();
                 return [this, work] { offerEnvironment(work); };
             }
         },

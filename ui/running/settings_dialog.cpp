@@ -62,7 +62,7 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     addField(shared(kInstructionSetting, tr("Before each question"), qs(kDefaultInstruction)));
     auto* buttons =
         named(new QDialogButtonBox(QDialogButtonBox::Save | QDialogButtonBox::Cancel), "settingsButtons", {});
-    buttons->button(QDialogButtonBox::Save)->setProperty("primary", true);
+    setLook(buttons->button(QDialogButtonBox::Save), Look::Primary);
     form->addRow(m_message);
     form->addRow(buttons);
 
@@ -101,8 +101,16 @@ void SettingsDialog::showFailure(const QString& message)
     setTone(m_message, Tone::Failure);
 }
 
+void SettingsDialog::reject()
+{
+    if (!m_saving.isRunning())
+        QDialog::reject();
+}
+
 void SettingsDialog::accept()
 {
+    if (m_saving.isRunning())
+        return;
     QSettings().setValue("run/orderings", m_orderings->currentIndex());
     QSettings().setValue("run/baseline", m_baseline->currentIndex());
     QSettings().setValue("run/speedBudget", m_speed->text().toInt());
@@ -111,7 +119,7 @@ void SettingsDialog::accept()
         if (field->isEnabled())
             values[key] = field->text().trimmed().toStdString();
     }
-    m_job.start(
+    m_saving.start(
         [values](const std::stop_token&) {
             for (const auto& [key, value] : values) {
                 if (readSetting(key) != value)

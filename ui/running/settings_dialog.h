@@ -29,6 +29,8 @@ public:
     explicit SettingsDialog(QWidget* parent);
 
     void accept() override;
+    /// Does nothing once saving has begun.
+    void reject() override;
 
 private:
     void showFailure(const QString& message);
@@ -40,6 +42,7 @@ private:
     QLineEdit* m_speed;
     QLabel* m_message;
     Job m_job;
+    Job m_saving;
 };
 
 } // namespace tierscope::ui

@@ -7,6 +7,7 @@
 #include "common/theme.h"
 #include "eval/sensitivity/sensitivity.h"
 #include "planning/typed_size.h"
+#include "plots/picture.h"
 #include "plots/plots.h"
 #include "running/run_status.h"
 #include "running/settings_dialog.h"
@@ -89,7 +90,7 @@ TradeOffPanel::TradeOffPanel(Document& document)
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(10, 4, 0, 0);
     layout->addWidget(side);
-    layout->addWidget(makeTradeOffPlot(*m_tradeOff), 1);
+    layout->addWidget(savable(makeTradeOffPlot(*m_tradeOff), document), 1);
 
     connect(m_kind, &QComboBox::activated, this, [this] {
         const int tokens = m_kind->currentData().toInt();
@@ -101,6 +102,9 @@ TradeOffPanel::TradeOffPanel(Document& document)
     connect(m_slider, &QSlider::sliderMoved, this,
             [this](int position) { m_budget->setText(qs(formatBytes(bytesAt(position)))); });
     connect(m_slider, &QSlider::valueChanged, this, [this](int position) {
+        // A slider that is disabled in mid-drag lets go, and by then the frontier is gone.
+        if (m_tradeOff->view().frontier.empty())
+            return;
         m_budget->setText(qs(formatBytes(bytesAt(position))));
         m_tradeOff->fitTo(bytesAt(position));
     });

@@ -13,7 +13,7 @@ Banner::Banner()
     setObjectName("banner");
     auto* dismiss = named(new QToolButton, "dismissBanner", tr("Dismiss the message"));
     dismiss->setText("×");
-    dismiss->setProperty("flat", true);
+    setLook(dismiss, Look::Flat);
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(12, 6, 8, 6);
     layout->addWidget(m_text, 1);

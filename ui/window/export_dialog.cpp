@@ -50,7 +50,7 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     m_progress->setTextVisible(false);
     m_loadLine->setReadOnly(true);
     m_loadLine->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
-    m_export->setProperty("primary", true);
+    setLook(m_export, Look::Primary);
     m_export->setDefault(true);
     for (const qulonglong megabytes : {25, 100, 500, 2000, 4000, 48000})
         m_split->addItem(megabytes < 1000 ? tr("Split at %1 MB").arg(megabytes)
@@ -101,7 +101,7 @@ void ExportDialog::setState(State state, const QString& message)
     m_state = state;
     m_message->setText(message);
     setTone(m_message, state == State::Refused ? Tone::Failure : Tone::Normal);
-    const bool isChoosing = state != State::Writing && state != State::Done;
+    const bool isChoosing = state != State::Writing && state != State::Stopping && state != State::Done;
     m_path->setEnabled(isChoosing);
     m_browse->setEnabled(isChoosing);
     m_split->setEnabled(isChoosing);
@@ -109,7 +109,7 @@ void ExportDialog::setState(State state, const QString& message)
     m_export->setVisible(state != State::Done);
     m_export->setText(m_prepared && !m_prepared->inTheWay.empty() ? tr("Replace") : tr("Export"));
     m_close->setText(state == State::Done ? tr("Close") : tr("Cancel"));
-    m_progress->setVisible(state == State::Writing);
+    m_progress->setVisible(state == State::Writing || state == State::Stopping);
     m_result->setVisible(state == State::Done);
 }
 
@@ -215,11 +215,13 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
 
 void ExportDialog::reject()
 {
-    m_job.cancel();
-    if (m_state == State::Writing)
-        setState(State::Ready, tr("Cancelled. Nothing was written."));
-    else
+    if (m_state == State::Writing) {
+        setState(State::Stopping, tr("Stopping…"));
+        m_job.interrupt([this] { setState(State::Ready, tr("Cancelled. Nothing was written.")); });
+    } else if (m_state != State::Stopping) {
+        m_job.cancel();
         QDialog::reject();
+    }
 }
 
 } // namespace tierscope::ui

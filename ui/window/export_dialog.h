@@ -24,7 +24,7 @@ public:
     void reject() override;
 
 private:
-    enum class State : uint8_t { Checking, Ready, Refused, Writing, Done };
+    enum class State : uint8_t { Checking, Ready, Refused, Writing, Stopping, Done };
 
     void check();
     void showPrepared(std::shared_ptr<const PreparedExport> prepared);

@@ -43,16 +43,17 @@ void rememberFile(const std::filesystem::path& path)
 QStackedWidget* makePages()
 {
     applyAppearance(static_cast<Appearance>(QSettings().value("appearance").toInt()));
-    return named(new QStackedWidget, slot::kPages, {});
+    return new QStackedWidget;
 }
 
 } // namespace
 
 MainWindow::MainWindow()
-    : m_pages(makePages())
+    : m_places{.pages = makePages()}
     , m_startPage(new StartPage)
     , m_banner(new Banner)
     , m_recovery(new Recovery(this))
+    , m_lull([this] { return isWriting(); })
 {
     setWindowIcon(applicationIcon());
     setAcceptDrops(true);
@@ -60,10 +61,10 @@ MainWindow::MainWindow()
     auto* layout = new QVBoxLayout(centre);
     layout->setContentsMargins({});
     layout->setSpacing(0);
-    layout->addWidget(m_pages, 1);
+    layout->addWidget(m_places.pages, 1);
     layout->addWidget(m_banner);
     setCentralWidget(centre);
-    m_pages->addWidget(m_startPage);
+    m_places.pages->addWidget(m_startPage);
     createMenus();
     createToolBar();
 
@@ -92,8 +93,7 @@ void MainWindow::offerRecovery(const QString& orphan)
     connect(question, &QMessageBox::finished, this, [this, question, orphan] {
         const QMessageBox::ButtonRole answer = question->buttonRole(question->clickedButton());
         if (answer == QMessageBox::AcceptRole)
-            load(tr("the unsaved plan"),
-                 [orphan, own = m_recovery->path()](const ModelPtr&) { return Recovery::recover(orphan, own); });
+            load(tr("the unsaved plan"), [orphan](const ModelPtr&) { return Recovery::recover(orphan); });
         else if (answer == QMessageBox::DestructiveRole)
             runInBackground([orphan] { QFile::remove(orphan); });
     });
@@ -151,17 +151,40 @@ void MainWindow::openSample()
     load(tr("the sample"), [](const ModelPtr& current) { return openPath(sampleModelPath(), current); });
 }
 
-void MainWindow::load(const QString& name, std::function<Opened(const ModelPtr&)> read)
+void MainWindow::load(const QString& name, const Reader& read)
 {
-    afterSaving([this, name, read = std::move(read)] {
+    afterSaving([this, name, read] {
+        m_lull.cancel();
+        m_waitsToClose = false;
         m_startPage->showStatus(tr("Opening %1…").arg(name), false);
         if (m_document)
             m_banner->showNote(tr("Opening %1…").arg(name));
-        m_loading.start([read, current = m_document ? m_document->sharedModel() : nullptr](
-                            const std::stop_token&) { return read(current); },
-                        [this](Opened opened) { adopt(std::move(opened)); },
-                        [this](const QString& message) { showFailure(message); });
+        m_loading.start(
+            [read, current = m_document ? m_document->sharedModel() : nullptr](const std::stop_token&) {
+                return read(current);
+            },
+            [this, name, read, revision = m_document ? m_document->revision() : 0](const Opened& opened) {
+                if (m_document && !m_lull.isNow())
+                    m_banner->showNote(isWriting() ? tr("%1 is ready, and opens once the writing is done.").arg(name)
+                                                   : tr("%1 is ready, and opens next.").arg(name));
+                m_lull.await([this, name, read, revision, opened] { finishLoading(name, read, revision, opened); });
+            },
+            [this](const QString& message) { showFailure(message); });
     });
+}
+
+void MainWindow::finishLoading(const QString& name, const Reader& read, uint64_t revision, Opened opened)
+{
+    if (!m_document || m_document->revision() == revision)
+        return adopt(std::move(opened));
+    // The user has worked on since, and may save that over the very file that was read.
+    m_banner->showNote({});
+    load(name, read);
+}
+
+bool MainWindow::isWriting() const
+{
+    return m_document && m_document->writes().isBusy();
 }
 
 void MainWindow::showFailure(const QString& text)
@@ -178,9 +201,12 @@ void MainWindow::adopt(Opened opened)
     if (!opened.planPath.empty() || !opened.model->source().isSynthetic())
         rememberFile(opened.planPath.empty() ? opened.model->source().path() : opened.planPath);
     m_banner->showNote(joinedLines(opened.notes));
+    if (!opened.recoveredFrom.empty())
+        m_recovery->takeOver(pathText(opened.recoveredFrom));
+    m_givenUp.reset();
     m_workbench.reset();
     m_document = std::make_unique<Document>(std::move(opened));
-    m_workbench = std::make_unique<Workbench>(*this, *m_document);
+    m_workbench = std::make_unique<Workbench>(*this, m_places, *m_document);
     m_recovery->watch(*m_document);
     m_undoGroup.addStack(&m_document->undoStack());
     m_undoGroup.setActiveStack(&m_document->undoStack());
@@ -194,13 +220,10 @@ void MainWindow::adopt(Opened opened)
     for (QAction* action : m_needDocument)
         action->setEnabled(true);
     if (isFirst) {
-        for (QWidget* part : findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) {
-            if (part->property("shownFirst").toBool())
-                part->show();
-        }
+        for (QWidget* part : m_shownFirst)
+            part->show();
         if (!restoreState(QSettings().value("layout").toByteArray()))
-            resizeDocks({findChild<QDockWidget*>(slot::kOverviewDock)},
-                        {std::max(fontMetrics().height() * 12, height() / 4)}, Qt::Vertical);
+            resizeDocks({m_places.overview}, {std::max(fontMetrics().height() * 12, height() / 4)}, Qt::Vertical);
     }
     showRecentFiles();
     showTitle();
@@ -227,19 +250,31 @@ void MainWindow::afterSaving(const std::function<void()>& proceed)
     QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has changes that are not saved."),
                          QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     const int answer = question.exec();
+    // The plan can be edited while it is being written.
     if (answer == QMessageBox::Save)
-        savePlan(false, proceed);
+        savePlan(false, [this, proceed] { m_lull.await([this, proceed] { afterSaving(proceed); }); });
     else if (answer == QMessageBox::Discard)
         proceed();
 }
 
 void MainWindow::closeEvent(QCloseEvent* event)
 {
-    if (!m_mayClose && !m_undoGroup.isClean()) {
+    const auto closeLater = [this] { QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection); };
+    // Closing a second time does not wait.
+    if (isWriting() && !std::exchange(m_waitsToClose, true)) {
         event->ignore();
-        return afterSaving([this] {
-            m_mayClose = true;
-            QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection);
+        m_loading.cancel();
+        m_banner->showNote(tr("The window closes once the writing is done. Close it again to stop writing."));
+        return m_lull.await([this, closeLater] {
+            m_waitsToClose = false;
+            closeLater();
+        });
+    }
+    if (!m_undoGroup.isClean() && m_givenUp != m_document->revision()) {
+        event->ignore();
+        return afterSaving([this, closeLater] {
+            m_givenUp = m_document->revision();
+            closeLater();
         });
     }
     QSettings().setValue("geometry", saveGeometry());

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "document/document.h"
+#include "window/lull.h"
+#include "window/places.h"
 
 #include <QMainWindow>
 #include <QUndoGroup>
-
-class QStackedWidget;
 
 namespace tierscope::ui {
 
@@ -34,29 +34,45 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    using Reader = std::function<Opened(const ModelPtr&)>;
+
     void createMenus();
     void createToolBar();
     void browse(bool forFolder);
-    void load(const QString& name, std::function<Opened(const ModelPtr&)> read);
+    void load(const QString& name, const Reader& read);
+    /// `revision` is that of the document which the user agreed to leave.
+    void finishLoading(const QString& name, const Reader& read, uint64_t revision, Opened opened);
     void adopt(Opened opened);
     void showFailure(const QString& text);
     void savePlan(bool askForName, const std::function<void()>& then);
     /// Calls `proceed` once any unsaved work is saved or given up.
     void afterSaving(const std::function<void()>& proceed);
     void offerRecovery(const QString& orphan);
+    bool isWriting() const;
     void showRecentFiles();
     void showTitle();
 
-    QStackedWidget* m_pages;
+    Places m_places;
     StartPage* m_startPage;
     Banner* m_banner;
     Recovery* m_recovery;
     QMenu* m_recentMenu = nullptr;
+    QAction* m_open = nullptr;
+    QAction* m_save = nullptr;
+    QAction* m_export = nullptr;
+    QAction* m_undo = nullptr;
+    QAction* m_redo = nullptr;
     QList<QAction*> m_needDocument;
+    /// What appears with the first document.
+    QList<QWidget*> m_shownFirst;
     QUndoGroup m_undoGroup;
     Job m_loading;
     Job m_orphanSearch;
-    bool m_mayClose = false;
+    /// For whatever ends the document: the next one, or closing.
+    Lull m_lull;
+    /// The revision whose unsaved work the user has given up in order to close.
+    std::optional<uint64_t> m_givenUp;
+    bool m_waitsToClose = false;
     std::unique_ptr<Document> m_document;
     std::unique_ptr<Workbench> m_workbench;
 };

@@ -31,18 +31,20 @@ void Recipes::save()
         pathText(std::filesystem::path(m_document.model().source().mainFile()).replace_extension("recipe.txt")));
     if (path.isEmpty())
         return;
-    m_job.start([model = m_document.sharedModel(), plan = m_document.plan(),
-                 path = pathOf(path)](const std::stop_token&) { return makeRecipe(*model, plan, path); },
-                [this](const RecipeReport& recipe) {
-                    QGuiApplication::clipboard()->setText(qs(recipe.command));
-                    std::vector<std::string> lines = describeSkips(recipe.skipped);
-                    lines.insert(
-                        lines.begin(),
-                        tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command)).toStdString());
-                    lines.insert(lines.end(), recipe.notes.begin(), recipe.notes.end());
-                    emit m_document.noticed(joinedLines(lines));
-                },
-                m_document.reportFailure());
+    m_document.writes().start(
+        pathOf(path),
+        [model = m_document.sharedModel(), plan = m_document.plan(), path = pathOf(path)](const std::stop_token&) {
+            return makeRecipe(*model, plan, path);
+        },
+        [this](const RecipeReport& recipe) {
+            QGuiApplication::clipboard()->setText(qs(recipe.command));
+            std::vector<std::string> lines = describeSkips(recipe.skipped);
+            lines.insert(lines.begin(),
+                         tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command)).toStdString());
+            lines.insert(lines.end(), recipe.notes.begin(), recipe.notes.end());
+            emit m_document.noticed(joinedLines(lines));
+        },
+        m_document.reportFailure());
 }
 
 void Recipes::apply()
@@ -52,14 +54,14 @@ void Recipes::apply()
                                      pathText(m_document.model().source().mainFile().parent_path()));
     if (path.isEmpty())
         return;
-    m_job.start(
+    m_reading.start(
         [model = m_document.sharedModel(), start = m_document.plan(), path = pathOf(path)](const std::stop_token&) {
             Plan plan = start;
             Skips skips = applyMixFile(*model, path, plan);
             return std::pair(std::move(plan), std::move(skips));
         },
-        [this, name = QFileInfo(path).fileName()](std::pair<Plan, Skips> result) {
-            m_document.edit(tr("Apply %1").arg(name), std::move(result.first), result.second);
+        [this, name = QFileInfo(path).fileName(), start = m_document.plan()](std::pair<Plan, Skips> result) {
+            m_document.editFrom(start, tr("Apply %1").arg(name), std::move(result.first), std::move(result.second));
         },
         m_document.reportFailure());
 }

@@ -19,7 +19,7 @@ private:
 
     Document& m_document;
     QWidget& m_window;
-    Job m_job;
+    Job m_reading;
 };
 
 } // namespace tierscope::ui

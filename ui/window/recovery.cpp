@@ -85,13 +85,21 @@ QString Recovery::findOrphan()
     return {};
 }
 
-Opened Recovery::recover(const QString& orphan, const QString& ownPath)
+Opened Recovery::recover(const QString& orphan)
 {
     Opened opened = openPath(pathOf(orphan), nullptr);
     opened.planPath.clear();
-    opened.isUnsaved = true;
-    std::filesystem::rename(pathOf(orphan), pathOf(ownPath));
+    opened.recoveredFrom = pathOf(orphan);
     return opened;
+}
+
+void Recovery::takeOver(const QString& orphan)
+{
+    enqueue([from = pathOf(orphan), to = pathOf(m_path)] {
+        // If it stays, it is only offered again.
+        std::error_code ignored;
+        std::filesystem::rename(from, to, ignored);
+    });
 }
 
 } // namespace tierscope::ui

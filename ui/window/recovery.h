@@ -20,9 +20,10 @@ public:
 
     /// The newest copy that a crash left, or an empty string. It reads the disk, so it is for a background thread.
     static QString findOrphan();
-    /// Opens that copy as unsaved work, and takes it over. For a background thread too.
-    static Opened recover(const QString& orphan, const QString& ownPath);
-    const QString& path() const { return m_path; }
+    /// Opens that copy as unsaved work. For a background thread too.
+    static Opened recover(const QString& orphan);
+    /// Makes the copy this window's own.
+    void takeOver(const QString& orphan);
 
 private:
     void store();

@@ -25,7 +25,7 @@ StartPage::StartPage()
     heading->addWidget(title, 1);
 
     auto* open = named(new QPushButton(tr("Open a model…")), "startOpen", tr("Open a model"));
-    open->setProperty("primary", true);
+    setLook(open, Look::Primary);
     auto* sample =
         named(new QPushButton(tr("Try the synthetic sample")), "startSample", tr("Try the synthetic sample"));
     auto* buttons = new QHBoxLayout;

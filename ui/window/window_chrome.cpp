@@ -6,7 +6,6 @@
 #include "window/banner.h"
 #include "window/export_dialog.h"
 #include "window/main_window.h"
-#include "window/workbench.h"
 
 #include <QActionGroup>
 #include <QDockWidget>
@@ -21,11 +20,12 @@
 namespace tierscope::ui {
 namespace {
 
-QWidget* makeHolder(const char* name, QSizePolicy::Policy width)
+QWidget* addHolder(QToolBar& bar, QSizePolicy::Policy width)
 {
-    auto* holder = named(new QWidget, name, {});
+    auto* holder = new QWidget;
     (new QHBoxLayout(holder))->setContentsMargins({});
     holder->setSizePolicy(width, QSizePolicy::Preferred);
+    bar.addWidget(holder);
     return holder;
 }
 
@@ -34,7 +34,6 @@ QToolBar* addBar(QMainWindow& window, Qt::ToolBarArea area, const char* name)
     auto* bar = named(new QToolBar, name, {});
     bar->setMovable(false);
     bar->toggleViewAction()->setVisible(false);
-    bar->setProperty("shownFirst", true);
     window.addToolBar(area, bar);
     bar->hide();
     return bar;
@@ -48,7 +47,7 @@ QWidget* makeDockTitle(QDockWidget& dock)
     title->setFont(scaledFont(title->font(), 0.76, QFont::DemiBold));
     auto* close = named(new QToolButton, "closeDock", QObject::tr("Close %1").arg(dock.windowTitle()));
     close->setText("×");
-    close->setProperty("flat", true);
+    setLook(close, Look::Flat);
     close->setFixedSize(18, 14);
     QObject::connect(close, &QToolButton::clicked, &dock, &QWidget::close);
     auto* layout = new QHBoxLayout(strip);
@@ -58,11 +57,9 @@ QWidget* makeDockTitle(QDockWidget& dock)
     return strip;
 }
 
-QDockWidget* addDock(QMainWindow& window, Qt::DockWidgetArea area, const char* name, const QString& title,
-                     bool shownFirst)
+QDockWidget* addDock(QMainWindow& window, Qt::DockWidgetArea area, const char* name, const QString& title)
 {
     auto* dock = named(new QDockWidget(title), name, title);
-    dock->setProperty("shownFirst", shownFirst);
     dock->setTitleBarWidget(makeDockTitle(*dock));
     window.addDockWidget(area, dock);
     dock->hide();
@@ -85,6 +82,18 @@ void addAppearanceMenu(QMenu& view)
     }
 }
 
+QList<QAction*> actionsWithKeys(const QWidget& menu)
+{
+    QList<QAction*> found;
+    for (QAction* action : menu.actions()) {
+        if (const QMenu* inner = QMenu::menuInAction(action))
+            found += actionsWithKeys(*inner);
+        else if (!action->shortcut().isEmpty())
+            found.append(action);
+    }
+    return found;
+}
+
 /// The matrix's own keys, then every menu's.
 void showKeys(QMainWindow& window)
 {
@@ -101,13 +110,9 @@ void showKeys(QMainWindow& window)
     add("S", QObject::tr("Sort by the current column"));
     add("Ctrl+A", QObject::tr("Select every tensor"));
     add("Ctrl+C", QObject::tr("Copy the selected rows as TSV"));
-    for (const QMenu* menu : window.menuBar()->findChildren<QMenu*>()) {
-        for (const QAction* action : menu->actions()) {
-            if (!action->shortcut().isEmpty())
-                add(QKeySequence::listToString(action->shortcuts(), QKeySequence::NativeText).replace(';', ','),
-                    action->text().remove('&').remove("…"));
-        }
-    }
+    for (const QAction* action : actionsWithKeys(*window.menuBar()))
+        add(QKeySequence::listToString(action->shortcuts(), QKeySequence::NativeText).replace(';', ','),
+            action->text().remove('&').remove("…"));
     list->resizeColumnToContents(0);
     list->resize(window.fontMetrics().averageCharWidth() * 76,
                  (list->topLevelItemCount() + 3) * list->sizeHintForRow(0));
@@ -132,7 +137,7 @@ void showPlainMessage(QWidget* parent, const QString& title, const QString& text
 void MainWindow::createMenus()
 {
     QMenu* file = menuBar()->addMenu(tr("&File"));
-    file->addAction(tr("&Open…"), QKeySequence::Open, this, [this] { browse(false); })->setObjectName("open");
+    m_open = file->addAction(tr("&Open…"), QKeySequence::Open, this, [this] { browse(false); });
     file->addAction(tr("Open &folder…"), QKeySequence("Ctrl+Shift+O"), this, [this] { browse(true); });
     m_recentMenu = file->addMenu(tr("Open &recent"));
     file->addAction(tr("Open the sa&mple"), this, &MainWindow::openSample);
@@ -140,35 +145,33 @@ void MainWindow::createMenus()
         open(pathText(m_document->planPath().empty() ? m_document->model().source().path() : m_document->planPath()));
     });
     file->addSeparator();
-    m_needDocument << file->addAction(tr("&Save plan"), QKeySequence::Save, this, [this] { savePlan(false, [] { }); });
-    m_needDocument.back()->setObjectName("savePlan");
+    m_save = file->addAction(tr("&Save plan"), QKeySequence::Save, this, [this] { savePlan(false, [] { }); });
     m_needDocument << file->addAction(tr("Save plan &as…"), QKeySequence("Ctrl+Shift+S"), this,
                                       [this] { savePlan(true, [] { }); });
-    m_needDocument << file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(*m_document, this))->open(); });
-    m_needDocument.back()->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
-    m_needDocument.back()->setObjectName("export");
-    m_needDocument << named(file->addMenu(tr("&Configuration")), slot::kRecipeMenu, tr("Configuration"))->menuAction();
-    m_needDocument << named(file->addMenu(tr("Re&port")), slot::kReportMenu, tr("Report"))->menuAction();
+    m_export = file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(*m_document, this))->open(); });
+    m_export->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
+    m_places.recipeMenu = file->addMenu(tr("&Configuration"));
+    m_places.reportMenu = file->addMenu(tr("Re&port"));
+    m_needDocument << m_save << m_export << m_places.recipeMenu->menuAction() << m_places.reportMenu->menuAction();
     file->addSeparator();
     file->addAction(tr("Se&ttings…"), QKeySequence("Ctrl+,"), this, [this] { (new SettingsDialog(this))->open(); });
     file->addAction(tr("&Quit"), QKeySequence("Ctrl+Q"), this, &QWidget::close);
 
-    QMenu* edit = named(menuBar()->addMenu(tr("&Edit")), slot::kEditMenu, tr("Edit"));
-    QAction* undo = m_undoGroup.createUndoAction(this);
-    QAction* redo = m_undoGroup.createRedoAction(this);
-    undo->setShortcut(QKeySequence("Ctrl+Z"));
-    redo->setShortcuts({QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")});
-    for (const auto& [action, name] : {std::pair(undo, "Undo"), std::pair(redo, "Redo")}) {
-        action->setObjectName(QString(name).toLower());
-        action->setIconText(tr(name));
-        edit->addAction(action);
-    }
-    edit->addSeparator();
+    m_undo = m_undoGroup.createUndoAction(this);
+    m_redo = m_undoGroup.createRedoAction(this);
+    m_undo->setShortcut(QKeySequence("Ctrl+Z"));
+    m_redo->setShortcuts({QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")});
+    m_places.editMenu = menuBar()->addMenu(tr("&Edit"));
+    m_places.editMenu->addActions({m_undo, m_redo});
+    m_places.editMenu->addSeparator();
 
-    QMenu* view = named(menuBar()->addMenu(tr("&View")), slot::kViewMenu, tr("View"));
-    for (QDockWidget* dock : {addDock(*this, Qt::RightDockWidgetArea, slot::kOptionsDock, tr("Plan options"), false),
-                              addDock(*this, Qt::RightDockWidgetArea, slot::kInspectorDock, tr("Inspector"), true),
-                              addDock(*this, Qt::BottomDockWidgetArea, slot::kOverviewDock, tr("Whole model"), true)}) {
+    // The saved layout knows the docks and the bars by these names.
+    m_places.options = addDock(*this, Qt::RightDockWidgetArea, "optionsDock", tr("Plan options"));
+    m_places.inspector = addDock(*this, Qt::RightDockWidgetArea, "inspectorDock", tr("Inspector"));
+    m_places.overview = addDock(*this, Qt::BottomDockWidgetArea, "overviewDock", tr("Whole model"));
+    m_shownFirst << m_places.inspector << m_places.overview;
+    QMenu* view = m_places.viewMenu = menuBar()->addMenu(tr("&View"));
+    for (const QDockWidget* dock : {m_places.options, m_places.inspector, m_places.overview}) {
         view->addAction(dock->toggleViewAction());
         m_needDocument << dock->toggleViewAction();
     }
@@ -193,27 +196,27 @@ void MainWindow::createMenus()
 void MainWindow::createToolBar()
 {
     QToolBar* bar = addBar(*this, Qt::TopToolBarArea, "toolBar");
-    const auto addButton = [&](QAction* action, const QString& text) {
+    const auto addButton = [bar](QAction* action, const char* name, const QString& text) {
         action->setIconText(text);
         bar->addAction(action);
-        return named(bar->widgetForAction(action), (action->objectName() + "Button").toLatin1().constData(), text);
+        return named(bar->widgetForAction(action), name, text);
     };
     const auto addGap = [bar] { bar->addWidget(makeLabel(" ")); };
-    addButton(findChild<QAction*>("open"), tr("Open"));
-    addButton(findChild<QAction*>("savePlan"), tr("Save plan"));
+    addButton(m_open, "openButton", tr("Open"));
+    addButton(m_save, "savePlanButton", tr("Save plan"));
     bar->addWidget(makeLabel(tr("  Preset")));
-    bar->addWidget(makeHolder(slot::kPlanControls, QSizePolicy::Fixed));
-    QAction* options = findChild<QDockWidget*>(slot::kOptionsDock)->toggleViewAction();
-    options->setObjectName("options");
-    addButton(options, tr("Options"));
+    m_places.planControls = addHolder(*bar, QSizePolicy::Fixed);
+    addButton(m_places.options->toggleViewAction(), "optionsButton", tr("Options"));
     addGap();
-    addButton(findChild<QAction*>("undo"), tr("Undo"));
-    addButton(findChild<QAction*>("redo"), tr("Redo"));
+    addButton(m_undo, "undoButton", tr("Undo"));
+    addButton(m_redo, "redoButton", tr("Redo"));
     addGap();
-    bar->addWidget(makeHolder(slot::kViewControls, QSizePolicy::Expanding));
+    m_places.viewControls = addHolder(*bar, QSizePolicy::Expanding);
     addGap();
-    addButton(findChild<QAction*>("export"), tr("Export…"))->setProperty("primary", true);
-    addBar(*this, Qt::BottomToolBarArea, "bottomBar")->addWidget(makeHolder(slot::kBottom, QSizePolicy::Expanding));
+    setLook(addButton(m_export, "exportButton", tr("Export…")), Look::Primary);
+    QToolBar* bottom = addBar(*this, Qt::BottomToolBarArea, "bottomBar");
+    m_places.bottom = addHolder(*bottom, QSizePolicy::Expanding);
+    m_shownFirst << bar << bottom;
 }
 
 } // namespace tierscope::ui

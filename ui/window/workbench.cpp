@@ -10,6 +10,7 @@
 #include "panels/rules_panel.h"
 #include "panels/size_map.h"
 #include "panels/snapshots_panel.h"
+#include "plots/picture.h"
 #include "plots/plots.h"
 #include "running/quality_panel.h"
 #include "running/trade_off_panel.h"
@@ -21,39 +22,36 @@
 #include <QComboBox>
 #include <QDockWidget>
 #include <QLayout>
-#include <QMainWindow>
 #include <QMenu>
 #include <QStackedWidget>
 #include <QTabWidget>
 
 namespace tierscope::ui {
 
-template <typename Widget>
-Widget* Workbench::place(const char* slotName, Widget* widget)
+template <typename Holder, typename Widget>
+Widget* Workbench::place(Holder* holder, Widget* widget)
 {
-    auto* holder = m_window.findChild<QWidget*>(slotName);
-    if (auto* dock = qobject_cast<QDockWidget*>(holder))
-        dock->setWidget(widget);
-    else if (auto* pages = qobject_cast<QStackedWidget*>(holder))
-        pages->setCurrentIndex(pages->addWidget(widget));
+    if constexpr (std::is_same_v<Holder, QDockWidget>)
+        holder->setWidget(widget);
+    else if constexpr (std::is_same_v<Holder, QStackedWidget>)
+        holder->setCurrentIndex(holder->addWidget(widget));
     else
         holder->layout()->addWidget(widget);
     m_widgets.prepend(widget);
     return widget;
 }
 
-Workbench::Workbench(QMainWindow& window, Document& document)
-    : m_window(window)
+Workbench::Workbench(QWidget& window, const Places& places, Document& document)
 {
-    auto* matrix = place(slot::kPages, new MatrixView(document, MatrixControls::rememberedSettings(document.model())));
-    auto* controls = place(slot::kViewControls, new MatrixControls(document, *matrix));
-    auto* download = place(slot::kBottom, new DownloadBar(document));
-    place(slot::kPlanControls, makePresetChoice(document));
-    place(slot::kInspectorDock, new Inspector(document));
-    place(slot::kOptionsDock, new OptionsPanel(document));
-    auto* overview = place(slot::kOverviewDock, named(new QTabWidget, "overview", tr("Views of the whole model")));
-    overview->addTab(makeDepthPlot(document), tr("Layers"));
-    overview->addTab(new SizeMap(document), tr("Size"));
+    auto* matrix = place(places.pages, new MatrixView(document, MatrixControls::rememberedSettings(document.model())));
+    auto* controls = place(places.viewControls, new MatrixControls(document, *matrix));
+    auto* download = place(places.bottom, new DownloadBar(document));
+    place(places.planControls, makePresetChoice(document));
+    place(places.inspector, new Inspector(document));
+    place(places.options, new OptionsPanel(document));
+    auto* overview = place(places.overview, named(new QTabWidget, "overview", tr("Views of the whole model")));
+    overview->addTab(savable(makeDepthPlot(document), document), tr("Layers"));
+    overview->addTab(savable(new SizeMap(document), document), tr("Size"));
     overview->addTab(new TradeOffPanel(document), tr("Trade-off"));
     overview->addTab(new QualityPanel(document), tr("Quality"));
     overview->addTab(new DownloadPanel(document), tr("Download"));
@@ -61,18 +59,18 @@ Workbench::Workbench(QMainWindow& window, Document& document)
     overview->addTab(new SnapshotsPanel(document), tr("Snapshots"));
     overview->addTab(new ComparePanel(document), tr("Compare"));
     overview->addTab(new MetadataPanel(document), tr("Metadata"));
-    new Recipes(document, window, *window.findChild<QMenu*>(slot::kRecipeMenu), this);
-    new Reports(document, window, *window.findChild<QMenu*>(slot::kReportMenu), this);
+    new Recipes(document, window, *places.recipeMenu, this);
+    new Reports(document, window, *places.reportMenu, this);
     connect(matrix, &MatrixView::choiceHovered, download, &DownloadBar::showChoice);
 
-    auto* edit = window.findChild<QMenu*>(slot::kEditMenu);
+    QMenu* edit = places.editMenu;
     const qsizetype windowActions = edit->actions().size();
     addSelectionActions(*edit, document, this);
     edit->addAction(tr("&Copy as TSV"), matrix, &MatrixView::copySelection)->setParent(this);
     matrix->addActions(edit->actions().mid(windowActions));
     matrix->setContextMenuPolicy(Qt::ActionsContextMenu);
     edit->addAction(tr("&Filter tensors"), QKeySequence::Find, controls, &MatrixControls::focusFilter)->setParent(this);
-    controls->addViewActions(*window.findChild<QMenu*>(slot::kViewMenu));
+    controls->addViewActions(*places.viewMenu);
 
     for (const size_t tensor : document.readingOrder()) {
         if (matrix->matrix().indexOfTensor(tensor).isValid()) {
