@@ -47,12 +47,10 @@ const Tier& Format::tierNamed(std::string_view name) const
 {
     if (const Tier* tier = findTier(name))
         return *tier;
-    std::vector<std::string_view> known;
-    known.reserve(m_table.size());
+    std::string known;
     for (const Tier& tier : m_table)
-        known.push_back(tier.name);
-    throw UsageError(
-        fmt::format("There is no {} tier \"{}\"; the tiers are {}.", m_name, printable(name), fmt::join(known, ", ")));
+        known.append(known.empty() ? "" : ", ").append(tier.name);
+    throw UsageError(fmt::format("There is no {} tier \"{}\"; the tiers are {}.", m_name, printable(name), known));
 }
 
 const Tier* Format::tierOfType(uint32_t typeId) const
