@@ -7,11 +7,11 @@
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "planning/plan_file.h"
+#include "planning/typed_size.h"
 #include "report/comparison_report.h"
 #include "report/plan_report.h"
 #include "report/tier_report.h"
 #include "storage/json_file.h"
-#include "planning/typed_size.h"
 
 #include <fmt/format.h>
 

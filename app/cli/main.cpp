@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/stop_scope.h"
 #include "cli/arguments.h"
-#include "platform/system.h"
 #include "planning/typed_size.h"
+#include "platform/system.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -71,14 +71,16 @@ void addMix(CLI::App& command, Arguments& arguments)
     addText(command, "--preset", arguments.mix.preset, "NAME",
             "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
         ->group(group);
-    addText(command, "--recipe", arguments.mix.recipe, "FILE", "A tensor type file, or a pasted llama-quantize command")->group(group);
+    addText(command, "--recipe", arguments.mix.recipe, "FILE", "A tensor type file, or a pasted llama-quantize command")
+        ->group(group);
     command
         .add_option("--set", arguments.mix.settings,
                     "Give a tier to the tensors that match, and pin them; later ones win")
         ->type_name("GLOB=TIER")
         ->allow_extra_args(false)
         ->group(group);
-    addText(command, "--fit", arguments.mix.fit, "SIZE", "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
+    addText(command, "--fit", arguments.mix.fit, "SIZE",
+            "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
         ->group(group);
     addList(command, "--allow", arguments.mix.allowed,
             "The tiers to fit with (default: no ternary, 1-bit, FP4 or grid tiers)")

@@ -36,8 +36,7 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
                          : analysis->estimate(index, report.tiers, options, crew))
                 task.report((done + analysis->refinedShare(index) * weights) / total);
             done += weights;
-            if (const auto statistics = report.figuresOf(index).statistics;
-                statistics && statistics->nonFinite > 0)
+            if (const auto statistics = report.figuresOf(index).statistics; statistics && statistics->nonFinite > 0)
                 nonFinite.push_back(model.tensors()[index].id);
         }
     } catch (const Cancelled&) {

@@ -1,14 +1,14 @@
 #include "actions/recipes.h"
 
+#include "actions/open.h"
 #include "base/text.h"
 #include "gguf/presets/recipe.h"
+#include "gguf/presets/recipe_choices.h"
 #include "planning/plan_file.h"
 #include "planning/preview.h"
 #include "platform/output_file.h"
-#include "storage/json_file.h"
-#include "actions/open.h"
-#include "gguf/presets/recipe_choices.h"
 #include "platform/system.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 
@@ -57,7 +57,8 @@ void adoptImportance(const Model& model, gguf::RecipeFile& recipe, PlanOptions& 
         return;
     const std::string flag = "--imatrix " + printable(recipe.importance.string());
     if (options.importance) {
-        recipe.remarks.push_back(fmt::format("{} is passed over, since {} is in use", flag, options.importance->file()->name()));
+        recipe.remarks.push_back(
+            fmt::format("{} is passed over, since {} is in use", flag, options.importance->file()->name()));
         return;
     }
     try {

@@ -1,8 +1,8 @@
 #include "model/tile_reader.h"
 
 #include "base/bytes.h"
-#include "tiers/row_math.h"
 #include "base/text.h"
+#include "tiers/row_math.h"
 
 #include <fmt/format.h>
 

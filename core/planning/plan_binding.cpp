@@ -38,8 +38,8 @@ std::vector<Rule> rulesInPlan(const Model& model, const PlanFile& file)
 const Preset* findPresetInPlan(const Model& model, const PlanFile& file)
 {
     const auto presets = model.target().traits().presets;
-    const auto found =
-        std::ranges::find_if(presets, [&](const Preset& preset) { return equalsIgnoringCase(preset.name, file.preset); });
+    const auto found = std::ranges::find_if(
+        presets, [&](const Preset& preset) { return equalsIgnoringCase(preset.name, file.preset); });
     return found == presets.end() ? nullptr : &*found;
 }
 
@@ -75,9 +75,10 @@ Skips extendToUnlisted(const Model& model, const PlanFile& file, Plan& plan)
     Skips skips;
     for (const size_t index : unlistedTensors(model, file)) {
         plan.tensors[index] = extended.tensors[index];
-        skips.push_back({model.tensors()[index].id,
-                         fmt::format("is in the model but not in the plan, so it {}",
-                                     plan.tensors[index].tier ? "follows the plan's rules and preset" : "is left alone")});
+        skips.push_back(
+            {model.tensors()[index].id,
+             fmt::format("is in the model but not in the plan, so it {}",
+                         plan.tensors[index].tier ? "follows the plan's rules and preset" : "is left alone")});
     }
     return skips;
 }
@@ -145,7 +146,8 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
     Plan loaded = emptyPlan(model);
     loaded.options.importance = plan.options.importance;
     chooseOptions(model, file.options, loaded.options);
-    Skips skips = file.tensors.empty() ? followPresetAndRules(model, file, loaded) : followListedTensors(model, file, loaded);
+    Skips skips =
+        file.tensors.empty() ? followPresetAndRules(model, file, loaded) : followListedTensors(model, file, loaded);
     plan = std::move(loaded);
     return skips;
 }
@@ -158,9 +160,10 @@ std::vector<std::string> remarksOn(const Model& model, const PlanFile& file, con
     if (unlisted > 0 && file.tensors.empty() && !hasPresetOrRules)
         remarks.emplace_back("it gives no tensor a tier, and has no preset and no rules");
     if (unlisted > 0 && !file.tensors.empty() && hasPresetOrRules)
-        remarks.push_back(fmt::format(R"(it has "tensors", so its preset and rules are not applied, and that leaves {} )"
-                                      R"(alone; to apply them, give those tiers as "rules" too)",
-                                      countOf(unlisted, "other tensor")));
+        remarks.push_back(
+            fmt::format(R"(it has "tensors", so its preset and rules are not applied, and that leaves {} )"
+                        R"(alone; to apply them, give those tiers as "rules" too)",
+                        countOf(unlisted, "other tensor")));
     if (!file.preset.empty() && !findPresetInPlan(model, file))
         remarks.push_back(fmt::format(R"(the unknown preset "{}" is passed over)", printable(file.preset)));
     std::vector<std::string> unpinned;

@@ -41,13 +41,17 @@ PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFie
         std::vector<std::string_view> roles;
         for (size_t number = 0; number <= static_cast<size_t>(Role::Other); ++number)
             roles.push_back(roleName(static_cast<Role>(number)));
-        failOn(file.path,
-               fmt::format(R"(a rule names the unknown role "{}"; the roles are "{}")", role, fmt::join(roles, "\", \"")));
+        failOn(
+            file.path,
+            fmt::format(R"(a rule names the unknown role "{}"; the roles are "{}")", role, fmt::join(roles, "\", \"")));
     }
     if (rule.role && !rule.glob.empty())
-        file.remarks.push_back(fmt::format(R"(rule {} has a "role", so its "glob" is passed over)", file.rules.size() + 1));
+        file.remarks.push_back(
+            fmt::format(R"(rule {} has a "role", so its "glob" is passed over)", file.rules.size() + 1));
     const nlohmann::json& layers = fields.list(json, "layers");
-    const auto layerAt = [&](size_t end) { return static_cast<int>(std::min<uint64_t>(layers[end].get<uint64_t>(), INT_MAX)); };
+    const auto layerAt = [&](size_t end) {
+        return static_cast<int>(std::min<uint64_t>(layers[end].get<uint64_t>(), INT_MAX));
+    };
     if (layers.size() == 2 && layers[0].is_number_unsigned() && layers[1].is_number_unsigned())
         rule.layers = {layerAt(0), layerAt(1)};
     else if (!layers.empty())
@@ -129,7 +133,8 @@ bool looksLikePlan(const fs::path& path)
 {
     try {
         const std::string head = std::string(trimmed(decodeText(LocalFile(path).head(256))));
-        return head.find('\0') == std::string::npos && (head.starts_with('{') || head.starts_with("//") || head.starts_with("/*"));
+        return head.find('\0') == std::string::npos
+            && (head.starts_with('{') || head.starts_with("//") || head.starts_with("/*"));
     } catch (const Error&) {
         return false;
     }
@@ -140,9 +145,9 @@ PlanFile readPlanFile(const fs::path& path)
     const nlohmann::json root = readVersionedFile(path, kPlanFormat, kPlanFormatVersion, "plan");
     JsonFields fields(path);
     const nlohmann::json& model = fields.object(root, "model");
-    fields.expectKeys(root, "a plan",
-                      {"format", "version", "model", "sensitivity", "preset", "options", "tensors", "pinned", "rules",
-                       "snapshots"});
+    fields.expectKeys(
+        root, "a plan",
+        {"format", "version", "model", "sensitivity", "preset", "options", "tensors", "pinned", "rules", "snapshots"});
     fields.expectKeys(model, "its model", {"path", "format", "tensors"});
     PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format")))};
     readMix(root, file, fields);

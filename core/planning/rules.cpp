@@ -1,7 +1,7 @@
 #include "planning/rules.h"
 
-#include "base/text.h"
 #include "base/stop_scope.h"
+#include "base/text.h"
 
 namespace tierscope {
 namespace {

@@ -41,18 +41,16 @@ constexpr std::array<Unit, 11> kSizeUnits{
       1. / 8, Unit::Of::BitsPerWeight},
      {" % percent pct ", 0.01, Unit::Of::Share}}};
 
-constexpr std::array<Unit, 5> kCountUnits{{{"  "},
-                                           {" k thousand ", 1e3},
-                                           {" m mn million ", 1e6},
-                                           {" b bn g billion ", 1e9},
-                                           {" t tn trillion ", 1e12}}};
+constexpr std::array<Unit, 5> kCountUnits{
+    {{"  "}, {" k thousand ", 1e3}, {" m mn million ", 1e6}, {" b bn g billion ", 1e9}, {" t tn trillion ", 1e12}}};
 
 const Unit* findUnit(std::span<const Unit> units, std::string name)
 {
     std::erase_if(name, [](char letter) { return letter == ' ' || letter == '-'; });
     if (name.size() > 2 && name.ends_with('s'))
         name.pop_back();
-    const auto found = std::ranges::find_if(units, [&](const Unit& unit) { return contains(unit.names, ' ' + name + ' '); });
+    const auto found =
+        std::ranges::find_if(units, [&](const Unit& unit) { return contains(unit.names, ' ' + name + ' '); });
     return found == units.end() ? nullptr : &*found;
 }
 
@@ -74,8 +72,9 @@ bool isGrouped(std::string_view whole, char mark)
             return false;
     }
     return groups.size() > 1 && groups.front() >= 1 && groups.front() <= 3 && !whole.starts_with('0')
-        && groups.back() == 3
-        && std::all_of(groups.begin() + 1, groups.end() - 1, [&](size_t size) { return size == 3 || (size == 2 && mark == ','); });
+        && groups.back() == 3 && std::all_of(groups.begin() + 1, groups.end() - 1, [&](size_t size) {
+               return size == 3 || (size == 2 && mark == ',');
+           });
 }
 
 /// A number and a unit, told apart and not yet judged.

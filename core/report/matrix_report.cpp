@@ -1,9 +1,9 @@
 #include "report/matrix_report.h"
 
+#include "base/stop_scope.h"
 #include "base/text.h"
 #include "report/text_table.h"
 #include "storage/json_writer.h"
-#include "base/stop_scope.h"
 
 #include <fmt/format.h>
 
@@ -158,8 +158,8 @@ void MatrixReport::writeJson(std::ostream& out) const
 
 void MatrixReport::writeCsv(std::ostream& out) const
 {
-    std::vector<std::string_view> keys{"bytes",     "bpw",            "mse",      "relative_error", "snr_db",
-                                       "max_error", "weighted_error", "sparsity", "exact",          "unavailable"};
+    std::vector<std::string_view> keys{"bytes",          "bpw",      "mse",   "relative_error", "snr_db", "max_error",
+                                       "weighted_error", "sparsity", "exact", "unavailable"};
     if (damage)
         keys.emplace_back("predicted_damage");
     out << fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));

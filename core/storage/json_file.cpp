@@ -1,9 +1,9 @@
 #include "storage/json_file.h"
 
+#include "base/stop_scope.h"
 #include "base/text.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
-#include "base/stop_scope.h"
 
 #include <fmt/format.h>
 
@@ -96,9 +96,9 @@ std::string readTextFile(const std::filesystem::path& path)
 
 void failAtStrayByte(std::string_view text, size_t stray, const std::filesystem::path& path)
 {
-    failOn(path,
-           fmt::format("line {} is not UTF-8 text, so save the file as UTF-8",
-                       linesOf(text.substr(0, stray + 1)).size()));
+    failOn(
+        path,
+        fmt::format("line {} is not UTF-8 text, so save the file as UTF-8", linesOf(text.substr(0, stray + 1)).size()));
 }
 
 nlohmann::json parseJson(std::string_view text, const std::filesystem::path& path, size_t firstLine)

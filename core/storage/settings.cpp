@@ -1,11 +1,11 @@
 #include "storage/settings.h"
 
 #include "base/error.h"
+#include "base/text.h"
+#include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "platform/system.h"
 #include "storage/json_file.h"
-#include "base/text.h"
-#include "platform/local_file.h"
 
 #include <fmt/format.h>
 

@@ -113,7 +113,8 @@ private:
         const Target& target = m_model.target();
         PresetChoice choice{&tier, &tier, target.offer(index, tier, m_options).unavailable};
         // llama-quantize falls back for the length of a row, and for nothing else.
-        if (!choice.why.empty() && m_model.tensors()[index].extents.columns % tier.codec()->traits().columnMultiple == 0)
+        if (!choice.why.empty()
+            && m_model.tensors()[index].extents.columns % tier.codec()->traits().columnMultiple == 0)
             choice.tier = nullptr;
         while (choice.tier && !target.offer(index, *choice.tier, m_options).isAvailable())
             choice.tier = &fallbackOf(*choice.tier);
@@ -166,7 +167,8 @@ private:
         const auto presets = m_model.target().traits().presets;
         const auto preset = std::ranges::find(presets, m_recipe.type->name, &Preset::name);
         if (m_base && !m_base->codec()->whyMissing().empty())
-            failOn(m_recipe.paths[0], fmt::format("its type {} {}", m_recipe.type->name, m_base->codec()->whyMissing()));
+            failOn(m_recipe.paths[0],
+                   fmt::format("its type {} {}", m_recipe.type->name, m_base->codec()->whyMissing()));
         std::vector<PresetChoice> usual(m_result.choices.size());
         if (preset != presets.end() && !m_isPure) {
             m_result.preset = &*preset;
@@ -224,7 +226,8 @@ private:
             && std::ranges::any_of(downs, [&](size_t index) { return tensors[index].experts > 1; }))
             downs.clear();
         for (std::vector<size_t>* counted : {&values, &downs}) {
-            std::ranges::sort(*counted, {}, [&](size_t index) { return std::tie(tensors[index].layer, tensors[index].name); });
+            std::ranges::sort(*counted, {},
+                              [&](size_t index) { return std::tie(tensors[index].layer, tensors[index].name); });
             std::vector<const Tier*> byPlace;
             for (const size_t index : *counted)
                 byPlace.push_back(usual[index].wanted);

@@ -249,8 +249,8 @@ private:
         size_t type = operands.size();
         for (size_t at = 0; at < operands.size(); ++at) {
             // A number is the type only where nothing else can be: after an unknown type it is the thread count.
-            const bool isFirstNumber = at > 0 && at <= 2 && type == operands.size()
-                && (at == 1 || contains(operands[at - 1].text, "."));
+            const bool isFirstNumber =
+                at > 0 && at <= 2 && type == operands.size() && (at == 1 || contains(operands[at - 1].text, "."));
             if (findCommandType(operands[at].text) && (!isNumber(operands[at]) || isFirstNumber))
                 type = at;
         }
@@ -307,8 +307,8 @@ RecipeFile readRecipeFile(const std::filesystem::path& path, const FileFinder& f
     std::vector<RecipeWord> words = splitRecipe(text, false, path);
     // Root's prompt looks like a comment.
     if (const size_t prompt = text.find_first_not_of(" \t\r\n");
-        text.substr(prompt == std::string::npos ? 0 : prompt, 1) == "#" && std::ranges::none_of(words, isQuantizeProgram)
-        && (words.empty() || isQuantizeFlag(words.front()))) {
+        text.substr(prompt == std::string::npos ? 0 : prompt, 1) == "#"
+        && std::ranges::none_of(words, isQuantizeProgram) && (words.empty() || isQuantizeFlag(words.front()))) {
         const std::vector<RecipeWord> all = splitRecipe(text.substr(prompt + 1), false, path);
         if (!all.empty() && isQuantizeProgram(all.front())) {
             text[prompt] = ' ';

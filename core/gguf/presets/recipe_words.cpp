@@ -50,7 +50,8 @@ bool startsWithEscape(std::string_view rest, std::string_view word)
     // A paste that lost its line breaks has the continuation marks between its words.
     if (rest.starts_with("\\ "))
         return !word.empty() && !contains(word, "=") && rest.size() > 2 && rest[2] != ' ' && rest[2] != '-';
-    return rest.starts_with("^|") || (rest.size() > 1 && rest[0] == '\\' && contains(R"(\'"()[]{}|*?$!<>&;)", rest.substr(1, 1)));
+    return rest.starts_with("^|")
+        || (rest.size() > 1 && rest[0] == '\\' && contains(R"(\'"()[]{}|*?$!<>&;)", rest.substr(1, 1)));
 }
 
 std::string takeWord(std::string_view& rest, bool isCommand)
@@ -85,7 +86,8 @@ bool isShellOperator(std::string_view word)
 /// "a = b" is one item.
 bool continuesItem(const RecipeWord& last, const RecipeWord& next)
 {
-    return last.line == next.line && !last.text.starts_with('-') && (last.text.ends_with('=') || next.text.starts_with('='));
+    return last.line == next.line && !last.text.starts_with('-')
+        && (last.text.ends_with('=') || next.text.starts_with('='));
 }
 
 } // namespace
@@ -124,7 +126,8 @@ std::vector<RecipeWord> splitRecipe(std::string_view text, bool isCommand, const
             }
             gap = endsCommand ? End : gap;
             if (words.size() > kMostRecipeWords)
-                failOn(path, fmt::format("it has more than {} words, which is the limit for a recipe", kMostRecipeWords));
+                failOn(path,
+                       fmt::format("it has more than {} words, which is the limit for a recipe", kMostRecipeWords));
         }
         if (gap == Space && !isContinued)
             gap = LineBreak;
