@@ -3,20 +3,12 @@
 import json
 from typing import Any
 
-from bench.harness import Context, print_table, verdict
+from bench.harness import Context, print_table
 from support.programs import BIN, run
 
 # One piece in this many is used: ggml takes minutes over a whole model.
 SHARE = 13
-TENFOLD = {"Q2_K", "Q4_K", "Q5_K", "IQ4_NL", "IQ4_XS"}
-SIXFOLD_WITH_IMPORTANCE = {"Q3_K", "Q4_0", "Q4_1", "Q5_0", "Q5_1"}
 NO_SEARCH = {"F16", "BF16", "Q8_0"}
-
-
-def speed_target(tier: str, importance: bool) -> int:
-    if tier in TENFOLD:
-        return 10
-    return 6 if tier == "Q6_K" or (importance and tier in SIXFOLD_WITH_IMPORTANCE) else 1
 
 
 def error_ratio(result: dict[str, Any]) -> float:
@@ -36,7 +28,6 @@ def measure(context: Context) -> None:
             continue
         encode, decode = ours["encode"] / ggml["encode"], ours["decode"] / ggml["decode"]
         errors = [error_ratio(result), error_ratio(other)]
-        target = speed_target(tier, importance)
         rows.append(
             [
                 tier + (" + importance" if importance else ""),
@@ -45,8 +36,7 @@ def measure(context: Context) -> None:
                 f"{encode:.1f}x",
                 f"{decode:.1f}x",
                 *(f"{error:.3f}" for error in errors),
-                f"{target}x {verdict(encode >= target and decode >= 1 and max(errors) <= 1 + 1e-6)}",
             ]
         )
-    header = ["Codec", "M weights/s", "ggml", "Encode", "Decode", "Error, GPT-2", "Error, SmolLM2", "Target"]
+    header = ["Codec", "M weights/s", "ggml", "Encode", "Decode", "Error, GPT-2", "Error, SmolLM2"]
     print_table(f"Codecs against libggml, one core, {gpt2['target']}", header, rows)

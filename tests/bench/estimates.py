@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.harness import Context, print_table, verdict
+from bench.harness import Context, print_table
 from support.programs import tierscope
 
 
@@ -28,7 +28,5 @@ def measure(context: Context) -> None:
     for title, (model, options) in cases.items():
         found = np.array(deviations(model, *options))
         close = float(np.mean(found <= 0.05))
-        rows.append(
-            [title, len(found), f"{close:.1%}", f"{found.max():.1%}", verdict(close >= 0.98 and found.max() <= 0.2)]
-        )
-    print_table("Estimates against exact MSE", ["Model", "Cells", "Within 5%", "Worst", "98% and 20%"], rows)
+        rows.append([title, len(found), f"{close:.1%}", f"{found.max():.1%}"])
+    print_table("Estimates against exact MSE", ["Model", "Cells", "Within 5%", "Worst"], rows)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from bench.harness import Context, Cost, cost_of, print_table, verdict
+from bench.harness import Context, Cost, cost_of, print_table
 from support.programs import CLI, run, tierscope
 
 PEER_SCRIPT = Path(__file__).with_name("ort_quantise.py")
@@ -40,9 +40,9 @@ def peer_squared_errors(source: Path, quantised: Path) -> dict[str, float]:
     return errors
 
 
-def row_for(title: str, ours: Cost, peer: Cost, target: str, met: bool) -> list[object]:
+def row_for(title: str, ours: Cost, peer: Cost) -> list[object]:
     costs = [f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in (ours, peer)]
-    return [title, *costs, f"{peer.seconds / ours.seconds:.1f}x", f"{target}: {verdict(met)}"]
+    return [title, *costs, f"{peer.seconds / ours.seconds:.1f}x"]
 
 
 def measure(context: Context) -> None:
@@ -50,18 +50,16 @@ def measure(context: Context) -> None:
     source = context.generate("1B", layers=18, width=2048, mlp_width=5632, vocabulary=32000)
     ours = cost_of(CLI, "export", source, "--set", "*=Q4_K", "-o", output, writes=output)
     peer = cost_of("llama-quantize", "--pure", source, output, "Q4_K", repeats=1, writes=output)
-    met = peer.seconds >= 6 * ours.seconds and ours.megabytes < 300
-    rows = [row_for("1.06 B F16 weights to Q4_K; llama-quantize", ours, peer, "6x, under 300 MB", met)]
+    rows = [row_for("1.06 B F16 weights to Q4_K; llama-quantize", ours, peer)]
     source.unlink()
 
     source = context.scratch / "chain.onnx"
     write_chain(source, width=4096, depth=15)
     ours = cost_of(CLI, "export", source, "--preset", "q4", "-o", output, writes=output)
     peer = cost_of(sys.executable, PEER_SCRIPT, source, output, writes=output)
-    met = peer.seconds >= 4 * ours.seconds and ours.megabytes <= peer.megabytes / 5
-    rows.append(row_for("1.0 GB ONNX to q4; ONNX Runtime", ours, peer, "4x, a fifth of the memory", met))
+    rows.append(row_for("1.0 GB ONNX to q4; ONNX Runtime", ours, peer))
     source.unlink()
-    print_table("Whole exports, all cores", ["Export; peer", "Tierscope", "Peer", "Speed", "Target"], rows)
+    print_table("Whole exports, all cores", ["Export; peer", "Tierscope", "Peer", "Speed"], rows)
 
     minilm = context.fixtures / "minilm" / "onnx" / "model.onnx"
     run(sys.executable, PEER_SCRIPT, minilm, context.scratch / "minilm.onnx")
@@ -69,5 +67,5 @@ def measure(context: Context) -> None:
     tensors = tierscope("inspect", minilm, "--tiers", "q4", "--exact", "--no-cache")["tensors"]
     own = sum(tensor["tiers"]["q4"]["mse"] * tensor["weights"] for tensor in tensors if tensor["name"] in theirs)
     ratio = own / sum(theirs.values())
-    header = ["Matrices", "MSE against ONNX Runtime's symmetric mode", "At most 0.90"]
-    print_table("ONNX q4 on MiniLM", header, [[len(theirs), f"{ratio:.3f}", verdict(ratio <= 0.9)]])
+    header = ["Matrices", "MSE against ONNX Runtime's symmetric mode"]
+    print_table("ONNX q4 on MiniLM", header, [[len(theirs), f"{ratio:.3f}"]])

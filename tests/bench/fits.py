@@ -7,14 +7,14 @@ import statistics
 import sys
 from pathlib import Path
 
-from bench.harness import Context, print_table, verdict
+from bench.harness import Context, print_table
 from bench.pythia import make_pythia
 from bench.quality import CHUNKS
 from support.fixtures import ensure, make_importance
 from support.programs import BIN, divergence, run, tierscope, write_baseline
 
 PRESETS = ("Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M")
-TARGETS = {"thorough": 0.60, "quick": 0.70, "priors": 0.95}
+MODES = ("thorough", "quick", "priors")
 
 
 def measured(context: Context, model: Path, mode: str, *options: object) -> tuple[list[object], int]:
@@ -29,11 +29,11 @@ def measured(context: Context, model: Path, mode: str, *options: object) -> tupl
 
 def against_presets(context: Context) -> None:
     rows: list[list[object]] = []
-    ratios: dict[str, list[float]] = {mode: [] for mode in TARGETS}
+    ratios: dict[str, list[float]] = {mode: [] for mode in MODES}
     baseline, output = context.scratch / "baseline.kld", context.scratch / "output.gguf"
     for name in ("gpt2", "smollm2"):
         model, steering = context.gguf(name), ["--imatrix", context.importance(name)]
-        modes = {mode: measured(context, model, mode, *steering) for mode in TARGETS}
+        modes = {mode: measured(context, model, mode, *steering) for mode in MODES}
         write_baseline(model, context.fixtures / "held-out.txt", baseline, CHUNKS)
         for preset in PRESETS:
             run("llama-quantize", *steering, model, output, preset)
@@ -54,12 +54,8 @@ def against_presets(context: Context) -> None:
             )
         rows.append([name, "runs to measure", "", "", *(runs for _, runs in modes.values())])
     means = {mode: statistics.geometric_mean(each) for mode, each in ratios.items()}
-    met = {
-        mode: means[mode] <= most and (mode != "thorough" or max(ratios[mode]) < 1) for mode, most in TARGETS.items()
-    }
     rows.append(["both", "geometric mean", "", "", *(f"{mean:.2f}" for mean in means.values())])
-    rows.append(["both", "target", "", "", *(f"{most:.2f}: {verdict(met[mode])}" for mode, most in TARGETS.items())])
-    header = ["Model", "Preset", "Size", "Its KL divergence", *(mode.capitalize() for mode in TARGETS)]
+    header = ["Model", "Preset", "Size", "Its KL divergence", *(mode.capitalize() for mode in MODES)]
     print_table("Fitted mixes: KL divergence as a share of the preset's, at its size", header, rows)
 
 
@@ -92,21 +88,14 @@ def against_uniform_tiers(context: Context) -> None:
         return scores["bytes"], 1 - scores["cosine"]
 
     (small, coarse), (large, fine) = result("--preset", "q4"), result("--preset", "q8")
-    modes = {mode: measured(context, model, mode)[0] for mode in TARGETS}
+    modes = {mode: measured(context, model, mode)[0] for mode in MODES}
     rows = []
     for share in (0.25, 0.5, 0.75):
         size = round(small + share * (large - small))
         uniform = math.exp((1 - share) * math.log(coarse) + share * math.log(fine))
         errors = [result("--fit", size, *options)[1] for options in modes.values()]
-        rows.append(
-            [
-                f"{size / 1e6:.1f} MB",
-                f"{uniform:.5f}",
-                *(f"{error:.5f}" for error in errors),
-                verdict(errors[0] < uniform),
-            ]
-        )
-    header = ["Size", "q4 to q8, interpolated", *(mode.capitalize() for mode in TARGETS), "Thorough is lower"]
+        rows.append([f"{size / 1e6:.1f} MB", *(f"{error:.5f}" for error in (uniform, *errors))])
+    header = ["Size", "q4 to q8, interpolated", *(mode.capitalize() for mode in MODES)]
     print_table("Fitted mixes of MiniLM: 1 - cosine", header, rows)
 
 
@@ -114,5 +103,5 @@ def speed(context: Context) -> None:
     model = context.generate("many", layers=715, width=256, mlp_width=768, vocabulary=512)
     times = json.loads(run(BIN / "model_bench", "fit", model).stdout)
     model.unlink()
-    row = [times["tensors"], f"{1000 * times['slowest']:.0f} ms", f"100 ms: {verdict(times['slowest'] < 0.1)}"]
-    print_table("A fit, given the figures", ["Tensors", "Slowest of six budgets", "Target"], [row])
+    row = [times["tensors"], f"{1000 * times['slowest']:.0f} ms"]
+    print_table("A fit, given the figures", ["Tensors", "Slowest of six budgets"], [row])

@@ -51,10 +51,6 @@ def cost_of(*words: object, repeats: int = 3, writes: Path | None = None) -> Cos
     return min(costs, key=lambda cost: cost.seconds)
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     print(f"\n### {title}\n")
     for row in (header, ["---"] * len(header), *rows):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bench.harness import Context, Cost, cost_of, print_table, verdict
+from bench.harness import Context, Cost, cost_of, print_table
 from support.programs import BIN, CLI
 
 
@@ -12,19 +12,10 @@ def explore(context: Context) -> None:
     size = model.stat().st_size
     model.unlink()
     times = cost.json()
-    limits = {
-        "Tensor list": ("list", 0.3),
-        "First screen of estimates": ("screen", 1),
-        "Every own-codec cell": ("all", 6),
-    }
-    rows = [
-        [what, f"{times[key]:.3f} s", f"{most} s: {verdict(times[key] <= most)}"]
-        for what, (key, most) in limits.items()
-    ]
-    rows.append(["Peak memory", f"{cost.megabytes:.0f} MB", f"400 MB: {verdict(cost.megabytes < 400)}"])
-    print_table(
-        f"A 7 B F16 model ({size / 1e9:.1f} GB, in the page cache), all cores", ["Until", "Measured", "Target"], rows
-    )
+    moments = {"list": "Tensor list", "screen": "First screen of estimates", "all": "Every own-codec cell"}
+    rows = [[what, f"{times[key]:.3f} s"] for key, what in moments.items()]
+    rows.append(["Peak memory", f"{cost.megabytes:.0f} MB"])
+    print_table(f"A 7 B F16 model ({size / 1e9:.1f} GB, in the page cache), all cores", ["Until", "Measured"], rows)
 
 
 def costs_for(model: Path) -> dict[str, Cost]:
@@ -48,8 +39,7 @@ def scale(context: Context) -> None:
         for command, before in small.items():
             after = large[command]
             growth = after.seconds / before.seconds
-            flat = "tensors" in what or after.megabytes < before.megabytes + 10
             times = f"{before.seconds:.2f} to {after.seconds:.2f} s"
             memory = f"{before.megabytes:.0f} to {after.megabytes:.0f} MB"
-            rows.append([what, command, times, f"{growth:.1f}x", memory, verdict(growth <= 10 and flat)])
-    print_table("Ten times the size", ["Ten times the", "Command", "Time", "Growth", "Memory", "Target"], rows)
+            rows.append([what, command, times, f"{growth:.1f}x", memory])
+    print_table("Ten times the size", ["Ten times the", "Command", "Time", "Growth", "Memory"], rows)

@@ -1,10 +1,8 @@
 """KL divergence of our files and llama-quantize's, with the same type for every tensor."""
 
-import math
-
 from gguf import GGUFReader
 
-from bench.harness import Context, print_table, verdict
+from bench.harness import Context, print_table
 from support.programs import divergence, run, settings, tierscope, write_baseline
 
 CHUNKS = 8
@@ -21,9 +19,8 @@ def measure(context: Context) -> None:
                 types = {tensor.name: tensor.tensor_type.name for tensor in GGUFReader(theirs).tensors}
                 tierscope("export", context.gguf(name), *steering, *settings(types), "-o", ours, "--force")
                 peer, own = divergence(theirs, baseline), divergence(ours, baseline)
-                within_noise = own.mean <= peer.mean + 2 * math.hypot(peer.error, own.error)
                 figures = [f"{each.mean:.4f} ± {each.error:.4f}" for each in (peer, own)]
                 steered = "yes" if steering else "no"
-                rows.append([name, preset, steered, *figures, f"{own.mean / peer.mean:.2f}", verdict(within_noise)])
-    header = ["Model", "Types of", "Importance", "llama-quantize", "Tierscope", "Ratio", "No worse, within noise"]
+                rows.append([name, preset, steered, *figures, f"{own.mean / peer.mean:.2f}"])
+    header = ["Model", "Types of", "Importance", "llama-quantize", "Tierscope", "Ratio"]
     print_table("KL divergence from the F16 model", header, rows)

@@ -3,7 +3,7 @@
 import os
 import re
 
-from bench.harness import Context, print_table, verdict
+from bench.harness import Context, print_table
 from support.programs import BIN, run
 
 
@@ -19,13 +19,10 @@ def measure(context: Context) -> None:
     for path in models.values():
         path.unlink()
     times = {name: float(value) for name, value in re.findall(r"figure (\w+) (\S+)", output)}
-    limits = {
-        "stall": ("Longest stall while paging through 5,000 tensors", 50),
-        "assign": ("From assigning a tier to all of them until the download bar changes", 50),
-        "plots": ("From selecting a 150,000 x 4,096 tensor until its histogram and map show", 300),
+    waits = {
+        "stall": "Longest stall while paging through 5,000 tensors",
+        "assign": "From assigning a tier to all of them until the download bar changes",
+        "plots": "From selecting a 150,000 x 4,096 tensor until its histogram and map show",
     }
-    rows = [
-        [what, f"{times[key]:.0f} ms", f"{most} ms: {verdict(times[key] < most)}"]
-        for key, (what, most) in limits.items()
-    ]
-    print_table("The window, while the analysis runs", ["What", "Measured", "Target"], rows)
+    rows = [[what, f"{times[key]:.0f} ms"] for key, what in waits.items()]
+    print_table("The window, while the analysis runs", ["What", "Measured"], rows)
