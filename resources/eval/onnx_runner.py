@@ -1,7 +1,7 @@
 """Runs ONNX models for Tierscope, which does the scoring.
 
 Each line of standard input is a job in JSON. It is answered by lines of {"progress": share}, and then by one with its
-speed or its "error". core/eval/outputs.h describes the files that are written.
+speed or its "error". core/runtimes/outputs.h describes the files that are written.
 """
 
 import json
