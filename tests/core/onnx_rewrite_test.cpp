@@ -86,7 +86,9 @@ private slots:
         for (const Preset& preset : model->target().presets()) {
             Plan plan;
             applyPreset(*model, preset, plan);
-            checkExport(model, plan);
+            QCOMPARE(previewOf(*model, plan, "out.onnx").namesSource(), preset.isOriginal);
+            if (!preset.isOriginal)
+                checkExport(model, plan);
             for (size_t index = 0; index < plan.tensors.size(); ++index)
                 QVERIFY(outcomeOf(*model, index, plan).bytes <= model->tensors()[index].bytes);
             if (preset.compute == Compute::Fp32)

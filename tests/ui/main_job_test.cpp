@@ -21,7 +21,7 @@ private slots:
         QTest::addColumn<QString>("loader");
         QTest::newRow("gguf") << "gpt2-F16.gguf" << "blk.%1.ffn_up.weight" << "Q4_K" << "Q8_0" << "llama-completion -m";
         QTest::newRow("onnx") << "minilm/onnx/model.onnx" << "encoder.layer.%1.intermediate.dense.weight" << "q4"
-                              << "q8" << "from_pretrained";
+                              << "q8" << "ort.InferenceSession.create";
     }
 
     void layersAreAssignedUndoneAndExportedAtThePreviewedSize()

@@ -145,10 +145,11 @@ private slots:
         Driver user;
         user.open(sampleModelPath());
         user.showTab("Quality");
+        const QString note = user.banner();
         user.click("runPlan");
         user.click("cancelRun");
         Driver::waitFor([&] { return user.find("runPlan").isEnabled(); }, "the run to stop");
-        QCOMPARE(user.banner(), "");
+        QCOMPARE(user.banner(), note);
         chooseFile(user, "qualityWorkload", "A text file…", shortText());
         user.click("runPlan");
         user.waitForText("qualitySummary", "tokens from short.txt");
