@@ -121,6 +121,24 @@ def test_a_pasted_command_may_set_only_the_embedding_and_the_output(tmp_path):
     )
 
 
+@pytest.mark.parametrize("shape", [{"layers": 9}, {"layers": 9, "tied": True}, {"layers": 8, "experts": 4}], ids=str)
+def test_a_pasted_command_gives_the_types_that_running_it_does(tmp_path, shape):
+    source, recipe = write_llama(tmp_path / "model.gguf", **shape), tmp_path / "recipe"
+    (tmp_path / "types").write_text("blk.1.attn_v=q8_0 blk.[02].ffn_down=q5_0")
+    for options, preset in [
+        (["--tensor-type-file", tmp_path / "types"], "Q4_K_M"),
+        (["--tensor-type", "blk.0.=q6_k", "--leave-output-tensor"], "Q3_K_M"),
+        (["--output-tensor-type", "q5_k", "--tensor-type", "output=q4_0"], "Q4_K"),
+        (["--pure", "--token-embedding-type", "q8_0"], "Q5_K_M"),
+        (["--tensor-type", "attn_q=q4_0"], "BF16"),
+        ([], "Q5_1"),
+        ([], "MXFP4_MOE"),
+        ([], "14"),
+    ]:
+        recipe.write_text(shlex.join(["llama-quantize", *map(str, options), "in.gguf", "out.gguf", preset, "4"]))
+        assert planned(source, "--recipe", recipe) == dry_run_types(source, preset, *options), recipe.read_text()
+
+
 ITEMS = [r"blk\.[01]\.ffn_.*=q3_K", "output.weight=Q5_K", "ATTN_V=iq4_xs", "ffn_down=q6_k"]
 
 
