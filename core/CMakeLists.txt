@@ -1,12 +1,18 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
-# The runner's script and the default text and questions are compiled in, so the programs need no data folder.
-file(GLOB built_in ${PROJECT_SOURCE_DIR}/resources/eval/*.*)
+# The runners' sources and the default texts and questions are compiled in, so the programs need no data folder.
+file(GLOB built_in CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/eval/*.*)
 foreach(file IN LISTS built_in)
     cmake_path(GET file STEM name)
     file(READ ${file} ${name})
 endforeach()
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${built_in})
+file(GLOB capture_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/app/capture/*.*)
+foreach(file IN LISTS capture_files)
+    cmake_path(GET file FILENAME name)
+    file(READ ${file} source)
+    string(APPEND capture_sources "{\"${name}\", R\"built_in(${source})built_in\"},")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${built_in} ${capture_files})
 configure_file(${PROJECT_SOURCE_DIR}/cmake/built_in.cpp.in runtimes/built_in.cpp @ONLY)
 
 add_library(tierscope_core STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
@@ -24,3 +30,5 @@ set_target_properties(tierscope_core PROPERTIES UNITY_BUILD ON)
 group_sources_by_folder(tierscope_core)
 # Keeps Boost.Process out of the rest of its folder.
 set_source_files_properties(platform/launch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Wno-overlength-strings)

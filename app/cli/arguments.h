@@ -24,6 +24,8 @@ struct Arguments {
     std::string planOutput;
     std::string recipeOutput;
     std::optional<uint64_t> context;
+    /// Of the KV cache in the memory figure.
+    std::optional<uint64_t> cacheContext;
 
     MixRequest mix;
 
@@ -39,6 +41,9 @@ struct Arguments {
     std::string llamaArguments;
     std::string tokenizer;
     bool thorough = false;
+    bool calibrates = false;
+    std::optional<size_t> tokens;
+    std::string setupFor;
 
     Task task;
 };
@@ -56,6 +61,11 @@ void runCompare(const Arguments& arguments);
 void runSample(const Arguments& arguments);
 
 // running_commands.cpp
+RunChoice runChoiceOf(const Arguments& arguments);
+/// The model with what the arguments say of its encoding, and with its mix.
+Mix encodingOf(const Arguments& arguments);
+Mix mixOf(const Arguments& arguments);
+void runCalibrate(const Arguments& arguments);
 void runEval(const Arguments& arguments);
 void runMeasure(const Arguments& arguments);
 void runImatrix(const Arguments& arguments);

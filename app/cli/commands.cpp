@@ -20,11 +20,6 @@
 namespace tierscope::cli {
 namespace {
 
-Mix mixOf(const Arguments& arguments)
-{
-    return makeMix(openModel(arguments.model), arguments.mix, ProgressLine("Measuring").watch(arguments.task));
-}
-
 void printReport(const Arguments& arguments, const Mix& mix, const Preview& preview, std::optional<bool> written)
 {
     const PlanReport report{*mix.model,
@@ -33,7 +28,7 @@ void printReport(const Arguments& arguments, const Mix& mix, const Preview& prev
                             mix.skipped,
                             mix.notes,
                             written,
-                            arguments.context.value_or(kUsualContext),
+                            arguments.cacheContext.value_or(kUsualContext),
                             mix.predictedDamage};
     std::cout << (arguments.json ? report.asJson() : report.asText());
     // Notes are part of a text report. Beside JSON they go to stderr too, where a person sees them.
@@ -73,7 +68,7 @@ void runTiers(const Arguments& arguments)
 
 void runInspect(const Arguments& arguments)
 {
-    const Mix mix = startMix(openModel(arguments.model), arguments.mix);
+    const Mix mix = encodingOf(arguments);
     const MatrixReport report =
         inspectMix(mix, tiersToInspect(arguments, *mix.model), arguments.exact, arguments.mix.cache,
                    ProgressLine(arguments.exact ? "Measuring" : "Estimating").watch(arguments.task));
@@ -93,7 +88,7 @@ void runPlan(const Arguments& arguments)
     const Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
     append(mix.notes, preview.notes);
     if (!arguments.planOutput.empty())
-        writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots, mix.sensitivities);
+        append(mix.notes, writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots, mix.sensitivities));
     printReport(arguments, mix, preview, std::nullopt);
 }
 

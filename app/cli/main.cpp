@@ -9,6 +9,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <fmt/format.h>
 #include <iostream>
 
 namespace tierscope::cli {
@@ -40,10 +41,81 @@ void addModel(CLI::App& command, Arguments& arguments)
     addText(command, "MODEL", arguments.model, "", "A GGUF or ONNX file, or a folder that holds one model")->required();
 }
 
+template <size_t count>
+CLI::Option* addWord(CLI::App& command, const char* name, std::string& value,
+                     const std::array<std::string_view, count>& words, const char* help)
+{
+    return command.add_option(name, value, help)
+        ->transform(CLI::IsMember(std::vector<std::string>(words.begin(), words.end()), CLI::ignore_case))
+        ->capture_default_str();
+}
+
+constexpr const char* kRunGroup = "Running the model";
+
+void addTextRun(CLI::App& command, Arguments& arguments)
+{
+    addText(command, "--text", arguments.text, "PATH",
+            "Run on this text, JSON Lines or folder (default: a built-in, model-written text)")
+        ->group(kRunGroup);
+    // plan has a --context of its own.
+    if (!command.get_option_no_throw("--context"))
+        command.add_option("--context", arguments.context, "Tokens in each chunk of the text")
+            ->check(CLI::Range(8, 1 << 20))
+            ->group(kRunGroup);
+    command.add_option("--chunks", arguments.chunks, "The most chunks to run")
+        ->check(CLI::Range(1, 1 << 20))
+        ->group(kRunGroup);
+    addText(command, "--llama-args", arguments.llamaArguments, "ARGS", "For llama.cpp, such as --llama-args='-ngl 99'")
+        ->group(kRunGroup);
+}
+
+void addRun(CLI::App& command, Arguments& arguments)
+{
+    addTextRun(command, arguments);
+    addText(command, "--questions", arguments.questions, "FILE",
+            "Run on these questions: JSONL, JSON, CSV, or 'built-in'")
+        ->excludes("--text")
+        ->group(kRunGroup);
+    addText(command, "--inputs", arguments.inputs, "DIR", "Run an ONNX model on these .npy files")
+        ->excludes("--text", "--questions")
+        ->group(kRunGroup);
+    addWord(command, "--orderings", arguments.orderings, kOrderingNames, "The orders to show options in")
+        ->group(kRunGroup);
+    addText(command, "--instruction", arguments.instruction, "TEXT", "What stands before each question")
+        ->group(kRunGroup);
+    addText(command, "--tokenizer", arguments.tokenizer, "FILE", "An ONNX model's tokenizer.json, if it is elsewhere")
+        ->group(kRunGroup);
+}
+
+void addScoredRun(CLI::App& command, Arguments& arguments)
+{
+    addRun(command, arguments);
+    addWord(command, "--baseline", arguments.baseline, kBaselineNames,
+            "auto is q8 where the original is too large to run")
+        ->group(kRunGroup);
+}
+
+CLI::Option* addTokens(CLI::App& command, Arguments& arguments)
+{
+    return command
+        .add_option("--tokens", arguments.tokens,
+                    fmt::format("The most tokens to calibrate on (default: {})", kCalibrationTokens))
+        ->check(CLI::Range(1, 1 << 30))
+        ->group(kRunGroup);
+}
+
 void addEncoding(CLI::App& command, Arguments& arguments)
 {
     addText(command, "--imatrix", arguments.mix.importance, "FILE", "An importance matrix from llama-imatrix")
         ->group("Encoding");
+    addText(command, "--calibration", arguments.mix.calibration, "FILE",
+            "Round with error feedback, from calibrate's file")
+        ->excludes("--imatrix")
+        ->group("Encoding");
+    command.add_flag("--calibrate", arguments.calibrates, "Run the model first, and round with error feedback")
+        ->excludes("--imatrix", "--calibration")
+        ->group("Encoding");
+    addTokens(command, arguments)->needs("--calibrate");
     for (const Option* option : allOptions()) {
         const auto choose = [&arguments, option](const std::string& text) {
             arguments.mix.options.emplace_back(option, option->findChoice(text).value_or(0));
@@ -95,50 +167,13 @@ void addSplit(CLI::App& command, Arguments& arguments)
     addText(command, "--split", arguments.mix.split, "SIZE", "The most in one file, such as 2GB");
 }
 
-template <size_t count>
-CLI::Option* addWord(CLI::App& command, const char* name, std::string& value,
-                     const std::array<std::string_view, count>& words, const char* help)
+/// For a command that runs the model only to calibrate it.
+void addCalibrationRun(CLI::App& command, Arguments& arguments)
 {
-    return command.add_option(name, value, help)
-        ->transform(CLI::IsMember(std::vector<std::string>(words.begin(), words.end()), CLI::ignore_case))
-        ->capture_default_str();
-}
-
-constexpr const char* kRunGroup = "Running the model";
-
-void addTextRun(CLI::App& command, Arguments& arguments)
-{
-    addText(command, "--text", arguments.text, "FILE", "Run on this text (default: a built-in, model-written one)")
-        ->group(kRunGroup);
-    command.add_option("--context", arguments.context, "Tokens in each chunk of the text")
-        ->check(CLI::Range(8, 1 << 20))
-        ->group(kRunGroup);
-    command.add_option("--chunks", arguments.chunks, "The most chunks to run")
-        ->check(CLI::Range(1, 1 << 20))
-        ->group(kRunGroup);
-    addText(command, "--llama-args", arguments.llamaArguments, "ARGS", "For llama.cpp, such as --llama-args='-ngl 99'")
-        ->group(kRunGroup);
-}
-
-void addRun(CLI::App& command, Arguments& arguments)
-{
-    addTextRun(command, arguments);
-    addText(command, "--questions", arguments.questions, "FILE",
-            "Run on these questions: JSONL, JSON, CSV, or 'built-in'")
-        ->excludes("--text")
-        ->group(kRunGroup);
-    addText(command, "--inputs", arguments.inputs, "DIR", "Run an ONNX model on these .npy files")
-        ->excludes("--text", "--questions")
-        ->group(kRunGroup);
-    addWord(command, "--orderings", arguments.orderings, kOrderingNames, "The orders to show options in")
-        ->group(kRunGroup);
-    addText(command, "--instruction", arguments.instruction, "TEXT", "What stands before each question")
-        ->group(kRunGroup);
-    addWord(command, "--baseline", arguments.baseline, kBaselineNames,
-            "auto is q8 where the original is too large to run")
-        ->group(kRunGroup);
-    addText(command, "--tokenizer", arguments.tokenizer, "FILE", "An ONNX model's tokenizer.json, if it is elsewhere")
-        ->group(kRunGroup);
+    addRun(command, arguments);
+    for (CLI::Option* option :
+         command.get_options([](const CLI::Option* each) { return each->get_group() == kRunGroup; }))
+        option->needs("--calibrate");
 }
 
 /// Makes one word of "--fit 4.5 GB". The words come out last first, as the parser takes them.
@@ -165,7 +200,7 @@ int run(int count, char** words)
     CLI::App app("Shows a model's error at every quantisation tier, and exports any mix of them.", "tierscope-cli");
     app.require_subcommand(1);
     addEverywhere(app, arguments);
-    std::function<void(const Arguments&)> chosen;
+    void (*chosen)(const Arguments&) = nullptr;
     const auto addCommand = [&](const char* name, const char* help, void (*action)(const Arguments&)) -> CLI::App& {
         CLI::App& command = *app.add_subcommand(name, help);
         command.callback([&chosen, action] { chosen = action; });
@@ -181,6 +216,7 @@ int run(int count, char** words)
     CLI::App& inspect = addCommand("inspect", "Show each tensor's size and error at each tier", runInspect);
     addModel(inspect, arguments);
     addEncoding(inspect, arguments);
+    addCalibrationRun(inspect, arguments);
     addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all' to add the grid tiers");
     addSensitivity(inspect, arguments, "Add each cell's predicted damage to JSON and CSV");
     inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
@@ -189,8 +225,9 @@ int run(int count, char** words)
     CLI::App& plan = addCommand("plan", "Preview a mix's size to the byte, and save it as a plan", runPlan);
     addModel(plan, arguments);
     addMix(plan, arguments);
-    plan.add_option("--context", arguments.context, "Tokens of KV cache in the memory figure (default: 4096)")
+    plan.add_option("--context", arguments.cacheContext, "Tokens of KV cache in the memory figure (default: 4096)")
         ->check(CLI::Range(1, 1 << 24));
+    addCalibrationRun(plan, arguments);
     addSplit(plan, arguments);
     addText(plan, "--output-name", arguments.output, "OUT", "Preview an export to this name");
     addText(plan, "-o,--output", arguments.planOutput, "PLAN.json", "Save the plan");
@@ -198,6 +235,7 @@ int run(int count, char** words)
     CLI::App& exporting = addCommand("export", "Write the model with a mix of tiers", runExport);
     addModel(exporting, arguments);
     addMix(exporting, arguments);
+    addCalibrationRun(exporting, arguments);
     addText(exporting, "-o,--output", arguments.output, "OUT",
             "A file or a folder (default: the usual name, beside the model)");
     addSplit(exporting, arguments);
@@ -206,12 +244,19 @@ int run(int count, char** words)
     CLI::App& recipe = addCommand("recipe", "Write a mix as a tensor type file for llama-quantize", runRecipe);
     addModel(recipe, arguments);
     addMix(recipe, arguments);
+    addCalibrationRun(recipe, arguments);
     addText(recipe, "-o,--output", arguments.recipeOutput, "FILE", "Save it, and print the command that uses it");
 
     CLI::App& compare = addCommand("compare", "Show each tensor's type and real error in another file", runCompare);
     addText(compare, "MODEL", arguments.model, "", "The original")->required();
     addText(compare, "OTHER", arguments.other, "", "A quantised version of it")->required();
     addText(compare, "-o,--output", arguments.planOutput, "PLAN.json", "Save the other file's mix as a plan");
+
+    CLI::App& calibration = addCommand("calibrate", "Run a model once, for rounding with error feedback", runCalibrate);
+    addModel(calibration, arguments);
+    addRun(calibration, arguments);
+    addTokens(calibration, arguments);
+    addText(calibration, "-o,--output", arguments.output, "FILE", "Where to write it")->required();
 
     CLI::App& imatrix = addCommand("imatrix", "Make an importance matrix with llama.cpp", runImatrix);
     addModel(imatrix, arguments);
@@ -221,7 +266,7 @@ int run(int count, char** words)
     CLI::App& measure =
         addCommand("measure", "Measure how far each tensor's error moves the model's output", runMeasure);
     addModel(measure, arguments);
-    addRun(measure, arguments);
+    addScoredRun(measure, arguments);
     addEncoding(measure, arguments);
     measure.add_flag("--thorough", arguments.thorough,
                      "A run for each tensor, where the default takes a third as many");
@@ -230,11 +275,13 @@ int run(int count, char** words)
     CLI::App& eval = addCommand("eval", "Run other versions of a model, and score them against it", runEval);
     addModel(eval, arguments);
     eval.add_option("OTHER", arguments.others, "Exports or saved plans")->type_name("")->required();
-    addRun(eval, arguments);
+    addScoredRun(eval, arguments);
     eval.add_option("--min-speed", arguments.leastSpeed, "Warn of a model that reads fewer tokens per second")
         ->check(CLI::PositiveNumber);
 
-    addCommand("setup", "Make the Python environment that runs ONNX models", runSetup);
+    CLI::App& setup =
+        addCommand("setup", "Install what runs models: llama.cpp with a helper, and a Python environment", runSetup);
+    addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 2>{"gguf", "onnx"}, "Only this format's");
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);
 
     try {
@@ -244,6 +291,13 @@ int run(int count, char** words)
     }
     arguments.mix.output = arguments.output;
     arguments.mix.keepsSnapshots = !arguments.planOutput.empty();
+    if (arguments.calibrates)
+        arguments.mix.calibrationRun = runChoiceOf(arguments);
+    if (arguments.calibrates && chosen == runMeasure) {
+        // Its lengths are those of the many short runs that follow.
+        arguments.mix.calibrationRun->workload.context.reset();
+        arguments.mix.calibrationRun->workload.chunks.reset();
+    }
     if (!arguments.noCache)
         arguments.mix.cache = Cache::forThisUser();
     const StopScope scope(arguments.task.stop);

@@ -2,16 +2,17 @@
 
 #include "platform/system.h"
 #include "tasks/task.h"
+#include "tasks/time_left.h"
 
 #include <iostream>
 
 namespace tierscope::cli {
 
-/// A percentage on one line of the terminal, wiped when the work ends. Logs and pipes get nothing.
+/// A percentage and the time left on one line of the terminal, wiped when the work ends. Logs and pipes get nothing.
 class ProgressLine {
 public:
-    explicit ProgressLine(std::string_view activity)
-        : m_activity(activity)
+    explicit ProgressLine(std::string activity)
+        : m_activity(std::move(activity))
     {
     }
     ProgressLine(const ProgressLine&) = delete;
@@ -20,8 +21,10 @@ public:
 
     void show(double share)
     {
+        const std::string left = m_timeLeft.at(share);
         if (const auto percent = static_cast<int>(100 * share); m_isTerminal && percent != m_percent)
-            std::cerr << '\r' << m_activity << ' ' << (m_percent = percent) << '%';
+            std::cerr << '\r' << m_activity << ' ' << (m_percent = percent) << '%' << (left.empty() ? "" : ", ") << left
+                      << "\x1B[K";
     }
 
     /// With `printsStatus`, what the work says goes to stderr, terminal or not.
@@ -33,6 +36,11 @@ public:
             if (printsStatus || m_isTerminal)
                 std::cerr << sentence << ".\n";
         };
+        task.stage = [this](const std::string& activity) {
+            wipe();
+            m_activity = activity;
+            m_timeLeft = {};
+        };
         return task;
     }
 
@@ -43,7 +51,8 @@ private:
         m_percent = -1;
     }
 
-    std::string_view m_activity;
+    std::string m_activity;
+    TimeLeft m_timeLeft;
     bool m_isTerminal = errorStreamIsTerminal();
     int m_percent = -1;
 };

@@ -1,6 +1,7 @@
 // The commands that run a model in its real runtime.
 #include "actions/open.h"
 #include "actions/running.h"
+#include "actions/set_up.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
@@ -17,24 +18,6 @@ template <typename Enum, size_t count>
 Enum named(const std::array<std::string_view, count>& names, const std::string& name)
 {
     return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
-}
-
-RunChoice runChoiceOf(const Arguments& arguments)
-{
-    WorkloadRequest request{Workload::Kind::Text,
-                            arguments.text,
-                            arguments.context,
-                            arguments.chunks,
-                            named<Orderings>(kOrderingNames, arguments.orderings),
-                            arguments.instruction};
-    if (!arguments.questions.empty()) {
-        request.kind = Workload::Kind::Questions;
-        request.path = arguments.questions == "built-in" ? "" : arguments.questions;
-    } else if (!arguments.inputs.empty()) {
-        request.kind = Workload::Kind::Inputs;
-        request.path = arguments.inputs;
-    }
-    return {request, {arguments.llamaArguments, arguments.tokenizer}};
 }
 
 /// At a terminal, offers to make the environment that an ONNX model needs.
@@ -56,6 +39,64 @@ auto withEnvironment(const Arguments& arguments, Action action)
 
 } // namespace
 
+RunChoice runChoiceOf(const Arguments& arguments)
+{
+    WorkloadRequest request{Workload::Kind::Text,
+                            arguments.text,
+                            arguments.context,
+                            arguments.chunks,
+                            named<Orderings>(kOrderingNames, arguments.orderings),
+                            arguments.instruction,
+                            arguments.tokens};
+    if (!arguments.questions.empty()) {
+        request.kind = Workload::Kind::Questions;
+        request.path = arguments.questions == "built-in" ? "" : arguments.questions;
+    } else if (!arguments.inputs.empty()) {
+        request.kind = Workload::Kind::Inputs;
+        request.path = arguments.inputs;
+    }
+    return {request, {arguments.llamaArguments, arguments.tokenizer}};
+}
+
+Mix encodingOf(const Arguments& arguments)
+{
+    const ModelPtr model = openModel(arguments.model);
+    return withEnvironment(
+        arguments, [&] { return startMix(model, arguments.mix, ProgressLine("Reading").watch(arguments.task)); });
+}
+
+Mix mixOf(const Arguments& arguments)
+{
+    const ModelPtr model = openModel(arguments.model);
+    return withEnvironment(
+        arguments, [&] { return makeMix(model, arguments.mix, ProgressLine("Reading").watch(arguments.task)); });
+}
+
+void runCalibrate(const Arguments& arguments)
+{
+    const ModelPtr model = openModel(arguments.model);
+    Calibrated made = withEnvironment(arguments, [&] {
+        return calibrate(*model, {runChoiceOf(arguments), arguments.output, !arguments.noCache},
+                         ProgressLine("Reading").watch(arguments.task));
+    });
+    const Importance& calibration = *made.calibration;
+    append(made.notes, calibration.notes());
+    printNotes(made.notes);
+    if (arguments.json)
+        std::cout << jsonText({{"path", arguments.output},
+                               {"bytes", calibration.file()->size()},
+                               {"entries", calibration.entryCount()},
+                               {"chunks", calibration.chunks()},
+                               {"tokens", calibration.tokens() > 0 ? Json(calibration.tokens()) : Json()},
+                               {"feedback", calibration.tokens() > 0},
+                               {"cached", made.wasCached},
+                               {"notes", made.notes}});
+    else
+        std::cout << fmt::format("Calibrated {} on {} of {}. Use it with --calibration {}\n",
+                                 countOf(calibration.entryCount(), "tensor"), countOf(calibration.chunks(), "chunk"),
+                                 printable(calibration.dataset()), printable(shellQuoted(arguments.output)));
+}
+
 void runEval(const Arguments& arguments)
 {
     const ModelPtr model = openModel(arguments.model);
@@ -71,6 +112,7 @@ void runEval(const Arguments& arguments)
         return scoreCandidates(model, candidates, runChoiceOf(arguments), options,
                                ProgressLine("Evaluating").watch(arguments.task));
     });
+    printNotes(evaluation.workload.notes);
     std::cout << (arguments.json ? evaluationAsJson(evaluation) : evaluationAsText(evaluation));
     for (const Evaluation::Result& result : evaluation.results)
         printNotes(arguments.json ? evaluation.warnings(result) : std::vector<std::string>());
@@ -80,7 +122,7 @@ void runEval(const Arguments& arguments)
 
 void runMeasure(const Arguments& arguments)
 {
-    const Mix mix = startMix(openModel(arguments.model), arguments.mix);
+    const Mix mix = encodingOf(arguments);
     const Model& model = *mix.model;
     const MeasureOptions options{arguments.thorough, named<Baseline>(kBaselineNames, arguments.baseline),
                                  mix.plan.options, arguments.mix.cache, arguments.output};
@@ -89,6 +131,7 @@ void runMeasure(const Arguments& arguments)
                                  ProgressLine("Measuring").watch(arguments.task, true));
     });
     printNotes(mix.notes);
+    printNotes(result.notes);
     const auto measured =
         std::ranges::count_if(result.tensors, [](const auto& entry) { return !entry.probes.empty(); });
     if (arguments.json)
@@ -116,8 +159,21 @@ void runImatrix(const Arguments& arguments)
 
 void runSetup(const Arguments& arguments)
 {
-    const std::string folder = createPythonEnvironment(ProgressLine("Installing").watch(arguments.task, true)).string();
-    std::cout << (arguments.json ? jsonText({{"path", folder}}) : folder + "\n");
+    const SetUp done = setUpRuntimes({arguments.setupFor != "onnx", arguments.setupFor != "gguf"},
+                                     ProgressLine("Installing").watch(arguments.task, true));
+    printNotes(done.notes);
+    if (!done.failure.empty())
+        throw Error(done.failure);
+    const auto pathOrNull = [](const std::filesystem::path& path) {
+        return path.empty() ? Json() : Json(path.string());
+    };
+    if (arguments.json)
+        std::cout << jsonText({{"path", pathOrNull(done.python)},
+                               {"llama_cpp", pathOrNull(done.llama)},
+                               {"capture", pathOrNull(done.capture)},
+                               {"notes", done.notes}});
+    else
+        std::cout << (done.python.empty() ? done.capture : done.python).string() << '\n';
 }
 
 } // namespace tierscope::cli

@@ -17,6 +17,7 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
     const Model& model = *mix.model;
     const PlanOptions& options = mix.plan.options;
     MatrixReport report{model, std::move(tiers), options.blockSize, {}, mix.notes};
+    report.isCalibrated = options.isCalibrated();
     if (!mix.sensitivities.empty()) {
         report.damage = openDamageModel(model, mix.sensitivities);
         append(report.notes, report.damage->notes(options));

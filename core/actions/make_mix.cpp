@@ -17,17 +17,22 @@
 namespace tierscope {
 namespace {
 
+std::string_view nounOf(const PlanFile& file)
+{
+    return file.rounding == Rounding::Feedback ? "calibration" : "importance matrix";
+}
+
 /// `known` is a matrix that need not be read again. Unless the matrix is required, one that cannot be used is a note.
-std::shared_ptr<const Importance> importanceOf(const PlanFile& file, const std::shared_ptr<const Importance>& known,
-                                               bool isRequired, Mix& mix)
+ImportancePtr importanceOf(const PlanFile& file, const ImportancePtr& known, bool isRequired, Mix& mix)
 try {
     if (file.importance.empty())
         return nullptr;
-    return known && known->file()->isAt(file.importance) ? known : openImportance(file.importance, *mix.model);
+    const bool isKnown = known && known->rounding() == file.rounding && known->file()->isAt(file.importance);
+    return isKnown ? known : openImportance(file.importance, *mix.model, file.rounding);
 } catch (const Error& error) {
     if (isRequired)
         throw;
-    mix.notes.push_back(fmt::format("The plan's importance matrix is not in use. {}", error.what()));
+    mix.notes.push_back(fmt::format("The plan's {} is not in use. {}", nounOf(file), error.what()));
     return nullptr;
 }
 
@@ -39,9 +44,42 @@ void inheritImportance(const PlanFile& file, const MixRequest& request, Mix& mix
         file.model.empty() || std::filesystem::equivalent(file.model, mix.model->source().path(), ignored);
     mix.plan.options.importance = importanceOf(file, nullptr, isOwn && !request.isForEditing, mix);
     if (mix.plan.options.importance && !isOwn)
-        mix.notes.push_back(
-            fmt::format("The plan was made for {}, and its importance matrix {} is in use; --imatrix replaces it.",
-                        printable(file.model.filename().string()), mix.plan.options.importance->file()->name()));
+        mix.notes.push_back(fmt::format("The plan was made for {}, and its {} {} is in use; {} replaces it.",
+                                        printable(file.model.filename().string()), nounOf(file),
+                                        mix.plan.options.importance->file()->name(),
+                                        file.rounding == Rounding::Feedback ? "--calibrate" : "--imatrix"));
+}
+
+void chooseImportance(const MixRequest& request, const std::optional<PlanFile>& file, const Task& task, Mix& mix)
+{
+    ImportancePtr& importance = mix.plan.options.importance;
+    if (request.calibrationRun) {
+        const Calibrated made = calibrate(*mix.model, {*request.calibrationRun, {}, request.cache.has_value()}, task);
+        importance = made.calibration;
+        append(mix.notes, made.notes);
+    } else if (!request.calibration.empty()) {
+        importance = openImportance(request.calibration, *mix.model, Rounding::Feedback);
+    } else if (!request.importance.empty()) {
+        importance = openImportance(request.importance, *mix.model);
+    } else if (file) {
+        inheritImportance(*file, request, mix);
+    }
+    if (importance)
+        append(mix.notes, importance->notes());
+}
+
+/// Finds what is mistyped in a request, so that it does not wait until the model has been run.
+void rehearse(const ModelPtr& model, MixRequest request, const Task& task)
+{
+    if (!request.fit.empty())
+        parseSize(request.fit, model->source(), "--fit");
+    tiersNamed(*model, request.allowed);
+    openDamageModel(*model, request.sensitivities);
+    request.calibrationRun.reset();
+    request.fit.clear();
+    request.sensitivities.clear();
+    request.isForEditing = true;
+    makeMix(model, request, task);
 }
 
 Remarks remarksOnSensitivities(const PlanFile& file)
@@ -86,16 +124,16 @@ void applyRecipeFile(const MixRequest& request, Mix& mix)
 void fitOrPredict(const MixRequest& request, const Task& task, Mix& mix)
 {
     const Model& model = *mix.model;
-    const auto budget =
-        request.fit.empty() ? std::nullopt : std::optional(parseSize(request.fit, model.source(), "--fit"));
+    const uint64_t budget = request.fit.empty() ? 0 : parseSize(request.fit, model.source(), "--fit");
+    task.beginStage("Measuring");
     FitInputs inputs{.model = mix.model,
                      .plan = mix.plan,
                      .allowed = tiersNamed(model, request.allowed),
                      .damage = openDamageModel(model, mix.sensitivities),
                      .gauge = {.output = asOutput(request.output)},
                      .cache = request.cache};
-    if (budget) {
-        const Fitted fitted = fitMix(inputs, *budget, task);
+    if (!request.fit.empty()) {
+        const Fitted fitted = fitMix(inputs, budget, task);
         mix.plan = fitted.plan;
         mix.predictedDamage = fitted.damage;
         std::vector<size_t> free = fittableTensors(model, mix.plan.options);
@@ -144,17 +182,12 @@ Skips applyMixFile(const Model& model, const std::filesystem::path& path, Plan& 
     return skips;
 }
 
-Mix startMix(ModelPtr model, const MixRequest& request)
+Mix startMix(ModelPtr model, const MixRequest& request, const Task& task)
 {
     Mix mix{.plan = emptyPlan(*model), .notes = model->source().notes()};
     mix.model = std::move(model);
     const auto file = request.plan.empty() ? std::nullopt : std::optional(readPlanFile(request.plan));
-    if (!request.importance.empty())
-        mix.plan.options.importance = openImportance(request.importance, *mix.model);
-    else if (file)
-        inheritImportance(*file, request, mix);
-    if (mix.plan.options.importance)
-        append(mix.notes, mix.plan.options.importance->notes());
+    chooseImportance(request, file, task, mix);
     mix.sensitivities = request.sensitivities.empty() && file ? file->sensitivities : request.sensitivities;
     if (file) {
         mix.skipped = applyPlanFile(*mix.model, *file, mix.plan);
@@ -171,7 +204,9 @@ Mix startMix(ModelPtr model, const MixRequest& request)
 
 Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
 {
-    Mix mix = startMix(std::move(opened), request);
+    if (request.calibrationRun)
+        rehearse(opened, request, task);
+    Mix mix = startMix(std::move(opened), request, task);
     const Model& model = *mix.model;
     const bool isBare =
         request.plan.empty() && request.recipe.empty() && request.settings.empty() && request.fit.empty();

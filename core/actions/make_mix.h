@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actions/calibrate.h"
 #include "planning/fit.h"
 
 namespace tierscope {
@@ -7,7 +8,10 @@ namespace tierscope {
 /// A mix as a user describes it. Its steps are applied in this order, and any may be empty.
 struct MixRequest {
     std::filesystem::path plan;
+    /// One of these three at most.
     std::filesystem::path importance;
+    std::filesystem::path calibration;
+    std::optional<RunChoice> calibrationRun;
     OptionChoices options;
     /// With no plan, recipe, setting or fit either, it is the format's usual one.
     std::string preset;
@@ -42,8 +46,8 @@ struct Mix {
     std::optional<double> predictedDamage;
 };
 
-/// Applies the request's plan, importance matrix and options only.
-Mix startMix(ModelPtr model, const MixRequest& request);
+/// Applies the request's plan, importance matrix or calibration, and options only.
+Mix startMix(ModelPtr model, const MixRequest& request, const Task& task = {});
 Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task);
 
 /// From this sensitivity file, or from priors if the path is empty.

@@ -102,12 +102,14 @@ ModelPtr openModel(const std::filesystem::path& path)
     return asOnnx(onnx::readSource(graphs, path));
 }
 
-std::shared_ptr<const Importance> openImportance(const std::filesystem::path& path, const Model& model)
+ImportancePtr openImportance(const std::filesystem::path& path, const Model& model, std::optional<Rounding> rounding)
 {
     const auto file = std::make_shared<LocalFile>(path);
     if (const auto cause = whyDownloadFailed(file->head(256)))
         failOn(path, *cause);
-    return std::make_shared<Importance>(gguf::readImportanceFile(file), model.tensors());
+    ImportanceFile contents = gguf::readImportanceFile(file, rounding.value_or(Rounding::Feedback));
+    const Rounding own = contents.inputs.empty() ? Rounding::Plain : Rounding::Feedback;
+    return std::make_shared<Importance>(std::move(contents), model.tensors(), rounding.value_or(own));
 }
 
 std::filesystem::path sampleModelPath()

@@ -47,21 +47,28 @@ Sensitivities findSensitivities(const ModelPtr& model, const RunChoice& run, con
     return measureSensitivities(model, *runner, workload, options, task);
 }
 
-std::shared_ptr<const Importance> makeImportance(const Model& model, const RunChoice& run,
-                                                 const std::filesystem::path& output, const Task& task)
+void refuseAllButImportance(const Model& model, const std::filesystem::path& output, std::string_view noun)
+{
+    refuseSource(model, {}, output);
+    try {
+        if (holdsAnything(output))
+            gguf::readImportanceFile(std::make_shared<LocalFile>(output));
+    } catch (const Error&) {
+        failOn(output, fmt::format("this file exists and is not {}, so it is not replaced", noun));
+    }
+}
+
+ImportancePtr makeImportance(const Model& model, const RunChoice& run, const std::filesystem::path& output,
+                             const Task& task)
 {
     const Workload text = loadWorkload(run.workload, Purpose::Importance);
     const Runtime& runtime = runtimeOf(model);
     if (!runtime.makeImportance)
         failOn(model.source().mainFile(),
                fmt::format("making an importance matrix is for GGUF models, and this is {}", model.format().name()));
-    refuseSource(model, {}, output);
-    try {
-        if (holdsAnything(output))
-            gguf::readImportanceFile(std::make_shared<LocalFile>(output));
-    } catch (const Error&) {
-        failOn(output, "this file exists and is not an importance matrix, so it is not replaced");
-    }
+    refuseAllButImportance(model, output, "an importance matrix");
+    for (const std::string& note : text.notes)
+        task.say(note.substr(0, note.size() - 1));
     task.say("Running " + std::string(runtime.name));
     runtime.makeImportance(model.source(), text, run.runner, output, task);
     return openImportance(output, model);

@@ -26,8 +26,11 @@ Evaluation scoreCandidates(const ModelPtr& model, const std::vector<Candidate>& 
 Sensitivities findSensitivities(const ModelPtr& model, const RunChoice& run, const MeasureOptions& options,
                                 const Task& task);
 
+/// Throws if the path holds anything but an importance matrix or a calibration. `noun` is what is to be written there.
+void refuseAllButImportance(const Model& model, const std::filesystem::path& output, std::string_view noun);
+
 /// Writes an importance matrix, in place of nothing but an earlier one, and opens it.
-std::shared_ptr<const Importance> makeImportance(const Model& model, const RunChoice& run,
-                                                 const std::filesystem::path& output, const Task& task);
+ImportancePtr makeImportance(const Model& model, const RunChoice& run, const std::filesystem::path& output,
+                             const Task& task);
 
 } // namespace tierscope

@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
 #include "analysis/estimate.h"
+#include "analysis/row_sample.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -42,7 +43,8 @@ TensorFigures Analysis::figuresOf(size_t tensor, const PlanOptions& options) con
         if (!figures.statistics)
             continue;
         if (isLossless(offer)) {
-            measurement = Measurement::of({.zeros = static_cast<double>(figures.statistics->zeros)},
+            measurement = Measurement::of({.zeros = static_cast<double>(figures.statistics->zeros),
+                                           .outputOfUnitNoise = options.hasFeedback(tensor) ? 1.0 : 0.0},
                                           *figures.statistics, options.isWeighted(tensor), true);
         } else if (offer.codec && figures.statistics->nonFinite > 0) {
             measurement = Measurement{NAN, NAN, NAN, NAN};
@@ -121,10 +123,16 @@ bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& opt
     std::map<bool, Sample> samples;
     for (const CodecPtr& codec : sampled)
         samples.try_emplace(codec->traits().isGrid, tensor, index, options, found, codec->traits().isGrid);
+    std::optional<RowSample> rows;
+    if (options.hasFeedback(index) && !sampled.empty())
+        rows.emplace(tensor, m_workspaces.front().reader);
     std::vector<Measurement> estimates(sampled.size());
     parallelFor(task, sampled.size(), [&](size_t codec, size_t worker) {
         const TensorEncoder encoder(index, sampled[codec], options, found.statistics);
-        estimates[codec] = samples.at(sampled[codec]->traits().isGrid).estimate(encoder, m_workspaces[worker]);
+        ErrorSums sums = samples.at(sampled[codec]->traits().isGrid).estimate(encoder, m_workspaces[worker]);
+        if (rows)
+            sums = rows->withFeedback(sums, encoder, m_workspaces[worker]);
+        estimates[codec] = Measurement::of(sums, found.statistics, options.isWeighted(index), false);
     });
     for (size_t codec = 0; codec < sampled.size(); ++codec)
         m_findings[index].measurements[keyOf(*sampled[codec], index, options)] = estimates[codec];

@@ -46,6 +46,9 @@ void visitFields(Measurement& measurement, Field field)
     field(measurement.largestError);
     field(measurement.sparsity);
     field(measurement.weightedError);
+    field(measurement.outputError);
+    field(measurement.uncancelledError);
+    field(measurement.uncancelledMse);
     uint64_t exact = measurement.exact ? 1 : 0;
     field(exact);
     measurement.exact = exact != 0;

@@ -25,7 +25,8 @@ std::vector<Tile> tilesFor(const DetailRequest& request)
         }
         return tiles;
     }
-    for (const Tile& tile : tilesOf(tensor, request.codec && request.codec->traits().isGrid)) {
+    for (const Tile& tile :
+         tilesOf(tensor, request.codec && request.codec->traits().isGrid ? TileSize::Small : TileSize::Usual)) {
         const size_t start = std::max(tile.firstRow, first);
         if (const size_t end = std::min(tile.firstRow + tile.rows, first + rows); start < end)
             tiles.push_back({start, end - start, tile.expert});

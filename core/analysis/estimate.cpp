@@ -61,7 +61,7 @@ Sample::Sample(const Tensor& tensor, size_t index, const PlanOptions& options, c
     }
 }
 
-Measurement Sample::estimate(const TensorEncoder& encoder, Workspace& workspace) const
+ErrorSums Sample::estimate(const TensorEncoder& encoder, Workspace& workspace) const
 {
     ErrorSums sums;
     double weightsStoodFor = 0;
@@ -77,7 +77,7 @@ Measurement Sample::estimate(const TensorEncoder& encoder, Workspace& workspace)
     }
     const double otherWeights = static_cast<double>(m_statistics.count) - m_weightsInZeroRows;
     sums.zeros = m_weightsInZeroRows + (weightsStoodFor > 0 ? sums.zeros / weightsStoodFor * otherWeights : 0);
-    return Measurement::of(sums, m_statistics, m_isWeighted, false);
+    return sums;
 }
 
 } // namespace tierscope

@@ -16,7 +16,8 @@ public:
     /// A sample for grid codecs is smaller.
     Sample(const Tensor& tensor, size_t index, const PlanOptions& options, const Survey& survey, bool forGridCodecs);
 
-    Measurement estimate(const TensorEncoder& encoder, Workspace& workspace) const;
+    /// Of the whole tensor, rounded plainly.
+    ErrorSums estimate(const TensorEncoder& encoder, Workspace& workspace) const;
 
 private:
     struct Batch {

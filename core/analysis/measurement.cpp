@@ -12,6 +12,11 @@ Measurement Measurement::of(const ErrorSums& sums, const Statistics& statistics,
                             sums.largestError, sums.zeros / count};
     if (weighted)
         measurement.weightedError = sums.weightedSignal > 0 ? relative(sums.weightedError, sums.weightedSignal) : 0;
+    if (sums.outputOfUnitNoise > 0) {
+        measurement.outputError = sums.outputSignal > 0 ? relative(sums.outputError, sums.outputSignal) : 0;
+        measurement.uncancelledError = sums.weightedSignal > 0 ? relative(sums.outputError, sums.weightedSignal) : 0;
+        measurement.uncancelledMse = sums.outputError / sums.outputOfUnitNoise;
+    }
     measurement.exact = exact;
     return measurement;
 }
@@ -24,7 +29,10 @@ ExactPass::ExactPass(const Tensor& tensor, size_t index, std::vector<CodecPtr> c
     , m_options(std::move(options))
     , m_statistics(statistics)
     , m_isGrid(std::ranges::any_of(m_codecs, [](const CodecPtr& codec) { return codec->traits().isGrid; }))
-    , m_tiles(tilesOf(tensor, m_isGrid))
+    , m_tiles(tilesOf(tensor,
+                      m_isGrid                           ? TileSize::Small
+                          : m_options.hasFeedback(index) ? TileSize::Tall
+                                                         : TileSize::Usual))
     , m_sums(m_codecs.size())
 {
     for (const CodecPtr& codec : m_codecs)
@@ -33,7 +41,7 @@ ExactPass::ExactPass(const Tensor& tensor, size_t index, std::vector<CodecPtr> c
 
 void ExactPass::advance(const Task& task, std::span<Workspace> workspaces)
 {
-    const size_t workPerThread = m_isGrid ? 100'000 : 40'000'000;
+    const size_t workPerThread = m_isGrid ? 100'000 : m_options.hasFeedback(m_index) ? 4'000'000 : 40'000'000;
     const size_t workPerTile = m_tiles.front().rows * m_tensor->extents.columns * m_codecs.size();
     const size_t count = std::min(m_tiles.size() - m_next, task.threads * divideUp(workPerThread, workPerTile));
     // With too few tiles to go round, the threads share out the codecs as well.
@@ -44,12 +52,12 @@ void ExactPass::advance(const Task& task, std::span<Workspace> workspaces)
         const size_t slot = job / shares;
         const Tile& tile = m_tiles[m_next + slot];
         workspaces[worker].reader.forEachPiece(*m_tensor, tile, [&](const Piece& piece) {
-            task.throwIfCancelled();
+            const double outputSignal = m_encoders.front().outputSignalOf(piece);
             for (size_t index = job % shares; index < m_codecs.size(); index += shares) {
-                const TensorEncoder& encoder = m_encoders[index];
-                const float* decoded = encoder.roundTrip(piece, workspaces[worker]);
-                sums[slot * m_codecs.size() + index].add(
-                    compareValues(piece.values, decoded, piece.extents.weights(), encoder.importanceOf(piece)));
+                task.throwIfCancelled();
+                ErrorSums errors = m_encoders[index].errorsOf(piece, workspaces[worker]);
+                errors.outputSignal = outputSignal;
+                sums[slot * m_codecs.size() + index].add(errors);
             }
         });
     });

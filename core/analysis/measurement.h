@@ -19,6 +19,13 @@ struct Measurement {
     double sparsity = 0;
     /// The relative error with each column weighted by its importance.
     double weightedError = NAN;
+    // These need a calibration.
+    /// How far the layer's output moves: sqrt(sum of eᵀHe / sum of wᵀHw) over the rows.
+    double outputError = NAN;
+    /// The same on the weighted error's scale, which takes the inputs to be unrelated.
+    double uncancelledError = NAN;
+    /// The MSE of mere noise that would move the output as far.
+    double uncancelledMse = NAN;
     bool exact = true;
 
     double snr() const { return -20 * std::log10(relativeError); }

@@ -50,6 +50,7 @@ struct CopyJob {
 
 struct EncodeJob {
     size_t tensor;
+    /// One without rows only prepares the tensor's feedback.
     Tile tile;
 };
 
@@ -100,15 +101,12 @@ public:
     {
         for (const auto& [key, index] : m_keptFloats)
             addCopy({m_model.tensors()[index].storage.bytes, std::nullopt, index});
-        std::vector<EncodeJob> jobs;
         for (auto& [index, encoded] : m_encoded) {
-            for (const Tile& tile : tilesOf(encoded.tensor, encoded.codec->traits().isGrid))
-                jobs.push_back({index, tile});
-            m_total += encodeCost(encoded, encoded.tensor.weights());
-        }
-        for (auto& [index, encoded] : m_encoded)
             prepareEncoder(index, encoded);
-        parallelFor(m_task, jobs.size() + m_copies.size(), [&](size_t job, size_t worker) {
+            m_total += encodeCost(index, encoded.tensor.weights());
+        }
+        const std::vector<EncodeJob> jobs = encodeJobs();
+        parallelFor(withinMemory(), jobs.size() + m_copies.size(), [&](size_t job, size_t worker) {
             if (job < jobs.size())
                 encode(jobs[job], m_workspaces[worker]);
             else
@@ -139,9 +137,42 @@ private:
 
     static ExtentKey keyOf(const Extent& extent) { return {extent.source.get(), extent.offset, extent.size}; }
     static double copyCost(uint64_t bytes) { return static_cast<double>(bytes) / 4; }
-    static double encodeCost(const EncodedTensor& encoded, uint64_t weights)
+    double encodeCost(size_t tensor, uint64_t weights) const
     {
-        return static_cast<double>(weights) * (encoded.codec->traits().isGrid ? 300 : 1);
+        const TensorEncoder& encoder = m_encoders.at(tensor);
+        return static_cast<double>(weights) * (encoder.codec().traits().isGrid ? 300 : encoder.usesFeedback() ? 5 : 1);
+    }
+
+    /// Each tensor's feedback is prepared while the one before it is encoded.
+    std::vector<EncodeJob> encodeJobs() const
+    {
+        std::vector<EncodeJob> jobs;
+        std::vector<EncodeJob> waiting;
+        for (const auto& [index, encoded] : m_encoded) {
+            const TensorEncoder& encoder = m_encoders.at(index);
+            if (encoder.usesFeedback())
+                jobs.push_back({index, {}});
+            jobs.insert(jobs.end(), waiting.begin(), waiting.end());
+            waiting.clear();
+            for (const Tile& tile : tilesOf(encoded.tensor, encoder.tileSize()))
+                waiting.push_back({index, tile});
+        }
+        jobs.insert(jobs.end(), waiting.begin(), waiting.end());
+        return jobs;
+    }
+
+    /// With feedback a thread holds many whole rows several times over, so very long rows get fewer threads.
+    Task withinMemory() const
+    {
+        constexpr size_t mostBytes = size_t{160} << 20;
+        constexpr size_t bytesPerColumn = FeedbackSchedule::kRowsAtOnce * 5 * sizeof(float);
+        Task task = m_task;
+        for (const auto& [index, encoded] : m_encoded) {
+            if (m_encoders.at(index).usesFeedback())
+                task.threads =
+                    std::clamp<size_t>(mostBytes / bytesPerColumn / encoded.tensor.extents.columns, 1, task.threads);
+        }
+        return task;
     }
 
     void addCopy(const CopyJob& whole)
@@ -213,10 +244,12 @@ private:
     void encode(const EncodeJob& job, Workspace& workspace)
     {
         const EncodedTensor& encoded = m_encoded.at(job.tensor);
+        const TensorEncoder& encoder = m_encoders.at(job.tensor);
         const Extents2D extents{job.tile.rows, encoded.tensor.extents.columns};
+        if (extents.rows == 0)
+            return encoder.prepare(extents.columns, 0);
         const PlaneSizes rowBytes = encoded.codec->rowBytes(extents.columns);
         const Planes planes = planesIn(workspace.encoded, *encoded.codec, extents);
-        const TensorEncoder& encoder = m_encoders.at(job.tensor);
         workspace.reader.forEachPiece(encoded.tensor, job.tile, [&](const Piece& piece) {
             checkValues(job.tensor, encoded, piece);
             Planes part = planes;
@@ -229,7 +262,7 @@ private:
         for (size_t plane = encoded.transposesCodes ? 1 : 0; plane < kMaxPlanes && rowBytes[plane] > 0; ++plane)
             encoded.planes[plane].write(job.tile.firstRow * rowBytes[plane], planes[plane],
                                         job.tile.rows * rowBytes[plane]);
-        report(encodeCost(encoded, extents.weights()));
+        report(encodeCost(job.tensor, extents.weights()));
     }
 
     static void writeColumns(const EncodedTensor& encoded, const Tile& tile, const uint8_t* codes, Workspace& workspace)

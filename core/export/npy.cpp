@@ -42,7 +42,7 @@ void writeNpy(const Model& model, size_t index, const Plan& plan, bool decoded, 
     const std::string header = npyHeaderOf(tensor);
     OutputFile file(path, header.size() + tensor.weights() * sizeof(float));
     file.write(0, header.data(), header.size());
-    const std::vector<Tile> tiles = tilesOf(tensor, codec && codec->traits().isGrid);
+    const std::vector<Tile> tiles = tilesOf(tensor, encoder ? encoder->tileSize() : TileSize::Usual);
     parallelFor(task, tiles.size(), [&](size_t tile, size_t worker) {
         workspaces[worker].reader.forEachPiece(tensor, tiles[tile], [&](const Piece& piece) {
             const float* values = encoder ? encoder->roundTrip(piece, workspaces[worker]) : piece.values;

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "platform/system.h"
 
 #include <fmt/format.h>
 
@@ -28,8 +29,19 @@ size_t fillUnseenExperts(std::vector<float>& values, size_t columns)
 
 } // namespace
 
-Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors)
+std::filesystem::path calibrationCacheFolder()
+{
+    return std::filesystem::absolute(cacheFolder() / "calibrations");
+}
+
+bool Importance::isTransient() const
+{
+    return m_source.scratch || file()->isAt(calibrationCacheFolder() / file()->location().filename());
+}
+
+Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors, Rounding rounding)
     : m_source(std::move(source))
+    , m_calibration(rounding == Rounding::Feedback ? std::make_unique<Calibration>(m_source, tensors.size()) : nullptr)
     , m_entryCount(m_source.entries.size())
     , m_tensors(tensors.size())
 {
@@ -43,12 +55,17 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
         const Tensor& tensor = tensors[index];
         if (!tensor.isAdjustable())
             continue;
-        auto found = m_source.entries.extract(tensor.name);
+        auto found = m_source.entries.extract(m_source.entries.contains(tensor.id) ? tensor.id : tensor.name);
         if (!found) {
-            missing.push_back(tensor.id);
+            // A table that is only looked up has no input to calibrate.
+            if (!m_calibration || (tensor.role != Role::Embedding && tensor.role != Role::Positions))
+                missing.push_back(tensor.id);
             continue;
         }
-        auto& [values, statedColumns] = found.mapped();
+        if (m_calibration)
+            m_calibration->bind(index, tensor, found.mapped());
+        std::vector<float>& values = found.mapped().values;
+        const size_t statedColumns = found.mapped().columns;
         const size_t columns = tensor.extents.columns;
         const bool fits = values.size() == columns || values.size() == columns * tensor.experts;
         if (!fits || (statedColumns != 0 && statedColumns != columns)) {
@@ -63,7 +80,8 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
                 unseen.push_back(fmt::format("{} ({})", tensor.id, countOf(experts, "expert")));
             if (const auto zeros = static_cast<size_t>(std::ranges::count(values, 0.0F)))
                 partlyZero.push_back(fmt::format("{} ({})", tensor.id, countOf(zeros, "column")));
-            const uint64_t fingerprint = hashBytes(values.data(), values.size() * sizeof(float));
+            const uint64_t fingerprint = hashBytes(values.data(), values.size() * sizeof(float),
+                                                   m_calibration ? m_calibration->fingerprint(index) : 0);
             m_tensors[index] = {std::move(values), columns, fingerprint};
         }
     }
@@ -77,15 +95,55 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
     };
     report(wrongWidth, "the wrong width", "it is not used there");
     report(invalid, "negative, NaN or infinite values", "it is not used there");
-    report(zero, "only zeros", "it is not used there");
-    report(missing, "no entry", "every column counts alike there");
-    report(unseen, "experts with no data", "their columns count alike");
-    report(partlyZero, "some zeros", "errors in those columns hardly count");
-    if (std::ranges::all_of(m_tensors, [](const Columns& entry) { return entry.values.empty(); }))
+    constexpr std::string_view plainly = "those tensors are rounded plainly";
+    report(zero, "only zeros", m_calibration ? plainly : "it is not used there");
+    report(missing, "no entry", m_calibration ? plainly : "every column counts alike there");
+    report(unseen, "experts with no data",
+           m_calibration ? "they go by the other experts' inputs" : "their columns count alike");
+    report(partlyZero, "some zeros",
+           m_calibration ? "those inputs were dead, and count as small ones" : "errors in those columns hardly count");
+    if (std::ranges::all_of(m_tensors, [](const Columns& entry) { return entry.values.empty(); })
+        && (!m_calibration || zero.empty()))
         failOn(file()->location(),
-               "this importance matrix fits no tensor of the model"
-                   + (problems.empty() ? "" : ": it has " + problems.front()));
+               fmt::format("this {} fits no tensor of the model{}", noun(),
+                           problems.empty() ? "" : ": it has " + problems.front()));
+    if (m_calibration)
+        noteWeakFeedback(tensors);
     m_source.entries.clear();
+}
+
+void Importance::noteWeakFeedback(const std::vector<Tensor>& tensors)
+{
+    std::vector<std::string> plain;
+    std::vector<std::string> thin;
+    std::vector<std::string> narrow;
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        if (covers(index) && !hasFeedback(index))
+            plain.push_back(tensors[index].id);
+        else if (m_calibration->isThin(index))
+            thin.push_back(tensors[index].id);
+        else if (m_calibration->isNarrow(index))
+            narrow.push_back(tensors[index].id);
+    }
+    if (m_source.inputs.empty())
+        m_notes.push_back(
+            fmt::format("{} is only an importance matrix, so every tensor is rounded plainly.", file()->name()));
+    else if (!plain.empty())
+        m_notes.push_back(fmt::format("{} has no directions for {}; those tensors are rounded plainly.", file()->name(),
+                                      listOf(plain)));
+    if (!thin.empty())
+        m_notes.push_back(fmt::format("The calibration saw too few tokens for {}, so feedback is held back there; more "
+                                      "data gives a better model.",
+                                      listOf(thin)));
+    if (!narrow.empty())
+        m_notes.push_back(
+            fmt::format("The inputs of {} hardly varied in the calibration; more varied data gives a better model.",
+                        listOf(narrow)));
+}
+
+std::shared_ptr<const Feedback> Importance::feedback(size_t tensor, size_t expert) const
+{
+    return hasFeedback(tensor) ? m_calibration->feedback(tensor, expert, m_tensors[tensor].values) : nullptr;
 }
 
 std::span<const float> Importance::row(size_t tensor, size_t expert) const

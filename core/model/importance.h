@@ -1,39 +1,43 @@
 #pragma once
 
-#include "model/tensor.h"
-
-#include <map>
+#include "model/calibration.h"
 
 namespace tierscope {
 
-/// An importance matrix as its file has it: mean squared activations by tensor name.
-struct ImportanceFile {
-    struct Entry {
-        std::vector<float> values;
-        /// The width of one expert's row, or 0 where the file does not say.
-        size_t columns = 0;
-    };
-
-    InputFilePtr file;
-    std::map<std::string, Entry> entries;
-    std::string dataset;
-    uint32_t chunks = 0;
+enum class Rounding : uint8_t {
+    /// Each block alone, steered by the mean squares.
+    Plain,
+    Feedback
 };
 
-/// An importance matrix fitted to one model. Every row that it hands out is finite, not negative and not all zero.
+/// Where the calibrations that Tierscope makes are cached.
+std::filesystem::path calibrationCacheFolder();
+
+/// An importance matrix or a calibration, fitted to one model. Every row that it hands out is finite, not negative and
+/// not all zero.
 class Importance {
 public:
-    /// Throws if no entry fits any tensor.
-    Importance(ImportanceFile source, const std::vector<Tensor>& tensors);
+    /// Throws if no entry fits any tensor and, for feedback, if any entry is damaged or another model's.
+    Importance(ImportanceFile source, const std::vector<Tensor>& tensors, Rounding rounding = Rounding::Plain);
 
+    Rounding rounding() const { return m_calibration ? Rounding::Feedback : Rounding::Plain; }
+    bool isCalibration() const { return m_calibration != nullptr; }
+    /// "calibration" or "importance matrix"
+    std::string_view noun() const { return isCalibration() ? "calibration" : "importance matrix"; }
     const InputFilePtr& file() const { return m_source.file; }
+    /// Whether its file is in the cache or a scratch folder, and so may be gone tomorrow.
+    bool isTransient() const;
     const std::string& dataset() const { return m_source.dataset; }
     uint32_t chunks() const { return m_source.chunks; }
+    uint64_t tokens() const { return m_source.tokens; }
     size_t entryCount() const { return m_entryCount; }
 
     bool covers(size_t tensor) const { return !m_tensors[tensor].values.empty(); }
     /// One figure per column, or nothing if the tensor is not covered.
     std::span<const float> row(size_t tensor, size_t expert) const;
+    bool hasFeedback(size_t tensor) const { return m_calibration && m_calibration->covers(tensor); }
+    /// Null where the tensor is rounded plainly.
+    std::shared_ptr<const Feedback> feedback(size_t tensor, size_t expert) const;
     /// Identifies the tensor's figures in caches. Zero if it is not covered.
     uint64_t fingerprint(size_t tensor) const { return m_tensors[tensor].fingerprint; }
     /// What was missing, set aside or repaired, a sentence each.
@@ -46,10 +50,15 @@ private:
         uint64_t fingerprint = 0;
     };
 
+    void noteWeakFeedback(const std::vector<Tensor>& tensors);
+
     ImportanceFile m_source;
+    std::unique_ptr<Calibration> m_calibration;
     size_t m_entryCount;
     std::vector<Columns> m_tensors;
     std::vector<std::string> m_notes;
 };
+
+using ImportancePtr = std::shared_ptr<const Importance>;
 
 } // namespace tierscope

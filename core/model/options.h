@@ -10,11 +10,14 @@ enum class Compute : uint8_t { Fp32, Fp16 };
 struct PlanOptions {
     size_t blockSize = kDefaultBlockSize;
     Compute compute = Compute::Fp32;
+    /// An importance matrix or a calibration.
     std::shared_ptr<const Importance> importance;
 
     bool operator==(const PlanOptions&) const = default;
 
     bool isWeighted(size_t tensor) const { return importance && importance->covers(tensor); }
+    bool hasFeedback(size_t tensor) const { return importance && importance->hasFeedback(tensor); }
+    bool isCalibrated() const { return importance && importance->isCalibration(); }
     std::span<const float> importanceRow(size_t tensor, size_t expert) const
     {
         return importance ? importance->row(tensor, expert) : std::span<const float>();

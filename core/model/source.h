@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/layout.h"
+#include "model/taps.h"
 #include "model/tile_reader.h"
 
 #include <climits>
@@ -86,6 +87,8 @@ public:
     /// A line to paste that loads it as it is.
     virtual std::string loadLine() const = 0;
     virtual std::optional<RuntimeDownload> runtime() const { return {}; }
+    /// For a format whose runtime shows only a graph's outputs.
+    virtual TappedModel tapped(const std::filesystem::path& /*path*/) const { return {}; }
 
 protected:
     explicit Source(Contents contents);

@@ -2,6 +2,7 @@
 
 #include "model/options.h"
 #include "model/tile_reader.h"
+#include "tiers/row_math.h"
 
 namespace tierscope {
 
@@ -10,6 +11,7 @@ struct Workspace {
     TileReader reader;
     Buffer<uint8_t> encoded;
     Buffer<float> decoded;
+    Buffer<float> errors;
     Buffer<double> runSizes;
 };
 
@@ -34,13 +36,24 @@ public:
     float tensorScale() const { return m_tensorScale; }
     /// One figure for each column, or none.
     std::span<const float> importanceOf(const Piece& piece) const;
+    bool usesFeedback() const;
+    TileSize tileSize() const;
+    /// Makes what encoding this expert's rows needs, so that one thread can do it ahead of the others.
+    void prepare(size_t columns, size_t expert) const;
 
     void encode(const Piece& piece, const Planes& out) const;
     /// Encodes, decodes those bytes, and returns the decoded values, which are in the workspace.
     const float* roundTrip(const Piece& piece, Workspace& workspace) const;
+    /// Runs are rounded plainly, since feedback takes whole rows.
     const float* roundTrip(const Runs& runs, Workspace& workspace) const;
+    /// Compares a round trip with the piece. The output's signal is left to outputSignalOf(), as all codecs share it.
+    ErrorSums errorsOf(const Piece& piece, Workspace& workspace) const;
+    /// What the weights' errors would be without feedback.
+    ErrorSums plainErrorsOf(const Piece& piece, Workspace& workspace) const;
+    double outputSignalOf(const Piece& piece) const;
 
 private:
+    std::shared_ptr<const Feedback> feedbackFor(size_t expert) const;
     const float* decode(const Planes& planes, Extents2D extents, Workspace& workspace) const;
 
     size_t m_tensor;

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "tiers/feedback.h"
 #include "tiers/row_math.h"
 
 #include <fmt/format.h>
@@ -34,7 +35,7 @@ size_t rowsIn(size_t weights, const Tensor& tensor)
 
 } // namespace
 
-std::vector<Tile> tilesOf(const Tensor& tensor, bool small)
+std::vector<Tile> tilesOf(const Tensor& tensor, TileSize size)
 {
     std::vector<Tile> tiles;
     if (tensor.weights() == 0)
@@ -42,11 +43,12 @@ std::vector<Tile> tilesOf(const Tensor& tensor, bool small)
     if (tensor.extents.columns > kMostRowWeights)
         failOnRows(tensor, fmt::format("and the limit for measuring or encoding a row is {}", kMostRowWeights));
     const size_t usual = tensor.storage.transposed ? kTransposedTileWeights : kTileWeights;
-    const size_t step = rowsIn(small ? kPieceWeights / 2 : usual, tensor);
+    const size_t leastRows = size == TileSize::Tall ? FeedbackSchedule::kRowsAtOnce : 1;
+    const size_t step = roundUp(rowsIn(size == TileSize::Small ? kPieceWeights / 2 : usual, tensor), leastRows);
     const size_t perExpert = tensor.rowsPerExpert();
     for (size_t expert = 0; expert < tensor.experts; ++expert) {
         for (size_t row = 0; row < perExpert; row += step)
-            tiles.push_back({expert * perExpert + row, std::min(step, perExpert - row), expert});
+            tiles.push_back({expert * perExpert + row, std::min(step, perExpert - row), expert, leastRows});
     }
     return tiles;
 }
@@ -54,7 +56,7 @@ std::vector<Tile> tilesOf(const Tensor& tensor, bool small)
 void TileReader::forEachPiece(const Tensor& tensor, const Tile& tile, const std::function<void(const Piece&)>& visit)
 try {
     const size_t columns = tensor.extents.columns;
-    const size_t step = rowsIn(kPieceWeights, tensor);
+    const size_t step = roundUp(rowsIn(kPieceWeights, tensor), tile.leastPieceRows);
     const float* whole = tensor.storage.transposed ? readColumns(tensor, tile) : nullptr;
     for (size_t row = 0; row < tile.rows; row += step) {
         const Tile part{tile.firstRow + row, std::min(step, tile.rows - row), tile.expert};

@@ -11,11 +11,20 @@ struct Tile {
     size_t firstRow = 0;
     size_t rows = 0;
     size_t expert = 0;
+    /// Its pieces have at least this many rows, but for the last.
+    size_t leastPieceRows = 1;
+};
+
+enum class TileSize : uint8_t {
+    Usual,
+    /// For grid codecs, which would otherwise keep a thread from noticing a cancel.
+    Small,
+    /// For error feedback, which takes many rows at once.
+    Tall
 };
 
 /// Depends on the tensor alone, so that sums merged in this order do not depend on the thread count.
-/// `small` is for grid codecs, which would otherwise keep a thread from noticing a cancel.
-std::vector<Tile> tilesOf(const Tensor& tensor, bool small = false);
+std::vector<Tile> tilesOf(const Tensor& tensor, TileSize size = TileSize::Usual);
 
 /// Rows of a tile as floats, few enough to stay in the cache.
 struct Piece {

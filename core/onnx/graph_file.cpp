@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "onnx/file/external_data.h"
 #include "onnx/rewrite/half_compute.h"
+#include "onnx/rewrite/tapping.h"
 #include "onnx/weights/duplicates.h"
 #include "onnx/weights/stored_views.h"
 
@@ -33,6 +34,15 @@ private:
 size_t graphOf(const PackedWeight& weight)
 {
     return weight.main().parts.front().place.position.graph;
+}
+
+std::vector<const PackedWeight*> addressesOf(const std::vector<PackedWeight>& weights)
+{
+    std::vector<const PackedWeight*> all;
+    all.reserve(weights.size());
+    for (const PackedWeight& weight : weights)
+        all.push_back(&weight);
+    return all;
 }
 
 std::string attachCopies(const Duplicated& duplicated, Tensor& tensor)
@@ -104,10 +114,7 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
 
 FoundWeights GraphFile::findLogicalWeights(Skeleton& plain)
 {
-    std::vector<const PackedWeight*> all;
-    all.reserve(m_packed.size());
-    for (const PackedWeight& weight : m_packed)
-        all.push_back(&weight);
+    const std::vector<const PackedWeight*> all = addressesOf(m_packed);
     if (!all.empty())
         plain = m_skeleton;
     const std::vector<std::string> names = unpackWeights(plain, all);
@@ -170,6 +177,26 @@ Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& t
         convertToHalfCompute(editor, m_beyondHalf);
     editor.finish();
     return skeleton;
+}
+
+TappedModel GraphFile::tapped(const std::vector<Tensor>& tensors, const std::filesystem::path& path) const
+{
+    // Uses are positions in the graph with every weight unpacked, whose values have the same names as ours.
+    Skeleton plain = m_skeleton;
+    unpackWeights(plain, addressesOf(m_packed));
+    GraphEditor layers(plain);
+    Skeleton skeleton = m_skeleton;
+    Tapper tapper(skeleton);
+    for (size_t tensor = m_firstTensor; tensor < m_firstTensor + tensorCount(); ++tensor) {
+        if (!tensors[tensor].isAdjustable() || weight(tensor).isInFunction)
+            continue;
+        for (const Use& use : weight(tensor).uses) {
+            if (use.kind == Use::Kind::Product || use.kind == Use::Kind::Convolution)
+                tapper.tap(use.node.graph, layers.node(use.node), tensor, tensors[tensor].shape);
+        }
+    }
+    std::vector<Tap> taps = tapper.finish();
+    return {layOutFiles(skeleton, path), std::move(taps)};
 }
 
 } // namespace tierscope::onnx

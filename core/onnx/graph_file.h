@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/taps.h"
 #include "onnx/packed/packed_weights.h"
 #include "onnx/rewrite/encodings.h"
 #include "onnx/weights/value_range.h"
@@ -30,6 +31,7 @@ public:
 
     /// The graph with each of its tensors at the tier given, or as it is where that is null.
     Skeleton rewritten(const std::vector<Tensor>& tensors, const Tiers& tiers, const PlanOptions& options) const;
+    TappedModel tapped(const std::vector<Tensor>& tensors, const std::filesystem::path& path) const;
 
 private:
     struct Origin {

@@ -112,6 +112,11 @@ std::optional<RuntimeDownload> OnnxSource::runtime() const
     return needs.result();
 }
 
+TappedModel OnnxSource::tapped(const std::filesystem::path& path) const
+{
+    return m_graphs.front().tapped(tensors(), path);
+}
+
 std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const std::filesystem::path& path)
 {
     Source::Contents contents{path};

@@ -21,6 +21,7 @@ public:
     std::optional<Counterpart> counterpartOf(const Tensor& original) const override;
     std::string loadLine() const override;
     std::optional<RuntimeDownload> runtime() const override;
+    TappedModel tapped(const std::filesystem::path& path) const override;
 
 private:
     std::deque<GraphFile> m_graphs;

@@ -29,8 +29,11 @@ double sensitivityAt(const std::vector<Probe>& probes, const Tier& tier, double 
 
 double squaredErrorOf(const Measurement& measurement)
 {
-    const double error = std::isnan(measurement.weightedError) ? measurement.relativeError : measurement.weightedError;
-    return error * error;
+    for (const double error : {measurement.uncancelledError, measurement.weightedError}) {
+        if (!std::isnan(error))
+            return error * error;
+    }
+    return measurement.relativeError * measurement.relativeError;
 }
 
 DamageModel::DamageModel(const Model& model)
@@ -70,11 +73,13 @@ std::vector<std::string> DamageModel::notes(const PlanOptions& options) const
         return notes;
     std::ranges::copy(m_measured->notes, std::back_inserter(notes));
     if (m_measured->importance.empty() && options.importance)
-        notes.emplace_back("The sensitivities were measured without an importance matrix, so they fit less well here.");
-    else if (!m_measured->importance.empty() && !options.importance)
-        notes.push_back(
-            fmt::format("The sensitivities were measured with the importance matrix {}, and fit best with it.",
-                        m_measured->importance));
+        notes.push_back(fmt::format("The sensitivities were measured without {}, so they fit less well here.",
+                                    options.isCalibrated() ? "a calibration" : "an importance matrix"));
+    else if (!m_measured->importance.empty()
+             && (!options.importance || m_measured->isCalibrated != options.isCalibrated()))
+        notes.push_back(fmt::format("The sensitivities were measured with the {} {}, and fit best with it.",
+                                    m_measured->isCalibrated ? "calibration" : "importance matrix",
+                                    m_measured->importance));
     return notes;
 }
 

@@ -6,7 +6,8 @@
 
 namespace tierscope {
 
-/// What a sensitivity multiplies: the squared relative error, weighted where there is an importance matrix.
+/// What a sensitivity multiplies: the squared relative error, weighted where there is an importance matrix, and less
+/// what cancels in the output where there is a calibration.
 double squaredErrorOf(const Measurement& measurement);
 
 /// Predicts how far the model's output moves, as a sum over tensors of sensitivity times squared error.

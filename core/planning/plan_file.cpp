@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/layout_writer.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "storage/json_file.h"
@@ -64,7 +65,7 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
 {
     const fs::path& path = file.path;
     const nlohmann::json& options = fields.object(root, "options");
-    std::vector<std::string_view> optionKeys{"imatrix"};
+    std::vector<std::string_view> optionKeys{"imatrix", "calibration"};
     std::ranges::transform(allOptions(), std::back_inserter(optionKeys), &Option::key);
     fields.expectKeys(options, "its options", optionKeys);
     file.preset = trimmed(fields.text(root, "preset"));
@@ -82,6 +83,12 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
         file.options.emplace_back(option, *choice);
     }
     file.importance = fields.path(options, "imatrix");
+    if (fs::path calibration = fields.path(options, "calibration"); !calibration.empty()) {
+        if (!file.importance.empty())
+            file.remarks.emplace_back(R"(it has a "calibration", so its "imatrix" is passed over)");
+        file.importance = std::move(calibration);
+        file.rounding = Rounding::Feedback;
+    }
 
     for (const nlohmann::json& id : fields.list(root, "pinned")) {
         if (id.is_string())
@@ -96,7 +103,30 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
         file.rules.push_back(readRule(rule, file, fields));
 }
 
-void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& root)
+/// Where a plan that is being written finds its importance matrices and calibrations.
+struct ImportancePlaces {
+    fs::path plan;
+    TransientFiles transient;
+    bool hasCalibration = false;
+    std::vector<std::string> notes;
+
+    std::string pathOf(const Importance& importance)
+    {
+        hasCalibration |= importance.isCalibration();
+        const InputFilePtr& file = importance.file();
+        if (transient == TransientFiles::ReferTo || !importance.isTransient())
+            return pathFromPlan(file->location(), plan);
+        // The name holds a hash of all that went into it.
+        const fs::path copy = plan.parent_path() / file->location().filename();
+        if (!nameIsTaken(copy)) {
+            writeCopy(file, copy);
+            notes.push_back(fmt::format("The plan's {} is saved beside it as {}.", importance.noun(), file->name()));
+        }
+        return pathFromPlan(copy, plan);
+    }
+};
+
+void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Json& root)
 {
     // Built as a vector: inserting into ordered JSON searches all that is there.
     std::vector<std::pair<const std::string, Json>> tensors;
@@ -115,7 +145,9 @@ void writeMix(const Model& model, const Plan& plan, const fs::path& path, Json& 
         const std::string& value = option->valueIn(plan.options);
         root["options"][option->key] = option->unit.empty() ? Json(value) : Json::parse(value);
     }
-    root["options"]["imatrix"] = importance ? Json(pathFromPlan(importance->file()->location(), path)) : Json();
+    root["options"]["imatrix"] = nullptr;
+    if (importance)
+        root["options"][importance->isCalibration() ? "calibration" : "imatrix"] = places.pathOf(*importance);
     root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
     root["pinned"] = pinned;
     for (const Rule& rule : plan.rules) {
@@ -181,24 +213,29 @@ void refuseSource(const Model& model, const Plan& plan, const fs::path& path)
     }
 }
 
-void writePlanFile(const Model& model, const Plan& plan, const fs::path& path, const std::vector<Snapshot>& snapshots,
-                   const fs::path& sensitivities)
+std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, const fs::path& path,
+                                       const std::vector<Snapshot>& snapshots, const fs::path& sensitivities,
+                                       TransientFiles transient)
 {
     refuseSource(model, plan, path);
     refuseOtherKind(path, kPlanFormat, "plan");
 
     Json root{{"format", kPlanFormat},
-              {"version", kPlanFormatVersion},
+              {"version", 1},
               {"model",
                {{"path", pathFromPlan(model.source().path(), path)},
                 {"format", model.format().key()},
                 {"tensors", model.tensors().size()}}}};
     if (!sensitivities.empty())
         root["sensitivity"] = pathFromPlan(sensitivities, path);
-    writeMix(model, plan, path, root);
+    ImportancePlaces places{path, transient};
+    writeMix(model, plan, places, root);
     for (const Snapshot& snapshot : snapshots)
-        writeMix(model, snapshot.plan, path, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
+        writeMix(model, snapshot.plan, places, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
+    if (places.hasCalibration)
+        root["version"] = kPlanFormatVersion;
     writeWholeFile(path, jsonText(root));
+    return places.notes;
 }
 
 } // namespace tierscope

@@ -6,7 +6,8 @@
 
 namespace tierscope {
 
-inline constexpr int kPlanFormatVersion = 1;
+/// Version 2 adds the calibration. A plan without one is written as version 1, which older programs read.
+inline constexpr int kPlanFormatVersion = 2;
 
 /// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.
 struct PlanFile {
@@ -27,7 +28,9 @@ struct PlanFile {
     std::optional<size_t> tensorCount;
     std::string preset;
     OptionChoices options;
+    /// An importance matrix or, for feedback, a calibration.
     std::filesystem::path importance;
+    Rounding rounding = Rounding::Plain;
     std::filesystem::path sensitivities;
     std::vector<Entry> tensors;
     std::set<std::string> pinned;
@@ -52,9 +55,15 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
 /// The file's own remarks, and what else in it had no effect on the plan that it gave.
 std::vector<std::string> remarksOn(const Model& model, const PlanFile& file, const Plan& plan);
 
-/// Refuses to replace anything but an earlier plan, and never one of the model's own.
-void writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path,
-                   const std::vector<Snapshot>& snapshots = {}, const std::filesystem::path& sensitivities = {});
+/// What a plan does about a calibration that is only in the cache.
+enum class TransientFiles : uint8_t { CopyBeside, ReferTo };
+
+/// Refuses to replace anything but an earlier plan, and never one of the model's own. Returns what the user should
+/// know, a sentence each.
+std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path,
+                                       const std::vector<Snapshot>& snapshots = {},
+                                       const std::filesystem::path& sensitivities = {},
+                                       TransientFiles transient = TransientFiles::CopyBeside);
 
 /// Throws if the path is one of the files that the model or the plan reads, under any name.
 void refuseSource(const Model& model, const Plan& plan, const std::filesystem::path& path);

@@ -18,8 +18,9 @@ struct Prior {
     {
         // So rough a figure must not starve every layer for the sake of the head.
         constexpr double mostGain = 60;
-        const double usual = perSquaredRelativeError * std::pow(measurement.relativeError, 2);
-        return std::clamp(perMse * measurement.mse, usual, mostGain * usual);
+        const double felt = measurement.uncancelledMse > 0 ? measurement.uncancelledMse / measurement.mse : 1;
+        const double usual = felt * perSquaredRelativeError * std::pow(measurement.relativeError, 2);
+        return std::clamp(felt * perMse * measurement.mse, usual, mostGain * usual);
     }
 };
 

@@ -37,8 +37,9 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
         readVersionedFile(path, kSensitivityFormat, kSensitivityFormatVersion, "sensitivity file");
     JsonFields fields(path);
     const nlohmann::json& measured = fields.object(root, "model");
-    fields.expectKeys(root, "a sensitivity file",
-                      {"format", "version", "model", "metric", "workload", "imatrix", "thorough", "runs", "tensors"});
+    fields.expectKeys(
+        root, "a sensitivity file",
+        {"format", "version", "model", "metric", "workload", "imatrix", "calibration", "thorough", "runs", "tensors"});
     fields.expectKeys(measured, "its model", {"name", "format", "weights"});
     const std::string modelName = model.source().name();
     if (const std::string stated(trimmed(fields.text(measured, "format")));
@@ -54,6 +55,10 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
                          .importance = printable(trimmed(fields.text(root, "imatrix"))),
                          .isThorough = fields.get(root, "thorough", false).get<bool>(),
                          .runs = static_cast<size_t>(std::clamp(fields.get(root, "runs", 0).get<double>(), 0., 1e9))};
+    if (const std::string calibration = printable(trimmed(fields.text(root, "calibration"))); !calibration.empty()) {
+        result.importance = calibration;
+        result.isCalibrated = true;
+    }
     std::vector<std::string> strangers;
     const nlohmann::json& tensors = fields.object(root, "tensors");
     if (tensors.empty())
@@ -90,17 +95,20 @@ std::string sensitivitiesAsJson(const Model& model, const Sensitivities& sensiti
         if (!probes.empty())
             tensors.emplace_back(model.tensors()[index].id, Json{{"together", entry.together}, {"probes", probes}});
     }
-    return jsonText(
-        {{"format", kSensitivityFormat},
-         {"version", kSensitivityFormatVersion},
-         {"model",
-          {{"name", model.source().name()}, {"format", model.format().key()}, {"weights", model.source().weights()}}},
-         {"metric", sensitivities.metric},
-         {"workload", sensitivities.workload},
-         {"imatrix", sensitivities.importance.empty() ? Json() : Json(sensitivities.importance)},
-         {"thorough", sensitivities.isThorough},
-         {"runs", sensitivities.runs},
-         {"tensors", Json::object_t(tensors.begin(), tensors.end())}});
+    Json root{
+        {"format", kSensitivityFormat},
+        {"version", sensitivities.isCalibrated ? kSensitivityFormatVersion : 1},
+        {"model",
+         {{"name", model.source().name()}, {"format", model.format().key()}, {"weights", model.source().weights()}}},
+        {"metric", sensitivities.metric},
+        {"workload", sensitivities.workload},
+        {"imatrix", nullptr}};
+    if (!sensitivities.importance.empty())
+        root[sensitivities.isCalibrated ? "calibration" : "imatrix"] = sensitivities.importance;
+    root["thorough"] = sensitivities.isThorough;
+    root["runs"] = sensitivities.runs;
+    root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
+    return jsonText(root);
 }
 
 } // namespace tierscope

@@ -5,12 +5,13 @@
 namespace tierscope {
 
 inline constexpr std::string_view kSensitivityFormat = "tierscope-sensitivity";
-inline constexpr int kSensitivityFormatVersion = 1;
+/// Version 2 is written only with a calibration, whose errors are of another kind.
+inline constexpr int kSensitivityFormatVersion = 2;
 
 /// How far the model's output moved when one tensor alone had this tier.
 struct Probe {
     const Tier* tier = nullptr;
-    /// The squared relative error, weighted where there was an importance matrix.
+    /// From squaredErrorOf().
     double error = 0;
     double damage = 0;
 };
@@ -30,9 +31,10 @@ struct Sensitivities {
     std::vector<Entry> tensors;
     /// What damage is, such as "KL divergence".
     std::string metric;
-    /// The names of the text or inputs, and of the importance matrix if there was one.
+    /// The names of the text or inputs, and of the importance matrix or calibration if there was one.
     std::string workload;
     std::string importance;
+    bool isCalibrated = false;
     bool isThorough = false;
     size_t runs = 0;
     /// What to know about using it on this model, a sentence each.

@@ -165,6 +165,25 @@ std::optional<std::string> ChildProcess::readLine(const std::stop_token& stop)
     return line;
 }
 
+bool ChildProcess::read(std::span<std::byte> bytes, const std::stop_token& stop)
+{
+    while (!bytes.empty() && m_output.descriptor) {
+        throwIfStopped(stop);
+        const ssize_t count = ::recv(m_output.descriptor.number(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+        if (count > 0) {
+            bytes = bytes.subspan(static_cast<size_t>(count));
+        } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+            m_output.descriptor.close();
+        } else {
+            std::array<pollfd, 2> watched{
+                {{m_output.descriptor.number(), POLLIN, 0}, {m_log.descriptor.number(), POLLIN, 0}}};
+            ::poll(watched.data(), watched.size(), 40);
+            m_log.drain();
+        }
+    }
+    return bytes.empty();
+}
+
 std::string ChildProcess::describeEnd() const
 {
     const std::string how = m_status ? describeStatus(*m_status) : m_hasEnded ? m_whyNoStatus : "stopped answering";

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -32,6 +33,9 @@ public:
     void writeLine(std::string_view line, const std::stop_token& stop);
     /// The next line of its standard output, or nothing once it has ended.
     std::optional<std::string> readLine(const std::stop_token& stop);
+
+    /// Fills `bytes` from its standard output, which must be read in no other way. Returns false if that ends first.
+    bool read(std::span<std::byte> bytes, const std::stop_token& stop);
 
     const std::string& output() const { return m_output.text; }
     /// The end of its standard error.

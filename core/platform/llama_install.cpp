@@ -1,12 +1,14 @@
 // The names here follow llama.cpp 1.0.0.
 #include "platform/llama_install.h"
 
+#include "base/text.h"
 #include "platform/system.h"
 
 #include <algorithm>
 #include <array>
 #include <map>
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #ifndef __linux__
@@ -31,7 +33,59 @@ std::optional<LlamaProgram> findLlamaWith(std::string_view name, const Find& fin
     return single ? std::optional(LlamaProgram{*single, subcommand->second}) : std::nullopt;
 }
 
+/// The first that exists, of `name` under each step from each place near the program.
+std::filesystem::path findNearLlama(const std::filesystem::path& program, const std::vector<std::string>& steps,
+                                    const std::string& name)
+{
+    std::error_code ignored;
+    // Homebrew keeps ggml apart, and links both into one prefix.
+    for (const auto& file : {std::filesystem::canonical(program, ignored), std::filesystem::absolute(program)}) {
+        for (const char* place : {".", "..", "../..", "../../ggml"}) {
+            for (const std::string& step : steps) {
+                if (const auto path = (file.parent_path() / place / step / name).lexically_normal();
+                    std::filesystem::exists(path, ignored))
+                    return path;
+            }
+        }
+    }
+    return {};
+}
+
 } // namespace
+
+std::filesystem::path ownLlamaFolder()
+{
+    return std::filesystem::absolute(dataFolder() / "llama.cpp");
+}
+
+std::string llamaInstallLine()
+{
+    if (findOnPath("brew"))
+        return "brew install llama.cpp";
+    if (findOnPath("dnf"))
+        return "sudo dnf install llama-cpp llama-cpp-devel";
+    return fmt::format(
+        "git clone --depth 1 https://github.com/ggml-org/llama.cpp && cmake -S llama.cpp -B llama.cpp/build "
+        "-DCMAKE_INSTALL_PREFIX={} -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH={} && cmake --build "
+        "llama.cpp/build -j {} --target install",
+        shellQuoted(ownLlamaFolder().string()), shellQuoted((ownLlamaFolder() / "lib").string()), availableThreads());
+}
+
+LlamaLibraries llamaLibrariesOf(const std::filesystem::path& program)
+{
+    LlamaLibraries found;
+    const auto find = [&](const std::vector<std::string>& steps, const std::string& name) {
+        auto path = findNearLlama(program, steps, name);
+        found.missing = found.missing.empty() && path.empty() ? name : found.missing;
+        return path;
+    };
+    for (const char* part : {"llama", "ggml", "ggml-base"})
+        found.libraries.push_back(find({".", "lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"},
+                                       SharedLibrary::fileName(part)));
+    for (const char* header : {"llama.h", "ggml.h"})
+        found.headerFolders.push_back(find({"include"}, header).parent_path());
+    return found;
+}
 
 std::optional<LlamaProgram> findLlamaOnPath(std::string_view name)
 {

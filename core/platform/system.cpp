@@ -48,6 +48,12 @@ std::filesystem::path dataFolder()
     return userFolder("XDG_DATA_HOME", ".local/share");
 }
 
+std::filesystem::path programFolder()
+{
+    std::error_code ignored;
+    return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+}
+
 std::optional<std::filesystem::path> findOnPath(std::string_view name)
 {
     std::istringstream folders(environmentValue("PATH"));

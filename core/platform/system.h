@@ -17,6 +17,9 @@ std::filesystem::path settingsFolder();
 /// Where the user's own data is kept. The folder may not exist yet.
 std::filesystem::path dataFolder();
 
+/// The folder that holds this program. Empty if the system does not say.
+std::filesystem::path programFolder();
+
 /// The program's location on PATH. Links are not followed, since a Python environment is told by its link.
 std::optional<std::filesystem::path> findOnPath(std::string_view name);
 /// The same, links followed.

@@ -34,6 +34,8 @@ void visitCell(const MatrixReport& report, size_t index, const Tier& tier, const
         visit("max_error", measured->largestError);
         if (!std::isnan(measured->weightedError))
             visit("weighted_error", measured->weightedError);
+        if (!std::isnan(measured->outputError))
+            visit("output_error", measured->outputError);
         visit("sparsity", measured->sparsity);
         if (report.damage && tensor.isAdjustable())
             visit("predicted_damage", report.damage->damageOf(index, tier, *measured));
@@ -79,11 +81,13 @@ void writeTensor(const MatrixReport& report, size_t index, const TensorFigures& 
     json.close();
 }
 
-std::string cellAsText(const Tier& tier, const Cell& cell)
+std::string cellAsText(const Tier& tier, const Cell& cell, bool isCalibrated)
 {
     if (!cell.measurement)
         return "-";
     std::string text = (cell.measurement->exact ? "" : "~") + formatError(cell.measurement->mse);
+    if (isCalibrated && !std::isnan(cell.measurement->outputError))
+        text += fmt::format(" [{:.2g}%]", 100 * cell.measurement->outputError);
     if (tier.showsSparsity && std::isfinite(cell.measurement->sparsity))
         text += fmt::format(" {:2.0f}%", 100 * cell.measurement->sparsity);
     return cell.offer.isAvailable() ? text : "(" + text + ")";
@@ -125,7 +129,7 @@ std::string MatrixReport::asText() const
         line.reserve(table.front().size());
         const TensorFigures found = figuresOf(index);
         for (const Tier* tier : tiers)
-            line.push_back(cellAsText(*tier, found.cells[model.indexOf(*tier)]));
+            line.push_back(cellAsText(*tier, found.cells[model.indexOf(*tier)], isCalibrated));
     }
     std::string text = summaryOf(model) + "\n\n" + alignedTable(table, "lrlr");
     if (fixed > 0)
@@ -133,6 +137,8 @@ std::string MatrixReport::asText() const
                             formatBytes(fixedBytes));
     text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be "
             "stored, and --json says why.\n";
+    if (isCalibrated)
+        text += fmt::format("[...] is the output error. {}\n", kWhyMseRises);
     for (const std::string& note : notes)
         text += note + "\n";
     return text;
@@ -162,6 +168,8 @@ void MatrixReport::writeCsv(std::ostream& out) const
                                        "weighted_error", "sparsity", "exact", "unavailable"};
     if (damage)
         keys.emplace_back("predicted_damage");
+    if (isCalibrated)
+        keys.emplace_back("output_error");
     out << fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
     std::vector<std::string> fields(keys.size());
     for (size_t index = 0; index < model.tensors().size(); ++index) {

@@ -6,6 +6,9 @@
 
 namespace tierscope {
 
+inline constexpr std::string_view kWhyMseRises =
+    "Calibrated rounding moves weights further, so that their errors cancel: MSE rises while the output error falls.";
+
 /// The tensor x tier matrix, for writing out.
 struct MatrixReport {
     const Model& model;
@@ -19,6 +22,8 @@ struct MatrixReport {
     DamageModelPtr damage;
     /// Gives a tensor's figures when its turn comes, since they take kilobytes each.
     std::function<TensorFigures(size_t)> findFigures;
+    /// Then cells have an output error.
+    bool isCalibrated = false;
 
     TensorFigures figuresOf(size_t tensor) const;
 

@@ -21,6 +21,15 @@ std::string literal(std::string_view text)
     return escaped;
 }
 
+TextRow importanceRow(const Importance* importance)
+{
+    if (!importance || !importance->isCalibration() || importance->tokens() == 0)
+        return {"Importance matrix", importance ? literal(importance->file()->location().filename().string()) : "none"};
+    return {"Calibration",
+            fmt::format("{} of {}, with error feedback", countOf(importance->tokens(), "token"),
+                        literal(importance->dataset()))};
+}
+
 } // namespace
 
 std::string modelCardOf(const Model& model, const Plan& plan, double relativeError,
@@ -33,8 +42,7 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
         {"Download", fmt::format("{} ({})", formatBytes(preview.download), describeSaving(model, preview))},
         {"Bits per weight", formatBits(preview.bitsPerWeight)},
         {"Relative weight error", fmt::format("about {:.2g}%", 100 * relativeError)},
-        {"Importance matrix",
-         plan.options.importance ? literal(plan.options.importance->file()->location().filename().string()) : "none"},
+        importanceRow(plan.options.importance.get()),
     };
     for (const Option* option : model.target().traits().options)
         summary.push_back({std::string(option->label), option->valueIn(plan.options)});

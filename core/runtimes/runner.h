@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/source.h"
-#include "runtimes/workload.h"
+#include "runtimes/capture.h"
 #include "tasks/task.h"
 
 #include <cmath>
@@ -53,6 +53,8 @@ struct Runtime {
     bool takesArrays = false;
     /// Throws, saying what to install, if the program is missing.
     std::unique_ptr<Runner> (*makeRunner)(const Source&, const RunnerOptions&, const Task&) = nullptr;
+    /// Throws MissingCapturer if the runtime is there, but cannot show what layers read.
+    std::unique_ptr<Capturer> (*makeCapturer)(const Source&, const RunnerOptions&, const Task&) = nullptr;
     /// Writes an importance matrix. Null if it cannot.
     void (*makeImportance)(const Source&, const Workload& text, const RunnerOptions&,
                            const std::filesystem::path& output, const Task&) = nullptr;

@@ -38,6 +38,15 @@ struct Prompt {
     std::string text;
 };
 
+struct Message {
+    /// "user", "assistant" and so on. Empty for plain text.
+    std::string role;
+    std::string content;
+};
+
+/// A conversation, or one message of plain text.
+using TextPiece = std::vector<Message>;
+
 /// What a model is run on.
 struct Workload {
     enum class Kind : uint8_t { Text, Questions, Inputs };
@@ -55,9 +64,15 @@ struct Workload {
     std::filesystem::path path;
     /// Differs between any two that could give different scores.
     uint64_t fingerprint = 0;
+    /// What was left out of it, a sentence each.
+    std::vector<std::string> notes;
 
     std::string text;
     Length length;
+    /// For a calibration: the text as it was given, so that conversations can get the model's own template.
+    std::vector<TextPiece> pieces;
+    /// A calibration stops after this many tokens.
+    size_t mostTokens = 0;
     /// The text in pieces of a few sentences, for an encoder.
     std::vector<std::string> passages;
 

@@ -10,7 +10,6 @@
 namespace tierscope {
 namespace {
 
-constexpr uint64_t kMostTextBytes = 64'000'000;
 /// A line or a value costs many times its bytes once it is read, so the size alone does not bound the memory.
 constexpr ptrdiff_t kMostTextLines = 5'000'000;
 constexpr size_t kMostJsonValues = 4'000'000;
@@ -120,11 +119,12 @@ nlohmann::json readVersionedFile(const std::filesystem::path& path, std::string_
     if (!root.contains("format") || root["format"] != format)
         failOn(path, fmt::format(R"(this is not a Tierscope {}: it lacks "format": "{}")", noun, format));
     if (!root.contains("version"))
-        failOn(path, fmt::format(R"(this {} lacks "version": {})", noun, version));
-    if (const nlohmann::json found = JsonFields(path).get(root, "version", 0); found != version)
+        failOn(path, fmt::format(R"(this {} lacks "version": 1)", noun));
+    if (const nlohmann::json found = JsonFields(path).get(root, "version", 0);
+        found < 1 || found > version || found != found.get<int>())
         failOn(path,
-               fmt::format("this {} has format version {}, and this Tierscope reads version {}", noun, found.dump(),
-                           version));
+               fmt::format("this {} has format version {}, and this Tierscope reads up to version {}", noun,
+                           found.dump(), version));
     return root;
 }
 

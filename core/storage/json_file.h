@@ -8,6 +8,8 @@ namespace tierscope {
 
 using Json = nlohmann::ordered_json;
 
+inline constexpr uint64_t kMostTextBytes = 64'000'000;
+
 /// A text file as UTF-8, whichever byte order mark it was saved with. An empty or a huge one is an Error.
 std::string readTextFile(const std::filesystem::path& path);
 [[noreturn]] void failAtStrayByte(std::string_view text, size_t stray, const std::filesystem::path& path);
@@ -22,7 +24,8 @@ std::vector<std::string> notesOnFile(const std::filesystem::path& path, const Re
 nlohmann::json parseJson(std::string_view text, const std::filesystem::path& path, size_t firstLine = 1);
 nlohmann::json readJsonFile(const std::filesystem::path& path);
 
-/// Reads one of Tierscope's own files, and checks its "format" and "version". `noun` is what the user calls it.
+/// Reads one of Tierscope's own files, and checks its "format" and that its "version" is no later. `noun` is what the
+/// user calls it.
 nlohmann::json readVersionedFile(const std::filesystem::path& path, std::string_view format, int version,
                                  std::string_view noun);
 

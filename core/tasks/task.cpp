@@ -26,6 +26,12 @@ void Task::say(const std::string& sentence) const
         status(sentence);
 }
 
+void Task::beginStage(const std::string& activity) const
+{
+    if (stage)
+        stage(activity);
+}
+
 Task Task::part(double from, double to) const
 {
     return {threads, stop, [whole = *this, from, to](double share) { whole.report(from + share * (to - from)); },

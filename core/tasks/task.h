@@ -17,10 +17,13 @@ struct Task {
     std::function<void(double)> progress;
     /// Takes what is being done now, or what the user should know before it goes on.
     std::function<void(const std::string&)> status;
+    /// Takes a word such as "Calibrating" for what the progress counts from now on, starting again at 0.
+    std::function<void(const std::string&)> stage;
 
     void throwIfCancelled() const;
     void report(double share) const;
     void say(const std::string& sentence) const;
+    void beginStage(const std::string& activity) const;
     /// A task whose progress fills this stretch of the whole.
     Task part(double from, double to) const;
 };

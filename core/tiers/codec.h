@@ -10,7 +10,7 @@
 namespace tierscope {
 
 /// Raise this whenever any encoder's bytes or any measured figure changes: it retires cached measurements.
-inline constexpr int kCodecVersion = 2;
+inline constexpr int kCodecVersion = 3;
 
 /// Sums over a tensor's finite weights.
 struct Statistics {
@@ -45,6 +45,8 @@ struct Extents2D {
     bool operator==(const Extents2D&) const = default;
 };
 
+class Feedback;
+
 /// What an encoder knows beyond the rows in front of it.
 struct Guidance {
     /// Codec::tensorScale() of the whole tensor.
@@ -53,6 +55,8 @@ struct Guidance {
     std::span<const float> importance;
     /// Given when the rows are cut from longer ones: the largest magnitude in each whole row.
     std::span<const float> rowPeaks;
+    /// For whole rows only. A codec that takes it needs no importance.
+    const Feedback* feedback = nullptr;
 };
 
 /// Pure arithmetic: rows of floats to planes of bytes, and back. Each row has the same size in a given plane.

@@ -227,6 +227,9 @@ void ErrorSums::add(const ErrorSums& other, double factor)
     weightedSignal += other.weightedSignal * factor;
     largestError = std::max(largestError, other.largestError);
     zeros += other.zeros * factor;
+    outputError += other.outputError * factor;
+    outputSignal += other.outputSignal * factor;
+    outputOfUnitNoise += other.outputOfUnitNoise * factor;
 }
 
 float surveyRow(const float* values, size_t count, Statistics& statistics, double* runSizes)

@@ -20,6 +20,11 @@ struct ErrorSums {
     double weightedSignal = 0;
     double largestError = 0;
     double zeros = 0;
+    // With a calibration: the sums over rows of eᵀHe and of wᵀHw, and what the first would be for noise with an MSE
+    // of 1.
+    double outputError = 0;
+    double outputSignal = 0;
+    double outputOfUnitNoise = 0;
 
     /// Adds `other`, standing for `factor` times as many weights.
     void add(const ErrorSums& other, double factor = 1);

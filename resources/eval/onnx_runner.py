@@ -57,6 +57,8 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = job["threads"]
         options.log_severity_level = 4
+        # Between its runs a calibration needs the cores.
+        options.add_session_config_entry("session.force_spinning_stop", str(int("taps" in job)))
         self.session = onnxruntime.InferenceSession(path_in(job, "model"), options, providers=["CPUExecutionProvider"])
         self.inputs = {declared.name: declared for declared in self.session.get_inputs()}
         self.outputs = [declared.name for declared in self.session.get_outputs()]
@@ -80,8 +82,11 @@ class Graph:
             return np.zeros([size if isinstance(size, int) else int(axis == 0) for axis, size in shape])
         raise Refusal(f"it needs the input {name}, which text does not give, so run it with --inputs")
 
+    def feeds(self, tokens: Sequence[int], last_only: bool = False) -> dict[str, Array]:
+        return {name: self.feed(name, tokens, last_only).astype(type_of(each)) for name, each in self.inputs.items()}
+
     def read(self, tokens: Sequence[int], output: str, last_only: bool = False) -> Array:
-        feeds = {name: self.feed(name, tokens, last_only).astype(type_of(each)) for name, each in self.inputs.items()}
+        feeds = self.feeds(tokens, last_only)
         start = time.perf_counter()
         result = self.session.run([output], feeds)[0]
         self.seconds += time.perf_counter() - start
@@ -236,14 +241,18 @@ def run(job: Job) -> dict[str, float]:
     return {"tokens_per_second": graph.tokens / graph.seconds} if graph.tokens else {}
 
 
+def cause_of(error: Exception) -> str:
+    cause = str(error) if isinstance(error, Refusal) else f"ONNX Runtime could not run it: {error}"
+    return " ".join(cause.encode(errors="replace").decode().split())[:600].rstrip(".")
+
+
 def main() -> None:
     send(onnxruntime=onnxruntime.__version__, tokenizers=tokenizers.__version__)
     for line in sys.stdin.buffer:
         try:
             send(**run(json.loads(line)))
         except Exception as error:
-            cause = str(error) if isinstance(error, Refusal) else f"ONNX Runtime could not run it: {error}"
-            send(error=" ".join(cause.encode(errors="replace").decode().split())[:600].rstrip("."))
+            send(error=cause_of(error))
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ private slots:
         Values values = gaussian(size_t{21} * 512, 0.05F);
         for (const auto& [name, row] : awkwardRows())
             values.insert(values.end(), row.begin(), row.end());
-        QCOMPARE(kCodecVersion, 2);
+        QCOMPARE(kCodecVersion, 3);
         onEveryTarget([&](const std::string& target) {
             uint64_t hash = 0;
             for (const auto& [key, codec] : ownCodecs()) {

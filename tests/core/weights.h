@@ -68,7 +68,8 @@ inline void score(RoundTrip& trip, const Values& values, const Values& importanc
     trip.relativeError = std::sqrt(trip.squaredError / signal);
 }
 
-inline RoundTrip throughCodec(const Codec& codec, const Values& values, size_t columns, const Values& importance = {})
+inline RoundTrip throughCodec(const Codec& codec, const Values& values, size_t columns, const Values& importance = {},
+                              const Feedback* feedback = nullptr)
 {
     const Extents2D extents{values.size() / columns, columns};
     Statistics statistics;
@@ -76,7 +77,7 @@ inline RoundTrip throughCodec(const Codec& codec, const Values& values, size_t c
     surveyRow(values.data(), values.size(), statistics, runSizes.data());
     Buffer<uint8_t> buffer;
     const Planes planes = planesIn(buffer, codec, extents);
-    codec.encode(values.data(), extents, {codec.tensorScale(statistics), importance}, planes);
+    codec.encode(values.data(), extents, {codec.tensorScale(statistics), importance, {}, feedback}, planes);
     RoundTrip trip{{planes[0], planes[2] + codec.rowBytes(columns)[2] * extents.rows}, Values(values.size())};
     codec.decode(planes, extents, codec.tensorScale(statistics), trip.decoded.data());
     score(trip, values, importance);

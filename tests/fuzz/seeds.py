@@ -57,6 +57,17 @@ def write_ggufs(folder: Path) -> None:
     (folder / "importance" / "old").write_bytes(legacy)
 
 
+def write_calibration(folder: Path) -> None:
+    calibration, kind = gguf.GGUFWriter(folder / "calibration" / "experts", ""), gguf.GGMLQuantizationType.Q8_0
+    calibration.add_uint32("tierscope.calibration.version", 1)
+    calibration.add_tensor(NAMES[2] + ".factors", gguf.quantize(floats(256, 32), kind), raw_dtype=kind)
+    calibration.add_tensor(NAMES[2] + ".in_sum2", floats(2, 256) ** 2)
+    calibration.add_tensor(NAMES[2] + ".counts", np.array([[3000], [0]], np.float32))
+    calibration.add_tensor(NAMES[2] + ".input", np.zeros(1, np.float32))
+    calibration.add_tensor(NAMES[2] + ".sample", floats(2, 2, 256)[0, 0])
+    finish(calibration)
+
+
 def write_graphs(folder: Path) -> None:
     def value(name: str) -> Any:
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", 32])
@@ -107,6 +118,7 @@ def write_texts(folder: Path) -> None:
         "sensitivity/sample": (ROOT / "tests" / "samples" / "sensitivity-v1.json").read_text(encoding="utf-8"),
         "recipe/items": "# Mine\n^token_embd\\.weight$=q8_0 blk\\.(0|1)\\.attn_[kv]=q6_K\n",
         "recipe/command": "llama-quantize --output-tensor-type q6_k --tensor-type 'exps=q2_K' a b Q8_0",
+        "texts/rows": '{"text": "One."}\n{"messages": [{"role": "user", "content": [{"text": "Two?"}]}]}',
         "questions/lines": "\n".join((ROOT / "resources/eval/questions.jsonl").read_text().splitlines()[7:9]),
         "questions/table": 'state,question,options,option_ids,answer_id\r\n"a, ""b""",q,Yes|No,y|n,y\r\n',
     }
@@ -116,9 +128,10 @@ def write_texts(folder: Path) -> None:
 
 def main() -> None:
     folder = Path(sys.argv[1])
-    for target in ("gguf", "onnx", "importance", "plan", "sensitivity", "recipe", "questions"):
+    for target in ("gguf", "onnx", "importance", "calibration", "texts", "plan", "sensitivity", "recipe", "questions"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_ggufs(folder)
+    write_calibration(folder)
     write_graphs(folder)
     write_texts(folder)
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "eval/scoring/answers.h"
+#include "eval/workload/text_pieces.h"
 #include "export/exporter.h"
 #include "planning/fit.h"
 #include "planning/plan_file.h"
@@ -71,8 +72,9 @@ void useQuestions(std::string_view bytes)
 void useBesideModel(std::string_view target, const std::filesystem::path& file, const ModelPtr& model)
 {
     Plan plan = emptyPlan(*model);
-    if (target == "importance") {
-        plan.options.importance = openImportance(file, *model);
+    if (target == "importance" || target == "calibration") {
+        plan.options.importance =
+            openImportance(file, *model, target == "importance" ? Rounding::Plain : Rounding::Feedback);
         applyPreset(*model, presetNamed(*model, "Q4_K_M"), plan);
         expect(std::isfinite(DamageModel(*model).damageOf(*model, plan, figuresOf(model, plan))),
                "Importance never makes a NaN.");
@@ -105,6 +107,9 @@ try {
     std::ofstream(file, std::ios::binary) << bytes;
     if (target == "gguf" || target == "onnx") {
         useModel(openModel(file), bytes.size() + static_cast<uint8_t>(bytes.empty() ? 0 : bytes.back()), scratch);
+    } else if (target == "texts") {
+        std::vector<std::string> notes;
+        expect(!plainTextOf(readTextPieces(file, 100, notes)).empty(), "A text that is read has some words.");
     } else if (target == "questions") {
         useQuestions(bytes);
     } else {

@@ -162,9 +162,10 @@ def make_importance(output: Path, model: Path) -> None:
     subprocess.run(["llama-imatrix", "-m", model, "-f", text, "-o", output, *options], check=True, capture_output=True)
 
 
-def ensure(path: Path, make: Callable[[Path], None]) -> None:
+def ensure(path: Path, make: Callable[[Path], object], quiet: bool = False) -> None:
     if not path.exists():
-        print(f"Making {path}", flush=True)
+        if not quiet:
+            print(f"Making {path}", file=sys.stderr)
         partial = path.with_name(f"partial-{path.name}")
         make(partial)
         partial.rename(path)

@@ -104,7 +104,7 @@ private slots:
         if (isOnnx)
             user.choose("block_size", "64 weights");
         else
-            user.withFile(importanceFor(document.model()), [&] { user.click("chooseImportance"); });
+            user.withFile(importanceFor(document.model()), [&] { user.click("openCalibration"); });
         Driver::waitFor(
             [&] { return document.undoStack().undoText().startsWith("Fit") || user.banner().contains("no mix"); },
             "the fit");
@@ -188,7 +188,7 @@ private slots:
         QTest::addColumn<int>("key");
         for (const char key : {'T', 'M', 'R', 'I', 'S', 'E', 'O', ','})
             QTest::addRow("Ctrl+%c", key) << "" << "" << int{key};
-        for (const char* control : {"chooseImportance", "makeImportance", "tierMenu", "preset", "depthPlot"})
+        for (const char* control : {"openCalibration", "calibrationWorkload", "tierMenu", "preset", "depthPlot"})
             QTest::newRow(control) << "" << control << 0;
         QTest::newRow("openOther") << "Compare" << "openOther" << 0;
         QTest::newRow("runFiles") << "Quality" << "runFiles" << 0;

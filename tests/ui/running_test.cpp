@@ -201,14 +201,69 @@ private slots:
         user.waitForBanner("needs python3 on PATH");
     }
 
-    void anImportanceMatrixIsOneActionAndARecipeGoesOutAndBack()
+    void calibratingRefillsTheMatrixAndIsOneStepThatAPlanRemembers()
+    {
+        const auto folder = scratchFolder();
+        const auto shown = [](Driver& user, const char* figure) {
+            user.choose("figure", figure);
+            user.finishAnalysis();
+            return user.cell(user.row("blk.1.attn_v.weight"), "Q4_K").data().toString();
+        };
+        QString outputError;
+        {
+            Driver user;
+            user.open(smallModel("model.gguf"));
+            user.click(user.cell(user.row("blk.1.attn_v.weight"), "Q3_K"));
+            const uint64_t bytes = user.downloadBytes();
+            const QString plainMse = shown(user, "MSE");
+            QCOMPARE(shown(user, "Output error"), "–");
+            user.click("optionsButton");
+            user.click("calibrate");
+            user.click("cancelRun");
+            Driver::waitFor([&] { return user.window.findChild<QWidget*>("calibrate")->isVisible(); }, "the stop");
+            QVERIFY(!user.document().plan().options.importance);
+
+            user.untilPlanChanges([&] { user.click("calibrate"); });
+            QVERIFY(user.text("calibrationName").endsWith("tokens from the built-in text"));
+            QVERIFY(user.text("calibrationNotes").contains("MSE rises"));
+            QVERIFY(shown(user, "MSE").toDouble() > plainMse.toDouble());
+            outputError = shown(user, "Output error");
+            QVERIFY(outputError.chopped(1).toDouble() > 0);
+            QVERIFY(user.cell(user.row("blk.1.attn_v.weight"), "Q4_K")
+                        .data(Qt::ToolTipRole)
+                        .toString()
+                        .contains("MSE rises"));
+            QCOMPARE(user.plannedTier("blk.1.attn_v.weight"), "Q3_K");
+            // The file's header names the calibration.
+            QVERIFY(user.downloadBytes() - bytes < 1000);
+
+            user.withFile(folder / "plan.json", [&] { user.click("savePlanButton"); });
+            Driver::waitFor([&] { return user.document().undoStack().isClean(); }, "the save");
+            user.click("undoButton");
+            QCOMPARE(shown(user, "MSE"), plainMse);
+            QCOMPARE(user.downloadBytes(), bytes);
+        }
+        std::filesystem::remove_all(calibrationCacheFolder());
+        Driver user;
+        user.open(folder / "plan.json");
+        QCOMPARE(shown(user, "Output error"), outputError);
+    }
+
+    void aCalibrationIsSavedAndOpenedAndARecipeGoesOutAndBack()
     {
         const auto folder = scratchFolder();
         Driver user;
         user.open(sampleModelPath());
         user.click("optionsButton");
-        user.withFiles({shortText(), folder / "mine.imatrix"}, [&] { user.click("makeImportance"); });
-        user.waitForText("importanceName", "mine.imatrix");
+        chooseFile(user, "calibrationWorkload", "A folder of texts…", shortText().parent_path());
+        user.untilPlanChanges([&] { user.click("calibrate"); });
+        QVERIFY(user.text("calibrationNotes").contains("too few tokens"));
+        user.withFile(folder / "mine", [&] { user.click("saveCalibration"); });
+        user.waitForBanner("Wrote");
+        user.untilPlanChanges([&] { user.click("removeCalibration"); });
+        user.untilPlanChanges(
+            [&] { user.withFile(folder / "mine.calibration", [&] { user.click("openCalibration"); }); });
+        QVERIFY(user.document().plan().options.isCalibrated());
 
         user.click(user.cell(user.row("blk.0.attn_q.weight"), "Q3_K"));
         const uint64_t bytes = user.downloadBytes();

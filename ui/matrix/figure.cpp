@@ -2,21 +2,25 @@
 
 #include "base/text.h"
 #include "common/widgets.h"
+#include "report/matrix_report.h"
 
 namespace tierscope::ui {
 namespace {
 
-constexpr std::array<FigureInfo, 8> kFigureInfos{{
+constexpr std::array<FigureInfo, 9> kFigureInfos{{
     {"MSE", "Mean squared error: the mean of (decoded − original)² over the weights."},
     {"Relative error", "The size of the error against the size of the weights: √(Σ error² / Σ weight²)."},
     {"SNR", "Signal-to-noise ratio in decibels. Each extra bit gives about 6 dB."},
     {"Largest error", "The largest change to any one weight. An estimate gives the largest in its sample."},
-    {"Weighted error", "The relative error with each column weighted by its importance. Needs an importance matrix."},
+    {"Weighted error",
+     "The relative error with each column weighted by its importance. Needs a calibration or an importance matrix."},
     {"Sparsity", "The share of decoded weights that are exactly zero."},
     {"Bytes", "What the tensor takes in the file, scales included."},
     {"Predicted damage",
      "How far the model's output should move: the tensor's sensitivity times its squared error. Unlike the others, it "
      "ranks tensors against each other. Trade-off measures the sensitivities."},
+    {"Output error",
+     "How far the layer's output moves on the calibration's data, against its size. Needs a calibration."},
 }};
 
 } // namespace
@@ -48,6 +52,8 @@ double Totals::value(Figure figure) const
         return NAN;
     if (figure == Figure::Damage)
         return damage;
+    if (figure == Figure::OutputError)
+        return measurement->outputError;
     const std::array values{measurement->mse,          measurement->relativeError, measurement->snr(),
                             measurement->largestError, measurement->weightedError, measurement->sparsity};
     return values[static_cast<size_t>(figure)];
@@ -78,6 +84,8 @@ QString Totals::description() const
         if (const auto figure = static_cast<Figure>(index); figure != Figure::Bytes && !std::isnan(value(figure)))
             lines.append(QString("%1: %2").arg(infoOf(figure).name, text(figure)));
     }
+    if (measurement && measurement->outputError > 0)
+        lines.append(qs(kWhyMseRises));
     if (measurement && std::isfinite(measurement->mse))
         lines.append(measurement->exact ? QObject::tr("Exact: every weight was measured.")
                                         : QObject::tr("Estimated from a sample."));
@@ -110,12 +118,18 @@ Totals totalsOf(const Document& document, std::span<const size_t> tensors, const
             totals.pending += cell->offer.codec || (cell->offer.copies && tensor.isDecodable()) ? 1 : 0;
             continue;
         }
-        // A group's weighted error is the mean of its tensors', by their energy: importance has no common scale.
+        // A group's weighted and output errors are the means of its tensors', by their energy: inputs have no common
+        // scale.
         const Measurement& figures = *cell->measurement;
         const auto count = static_cast<double>(statistics->count);
         const double signal = std::isnan(figures.weightedError) ? 0 : statistics->sumSquares;
         sums.add({figures.mse * count, signal == 0 ? 0 : figures.weightedError * figures.weightedError * signal, signal,
                   figures.largestError, figures.sparsity * count});
+        if (!std::isnan(figures.outputError)) {
+            sums.outputError += figures.outputError * figures.outputError * statistics->sumSquares;
+            sums.outputSignal += statistics->sumSquares;
+            sums.outputOfUnitNoise += count;
+        }
         totals.damage += tensor.isAdjustable() ? document.damage().damageOf(index, *wanted, figures) : 0;
         measured += *statistics;
         exact &= figures.exact;

@@ -4,7 +4,18 @@
 
 namespace tierscope::ui {
 
-enum class Figure : uint8_t { Mse, RelativeError, Snr, LargestError, WeightedError, Sparsity, Bytes, Damage };
+/// The settings store these as numbers.
+enum class Figure : uint8_t {
+    Mse,
+    RelativeError,
+    Snr,
+    LargestError,
+    WeightedError,
+    Sparsity,
+    Bytes,
+    Damage,
+    OutputError
+};
 
 struct FigureInfo {
     const char* name;

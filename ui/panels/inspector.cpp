@@ -16,7 +16,7 @@
 
 namespace tierscope::ui {
 
-constexpr int kMostFacts = 12;
+constexpr int kMostFacts = 14;
 
 Inspector::Inspector(Document& document)
     : m_document(document)
@@ -127,8 +127,10 @@ void Inspector::showStatistics()
     std::vector<Fact> facts = detail ? factsOf(*detail, m_detail.tier()) : std::vector<Fact>();
     if (detail && index) {
         const Totals totals = totalsOf(m_document, {&*index, 1}, nullptr);
-        for (const Figure figure : {Figure::Mse, Figure::Snr})
-            facts.push_back({infoOf(figure).name, totals.text(figure), infoOf(figure).explanation});
+        for (const Figure figure : {Figure::Mse, Figure::Snr, Figure::OutputError}) {
+            if (figure != Figure::OutputError || m_document.plan().options.hasFeedback(*index))
+                facts.push_back({infoOf(figure).name, totals.text(figure), infoOf(figure).explanation});
+        }
     }
     m_statisticsTitle->setText(detail && !detail->isComplete ? tr("Statistics, from some of the rows")
                                                              : tr("Statistics"));

@@ -45,10 +45,25 @@ RunStatus::RunStatus(Document& document, const char* name, Qt::Orientation orien
 
 void RunStatus::setRunning(bool isRunning)
 {
-    m_status->setText(isRunning ? tr("Starting…") : QString());
+    m_timeLeft = {};
+    m_activity = tr("Starting");
+    m_status->setText(isRunning ? m_activity + "…" : QString());
     m_bar->setValue(0);
     setVisible(isRunning);
     emit runningChanged(isRunning);
+}
+
+void RunStatus::showActivity(const QString& activity)
+{
+    m_activity = activity;
+    m_status->setText(activity + "…");
+}
+
+void RunStatus::showProgress(double share)
+{
+    m_bar->setValue(qRound(share * kProgressSteps));
+    if (const std::string left = m_timeLeft.at(share); !left.empty())
+        m_status->setText(QString("%1… %2").arg(m_activity, qs(left)));
 }
 
 void RunStatus::run(const ErasedWork& work, bool makesEnvironment)
@@ -56,15 +71,18 @@ void RunStatus::run(const ErasedWork& work, bool makesEnvironment)
     setRunning(true);
     m_job.start(
         [this, work, makesEnvironment](const std::stop_token& stop) -> std::function<void()> {
-            const Task task{.stop = stop,
-                            .progress =
-                                [this, stop](double share) {
-                                    Job::post(stop, [this, share] { m_bar->setValue(qRound(share * kProgressSteps)); });
-                                },
-                            .status =
-                                [this, stop](const std::string& text) {
-                                    Job::post(stop, [this, text] { m_status->setText(qs(text) + "…"); });
-                                }};
+            const Task task{
+                .stop = stop,
+                .progress = [this, stop](double share) { Job::post(stop, [this, share] { showProgress(share); }); },
+                .status = [this, stop](
+                              const std::string& text) { Job::post(stop, [this, text] { showActivity(qs(text)); }); },
+                .stage =
+                    [this, stop](const std::string& text) {
+                        Job::post(stop, [this, text] {
+                            m_timeLeft = {};
+                            showActivity(qs(text));
+                        });
+                    }};
             if (makesEnvironment)
                 createPythonEnvironment(task);
             try {

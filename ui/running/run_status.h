@@ -1,6 +1,7 @@
 #pragma once
 
 #include "document/document.h"
+#include "tasks/time_left.h"
 
 #include <QWidget>
 
@@ -9,7 +10,7 @@ class QProgressBar;
 
 namespace tierscope::ui {
 
-/// Work that runs a model, with its progress and a button to cancel it. It is hidden while idle.
+/// Work that runs a model, with its progress, the time left and a button to cancel it. It is hidden while idle.
 /// If the ONNX runner has no environment, it offers to make one and then starts the work again.
 class RunStatus : public QWidget {
     Q_OBJECT
@@ -40,10 +41,14 @@ private:
     void run(const ErasedWork& work, bool makesEnvironment);
     void offerEnvironment(const ErasedWork& work);
     void setRunning(bool isRunning);
+    void showActivity(const QString& activity);
+    void showProgress(double share);
 
     Document& m_document;
     QLabel* m_status;
     QProgressBar* m_bar;
+    QString m_activity;
+    TimeLeft m_timeLeft;
     Job m_job;
 };
 

@@ -3,9 +3,12 @@
 #include "actions/running.h"
 #include "running/settings_dialog.h"
 
+#include <QAbstractItemView>
 #include <QFileDialog>
 
 namespace tierscope::ui {
+
+constexpr int kIsFolderRole = Qt::UserRole + 1;
 
 WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
     : Choice({tr("Built-in text"), tr("Built-in questions")})
@@ -18,11 +21,16 @@ WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
                         "your own, like those that the model will meet, say more.")));
     setSizeAdjustPolicy(AdjustToMinimumContentsLengthWithIcon);
     setMinimumContentsLength(13);
+    view()->setMinimumWidth(fontMetrics().averageCharWidth() * 24);
     insertSeparator(count());
     addItem(tr("A text file…"), static_cast<int>(Workload::Kind::Text));
+    addItem(tr("A folder of texts…"), static_cast<int>(Workload::Kind::Text));
+    setItemData(count() - 1, true, kIsFolderRole);
     addItem(tr("A question file…"), static_cast<int>(Workload::Kind::Questions));
-    if (runtimeOf(model).takesArrays)
+    if (runtimeOf(model).takesArrays) {
         addItem(tr("A folder of .npy…"), static_cast<int>(Workload::Kind::Inputs));
+        setItemData(count() - 1, true, kIsFolderRole);
+    }
     connect(this, &QComboBox::activated, this, &WorkloadChoice::choose);
 }
 
@@ -40,7 +48,7 @@ void WorkloadChoice::choose(int index)
         return;
     }
     const auto kind = static_cast<Workload::Kind>(itemData(index).toInt());
-    const QString path = kind == Workload::Kind::Inputs
+    const QString path = itemData(index, kIsFolderRole).toBool()
         ? QFileDialog::getExistingDirectory(this, accessibleName(), m_folder)
         : QFileDialog::getOpenFileName(this, accessibleName(), m_folder);
     if (!path.isEmpty()) {

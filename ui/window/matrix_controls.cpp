@@ -50,7 +50,7 @@ Tiers usualColumns(const Model& model)
 MatrixSettings MatrixControls::rememberedSettings(const Model& model)
 {
     MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat),
-                            rememberedChoice("matrix/figure", Figure::Damage),
+                            rememberedChoice("matrix/figure", Figure::OutputError),
                             rememberedChoice("matrix/colouring", Colouring::None)};
     settings.filter.showsFixed = QSettings().value("matrix/showsFixed").toBool();
     const QStringList names = QSettings().value(columnsKey(model)).toStringList();

@@ -69,7 +69,7 @@ void Recovery::store()
     enqueue([model = m_document->sharedModel(), plan = m_document->plan(), snapshots = m_document->snapshots(),
              sensitivities = m_document->sensitivityPath(), path = pathOf(m_path)] {
         try {
-            writePlanFile(*model, plan, path, snapshots, sensitivities);
+            writePlanFile(*model, plan, path, snapshots, sensitivities, TransientFiles::ReferTo);
         } catch (const std::exception& error) {
             qWarning("Unsaved work cannot be kept for recovery. %s", error.what());
         }

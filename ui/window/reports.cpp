@@ -53,6 +53,7 @@ void Reports::saveTable()
          damage = m_document.sharedDamage(), path](const std::stop_token&) {
             MatrixReport report{*model, model->tiers(),          options.blockSize,
                                 {},     model->source().notes(), damage->measured() ? damage : nullptr};
+            report.isCalibrated = options.isCalibrated();
             const Analysis unmeasured(model, std::nullopt);
             for (const auto& tensorFigures : figures)
                 report.figures.push_back(tensorFigures ? *tensorFigures

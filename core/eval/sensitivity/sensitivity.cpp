@@ -79,6 +79,8 @@ public:
         m_result.runs = m_done;
         m_result.isThorough = m_options.isThorough;
         m_result.workload = m_workload.name;
+        m_result.notes = m_workload.notes;
+        m_result.isCalibrated = m_options.encoding.isCalibrated();
         if (const auto& importance = m_options.encoding.importance)
             m_result.importance = importance->file()->name();
         writeWholeFile(m_options.output, sensitivitiesAsJson(m_model, m_result));
@@ -90,9 +92,10 @@ private:
     std::string journalKey() const
     {
         const PlanOptions& encoding = m_options.encoding;
-        return fmt::format("{} {} {} {}", runKey(m_model, m_isEightBit, m_runner, m_workload), encoding.blockSize,
+        return fmt::format("{} {} {} {}{}", runKey(m_model, m_isEightBit, m_runner, m_workload), encoding.blockSize,
                            computeOption().valueIn(encoding),
-                           encoding.importance ? encoding.importance->file()->identity() : "");
+                           encoding.importance ? encoding.importance->file()->identity() : "",
+                           encoding.isCalibrated() ? " feedback" : "");
     }
 
     /// The same figure that a fit will multiply, so that an estimate's own error cancels.

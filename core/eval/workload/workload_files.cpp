@@ -1,7 +1,10 @@
 #include "eval/workload/workload_files.h"
 
+#include "base/bytes.h"
+#include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "eval/workload/text_pieces.h"
 #include "platform/local_file.h"
 #include "runtimes/built_in.h"
 #include "storage/json_file.h"
@@ -17,33 +20,8 @@ namespace {
 /// Prose has about 4.5 bytes to a token, and hardly ever more than this.
 constexpr size_t kMostBytesPerToken = 6;
 constexpr size_t kLeastContext = 16;
+constexpr size_t kCalibrationContext = 512;
 constexpr size_t kPassageBytes = 240;
-
-/// With LF for every line ending, so that a file scores the same wherever it was saved.
-std::string readProse(const std::filesystem::path& path)
-{
-    const std::string raw = readTextFile(path);
-    if (const size_t stray = firstStrayByte(raw); stray != std::string::npos)
-        failAtStrayByte(raw, stray, path);
-    if (trimmed(raw).empty())
-        failOn(path, "the file is blank");
-    return fmt::format("{}", fmt::join(linesOf(raw), "\n"));
-}
-
-/// From the first word that starts at or after `start`, to the end of the word that passes `count` bytes.
-std::string_view wordsAt(std::string_view text, size_t start, size_t count)
-{
-    const auto boundary = [&](size_t at) {
-        // Some scripts have no spaces, and then any character's start will do.
-        if (const size_t space = text.find_first_of(" \n", at); space - at < 40)
-            return space;
-        while (at < text.size() && (text[at] & 0xC0) == 0x80)
-            ++at;
-        return std::min(at, text.size());
-    };
-    const size_t from = start == 0 ? 0 : boundary(start);
-    return text.substr(from, boundary(std::min(start + count, text.size())) - from);
-}
 
 /// Short excerpts from across the text, so that the few tokens of a measurement do not share one subject.
 std::string spreadOf(std::string_view text, Workload::Length length)
@@ -74,19 +52,35 @@ std::vector<std::string> passagesOf(std::string_view text, Workload::Length leng
     return pieces;
 }
 
+/// Tokenising all of a long text would take longer than running its start.
+size_t bytesToKeep(size_t tokens)
+{
+    return tokens * 4 * kMostBytesPerToken;
+}
+
+void loadCalibrationText(const WorkloadRequest& request, Workload& workload)
+{
+    workload.pieces = request.path.empty()
+        ? parseTextRows(builtInCalibrationText(), workload.name)
+        : readTextPieces(request.path, bytesToKeep(workload.mostTokens), workload.notes);
+    workload.text = plainTextOf(workload.pieces);
+    workload.passages = passagesOf(workload.text, workload.length);
+    workload.fingerprint = hashText(fmt::format("{} {}", workload.pieces.size(), workload.text));
+}
+
 void loadText(const WorkloadRequest& request, Purpose purpose, Workload& workload)
 {
     static constexpr std::array<Workload::Length, 3> usual{{{512, 8}, {256, 2}, {512, 100}}};
-    workload.text = trimmed(request.path.empty() ? std::string(builtInText()) : readProse(request.path));
-    Workload::Length& length = workload.length = usual[static_cast<size_t>(purpose)];
+    workload.text = request.path.empty() ? std::string(trimmed(builtInText()))
+                                         : plainTextOf(readTextPieces(request.path, kMostTextBytes, workload.notes));
+    Workload::Length& length = workload.length = usual.at(static_cast<size_t>(purpose));
     // llama.cpp refuses a text of less than two chunks.
     while (length.context > kLeastContext && 2 * length.context * kMostBytesPerToken > workload.text.size())
         length.context /= 2;
     length = {request.context.value_or(length.context), request.chunks.value_or(length.chunks)};
     if (purpose == Purpose::Sensitivity)
         workload.text = spreadOf(workload.text, length);
-    // Tokenising all of a long text would take longer than running its start.
-    workload.text = wordsAt(workload.text, 0, (length.chunks + 2) * length.context * 4 * kMostBytesPerToken);
+    workload.text = wordsAt(workload.text, 0, bytesToKeep((length.chunks + 2) * length.context));
     workload.passages = passagesOf(workload.text, length);
     workload.fingerprint = hashText(fmt::format("{} {} {}", length.context, length.chunks, workload.text));
 }
@@ -126,7 +120,18 @@ Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
         workload.name = request.kind == Workload::Kind::Text ? "the built-in text" : "the built-in questions";
     else
         workload.name = printable((request.path / "").parent_path().filename().string());
-    if (request.kind == Workload::Kind::Text)
+    if (purpose == Purpose::Calibration) {
+        const size_t context = request.context.value_or(kCalibrationContext);
+        workload.mostTokens = std::min(request.tokens.value_or(request.chunks ? SIZE_MAX : kCalibrationTokens),
+                                       request.chunks ? *request.chunks * context : SIZE_MAX);
+        // A sample of arrays counts as one token.
+        if (request.kind == Workload::Kind::Inputs && request.chunks)
+            workload.mostTokens = std::min(workload.mostTokens, *request.chunks);
+        workload.length = {context, request.chunks.value_or(divideUp(workload.mostTokens, context))};
+    }
+    if (request.kind == Workload::Kind::Text && purpose == Purpose::Calibration)
+        loadCalibrationText(request, workload);
+    else if (request.kind == Workload::Kind::Text)
         loadText(request, purpose, workload);
     else if (request.kind == Workload::Kind::Questions)
         loadQuestions(request, workload);

@@ -6,6 +6,8 @@
 
 namespace tierscope {
 
+inline constexpr size_t kCalibrationTokens = 32768;
+
 /// What the user asked for, before any file is read. An empty path stands for the built-in text or questions.
 struct WorkloadRequest {
     Workload::Kind kind = Workload::Kind::Text;
@@ -15,6 +17,8 @@ struct WorkloadRequest {
     Orderings orderings = Orderings::Cyclic;
     /// Empty for the one in the settings, or else the default.
     std::string instruction;
+    /// The most that a calibration runs.
+    std::optional<size_t> tokens;
 };
 
 enum class Purpose : uint8_t {
@@ -22,7 +26,9 @@ enum class Purpose : uint8_t {
     Evaluation,
     /// A little from across the text, since it is run once for each tensor.
     Sensitivity,
-    Importance
+    Importance,
+    /// Has a built-in text of its own, and keeps conversations apart.
+    Calibration
 };
 
 Workload loadWorkload(const WorkloadRequest& request, Purpose purpose);

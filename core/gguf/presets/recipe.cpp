@@ -73,7 +73,10 @@ Recipe recipeOf(const Model& model, const Plan& plan, const std::filesystem::pat
                     importance ? "--imatrix " + quoted(importance->file()->location()) + " " : "", quoted(recipeFile),
                     quoted(model.source().mainFile()), quoted(output));
     recipe.notes.emplace_back(
-        "llama-quantize rounds with its own encoders, so the types are the same and the errors differ a little.");
+        plan.options.isCalibrated()
+            ? "llama-quantize takes a calibration as an importance matrix and rounds without feedback, so the types "
+              "are the same and the model is less faithful."
+            : "llama-quantize rounds with its own encoders, so the types are the same and the errors differ a little.");
     if (model.target().traits().alignment != kUsualAlignment)
         recipe.notes.push_back(fmt::format(
             "The model has an alignment of {}, from which llama-quantize writes a file that cannot be loaded.",

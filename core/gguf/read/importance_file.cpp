@@ -1,8 +1,12 @@
 #include "gguf/read/importance_file.h"
 
+#include "base/bytes.h"
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "base/text.h"
+#include "gguf/read/calibration_layout.h"
 #include "gguf/read/header.h"
+#include "model/calibration_findings.h"
 
 #include <fmt/format.h>
 
@@ -21,24 +25,97 @@ std::vector<float> floatsOf(const Header& header, const TensorRecord& record)
     return values;
 }
 
-/// "<weight>.in_sum2" holds a row of sums per expert, and "<weight>.counts" how many tokens reached each.
-ImportanceFile readGgufForm(const InputFilePtr& file)
+/// Reads all the factors once, to find damage now and not in the middle of an export.
+ImportanceFile::Input readInput(const Header& header, const TensorRecord& record)
 {
-    constexpr std::string_view sumsSuffix = ".in_sum2";
+    const std::string_view weight(record.name.data(), record.name.size() - calibration::kFactors.size());
+    const Tier& tier = factorsTier();
+    const size_t blockWeights = tier.codec()->traits().columnMultiple;
+    const size_t blockBytes = tier.codec()->rowBytes(blockWeights)[0];
+    std::vector<uint64_t> shape = record.dimensions;
+    shape.resize(std::max<size_t>(shape.size(), 3), 1);
+    const uint64_t count = checkedProduct(shape).value_or(0);
+    if (record.type != tier.typeId || shape.size() != 3 || count == 0 || shape[0] % blockWeights != 0
+        || shape[0] > kMostDirections || shape[1] > kMostCalibratedColumns)
+        failOn(header.file->location(),
+               fmt::format("the directions for {} are not {} rows of {} to {} values", weight, tier.name, blockWeights,
+                           kMostDirections));
+    ImportanceFile::Input input{{record.space, tier.codec()}, shape[0], shape[1], shape[2], shape[0]};
+    Extent& extent = input.factors.bytes;
+    if (count / blockWeights > extent.size / blockBytes)
+        failAsTruncated(header, record.name);
+    extent.size = count / blockWeights * blockBytes;
+    std::vector<uint8_t> bytes;
+    for (uint64_t done = 0; done < extent.size; done += bytes.size()) {
+        bytes.resize(std::min<uint64_t>(extent.size - done, blockBytes << 14));
+        extent.read(done, bytes.size(), bytes.data());
+        // Each block starts with its fp16 scale, which has every exponent bit set if it is not finite.
+        for (size_t block = 0; block < bytes.size(); block += blockBytes) {
+            if ((loadValue<uint16_t>(&bytes[block]) & 0x7C00) == 0x7C00)
+                failOn(header.file->location(),
+                       fmt::format("the directions for {} hold NaN or infinite values", weight));
+        }
+        input.fingerprint = hashBytes(bytes.data(), bytes.size(), input.fingerprint);
+    }
+    return input;
+}
+
+using Records = std::map<std::string_view, const TensorRecord*>;
+
+std::vector<ImportanceFile::Input> readInputs(const Header& header)
+{
+    std::vector<ImportanceFile::Input> inputs;
+    if (!header.find(calibration::kVersionKey))
+        return inputs;
+    if (const int64_t version = header.integer(calibration::kVersionKey);
+        version < 1 || version > calibration::kFormatVersion)
+        failOn(header.file->location(),
+               fmt::format("this calibration has the format version {}, and this Tierscope reads up to {}",
+                           header.text(calibration::kVersionKey), calibration::kFormatVersion));
+    uint64_t bytes = 0;
+    for (const TensorRecord& record : header.tensors) {
+        if (record.name.ends_with(calibration::kFactors))
+            bytes += inputs.emplace_back(readInput(header, record)).factors.bytes.size;
+        if (bytes > header.file->size())
+            failOn(header.file->location(), fmt::format("tensor {} overlaps another", record.name));
+    }
+    return inputs;
+}
+
+void linkToInput(const Header& header, const Records& records, const std::string& name, size_t inputs,
+                 ImportanceFile::Entry& entry)
+{
+    const auto link = records.find(name + std::string(calibration::kInput));
+    const auto sample = records.find(name + std::string(calibration::kSample));
+    if (link == records.end() || sample == records.end())
+        return;
+    const std::vector<float> number = floatsOf(header, *link->second);
+    if (number.size() != 1 || !(number.front() >= 0 && number.front() < static_cast<float>(inputs)))
+        failOn(header.file->location(), fmt::format("the entry for {} names directions that the file lacks", name));
+    entry.input = static_cast<size_t>(number.front());
+    entry.sample = floatsOf(header, *sample->second);
+}
+
+ImportanceFile readGgufForm(const InputFilePtr& file, Rounding rounding)
+{
     const Header header = readHeader(file);
     ImportanceFile result{file};
     result.chunks = static_cast<uint32_t>(header.integer("imatrix.chunk_count"));
     if (const std::string list = header.text("imatrix.datasets"); list.size() > 2)
         result.dataset = list.substr(1, list.size() - 2);
 
-    std::map<std::string_view, const TensorRecord*> byName;
+    result.tokens = static_cast<uint64_t>(std::max<int64_t>(header.integer(calibration::kTokensKey), 0));
+    if (rounding == Rounding::Feedback)
+        result.inputs = readInputs(header);
+
+    Records byName;
     for (const TensorRecord& record : header.tensors)
         byName.emplace(record.name, &record);
     for (const TensorRecord& record : header.tensors) {
-        if (!record.name.ends_with(sumsSuffix))
+        if (!record.name.ends_with(calibration::kSums))
             continue;
-        const std::string name = record.name.substr(0, record.name.size() - sumsSuffix.size());
-        const auto countsRecord = byName.find(name + ".counts");
+        const std::string name = record.name.substr(0, record.name.size() - calibration::kSums.size());
+        const auto countsRecord = byName.find(name + std::string(calibration::kCounts));
         if (countsRecord == byName.end())
             failOn(file->location(), fmt::format("the entry for {} has sums but no counts", name));
         std::vector<float> values = floatsOf(header, record);
@@ -49,7 +126,9 @@ ImportanceFile readGgufForm(const InputFilePtr& file)
         const size_t perCount = values.size() / counts.size();
         for (size_t at = 0; at < values.size(); ++at)
             values[at] = counts[at / perCount] == 0 ? 0 : values[at] / counts[at / perCount];
-        result.entries[printable(name)] = {std::move(values), counts.size() > 1 ? perCount : 0};
+        auto& entry = result.entries[printable(name)] = {std::move(values), counts.size() > 1 ? perCount : 0, counts};
+        if (rounding == Rounding::Feedback && header.find(calibration::kVersionKey))
+            linkToInput(header, byName, name, result.inputs.size(), entry);
     }
     if (result.entries.empty())
         failOn(file->location(), "this GGUF file is not an importance matrix: it has no .in_sum2 tensors");
@@ -86,9 +165,9 @@ ImportanceFile readLegacyForm(const InputFilePtr& file)
 
 } // namespace
 
-ImportanceFile readImportanceFile(const InputFilePtr& file)
+ImportanceFile readImportanceFile(const InputFilePtr& file, Rounding rounding)
 {
-    return file->head(kMagic.size()) == kMagic ? readGgufForm(file) : readLegacyForm(file);
+    return file->head(kMagic.size()) == kMagic ? readGgufForm(file, rounding) : readLegacyForm(file);
 }
 
 } // namespace tierscope::gguf

@@ -20,7 +20,10 @@ const Tier& commonestTier(const std::vector<Tensor>& tensors, const Plan& plan)
 void describeImportance(Container& container, const Importance& importance)
 {
     // The bare name, so that the file does not give away the folders of whoever made it.
-    container.addText("quantize.imatrix.file", importance.file()->location().filename().string());
+    // A calibration goes unnamed, since one from the cache has a name that differs from one machine to the next.
+    container.addText("quantize.imatrix.file",
+                      importance.isCalibration() ? "Tierscope calibration"
+                                                 : importance.file()->location().filename().string());
     if (!importance.dataset().empty())
         container.addText("quantize.imatrix.dataset", importance.dataset());
     container.addInteger("quantize.imatrix.entries_count", static_cast<uint32_t>(importance.entryCount()));

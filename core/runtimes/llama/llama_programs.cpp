@@ -13,9 +13,15 @@
 namespace tierscope {
 namespace {
 
-LlamaProgram requireLlamaProgram(std::string_view name)
+std::string_view hintFor(std::string_view name)
 {
-    const std::string_view hint = name == "llama-imatrix" ? ", which is no part of the one llama program" : "";
+    return name == "llama-imatrix" ? ", which is no part of the one llama program" : "";
+}
+
+} // namespace
+
+std::optional<LlamaProgram> findLlamaProgram(std::string_view name)
+{
     if (const std::filesystem::path chosen = readSetting(kLlamaCppSetting); !chosen.empty()) {
         std::error_code ignored;
         const auto folder = std::filesystem::is_directory(chosen, ignored) ? chosen : chosen.parent_path();
@@ -23,18 +29,23 @@ LlamaProgram requireLlamaProgram(std::string_view name)
             return *program;
         // The setting may name a lone libggml-base. A folder names a build, which another must not stand in for.
         if (!std::filesystem::is_regular_file(chosen, ignored))
-            failOn(chosen,
-                   fmt::format("the settings name this as llama.cpp's folder, and it holds no {}{}", name, hint));
+            failOn(
+                chosen,
+                fmt::format("the settings name this as llama.cpp's folder, and it holds no {}{}", name, hintFor(name)));
     }
-    if (const auto program = findLlamaOnPath(name))
-        return *program;
-    throw Error(
-        fmt::format("Running a GGUF model needs {}{}: install llama.cpp, and put it on PATH or name its folder as "
-                    "\"{}\" in {}.",
-                    name, hint, kLlamaCppSetting, printable(settingsPath().string())));
+    const auto program = findLlamaOnPath(name);
+    return program ? program : findLlamaIn(ownLlamaFolder(), name);
 }
 
-} // namespace
+LlamaProgram requireLlamaProgram(std::string_view name)
+{
+    if (const auto program = findLlamaProgram(name))
+        return *program;
+    throw Error(fmt::format("Running a GGUF model needs {}{}: run tierscope-cli setup, or install llama.cpp, and put "
+                            "it on PATH or name its folder as "
+                            "\"{}\" in {}.",
+                            name, hintFor(name), kLlamaCppSetting, printable(settingsPath().string())));
+}
 
 LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)
     : m_extra(wordsOf(extraArguments.empty() ? readSetting(kLlamaArgumentsSetting) : extraArguments))
@@ -54,7 +65,13 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(std::string_view name, const 
                                                    const Task& task, const std::vector<std::string>& required,
                                                    const std::filesystem::path& folder) const
 {
-    const LlamaProgram program = requireLlamaProgram(name);
+    return start(requireLlamaProgram(name), model, task, required, folder);
+}
+
+std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, const std::filesystem::path& model,
+                                                   const Task& task, const std::vector<std::string>& required,
+                                                   const std::filesystem::path& folder) const
+{
     std::vector<std::string> words{std::filesystem::absolute(program.path).string()};
     if (!program.subcommand.empty())
         words.emplace_back(program.subcommand);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platform/child_process.h"
+#include "platform/llama_install.h"
 #include "runtimes/llama/ambient_options.h"
 #include "tasks/task.h"
 
@@ -8,8 +9,12 @@
 
 namespace tierscope {
 
-/// The user's own llama.cpp, so that its GPU build is used. It is looked for in the folder in the settings, or else on
-/// PATH. If a program is missing, the Error says what to install.
+/// In the folder in the settings, or else on PATH, or else where setup installs it.
+std::optional<LlamaProgram> findLlamaProgram(std::string_view name);
+/// If it is missing, the Error says what to install.
+LlamaProgram requireLlamaProgram(std::string_view name);
+
+/// The user's own llama.cpp, so that its GPU build is used.
 class LlamaPrograms {
 public:
     /// With no arguments, those of the settings are taken. The task is told of the variables that runs do not get.
@@ -19,6 +24,11 @@ public:
     std::unique_ptr<ChildProcess> start(std::string_view name, const std::filesystem::path& model, const Task& task,
                                         const std::vector<std::string>& required,
                                         const std::filesystem::path& folder = {}) const;
+    std::unique_ptr<ChildProcess> start(const LlamaProgram& program, const std::filesystem::path& model,
+                                        const Task& task, const std::vector<std::string>& required,
+                                        const std::filesystem::path& folder = {}) const;
+    /// The user's.
+    const std::vector<std::string>& arguments() const { return m_extra; }
     std::string identity() const;
     bool usesOtherMachines() const;
 

@@ -5,6 +5,7 @@
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "platform/scratch.h"
+#include "runtimes/llama/llama_capturer.h"
 #include "runtimes/llama/llama_server.h"
 #include "runtimes/outputs.h"
 
@@ -59,9 +60,7 @@ public:
     LlamaRunner(const Source& source, const RunnerOptions& options, const Task& task)
         : m_programs(options.llamaArguments, task)
         , m_identity(m_programs.identity())
-        , m_isEncoder(std::ranges::any_of(source.metadata(), [](const MetadataEntry& entry) {
-            return entry.key.ends_with(".pooling_type") && entry.value != "0";
-        }))
+        , m_isEncoder(givesEmbeddings(source))
     {
     }
 
@@ -216,7 +215,7 @@ void makeImportanceFile(const Source& source, const Workload& text, const Runner
 
 const Runtime& llamaRuntime()
 {
-    static const Runtime runtime{"llama.cpp", false, makeLlamaRunner, makeImportanceFile};
+    static const Runtime runtime{"llama.cpp", false, makeLlamaRunner, makeLlamaCapturer, makeImportanceFile};
     return runtime;
 }
 

@@ -24,11 +24,13 @@ std::filesystem::path receiptPath()
     return environmentFolder() / "requirements.txt";
 }
 
-bool environmentIsCurrent()
+/// The packages that it was made with. Empty if it is not whole.
+std::string installedPackages()
 {
     std::error_code ignored;
-    return std::filesystem::exists(environmentFolder() / "bin" / "python", ignored) && nameIsTaken(receiptPath())
-        && LocalFile(receiptPath()).head(SIZE_MAX) == onnxRunnerRequirements();
+    const bool isWhole =
+        std::filesystem::exists(environmentFolder() / "bin" / "python", ignored) && nameIsTaken(receiptPath());
+    return isWhole ? LocalFile(receiptPath()).head(SIZE_MAX) : "";
 }
 
 std::string packageList()
@@ -44,7 +46,9 @@ std::filesystem::path findRunnerPython(const Task& task)
     chosen = chosen.empty() ? readSetting(kPythonSetting) : chosen;
     if (!chosen.empty())
         return std::filesystem::absolute((contains(chosen, "/") ? std::nullopt : findOnPath(chosen)).value_or(chosen));
-    if (environmentIsCurrent())
+    // Packages that joined the list later are optional.
+    if (const std::string installed = installedPackages();
+        !installed.empty() && onnxRunnerRequirements().starts_with(installed))
         return environmentFolder() / "bin" / "python";
     if (const auto found = findOnPath("python3")) {
         auto python = std::filesystem::absolute(*found);
@@ -66,7 +70,7 @@ std::string environmentOffer()
 std::filesystem::path createPythonEnvironment(const Task& task)
 {
     auto folder = environmentFolder();
-    if (environmentIsCurrent())
+    if (installedPackages() == onnxRunnerRequirements())
         return folder;
     const auto python = findOnPath("python3");
     if (!python)

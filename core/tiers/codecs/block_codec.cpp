@@ -24,8 +24,8 @@ public:
 
     void encode(const float* values, Extents2D extents, const Guidance& guidance, const Planes& out) const override
     {
-        m_format.encode(
-            {block(), blocksIn(extents.weights()), values, guidance.importance, guidance.tensorScale, out[0]});
+        m_format.encode({block(), blocksIn(extents.weights()), values, guidance.importance, guidance.tensorScale,
+                         out[0], guidance.feedback});
     }
 
     void decode(const Planes& in, Extents2D extents, float tensorScale, float* out) const override

@@ -16,6 +16,8 @@ struct EncodeBatch {
     std::span<const float> importance;
     float tensorScale = 1;
     uint8_t* out = nullptr;
+    /// With it, the blocks are those of whole rows.
+    const Feedback* feedback = nullptr;
 };
 
 struct DecodeBatch {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "platform/llama_install.h"
 #include "platform/local_file.h"
 #include "storage/settings.h"
 
@@ -127,7 +128,7 @@ std::optional<std::filesystem::path> findGgml()
                 return library;
         }
     }
-    return std::nullopt;
+    return libraryNear(ownLlamaFolder() / "bin");
 }
 
 } // namespace

@@ -91,7 +91,7 @@ public:
         // A column of great importance wants a level right on it, and more pairs give more chances of one.
         static constexpr std::array allSides{-0.5F, 0.5F, -1.5F, 1.5F, -2.5F, 2.5F};
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
-        const AffineFit fitted = m_fits[index];
+        const AffineFit fitted = blocks.valuesMove ? fit(group) : m_fits[index];
         const Floats perScaleUnit = inverseOf(m_scaleUnit);
         const Floats perMinimumUnit = inverseOf(m_minimumUnit);
         const Floats meanLevel = divideOrZero(fitted.mean - fitted.affine.offset, fitted.affine.scale);
@@ -124,9 +124,9 @@ public:
 private:
     static constexpr size_t kGroups = 256 / Layout::kGroupWeights;
 
-    static HWY_INLINE AffineFit fit(const Group& group)
+    static HWY_NOINLINE AffineFit fit(const Group& group)
     {
-        AffineSearch search(group, Layout::kTopCode, true);
+        AffineSearch search(Group{group.values, group.weights, Layout::kGroupWeights}, Layout::kTopCode, true);
         search.tryEach(Layout::kOverhangs);
         search.polish();
         if constexpr (Layout::kTopCode >= 15)

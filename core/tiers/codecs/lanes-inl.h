@@ -31,6 +31,8 @@ struct LaneBlocks {
     size_t count = 0;
     bool hasImportance = false;
     float tensorScale = 1;
+    /// Feedback moves a group's values between prepare() and chooseScale().
+    bool valuesMove = false;
 };
 
 /// For a Scheme whose block has one scale.
@@ -90,11 +92,11 @@ public:
         }
     }
 
-    HWY_INLINE void store(size_t lanes, uint8_t* out) const
+    HWY_INLINE void store(size_t lanes, uint8_t* out, size_t laneStride) const
     {
         const auto* words = reinterpret_cast<const uint8_t*>(m_words.data());
         const size_t blockBytes = m_blockBytes;
-        for (size_t lane = 0; lane < lanes; ++lane, out += blockBytes) {
+        for (size_t lane = 0; lane < lanes; ++lane, out += laneStride) {
             size_t byte = 0;
             for (; byte + 4 <= blockBytes; byte += 4)
                 std::memcpy(out + byte, words + byte * kLanes + lane * 4, 4);
@@ -142,11 +144,12 @@ void encodeBlock(const LaneBlocks blocks, LanePacker& out)
     scheme.prepare(blocks);
     std::array<Ints, kMostBlockWeights> codes;
     const size_t size = Scheme::groupWeights(blocks.count);
-    for (size_t group = 0; group * size < blocks.count; ++group) {
+    size_t group = 0;
+    do {
         const auto rounder = scheme.chooseScale(blocks, group);
         for (size_t at = group * size; at < (group + 1) * size; ++at)
             codes[at] = rounder.code(blocks.values[at]);
-    }
+    } while (++group * size < blocks.count);
     scheme.pack({codes.data(), blocks.count}, out);
 }
 
@@ -165,14 +168,8 @@ inline HWY_NOINLINE void encodeEachBlock(const EncodeBatch& batch, void (*encode
             loadLanes(batch.importance, start % batch.importance.size(), blocks.count, lanes, blocks.weights);
         packer.clear();
         encoder(blocks, packer);
-        packer.store(lanes, batch.out + first * batch.block.bytes);
+        packer.store(lanes, batch.out + first * batch.block.bytes, batch.block.bytes);
     }
-}
-
-template <class Scheme>
-void encodeInLanes(const EncodeBatch& batch)
-{
-    encodeEachBlock(batch, encodeBlock<Scheme>);
 }
 
 } // namespace tierscope::HWY_NAMESPACE

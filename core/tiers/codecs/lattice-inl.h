@@ -14,15 +14,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace tierscope::HWY_NAMESPACE {
 
-/// The least distance from the anchor to a value that is not on it. NaN where all are.
-HWY_INLINE Floats leastGap(std::span<const Floats> values, Floats anchor)
+/// The least distance from the anchor to a value that is more than `near` from it. NaN where none is.
+HWY_INLINE Floats leastGap(std::span<const Floats> values, Floats anchor, Floats near)
 {
-    // Less one and without its sign, zero's bit pattern is the largest, and the others keep their order.
+    // Without the sign bit, the patterns of those that are near wrap round to the top, and the others keep their order.
     const Ints magnitudeBits = ints(INT32_MAX);
-    Ints least = magnitudeBits;
+    const Ints start = bitsOf(near) + ints(1);
+    Ints least = magnitudeBits - start;
     for (const Floats value : values)
-        least = hn::Min(least, hn::And(bitsOf(value - anchor) - ints(1), magnitudeBits));
-    return fromBits(hn::Min(least, magnitudeBits - ints(1)) + ints(1));
+        least = hn::Min(least, hn::And(bitsOf(value - anchor) - start, magnitudeBits));
+    return fromBits(least + start);
 }
 
 /// Where the values lie a whole number of steps from the anchor, and `extent` is at most `reach` steps, the inverse of
@@ -30,9 +31,9 @@ HWY_INLINE Floats leastGap(std::span<const Floats> values, Floats anchor)
 HWY_INLINE Floats latticeInverse(std::span<const Floats> values, Floats anchor, Floats extent, float reach)
 {
     constexpr int mostStepsInGap = 8;
-    // Of a step at full reach. It allows for the rounding of a source that is stored in 16 bits.
+    // Of a step at full reach. It allows for the rounding of a source that is stored in 16 bits, and for feedback.
     constexpr float slack = 0.12F;
-    const Floats gapsInExtent = extent / leastGap(values, anchor);
+    const Floats gapsInExtent = extent / leastGap(values, anchor, hn::Abs(extent) * floats(slack / reach));
     Floats found = floats(0);
     for (int stepsInGap = 1; stepsInGap <= mostStepsInGap; ++stepsInGap) {
         const Floats steps = hn::Round(gapsInExtent * floats(static_cast<float>(stepsInGap)));

@@ -1,6 +1,7 @@
 // ONNX ternary: five weights to a byte, as base-3 digits with the first weight lowest. Each row starts a new byte.
 // Value = (digit - 1) x the tensor's scale.
 #include "tiers/codecs/codecs.h"
+#include "tiers/codecs/row_levels.h"
 #include "tiers/minifloat.h"
 
 #include <vector>
@@ -25,9 +26,18 @@ public:
         std::vector<uint8_t> padded(bytes * kTritsPerByte + sizeof(uint64_t), 1);
         uint8_t* digits = padded.data();
         uint8_t* next = out[0];
+        std::vector<int8_t> levels(guidance.feedback ? extents.weights() : 0);
+        if (guidance.feedback)
+            roundRowsWithFeedback(values, extents, std::vector(extents.rows, guidance.tensorScale), 1,
+                                  *guidance.feedback, levels.data());
         for (size_t row = 0; row < extents.rows; ++row, values += extents.columns) {
-            for (size_t at = 0; at < extents.columns; ++at)
-                digits[at] = static_cast<uint8_t>(int{values[at] > threshold} + int{values[at] >= -threshold});
+            if (guidance.feedback) {
+                std::transform(&levels[row * extents.columns], &levels[row * extents.columns] + extents.columns, digits,
+                               [](int8_t level) { return static_cast<uint8_t>(level + 1); });
+            } else {
+                for (size_t at = 0; at < extents.columns; ++at)
+                    digits[at] = static_cast<uint8_t>(int{values[at] > threshold} + int{values[at] >= -threshold});
+            }
             // One multiplication sums five digits with their powers of three into the fifth byte.
             for (size_t byte = 0; byte < bytes; ++byte)
                 *next++ =

@@ -1,8 +1,10 @@
 // ONNX q8: a plane of i8 codes from -127 to 127, and a plane of one f32 scale per row. Value = scale x code.
 #include "tiers/codecs/codecs.h"
+#include "tiers/codecs/row_levels.h"
 #include "tiers/row_math.h"
 
 #include <cfloat>
+#include <vector>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tiers/codecs/per_channel.cpp"
@@ -58,16 +60,20 @@ public:
 
     void encode(const float* values, Extents2D extents, const Guidance& guidance, const Planes& out) const override
     {
+        auto* codes = reinterpret_cast<int8_t*>(out[0]);
+        std::vector<float> scales(extents.rows);
         for (size_t row = 0; row < extents.rows; ++row) {
             const size_t start = row * extents.columns;
             const float peak =
                 guidance.rowPeaks.empty() ? largestMagnitude(values + start, extents.columns) : guidance.rowPeaks[row];
             // The upper bound keeps 127 x scale finite.
-            const float scale = peak > 0 ? std::clamp(peak / 127, FLT_MIN, FLT_MAX / 127.01F) : 1;
-            HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scale,
-                                            reinterpret_cast<int8_t*>(out[0] + start));
-            std::memcpy(out[1] + row * sizeof scale, &scale, sizeof scale);
+            scales[row] = peak > 0 ? std::clamp(peak / 127, FLT_MIN, FLT_MAX / 127.01F) : 1;
+            if (!guidance.feedback)
+                HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scales[row], codes + start);
         }
+        if (guidance.feedback)
+            roundRowsWithFeedback(values, extents, scales, 127, *guidance.feedback, codes);
+        std::ranges::copy(std::as_bytes(std::span(scales)), reinterpret_cast<std::byte*>(out[1]));
     }
 
     void decode(const Planes& in, Extents2D extents, float /*tensorScale*/, float* out) const override

@@ -6,7 +6,7 @@
 #define TIERSCOPE_SEARCH_INL
 #endif
 
-#include "tiers/codecs/lanes-inl.h"
+#include "tiers/codecs/feedback-inl.h"
 #include "tiers/codecs/lattice-inl.h"
 
 #include <cfloat>

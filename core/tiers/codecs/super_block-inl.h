@@ -30,7 +30,7 @@ public:
     HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t index)
     {
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
-        const Floats fitted = m_scales[index];
+        const Floats fitted = blocks.valuesMove ? fit(group) : m_scales[index];
         Best best(floats(0), floats(0));
         for (const float step : Layout::kScaleSteps) {
             const Floats scale = clampTo(hn::Round(hn::MulAdd(fitted, m_perUnit, floats(step))), -kReach, kReach - 1);
@@ -53,7 +53,10 @@ private:
     static constexpr size_t kGroups = 256 / Layout::kGroupWeights;
     static constexpr float kReach = 1 << (Layout::kScaleBits - 1);
 
-    static HWY_INLINE Floats fit(const Group& group) { return searchScale(group, Layout::grid(), Layout::kPeaks); }
+    static HWY_NOINLINE Floats fit(const Group& group)
+    {
+        return searchScale(Group{group.values, group.weights, Layout::kGroupWeights}, Layout::grid(), Layout::kPeaks);
+    }
 
     /// Each is the freely fitted scale until its integer is chosen.
     std::array<Floats, kGroups> m_scales;

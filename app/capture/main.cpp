@@ -1,0 +1,97 @@
+// tierscope-capture runs a GGUF model through libllama, and writes what its layers read to standard output.
+// libllama's structures change from build to build, so it is compiled against the user's own, and needs only C++17.
+// TIERSCOPE_BACKENDS is the folder where that build keeps any back ends that are loaded at run time.
+#include "arguments.h"
+#include "job.h"
+#include "watcher.h"
+
+#include <memory>
+
+namespace capture {
+namespace {
+
+/// The first one, since later ones are its echoes.
+std::string firstError;
+
+void keepErrors(ggml_log_level level, const char* text, void* /*data*/)
+{
+    if (level == GGML_LOG_LEVEL_ERROR && firstError.empty())
+        firstError = std::string(text).substr(0, std::string(text).find('\n'));
+}
+
+[[noreturn]] void failTo(const std::string& action)
+{
+    throw std::runtime_error("llama.cpp could not " + action + (firstError.empty() ? "" : ": " + firstError));
+}
+
+void runChunk(llama_context* context, const Tokens& tokens)
+{
+    llama_batch batch = llama_batch_init(static_cast<int32_t>(tokens.size()), 0, 1);
+    for (const llama_token token : tokens) {
+        const int32_t at = batch.n_tokens++;
+        batch.token[at] = token;
+        batch.pos[at] = at;
+        batch.n_seq_id[at] = 1;
+        batch.seq_id[at][0] = 0;
+        // The last layer is run only for the tokens whose outputs are asked for.
+        batch.logits[at] = 1;
+    }
+    if (llama_memory_t memory = llama_get_memory(context))
+        llama_memory_clear(memory, true);
+    const bool encodes = llama_model_has_encoder(llama_get_model(context));
+    if ((encodes ? llama_encode(context, batch) : llama_decode(context, batch)) != 0)
+        failTo("run it");
+    llama_synchronize(context);
+    llama_batch_free(batch);
+}
+
+void run(const std::vector<std::string>& words)
+{
+    llama_log_set(keepErrors, nullptr);
+    ggml_backend_load_all_from_path(TIERSCOPE_BACKENDS);
+    llama_backend_init();
+    Arguments arguments(words);
+    firstError.clear();
+    const std::unique_ptr<llama_model, void (*)(llama_model*)> model(
+        llama_model_load_from_file(arguments.modelPath.c_str(), arguments.model), llama_model_free);
+    if (!model)
+        failTo("load it");
+    const Job job(arguments.jobPath, model.get());
+    Watcher watcher(job.tensors());
+    size_t longest = 32;
+    for (const Tokens& chunk : job.chunks())
+        longest = std::max(longest, chunk.size());
+    llama_context_params& settings = arguments.context;
+    settings.n_ctx = settings.n_batch = settings.n_ubatch = static_cast<uint32_t>(longest);
+    settings.cb_eval = Watcher::onNode;
+    settings.cb_eval_user_data = &watcher;
+    const std::unique_ptr<llama_context, void (*)(llama_context*)> context(llama_init_from_model(model.get(), settings),
+                                                                           llama_free);
+    if (!context)
+        failTo("make room to run it");
+    send('P', {}, static_cast<int64_t>(job.chunks().size()));
+    for (size_t chunk = job.firstChunk(); chunk < job.chunks().size(); ++chunk) {
+        watcher.startChunk();
+        runChunk(context.get(), job.chunks()[chunk]);
+        send('C', {}, static_cast<int64_t>(job.chunks()[chunk].size()));
+        std::fflush(stdout);
+    }
+}
+
+} // namespace
+} // namespace capture
+
+int main(int count, char** words)
+{
+    if (count == 1) {
+        std::puts("tierscope-cli calibrate runs this program.");
+        return 0;
+    }
+    try {
+        capture::run({words + 1, words + count});
+        return 0;
+    } catch (const std::exception& error) {
+        capture::send('F', error.what());
+        return 1;
+    }
+}

@@ -1,0 +1,54 @@
+#include "gguf/write/calibration_file.h"
+
+#include "base/bytes.h"
+#include "gguf/read/calibration_layout.h"
+#include "gguf/write/container.h"
+#include "model/calibration.h"
+#include "model/layout_writer.h"
+
+namespace tierscope::gguf {
+namespace {
+
+uint32_t narrowed(uint64_t count)
+{
+    return static_cast<uint32_t>(std::min<uint64_t>(count, INT32_MAX));
+}
+
+void addFloats(Container& container, const std::string& name, const std::vector<uint64_t>& dimensions,
+               std::span<const float> values)
+{
+    container.addTensor(name, dimensions, 0,
+                        std::string(reinterpret_cast<const char*>(values.data()), values.size_bytes()));
+}
+
+} // namespace
+
+void writeCalibrationFile(const std::filesystem::path& path, CalibrationFindings findings)
+{
+    Container container;
+    container.addText("general.type", "imatrix");
+    container.addTexts("imatrix.datasets", {findings.dataset});
+    container.addInteger("imatrix.chunk_count", narrowed(findings.chunks));
+    container.addInteger("imatrix.chunk_size",
+                         narrowed(std::max<uint64_t>(divideUp(findings.tokens, findings.chunks), 1)));
+    container.addInteger(calibration::kVersionKey, calibration::kFormatVersion);
+    container.addInteger(calibration::kTokensKey, narrowed(findings.tokens));
+    for (size_t number = 0; number < findings.inputs.size(); ++number) {
+        auto& [tensors, sums, counts, directions, factors] = findings.inputs[number];
+        const size_t columns = sums.size() / counts.size();
+        for (const Tensor* tensor : tensors) {
+            const auto named = [&](std::string_view suffix) { return tensor->id + std::string(suffix); };
+            const std::vector<float> sample = weightSample(*tensor);
+            addFloats(container, named(calibration::kSums), {columns, counts.size()}, sums);
+            addFloats(container, named(calibration::kCounts), {1, counts.size()}, counts);
+            addFloats(container, named(calibration::kInput), {1}, std::array{static_cast<float>(number)});
+            addFloats(container, named(calibration::kSample), {sample.size()}, sample);
+        }
+        const uint64_t copies = factors.size() / factorsTier().codec()->payloadBytes({columns, directions});
+        container.addTensor(tensors.front()->id + std::string(calibration::kFactors), {directions, columns, copies},
+                            factorsTier().typeId, Extent::ofBytes(std::move(factors)));
+    }
+    writeLayout(container.layOut(path));
+}
+
+} // namespace tierscope::gguf

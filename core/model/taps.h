@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/layout.h"
+
+namespace tierscope {
+
+/// An output that was added to a graph, to show what some tensors are multiplied with. It is a flat list of floats: for
+/// each time that the layer ran, the rank of its input, the sizes, and the values.
+struct Tap {
+    /// How a convolution cuts its input into rows.
+    struct Window {
+        std::vector<int64_t> kernel;
+        /// These may be empty, as in ONNX.
+        std::vector<int64_t> strides;
+        std::vector<int64_t> dilations;
+        std::vector<int64_t> pads;
+        std::string autoPad;
+
+        bool operator==(const Window&) const = default;
+    };
+
+    std::string output;
+    std::vector<size_t> tensors;
+    std::optional<Window> window;
+};
+
+/// A copy of a model, with taps.
+struct TappedModel {
+    /// The file to load comes first.
+    std::vector<FileLayout> files;
+    std::vector<Tap> taps;
+};
+
+} // namespace tierscope

@@ -1,0 +1,56 @@
+#include "runtimes/llama/llama_setup.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "platform/output_file.h"
+#include "runtimes/llama/llama_programs.h"
+
+#include <fmt/format.h>
+
+namespace tierscope {
+namespace {
+
+void installWith(const std::filesystem::path& tool, const Task& task)
+{
+    // An interrupted install must not pass for a whole one, and an environment cannot be renamed.
+    const std::filesystem::path prefix = ownLlamaFolder();
+    makeFolders(prefix.parent_path());
+    checkWritable(prefix.parent_path() / "llama.cpp.trial");
+    const auto discard = [&] {
+        std::error_code ignored;
+        if (std::filesystem::exists(prefix / "conda-meta", ignored))
+            std::filesystem::remove_all(prefix, ignored);
+    };
+    discard();
+    task.say("Downloading llama.cpp from conda-forge");
+    try {
+        ChildProcess process({std::filesystem::absolute(tool).string(), "create", "--yes", "--quiet", "--prefix",
+                              prefix.string(), "--override-channels", "--channel", "conda-forge", "llama.cpp"},
+                             "/");
+        if (!process.wait(task.stop))
+            failOn(prefix, fmt::format("llama.cpp could not be installed here ({})", process.describeEnd()));
+    } catch (...) {
+        discard();
+        throw;
+    }
+}
+
+} // namespace
+
+std::filesystem::path ensureLlama(const Task& task)
+{
+    constexpr std::string_view program = "llama-perplexity";
+    if (!findLlamaProgram(program)) {
+        std::optional<std::filesystem::path> tool;
+        for (const char* name : {"micromamba", "mamba", "conda"})
+            tool = tool ? tool : findOnPath(name);
+        if (!tool)
+            throw Error(
+                "Running a GGUF model needs llama.cpp. Install it with this line, and run tierscope-cli setup again:\n"
+                + llamaInstallLine());
+        installWith(*tool, task);
+    }
+    return requireLlamaProgram(program).path;
+}
+
+} // namespace tierscope

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "document/document.h"
+
+#include <QWidget>
+
+class QLabel;
+class QPushButton;
+
+namespace tierscope::ui {
+
+class RunStatus;
+class WorkloadChoice;
+
+/// Makes, opens, saves and removes the plan's calibration, or the importance matrix that stands in its place.
+class CalibrationPanel : public QWidget {
+    Q_OBJECT
+
+public:
+    explicit CalibrationPanel(Document& document);
+
+private:
+    void refresh();
+    void calibrate();
+    void open();
+    void save();
+    void use(const QString& action, const ImportancePtr& importance);
+
+    Document& m_document;
+    WorkloadChoice* m_workload;
+    RunStatus* m_run;
+    QWidget* m_current;
+    QLabel* m_name;
+    QLabel* m_notes;
+    Job m_loading;
+};
+
+} // namespace tierscope::ui
