@@ -6,11 +6,25 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import codec_speed, estimates, exports, fits, large_models, quality, window
+from bench import (
+    calibrated,
+    calibrated_onnx,
+    calibrated_speed,
+    codec_speed,
+    estimates,
+    exports,
+    fits,
+    large_models,
+    quality,
+    window,
+)
 from bench.harness import Context
 from support import fixtures
 
 SECTIONS: dict[str, Callable[[Context], None]] = {
+    "calibrated": calibrated.measure,
+    "calibrated-onnx": calibrated_onnx.measure,
+    "calibrated-speed": calibrated_speed.measure,
     "codecs": codec_speed.measure,
     "quality": quality.measure,
     "fits": fits.against_presets,
