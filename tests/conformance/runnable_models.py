@@ -131,7 +131,9 @@ def draft_layers(path):
 def state_only(path):
     inner, state = 2 * WIDTH, 256
     layer = {"attn_norm": VECTOR, "ssm_in": (2 * inner, WIDTH), "ssm_conv1d": (inner, 4), "ssm_conv1d.bias": (inner,)}
-    layer |= {"ssm_x": (4 + 2 * state, inner), "ssm_dt": (inner, 4), "ssm_dt.bias": (inner,), "ssm_a": (inner, state)}
+    layer |= {"ssm_x": (4 + 2 * state, inner), "ssm_dt": (inner, 4), "ssm_dt.bias": (inner,)}
+    # A state decays only where this is below zero.
+    layer["ssm_a"] = -np.ones((inner, state), np.float32)
     layer |= {"ssm_d": (inner,), "ssm_out": (WIDTH, inner)}
     keys = {"ssm.conv_kernel": 4, "ssm.inner_size": inner, "ssm.state_size": state, "ssm.time_step_rank": 4}
     return write_runnable(path, "mamba", [layer] * 4, keys | {"attention.head_count": 0, "attention.head_count_kv": 0})

@@ -228,7 +228,7 @@ def test_plans_open_as_editors_save_them(gguf, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 99}, "format version 99"),
         ({"format": "other"}, "not a Tierscope plan"),
         ({"model": {"format": "onnx"}}, "for the format onnx"),
         ({"tensors": {"output.weight": "Q9"}}, 'tensor output.weight: There is no GGUF tier "Q9"'),

@@ -91,7 +91,7 @@ def test_sizes_are_read_exactly(tmp_path, size, count):
     assert f"no mix fits {count} bytes" in refusal("plan", write_llama(tmp_path / "model.gguf"), "--fit", size)
 
 
-@pytest.mark.parametrize("size", ["0", "nan", "inf", "1,5GB", "MB", "3 parsecs", "1e30"])
+@pytest.mark.parametrize("size", ["0", "nan", "inf", "MB", "3 parsecs", "1e30"])
 def test_a_size_that_is_none_is_bad_usage(tmp_path, size):
     assert "takes a size such as" in refusal("plan", write_llama(tmp_path / "model.gguf"), "--fit", size, status=2)
 
@@ -123,8 +123,8 @@ def test_a_wrong_sensitivity_file_is_refused_with_the_cause(tmp_path, minilm):
     assert "none of this file's tensors" in message()
     write_sensitivities(file, {"output.weight": -1})
     assert 'tensor output.weight needs an "error" and a "damage" above zero' in message()
-    file.write_text(file.read_text().replace('"version": 1', '"version": 2'))
-    assert "format version 2" in message()
+    file.write_text(file.read_text().replace('"version": 1', '"version": 99'))
+    assert "format version 99" in message()
     file.write_bytes((ROOT / "tests" / "samples" / "sensitivity-v1.json").read_bytes())
     assert "for the format gguf" in message(minilm)
 

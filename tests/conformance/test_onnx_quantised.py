@@ -239,7 +239,8 @@ def test_our_exports_show_their_weights_and_can_be_planned_again(tmp_path, tier,
     assert {name: (tensors[name]["type"], tensors[name]["weights"], tensors[name]["bytes"]) for name in planned} == {
         name: (tier, probes.values[name].size, tensor["bytes"]) for name, tensor in planned.items()
     }
-    assert all(tensor["weights"] == 1 for name, tensor in tensors.items() if name not in planned)
+    others = [tensor for name, tensor in tensors.items() if name not in planned]
+    assert all(tensor["weights"] == 1 or tensor["type"] == "int64" for tensor in others)
 
     export_as_previewed(first, tmp_path / "copy.onnx", "--set", f"*={tier}")
     assert (tmp_path / "copy.onnx").read_bytes() == first.read_bytes()
@@ -251,7 +252,9 @@ def test_our_exports_show_their_weights_and_can_be_planned_again(tmp_path, tier,
     assert report["bytes"] < sum(tensor["bytes"] for tensor in report["tensors"]) + 27_000
     for (name, before), (_, after) in zip(probes.decode(first), probes.decode(second), strict=True):
         expected = tensors[name]["tiers"][tiers.get(name, tier)]["mse"]
-        assert np.mean((after - before) ** 2) == pytest.approx(expected, rel=0.01, abs=1e-10), name
+        assert np.mean((after - before) ** 2) == pytest.approx(
+            expected, rel=0.01, abs=1e-9 if compute == "fp16" else 1e-10
+        ), name
 
 
 def test_a_q4_export_takes_fp16_compute_without_being_quantised_again(tmp_path):

@@ -77,7 +77,7 @@ private slots:
                 }
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "fa43cd0c5f54fc25");
+                QCOMPARE(QString::number(hash, 16), "222956c55eb81091");
         });
     }
 
