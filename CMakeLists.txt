@@ -33,6 +33,8 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(CURL 7.87 REQUIRED)
 find_package(CLI11 REQUIRED)
 # ONNX's package needs protobuf's targets to exist already.
 find_package(Protobuf REQUIRED)

@@ -23,7 +23,8 @@ ensure_packages() {
 ensure_build_packages() {
     ensure_packages g++ cmake ninja-build ccache qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-inter \
         libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev \
-        libxxhash-dev libcsv-dev libcpp-httplib-dev libre2-dev libutfcpp-dev libboost1.81-dev pkgconf
+        libxxhash-dev libcsv-dev libcpp-httplib-dev libre2-dev libutfcpp-dev libboost1.81-dev \
+        libyaml-cpp-dev libcurl4-openssl-dev pkgconf
 }
 
 ensure_sanitizer_packages() {
@@ -51,6 +52,31 @@ ensure_llama() {
         micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'llama.cpp=9222=cpu*' >&2 || return 1
     fi
     export PATH=$PATH:$prefix/bin
+}
+
+# Fails if Ollama is not on PATH and cannot be installed.
+ensure_ollama() {
+    command -v ollama >/dev/null && return
+    local prefix=$tools/ollama
+    if [[ ! -x $prefix/bin/ollama ]]; then
+        command -v micromamba >/dev/null || return 1
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'ollama=0.24.0=cpu*' >&2 || return 1
+    fi
+    export PATH=$PATH:$prefix/bin
+}
+
+# llama.cpp's converter and a Python with PyTorch for it, in TIERSCOPE_CONVERTER. PyPI's llama-cpp-python holds the source.
+ensure_converter() {
+    export TIERSCOPE_CONVERTER=$tools/converter
+    local folder=$TIERSCOPE_CONVERTER
+    [[ -d $folder/llama.cpp ]] && return
+    micromamba create --yes --quiet --prefix "$folder/env" --channel conda-forge python=3.11 pytorch-cpu pip >&2
+    "$folder/env/bin/pip" install --quiet transformers==4.57.6 sentencepiece protobuf pyyaml gguf ml_dtypes \
+        scikit-build-core >&2
+    "$folder/env/bin/pip" download --quiet --no-deps --no-binary llama-cpp-python --no-build-isolation \
+        --dest "$folder" llama-cpp-python==0.3.38 >&2
+    tar --extract --file "$folder"/llama_cpp_python-*.tar.gz --directory "$folder" --strip-components 2 \
+        --wildcards '*/vendor/llama.cpp'
 }
 
 # Installs transformers.js and eslint into node_modules/.

@@ -1,6 +1,8 @@
+#include "actions/find_model.h"
 #include "actions/running.h"
 #include "base/error.h"
 #include "base/stop_scope.h"
+#include "base/text.h"
 #include "cli/arguments.h"
 #include "planning/typed_size.h"
 #include "platform/system.h"
@@ -38,7 +40,9 @@ CLI::Option* addText(CLI::App& command, const char* name, Text& value, const cha
 
 void addModel(CLI::App& command, Arguments& arguments)
 {
-    addText(command, "MODEL", arguments.model, "", "A GGUF or ONNX file, or a folder that holds one model")->required();
+    addText(command, "MODEL", arguments.model, "",
+            "A GGUF, ONNX or safetensors file, a folder, hf:OWNER/REPO, a Hub address or ollama:NAME")
+        ->required();
 }
 
 template <size_t count>
@@ -142,6 +146,9 @@ void addMix(CLI::App& command, Arguments& arguments)
     addText(command, "--plan", arguments.mix.plan, "FILE", "Start from a saved plan")->group(group);
     addText(command, "--preset", arguments.mix.preset, "NAME",
             "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
+        ->group(group);
+    addText(command, "--like", arguments.mix.like, "OTHER", "The mix of another file of this model, here or on the Hub")
+        ->excludes("--preset")
         ->group(group);
     addText(command, "--recipe", arguments.mix.recipe, "FILE", "A tensor type file, or a pasted llama-quantize command")
         ->group(group);
@@ -315,6 +322,13 @@ int main(int count, char** words)
     using namespace tierscope;
     try {
         return cli::run(count, words);
+    } catch (const SeveralModels& error) {
+        std::cerr << error.what() << '\n';
+        for (const SeveralModels::Choice& choice : error.choices()) {
+            if (isRemoteName(choice.name))
+                std::cerr << fmt::format("{:>10}  {}\n", formatBytes(choice.bytes), choice.label);
+        }
+        return cli::kFailed;
     } catch (const std::exception& error) {
         const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
         std::cerr << (outOfMemory ? "There is not enough memory." : error.what()) << '\n';

@@ -67,7 +67,7 @@ Mix encodingOf(const Arguments& arguments)
 
 Mix mixOf(const Arguments& arguments)
 {
-    const ModelPtr model = openModel(arguments.model);
+    const ModelPtr model = openModel(atRevisionOfPlan(arguments.model, arguments.mix.plan));
     return withEnvironment(
         arguments, [&] { return makeMix(model, arguments.mix, ProgressLine("Reading").watch(arguments.task)); });
 }
@@ -77,7 +77,7 @@ void runCalibrate(const Arguments& arguments)
     const ModelPtr model = openModel(arguments.model);
     Calibrated made = withEnvironment(arguments, [&] {
         return calibrate(*model, {runChoiceOf(arguments), arguments.output, !arguments.noCache},
-                         ProgressLine("Reading").watch(arguments.task));
+                         ProgressLine("Reading").watch(arguments.task, true));
     });
     const Importance& calibration = *made.calibration;
     append(made.notes, calibration.notes());

@@ -33,7 +33,8 @@ int main(int count, char** words)
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addOption({"sample", "Open the built-in synthetic model."});
-    parser.addPositionalArgument("MODEL | PLAN", "A GGUF or ONNX file, a model's folder, or a saved plan.",
+    parser.addPositionalArgument("MODEL | PLAN",
+                                 "A GGUF, ONNX or safetensors file, a model's folder, ollama:NAME, or a saved plan.",
                                  "[MODEL | PLAN]");
     if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 1) {
         std::cerr << (parser.errorText().isEmpty() ? "Name one model or plan." : parser.errorText().toStdString())

@@ -32,6 +32,7 @@ public:
         , m_workload(loadWorkload(request.run.workload, Purpose::Calibration))
         , m_result{.notes = m_workload.notes}
     {
+        model.source().requireExportable();
         if (m_workload.kind == Workload::Kind::Inputs && !m_runtime.takesArrays)
             failOn(model.source().mainFile(), "a GGUF model is run on text or questions, and .npy inputs are for ONNX");
         try {
@@ -69,7 +70,7 @@ private:
                         m_workload.fingerprint, m_workload.length.context, m_workload.mostTokens, m_workload.name);
         for (const InputFilePtr& file : source.files())
             key += " " + file->identity();
-        std::string stem = source.mainFile().stem().string().substr(0, 100);
+        std::string stem = source.namesake().stem().string().substr(0, 100);
         std::erase_if(stem, [](char letter) { return letter <= ' ' || letter > '~'; });
         return fmt::format("{}-{:016x}{}", stem, hashText(key), kCalibrationExtension);
     }

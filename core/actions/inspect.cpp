@@ -45,6 +45,8 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
         throw;
     }
     analysis->saveToCache();
+    if (model.source().isRemote())
+        report.notes.push_back(model.source().describeFetched() + ".");
     if (!nonFinite.empty())
         report.notes.push_back(fmt::format("There are NaN or infinite weights in {}, which only float tiers can store.",
                                            listOf(nonFinite)));

@@ -4,6 +4,7 @@
 #include "actions/open.h"
 #include "actions/recipes.h"
 #include "base/text.h"
+#include "planning/comparison.h"
 #include "planning/plan_file.h"
 #include "planning/preview.h"
 #include "planning/typed_size.h"
@@ -40,8 +41,8 @@ try {
 void inheritImportance(const PlanFile& file, const MixRequest& request, Mix& mix)
 {
     std::error_code ignored;
-    const bool isOwn =
-        file.model.empty() || std::filesystem::equivalent(file.model, mix.model->source().path(), ignored);
+    const bool isOwn = file.model.empty() || file.model == mix.model->source().path()
+        || std::filesystem::equivalent(file.model, mix.model->source().path(), ignored);
     mix.plan.options.importance = importanceOf(file, nullptr, isOwn && !request.isForEditing, mix);
     if (mix.plan.options.importance && !isOwn)
         mix.notes.push_back(fmt::format("The plan was made for {}, and its {} {} is in use; {} replaces it.",
@@ -208,11 +209,15 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
         rehearse(opened, request, task);
     Mix mix = startMix(std::move(opened), request, task);
     const Model& model = *mix.model;
-    const bool isBare =
-        request.plan.empty() && request.recipe.empty() && request.settings.empty() && request.fit.empty();
+    const bool isBare = request.plan.empty() && request.like.empty() && request.recipe.empty()
+        && request.settings.empty() && request.fit.empty();
     if (isBare || !request.preset.empty()) {
         const std::string_view name = request.preset.empty() ? model.target().traits().defaultPreset : request.preset;
         mix.skipped = applyPreset(model, presetNamed(model, name), mix.plan);
+        chooseOptions(model, request.options, mix.plan.options);
+    }
+    if (!request.like.empty()) {
+        mix.skipped = adoptMix(model, compareHeaders(model, *openModel(request.like)), mix.plan);
         chooseOptions(model, request.options, mix.plan.options);
     }
     if (!request.recipe.empty())

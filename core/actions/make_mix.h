@@ -13,8 +13,10 @@ struct MixRequest {
     std::filesystem::path calibration;
     std::optional<RunChoice> calibrationRun;
     OptionChoices options;
-    /// With no plan, recipe, setting or fit either, it is the format's usual one.
+    /// With no plan, other file, recipe, setting or fit either, it is the format's usual one.
     std::string preset;
+    /// Another file of the model, whose mix is taken from its header.
+    std::filesystem::path like;
     std::filesystem::path recipe;
     /// Each is "GLOB=TIER".
     std::vector<std::string> settings;

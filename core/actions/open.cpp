@@ -3,11 +3,13 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "checkpoint/checkpoint_source.h"
+#include "checkpoint/safetensors.h"
+#include "gguf/ollama/store.h"
 #include "gguf/read/importance_file.h"
 #include "gguf/write/gguf_target.h"
 #include "gguf/write/sample.h"
 #include "onnx/onnx_target.h"
-#include "onnx/web/graph_names.h"
 #include "platform/local_file.h"
 #include "platform/system.h"
 
@@ -37,36 +39,13 @@ std::optional<std::string_view> whyDownloadFailed(std::string_view head)
 std::optional<std::string_view> whatElseItIs(std::string_view head)
 {
     if (head.starts_with("PK\x03\x04"))
-        return "this is a zip archive or a PyTorch checkpoint, not a GGUF or ONNX file";
-    if (head.size() > 9 && head[8] == '{' && loadValue<uint64_t>(head.data()) < 100'000'000)
-        return "this is a safetensors file, so convert it to GGUF or ONNX first";
+        return "this is a zip archive or a PyTorch checkpoint, which is never loaded: open the model's safetensors "
+               "files";
+    if (head.starts_with("\x80\x02") || head.starts_with("\x80\x04"))
+        return "this is a pickle, which is never loaded: open the model's safetensors files";
     if (head.starts_with("lmgg") || head.starts_with("fmgg") || head.starts_with("tjgg"))
         return "this is a GGML file from before GGUF, which is not supported";
     return whyDownloadFailed(head);
-}
-
-/// The file to load comes first, and any others are further graphs of the same model.
-std::vector<std::filesystem::path> onlyModelIn(const std::filesystem::path& folder)
-{
-    auto [models, isOneModel] = onnx::graphsInFolder(folder);
-    std::error_code ignored;
-    const bool hasGraphs = !models.empty();
-    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-        const std::string name = entry.path().filename().string();
-        const bool isLaterShard = globMatches("*-of-?????.gguf", name) && !contains(name, "-00001-of-");
-        if (!hasGraphs && lowerCase(name).ends_with(".gguf") && !isLaterShard)
-            models.push_back(entry.path());
-    }
-    if (models.empty())
-        failOn(folder, "this folder holds no .onnx or .gguf file");
-    std::vector<std::string> names;
-    names.reserve(models.size());
-    for (const auto& model : models)
-        names.push_back(model.lexically_relative(folder).string());
-    std::ranges::sort(names);
-    if (hasGraphs ? !isOneModel : models.size() > 1)
-        failOn(folder, fmt::format("this folder holds several models ({}), so open one of them", listOf(names)));
-    return models;
 }
 
 ModelPtr asGguf(std::unique_ptr<gguf::GgufSource> source)
@@ -83,23 +62,28 @@ ModelPtr asOnnx(std::unique_ptr<onnx::OnnxSource> source)
 
 } // namespace
 
-ModelPtr openModel(const std::filesystem::path& path)
+ModelPtr openModel(const std::filesystem::path& named)
 {
-    std::error_code ignored;
+    const FoundModel found = findModel(named);
+    const std::filesystem::path& path = found.name;
     std::vector<InputFilePtr> graphs;
-    for (const auto& name : std::filesystem::is_directory(path, ignored) ? onlyModelIn(path) : std::vector{path}) {
-        const auto file = std::make_shared<LocalFile>(name);
+    for (const std::filesystem::path& name : found.files) {
+        const InputFilePtr file = found.tree->open(name);
         const std::string head = file->head(256);
         if (head.starts_with(gguf::kMagic) && graphs.empty())
             return asGguf(gguf::readSource(file, path));
+        if (checkpoint::looksLikeSafetensors(head) && graphs.empty())
+            return asGguf(checkpoint::readSource(file, path));
+        if (gguf::looksLikeManifest(head) && graphs.empty() && !isRemoteName(named))
+            return asGguf(gguf::readOllamaSource(file));
         if (const auto cause = whatElseItIs(head))
             failOn(name, *cause);
         // ONNX has no magic number. Writers start with the IR version, or failing that with the producer or the graph.
         if (head[0] != '\x08' && head[0] != '\x12' && head[0] != '\x3A')
-            failOn(name, "this is neither a GGUF nor an ONNX model");
+            failOn(name, "this is neither a GGUF nor an ONNX model, nor a safetensors file");
         graphs.push_back(file);
     }
-    return asOnnx(onnx::readSource(graphs, path));
+    return asOnnx(onnx::readSource(graphs, *found.tree, found.place, path));
 }
 
 ImportancePtr openImportance(const std::filesystem::path& path, const Model& model, std::optional<Rounding> rounding)

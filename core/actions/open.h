@@ -1,11 +1,12 @@
 #pragma once
 
+#include "actions/find_model.h"
 #include "model/model.h"
 
 namespace tierscope {
 
-/// Opens a model file, or a folder that holds one model. The format is told by content, and only headers are read.
-ModelPtr openModel(const std::filesystem::path& path);
+/// Takes any name that findModel() does. The format is told by content, and no weights are read.
+ModelPtr openModel(const std::filesystem::path& named);
 
 /// An importance matrix or, for feedback, a calibration. With no rounding given, it is whichever the file holds.
 ImportancePtr openImportance(const std::filesystem::path& path, const Model& model,

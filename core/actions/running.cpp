@@ -23,7 +23,7 @@ const Runtime& runtimeOf(const Model& model)
 Candidate openCandidate(const ModelPtr& model, const std::filesystem::path& path, std::vector<std::string>& notes)
 {
     const std::string name = printable(path.string());
-    if (!looksLikePlan(path))
+    if (describesModel(path) || !looksLikePlan(path))
         return {name, openModel(path)};
     Mix mix = startMix(model, {.plan = path});
     append(notes, describeSkips(mix.skipped));

@@ -1,8 +1,11 @@
 #include "analysis/analysis.h"
 
 #include "analysis/estimate.h"
+#include "analysis/rough_survey.h"
 #include "analysis/row_sample.h"
 #include "base/hash.h"
+#include "base/sampled_reads.h"
+#include "base/stop_scope.h"
 #include "base/text.h"
 
 namespace tierscope {
@@ -83,11 +86,14 @@ std::span<Workspace> Analysis::workspacesFor(const Task& task)
     return m_workspaces;
 }
 
-Survey Analysis::survey(size_t tensor, size_t runCount, const Task& task)
+Survey Analysis::survey(size_t index, double share, size_t runCount, const Task& task)
 {
-    Survey result = surveyTensor(m_model->tensors()[tensor], runCount, task, workspacesFor(task));
+    const Tensor& tensor = m_model->tensors()[index];
+    Survey result = share < 1 ? surveyRoughly(tensor, share, runCount, task)
+                              : surveyTensor(tensor, runCount, task, workspacesFor(task));
     m_model->source().checkUnchanged();
-    m_findings[tensor].statistics = result.statistics;
+    if (std::optional<Statistics>& known = m_findings[index].statistics; !known || known->isRough)
+        known = result.statistics;
     m_isUnsaved = true;
     return result;
 }
@@ -108,10 +114,13 @@ bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& opt
         return false;
     std::vector<CodecPtr> whole;
     std::vector<CodecPtr> sampled;
+    const Source& source = m_model->source();
+    const double share = source.isRemote() ? sampledShareOf(tensor, source.weights()) : 1;
     for (const CodecPtr& codec : codecs)
-        (isCheapToMeasure(tensor, *codec) ? whole : sampled).push_back(codec);
+        (share == 1 && isCheapToMeasure(tensor, *codec) ? whole : sampled).push_back(codec);
 
-    const Survey found = survey(index, sampled.empty() ? 0 : runsToKeep(tensor), task);
+    workspacesFor(task);
+    const Survey found = survey(index, share, sampled.empty() ? 0 : runsToKeep(tensor), task);
     if (found.statistics.nonFinite > 0)
         return true;
     if (!whole.empty()) {
@@ -124,8 +133,11 @@ bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& opt
     for (const CodecPtr& codec : sampled)
         samples.try_emplace(codec->traits().isGrid, tensor, index, options, found, codec->traits().isGrid);
     std::optional<RowSample> rows;
-    if (options.hasFeedback(index) && !sampled.empty())
+    if (options.hasFeedback(index) && !sampled.empty()) {
+        const StopScope scope(task.stop);
+        const SampledReads reads(share < 1);
         rows.emplace(tensor, m_workspaces.front().reader);
+    }
     std::vector<Measurement> estimates(sampled.size());
     parallelFor(task, sampled.size(), [&](size_t codec, size_t worker) {
         const TensorEncoder encoder(index, sampled[codec], options, found.statistics);
@@ -143,8 +155,12 @@ bool Analysis::refine(size_t index, const Tiers& tiers, const PlanOptions& optio
 {
     const Tensor& tensor = m_model->tensors()[index];
     const std::optional<Statistics> statistics = m_findings[index].statistics;
-    if (!statistics)
-        return estimate(index, {}, options, task);
+    if (!tensor.isDecodable())
+        return false;
+    if (!statistics || statistics->isRough) {
+        survey(index, 1, 0, task);
+        return true;
+    }
     std::vector<CodecPtr> codecs = codecsLacking(index, tiers, options, true);
     if (codecs.empty())
         return false;

@@ -28,6 +28,14 @@ std::string identityOf(const Model& model)
 }
 
 template <typename Field>
+void visitFlag(bool& flag, Field field)
+{
+    uint64_t number = flag ? 1 : 0;
+    field(number);
+    flag = number != 0;
+}
+
+template <typename Field>
 void visitFields(Statistics& statistics, Field field)
 {
     field(statistics.count);
@@ -36,6 +44,7 @@ void visitFields(Statistics& statistics, Field field)
     field(statistics.sumAbs);
     field(statistics.sumSquares);
     field(statistics.peak);
+    visitFlag(statistics.isRough, field);
 }
 
 template <typename Field>
@@ -49,9 +58,8 @@ void visitFields(Measurement& measurement, Field field)
     field(measurement.outputError);
     field(measurement.uncancelledError);
     field(measurement.uncancelledMse);
-    uint64_t exact = measurement.exact ? 1 : 0;
-    field(exact);
-    measurement.exact = exact != 0;
+    visitFlag(measurement.exact, field);
+    visitFlag(measurement.isRough, field);
 }
 
 template <typename Write>

@@ -1,6 +1,7 @@
 #include "analysis/detail.h"
 
 #include "base/bytes.h"
+#include "base/sampled_reads.h"
 
 namespace tierscope {
 namespace {
@@ -78,6 +79,7 @@ private:
     void forEachPiece(Visit visit)
     {
         parallelFor(m_task, m_tiles.size(), [&](size_t index, size_t worker) {
+            const SampledReads reads(m_request.tensor.weights() > m_request.mostWeights);
             m_workspaces[worker].reader.forEachPiece(m_request.tensor, m_tiles[index],
                                                      [&](const Piece& piece) { visit(piece, worker); });
         });

@@ -53,7 +53,7 @@ Sample::Sample(const Tensor& tensor, size_t index, const PlanOptions& options, c
         batch.runs.length = run.values.size();
         batch.runs.values.insert(batch.runs.values.end(), run.values.begin(), run.values.end());
         batch.runs.rowPeaks.push_back(run.rowPeak);
-        batch.factors.push_back(factors[drawn]);
+        batch.factors.push_back(factors[drawn] * survey.scale);
         if (m_isWeighted) {
             const auto row = options.importanceRow(index, run.row / tensor.rowsPerExpert());
             std::ranges::copy(row.subspan(run.column, run.values.size()), std::back_inserter(batch.runs.importance));

@@ -17,7 +17,8 @@ Measurement Measurement::of(const ErrorSums& sums, const Statistics& statistics,
         measurement.uncancelledError = sums.weightedSignal > 0 ? relative(sums.outputError, sums.weightedSignal) : 0;
         measurement.uncancelledMse = sums.outputError / sums.outputOfUnitNoise;
     }
-    measurement.exact = exact;
+    measurement.exact = exact && !statistics.isRough;
+    measurement.isRough = statistics.isRough;
     return measurement;
 }
 

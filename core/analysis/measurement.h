@@ -27,7 +27,11 @@ struct Measurement {
     /// The MSE of mere noise that would move the output as far.
     double uncancelledMse = NAN;
     bool exact = true;
+    /// An estimate for which only some of the rows were read.
+    bool isRough = false;
 
+    /// What stands before its figures.
+    std::string_view mark() const { return exact ? "" : isRough ? "≈" : "~"; }
     double snr() const { return -20 * std::log10(relativeError); }
 
     static Measurement of(const ErrorSums& sums, const Statistics& statistics, bool weighted, bool exact);

@@ -34,14 +34,8 @@ public:
 
         for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
             m_steps.push_back({Stage::Estimating, {tensors.begin(), tensors.end()}, own});
-        m_steps.push_back({Stage::Refining, {selected.begin(), selected.end()}, own});
-        if (everything || seconds < 60) {
-            m_steps.push_back({Stage::Refining, m_focus.visible, own});
-            m_steps.push_back({Stage::Refining, all, own});
-        } else {
-            m_steps.push_back({Stage::Refining, m_focus.visible, {}, Planned::Other});
-            m_steps.push_back({Stage::Refining, all, {}, Planned::Other});
-        }
+        if (everything || !model.source().isRemote())
+            addRefining(selected, all, own, everything || seconds < 60);
         // Only where they are on show or in the plan: libggml takes seconds to prepare some, and cannot be interrupted.
         m_steps.push_back({Stage::EstimatingGridTiers, m_focus.visible, m_focus.gridTiers, Planned::Grid});
         m_steps.push_back({Stage::EstimatingGridTiers, all, m_focus.gridTiers, Planned::Grid});
@@ -92,6 +86,15 @@ private:
         Tiers tiers;
         Planned planned = Planned::None;
     };
+
+    void addRefining(std::span<const size_t> selected, const std::vector<size_t>& all, const Tiers& own,
+                     bool isForEveryCell)
+    {
+        m_steps.push_back({Stage::Refining, {selected.begin(), selected.end()}, own});
+        for (const std::vector<size_t>* tensors : {&std::as_const(m_focus.visible), &all})
+            m_steps.push_back({Stage::Refining, *tensors, isForEveryCell ? own : Tiers(),
+                               isForEveryCell ? Planned::None : Planned::Other});
+    }
 
     Tiers tiersFor(const Step& step, size_t tensor) const
     {

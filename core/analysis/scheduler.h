@@ -12,7 +12,8 @@ namespace tierscope {
 struct Focus {
     enum class Effort : uint8_t {
         Paused,
-        /// Exact figures for the plan and the selection, and for every cell if that takes under a minute.
+        /// Exact figures for the plan and the selection, and for every cell if that takes under a minute. A remote
+        /// model gets estimates only.
         Usual,
         Everything
     };

@@ -6,15 +6,6 @@
 namespace tierscope {
 namespace {
 
-/// A number above 0 and up to 1 that depends on the run alone (SplitMix64).
-double lotOf(uint64_t run)
-{
-    uint64_t bits = (run + 1) * 0x9E3779B97F4A7C15;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-    return static_cast<double>(((bits ^ bits >> 31) >> 11) + 1) * 0x1p-53;
-}
-
 bool outranks(const SampledRun& left, const SampledRun& right)
 {
     return std::tie(left.priority, left.row, left.column) > std::tie(right.priority, right.row, right.column);
@@ -74,6 +65,34 @@ void surveyPiece(const Piece& piece, Workspace& workspace, Reservoir* reservoir,
 }
 
 } // namespace
+
+double lotOf(uint64_t seed)
+{
+    uint64_t bits = (seed + 1) * 0x9E3779B97F4A7C15;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+    return static_cast<double>(((bits ^ bits >> 31) >> 11) + 1) * 0x1p-53;
+}
+
+Survey surveyPieces(std::span<const Piece> pieces, size_t runCount, uint64_t weights)
+{
+    Survey survey;
+    Workspace workspace;
+    Reservoir reservoir(runCount);
+    for (const Piece& piece : pieces)
+        surveyPiece(piece, workspace, runCount > 0 ? &reservoir : nullptr, survey);
+    survey.runs = std::move(reservoir.runs());
+    std::ranges::sort(survey.runs, outranks);
+    Statistics& statistics = survey.statistics;
+    survey.scale = static_cast<double>(weights) / static_cast<double>(statistics.count);
+    for (uint64_t* count : {&statistics.zeros, &survey.weightsInZeroRows})
+        *count = static_cast<uint64_t>(static_cast<double>(*count) * survey.scale);
+    statistics.count = weights;
+    statistics.sumAbs *= survey.scale;
+    statistics.sumSquares *= survey.scale;
+    statistics.isRough = true;
+    return survey;
+}
 
 Survey surveyTensor(const Tensor& tensor, size_t runCount, const Task& task, std::span<Workspace> workspaces)
 {

@@ -25,9 +25,16 @@ struct Survey {
     double totalSize = 0;
     /// Weights in rows of nothing but zeros, which are never drawn.
     uint64_t weightsInZeroRows = 0;
+    /// How many of the tensor's weights each one that was read stands for. The counts above are scaled by it.
+    double scale = 1;
 };
 
 /// Reads the tensor once, on all the task's threads, and keeps `runCount` runs. There is a workspace per thread.
 Survey surveyTensor(const Tensor& tensor, size_t runCount, const Task& task, std::span<Workspace> workspaces);
+/// Of rows that stand for a tensor of this many weights.
+Survey surveyPieces(std::span<const Piece> pieces, size_t runCount, uint64_t weights);
+
+/// A number above 0 and up to 1 that depends on the seed alone (SplitMix64).
+double lotOf(uint64_t seed);
 
 } // namespace tierscope

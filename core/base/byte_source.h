@@ -12,6 +12,8 @@ public:
     virtual ~ByteSource() = default;
     virtual uint64_t size() const = 0;
     virtual void read(uint64_t offset, size_t count, void* out) const = 0;
+    /// Tells a source that reads ahead where to stop.
+    virtual void noteTensor(uint64_t /*offset*/, uint64_t /*size*/) const { }
 };
 
 struct Extent {

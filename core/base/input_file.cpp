@@ -3,6 +3,8 @@
 #include "base/stop_scope.h"
 #include "base/text.h"
 
+#include <algorithm>
+
 namespace tierscope {
 
 std::string InputFile::name() const
@@ -29,6 +31,11 @@ uint64_t totalSize(const std::vector<InputFilePtr>& files)
     for (const InputFilePtr& file : files)
         total += file->size();
     return total;
+}
+
+bool isAnyRemote(const std::vector<InputFilePtr>& files)
+{
+    return std::ranges::any_of(files, [](const InputFilePtr& file) { return file->fetchedBytes().has_value(); });
 }
 
 } // namespace tierscope

@@ -3,6 +3,7 @@
 #include "base/byte_source.h"
 #include "base/error.h"
 
+#include <optional>
 #include <vector>
 
 namespace tierscope {
@@ -30,6 +31,10 @@ public:
     virtual bool isAt(const std::filesystem::path& path) const = 0;
     /// Another file of its folder, such as a shard. Null if there is none of that name.
     virtual InputFilePtr beside(const std::filesystem::path& name) const = 0;
+    /// Where another program finds it, with its neighbours. Empty if it is not on this machine.
+    virtual std::filesystem::path localPath() const { return {}; }
+    /// How much has come over the network. Nothing for a file that needs none.
+    virtual std::optional<uint64_t> fetchedBytes() const { return {}; }
 
 protected:
     explicit InputFile(std::filesystem::path location)
@@ -44,5 +49,6 @@ private:
 };
 
 uint64_t totalSize(const std::vector<InputFilePtr>& files);
+bool isAnyRemote(const std::vector<InputFilePtr>& files);
 
 } // namespace tierscope

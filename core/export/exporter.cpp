@@ -368,6 +368,7 @@ private:
 
 std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan& plan, const Preview& preview)
 {
+    model.source().requireExportable();
     std::vector<std::filesystem::path> existing;
     for (const FileLayout* file : filesToWrite(preview.layout)) {
         if (!nameIsTaken(file->path()))

@@ -1,6 +1,7 @@
 #include "model/source.h"
 
 #include "base/text.h"
+#include "platform/model_stores.h"
 
 #include <fmt/format.h>
 
@@ -16,10 +17,40 @@ std::span<const uint64_t> withoutLeadingOnes(std::span<const uint64_t> shape)
 
 Source::Source(Contents contents)
     : m_contents(std::move(contents))
+    , m_name(namesake().empty() ? files().front()->name() : printable(namesake().stem().string()))
 {
+    if (namesake().empty())
+        m_contents.namesake = outsideStores(mainFile());
     describeTensors(m_contents.tensors);
-    for (const Tensor& tensor : tensors())
+    // An ONNX graph may be at hand while its data is not.
+    m_isRemote = !converted() && isAnyRemote(files());
+    for (const Tensor& tensor : tensors()) {
         m_byId.emplace(tensor.id, m_byId.size());
+        m_isRemote |= files()[tensor.file]->fetchedBytes().has_value();
+        if (const Extent& bytes = tensor.storage.bytes; bytes.source)
+            bytes.source->noteTensor(bytes.offset, bytes.size);
+    }
+}
+
+bool Source::isLoadable() const
+{
+    return !converted() && !isOnHub(mainFile());
+}
+
+std::optional<uint64_t> Source::fetchedBytes() const
+{
+    if (!m_isRemote)
+        return std::nullopt;
+    uint64_t total = 0;
+    for (const InputFilePtr& file : files())
+        total += file->fetchedBytes().value_or(0);
+    return total;
+}
+
+std::string Source::describeFetched() const
+{
+    const std::optional<uint64_t> fetched = fetchedBytes();
+    return fetched ? fmt::format("Fetched {} of {}", formatBytes(*fetched), formatBytes(totalSize(files()))) : "";
 }
 
 const Tensor* Source::find(const std::string& id) const
@@ -67,6 +98,12 @@ std::vector<std::string> Source::notes() const
                                     "and not the original weights.",
                                     countOf(count, "tensor")));
     return notes;
+}
+
+void Source::requireExportable() const
+{
+    if (!m_contents.whyNotConverted.empty())
+        throw Error(m_contents.whyNotConverted);
 }
 
 void Source::checkUnchanged() const

@@ -37,7 +37,7 @@ Counterpart::Reader readerLike(Tensor tensor, const Tensor& original);
 class Source {
 public:
     struct Contents {
-        /// As the user named it: a file, or a folder.
+        /// As the user named it: a file, a folder, or a Hub name with its revision pinned.
         std::filesystem::path path;
         /// The file to load comes first.
         std::vector<InputFilePtr> files;
@@ -53,14 +53,33 @@ public:
         double logitScale = 1;
         /// The layers from this one on only guess at later tokens, and have no part in the outputs.
         std::optional<int> firstDraftLayer;
+        /// Where the main file's own name says nothing of the model.
+        std::filesystem::path namesake;
+        /// The source in its target's format, if the files are in another.
+        InputFilePtr converted;
+        /// Why that is no use to a runtime, as an error's message.
+        std::string whyNotConverted;
     };
 
     virtual ~Source() = default;
 
     const std::filesystem::path& path() const { return m_contents.path; }
     const std::filesystem::path& mainFile() const { return m_contents.files.front()->location(); }
-    /// The main file's name, fit to print.
-    std::string name() const { return m_contents.files.front()->name(); }
+    /// Files that are made from it are by default named after this path, and put beside it.
+    const std::filesystem::path& namesake() const { return m_contents.namesake; }
+    /// Fit to print.
+    const std::string& name() const { return m_name; }
+    /// Null if a runtime loads the files as they are.
+    const InputFilePtr& converted() const { return m_contents.converted; }
+    /// Whether a runtime can be given the main file's location.
+    bool isLoadable() const;
+    /// Whether reading its weights takes the network.
+    bool isRemote() const { return m_isRemote; }
+    std::optional<uint64_t> fetchedBytes() const;
+    /// "Fetched 61 MB of 3.4 GB", or empty.
+    std::string describeFetched() const;
+    /// Throws if it can only be inspected.
+    void requireExportable() const;
     const std::vector<InputFilePtr>& files() const { return m_contents.files; }
     const std::vector<InputFilePtr>& companions() const { return m_contents.companions; }
     const std::vector<Tensor>& tensors() const { return m_contents.tensors; }
@@ -95,6 +114,8 @@ protected:
 
 private:
     Contents m_contents;
+    std::string m_name;
+    bool m_isRemote = false;
     std::unordered_map<std::string, size_t> m_byId;
 };
 

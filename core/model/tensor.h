@@ -18,6 +18,11 @@ struct Storage {
     bool transposed = false;
     /// A tensor scale for each expert, or none.
     std::vector<float> scales;
+    /// Where `bytes` are made as they are read from floats that lie column after column, those floats.
+    Extent columns;
+
+    /// Empty if the file holds it row after row.
+    const Extent& byColumns() const { return transposed ? bytes : columns; }
 };
 
 /// One logical weight. Its rows are output channels.

@@ -1,5 +1,6 @@
 #include "onnx/graph_file.h"
 
+#include "base/sampled_reads.h"
 #include "base/text.h"
 #include "onnx/file/external_data.h"
 #include "onnx/rewrite/half_compute.h"
@@ -85,10 +86,11 @@ std::vector<std::string> notesOnUndecoded(const FoundWeights& found)
 
 GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     : m_skeleton(Skeleton::read(file))
-    , m_files(openExternalData(m_skeleton, file->location()))
+    , m_files(openExternalData(m_skeleton, *file))
     , m_firstTensor(tensors.size())
 {
     m_files.insert(m_files.begin(), file);
+    const SampledReads reads;
     FoundWeights found = findWeights(m_skeleton, path());
     const std::vector<Duplicated> merged = mergeDuplicates(m_skeleton, found);
     m_packed = findPackedWeights(m_skeleton);
@@ -96,7 +98,7 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     Skeleton plain;
     if (!merged.empty() || !m_packed.empty())
         found = findLogicalWeights(plain);
-    m_beyondHalf = examineValues(m_packed.empty() ? m_skeleton : plain, found);
+    m_beyondHalf = examineValues(m_packed.empty() ? m_skeleton : plain, found, isAnyRemote(m_files));
     gatherScatteredChannels(found);
     m_notes = notesOnUndecoded(found);
     if (!merged.empty()) {

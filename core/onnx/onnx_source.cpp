@@ -117,9 +117,10 @@ TappedModel OnnxSource::tapped(const std::filesystem::path& path) const
     return m_graphs.front().tapped(tensors(), path);
 }
 
-std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const std::filesystem::path& path)
+std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const FileTree& tree,
+                                       const std::filesystem::path& place, const std::filesystem::path& name)
 {
-    Source::Contents contents{path};
+    Source::Contents contents{name};
     std::deque<GraphFile> opened;
     for (const InputFilePtr& file : graphs) {
         const GraphFile& graph = opened.emplace_back(file, contents.tensors);
@@ -135,7 +136,7 @@ std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, 
         addMetadata(graph.skeleton().model, graphs.size() > 1 ? file->location().filename().string() + ": " : "",
                     contents.metadata);
     }
-    WebFolder webFolder(path, pathsOf(opened), opened.front().skeleton().model.graph());
+    WebFolder webFolder(tree, place, pathsOf(opened), opened.front().skeleton().model.graph());
     contents.companions = webFolder.companions();
     std::ranges::copy(webFolder.notes(), std::back_inserter(contents.notes));
     return std::make_unique<OnnxSource>(std::move(contents), std::move(opened), std::move(webFolder));

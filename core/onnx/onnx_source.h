@@ -31,6 +31,7 @@ private:
 
 /// `path` is what the user named: the file, or the transformers.js folder around it. The first graph is the one that
 /// gives the model's outputs.
-std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const std::filesystem::path& path);
+std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const FileTree& tree,
+                                       const std::filesystem::path& place, const std::filesystem::path& name);
 
 } // namespace tierscope::onnx

@@ -4,6 +4,7 @@
 #include "onnx/file/element_types.h"
 #include "onnx/file/external_data.h"
 #include "onnx/web/runtime_needs.h"
+#include "platform/model_stores.h"
 #include "tiers/codecs/codecs.h"
 
 #include <fmt/format.h>
@@ -122,7 +123,13 @@ std::vector<PresetChoice> OnnxTarget::choose(const Preset& preset, const PlanOpt
 std::filesystem::path OnnxTarget::outputFile(const std::filesystem::path& output, const Preset* preset,
                                              double /*bitsPerWeight*/) const
 {
-    return m_source.webFolder().mainPathFor(output, preset ? preset->name : "");
+    const std::string_view name = preset ? preset->name : "";
+    if (!output.empty() || m_source.namesake() == m_source.mainFile())
+        return m_source.webFolder().mainPathFor(output, name);
+    // It is on the Hub or in its cache, so the whole folder is made anew outside.
+    const std::string folder = fmt::format("{}-{}", repositoryOf(m_source.mainFile()), preset ? name : "mixed");
+    return m_source.webFolder().mainPathFor(
+        m_source.namesake().parent_path() / (m_source.webFolder().hasConfig() ? folder : "") / "", name);
 }
 
 Layout OnnxTarget::layout(const Plan& plan, const Preset* /*preset*/, const std::filesystem::path& output) const
@@ -185,9 +192,10 @@ std::vector<std::string> OnnxTarget::notesOn(const Tiers& encoded, const PlanOpt
                                     "session.qdq_matmulnbits_accuracy_level=1 keeps them in floats.",
                                     countOf(fused, "product")));
     if (sampled > 0)
-        notes.push_back(fmt::format("The model is large, so the values of {} were only sampled for NaN and for sizes "
-                                    "that fp16 cannot hold. An export reads them all, and names any NaN or clipping.",
-                                    countOf(sampled, "tensor")));
+        notes.push_back(
+            fmt::format("The model is large or remote, so the values of {} were only sampled for NaN and for sizes "
+                        "that fp16 cannot hold. An export reads them all, and names any NaN or clipping.",
+                        countOf(sampled, "tensor")));
     return notes;
 }
 

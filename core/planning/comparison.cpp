@@ -35,28 +35,37 @@ void measureAgainst(const Tensor& tensor, const Counterpart& counterpart, const 
 
 } // namespace
 
-Comparison compareModels(const Model& model, const Model& other, const Task& task)
+Comparison compareHeaders(const Model& model, const Model& other)
 {
     Comparison comparison;
-    std::vector<Workspace> workspaces(task.threads);
-    const auto total = static_cast<double>(std::max<uint64_t>(model.source().weights(), 1));
-    double done = 0;
     for (size_t index = 0; index < model.tensors().size() && &other.format() == &model.format(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         if (const std::optional<Counterpart> found = other.source().counterpartOf(tensor)) {
-            Compared& result = comparison.tensors.emplace_back(Compared{index, found->type, found->tier, found->bytes});
+            comparison.tensors.push_back({index, found->type, found->tier, found->bytes});
             comparison.blockSize = found->blockSize ? found->blockSize : comparison.blockSize;
-            if (tensor.isDecodable() && found->read)
-                measureAgainst(tensor, *found, task, workspaces, result);
         } else {
             comparison.missing.push_back(tensor.id);
         }
-        done += static_cast<double>(tensor.weights());
-        task.report(done / total);
     }
     if (comparison.tensors.empty())
         failOn(other.source().mainFile(),
                fmt::format("it shares no tensor with {}, so it is not a version of that model", model.source().name()));
+    return comparison;
+}
+
+Comparison compareModels(const Model& model, const Model& other, const Task& task)
+{
+    Comparison comparison = compareHeaders(model, other);
+    std::vector<Workspace> workspaces(task.threads);
+    const auto total = static_cast<double>(std::max<uint64_t>(model.source().weights(), 1));
+    double done = 0;
+    for (Compared& compared : comparison.tensors) {
+        const Tensor& tensor = model.tensors()[compared.tensor];
+        if (const auto found = other.source().counterpartOf(tensor); found && found->read && tensor.isDecodable())
+            measureAgainst(tensor, *found, task, workspaces, compared);
+        done += static_cast<double>(tensor.weights());
+        task.report(done / total);
+    }
     model.source().checkUnchanged();
     other.source().checkUnchanged();
     return comparison;

@@ -24,7 +24,9 @@ struct Comparison {
     std::optional<size_t> blockSize;
 };
 
-/// Measures the real error of every tensor that `other` shares with `model`. It is an error if it shares none.
+/// The type of every tensor that `other` shares with `model`. It is an error if it shares none. No weights are read.
+Comparison compareHeaders(const Model& model, const Model& other);
+/// The same, with each one's real error.
 Comparison compareModels(const Model& model, const Model& other, const Task& task);
 
 /// Replaces the plan's tiers with the other file's.

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/layout_writer.h"
 #include "platform/local_file.h"
+#include "platform/model_stores.h"
 #include "platform/output_file.h"
 #include "storage/json_file.h"
 
@@ -23,12 +24,15 @@ constexpr size_t kMostSnapshots = 10'000;
 /// Relative where the two share a folder below the root, so that a plan can move with its model.
 std::string pathFromPlan(const fs::path& target, const fs::path& plan)
 {
+    if (isOnHub(target))
+        return target.string();
     const fs::path from = fs::weakly_canonical(fs::absolute(plan).parent_path());
     // The last step stays as given: in a Hugging Face cache it is a link to a file with no usable name.
     const fs::path absolute = fs::absolute(target);
     const fs::path to = (fs::weakly_canonical(absolute.parent_path()) / absolute.filename()).lexically_normal();
     const bool related = std::distance(from.begin(), std::ranges::mismatch(from, to).in1) > 1;
-    return (related ? to.lexically_relative(from) : to).generic_string();
+    const fs::path path = related ? to.lexically_relative(from) : to;
+    return (isOnHub(path) ? "." / path : path).generic_string();
 }
 
 PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFields& fields)
@@ -181,7 +185,9 @@ PlanFile readPlanFile(const fs::path& path)
         root, "a plan",
         {"format", "version", "model", "sensitivity", "preset", "options", "tensors", "pinned", "rules", "snapshots"});
     fields.expectKeys(model, "its model", {"path", "format", "tensors"});
-    PlanFile file{path, fields.path(model, "path"), std::string(trimmed(fields.text(model, "format")))};
+    const fs::path named = fields.text(model, "path");
+    PlanFile file{path, isOnHub(named) && !nameIsTaken(path.parent_path() / named) ? named : fields.path(model, "path"),
+                  std::string(trimmed(fields.text(model, "format")))};
     readMix(root, file, fields);
     if (!root.contains("tensors") && file.preset.empty() && file.rules.empty())
         failOn(path,
@@ -232,7 +238,7 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
     writeMix(model, plan, places, root);
     for (const Snapshot& snapshot : snapshots)
         writeMix(model, snapshot.plan, places, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
-    if (places.hasCalibration)
+    if (places.hasCalibration || isOnHub(model.source().path()))
         root["version"] = kPlanFormatVersion;
     writeWholeFile(path, jsonText(root));
     return places.notes;

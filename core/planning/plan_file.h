@@ -6,7 +6,8 @@
 
 namespace tierscope {
 
-/// Version 2 adds the calibration. A plan without one is written as version 1, which older programs read.
+/// Version 2 adds the calibration, and a model on the Hub. A plan with neither is written as version 1, which older
+/// programs read.
 inline constexpr int kPlanFormatVersion = 2;
 
 /// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.

@@ -40,7 +40,7 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     preview.preset = matchingPreset(model, plan);
 
     const bool asksForOriginal = preview.preset && preview.preset->isOriginal && preview.preset->name == plan.preset;
-    if (!encodesAny && plan.splitBytes == 0 && (output.empty() || asksForOriginal)) {
+    if (!encodesAny && plan.splitBytes == 0 && model.source().isLoadable() && (output.empty() || asksForOriginal)) {
         for (const InputFilePtr& file : model.source().files())
             preview.files.push_back({file->location(), file->size()});
     } else {

@@ -11,16 +11,6 @@
 namespace tierscope {
 namespace {
 
-/// Hugging Face's cache has "blobs" beside "snapshots", and Ollama's has it beside "manifests".
-bool isSharedBlob(const std::filesystem::path& file)
-{
-    std::error_code ignored;
-    const auto folder = std::filesystem::canonical(std::filesystem::absolute(file).parent_path(), ignored);
-    return folder.filename() == "blobs"
-        && (std::filesystem::is_directory(folder.parent_path() / "snapshots", ignored)
-            || std::filesystem::is_directory(folder.parent_path() / "manifests", ignored));
-}
-
 /// Also takes away a list that the new file inherited from its folder. False if the other's list is not carried over.
 bool copyAccessList([[maybe_unused]] const std::filesystem::path& from, [[maybe_unused]] int descriptor,
                     [[maybe_unused]] bool hasSameGroup)
@@ -47,7 +37,7 @@ std::filesystem::path destinationOf(const std::filesystem::path& path)
         std::error_code notALink;
         // Not made normal, since ".." after a linked folder is the system's to resolve.
         auto next = end.parent_path() / std::filesystem::read_symlink(end, notALink);
-        if (notALink || isSharedBlob(next))
+        if (notALink)
             break;
         end = std::move(next);
     }

@@ -4,8 +4,7 @@
 
 namespace tierscope {
 
-/// The name that saving to `path` replaces or creates: the end of its symbolic links, dangling or not. A link into a
-/// store of shared blobs is itself that end, since other models use the blob and its name vouches for its bytes.
+/// The name that saving to `path` replaces or creates: the end of its symbolic links, dangling or not.
 std::filesystem::path destinationOf(const std::filesystem::path& path);
 
 /// Gives an open file the owner, group, mode and access list of another, as far as this user may. It never opens the

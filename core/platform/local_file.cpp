@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <fcntl.h>
@@ -126,6 +127,27 @@ InputFilePtr LocalFile::beside(const std::filesystem::path& name) const
     const std::filesystem::path path = location().parent_path() / name;
     std::error_code missing;
     return std::filesystem::exists(path, missing) ? std::make_shared<LocalFile>(path) : nullptr;
+}
+
+std::optional<uint64_t> LocalTree::sizeOf(const std::filesystem::path& path) const
+{
+    std::error_code missing;
+    const uint64_t size = std::filesystem::file_size(path, missing);
+    return missing ? std::nullopt : std::optional(size);
+}
+
+bool LocalTree::isFolder(const std::filesystem::path& path) const
+{
+    std::error_code missing;
+    return std::filesystem::is_directory(path, missing);
+}
+
+std::vector<std::filesystem::path> LocalTree::entriesOf(const std::filesystem::path& folder) const
+{
+    std::error_code missing;
+    std::vector<std::filesystem::path> entries(std::filesystem::directory_iterator(folder, missing), {});
+    std::ranges::sort(entries);
+    return entries;
 }
 
 } // namespace tierscope

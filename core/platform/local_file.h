@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/input_file.h"
+#include "base/file_tree.h"
 #include "platform/descriptor.h"
 
 namespace tierscope {
@@ -19,6 +19,7 @@ public:
     void checkUnchanged() const override;
     bool isAt(const std::filesystem::path& path) const override;
     InputFilePtr beside(const std::filesystem::path& name) const override;
+    std::filesystem::path localPath() const override { return location(); }
 
 private:
     void fetch(uint64_t offset, size_t count, void* out) const override;
@@ -31,6 +32,14 @@ private:
     uint64_t m_size = 0;
     int64_t m_modified = 0;
     std::string m_identity;
+};
+
+class LocalTree final : public FileTree {
+public:
+    InputFilePtr open(const std::filesystem::path& path) const override { return std::make_shared<LocalFile>(path); }
+    std::optional<uint64_t> sizeOf(const std::filesystem::path& path) const override;
+    bool isFolder(const std::filesystem::path& path) const override;
+    std::vector<std::filesystem::path> entriesOf(const std::filesystem::path& folder) const override;
 };
 
 } // namespace tierscope

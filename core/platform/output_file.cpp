@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "platform/destination.h"
+#include "platform/model_stores.h"
 #include "platform/partial_files.h"
 
 #include <fmt/format.h>
@@ -199,7 +200,6 @@ struct OutputSet::State {
     std::map<std::filesystem::path, PartialFiles> folders;
     std::map<std::filesystem::path, size_t> byDestination;
     std::vector<std::string> notes;
-    std::vector<std::string> linksToBlobs;
 
     /// Last to first, as PartialFiles asks.
     void removeTemporaries()
@@ -227,6 +227,11 @@ size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const st
 {
     const std::optional<mode_t> replacedMode = modeOfReplaced(path);
     const std::filesystem::path end = destinationOf(path);
+    for (const std::filesystem::path& name : {path, end}) {
+        if (const std::string_view store = storeHolding(name); !store.empty())
+            failOn(path,
+                   fmt::format("this {} {}, which is never written to", name == path ? "is in" : "leads into", store));
+    }
     const std::filesystem::path folder = realFolderOf(path, end);
     const auto [entry, isOwn] = m_state->byDestination.try_emplace(folder / end.filename(), m_state->files.size());
     const auto& [destination, number] = *entry;
@@ -234,8 +239,6 @@ size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const st
         failOn(
             path,
             fmt::format("this and {} lead to one file, which cannot hold both", m_state->files[number].path.string()));
-    if (std::error_code ignored; std::filesystem::is_symlink(destination, ignored))
-        m_state->linksToBlobs.push_back(printable(path.string()));
 
     const auto [partials, isNewFolder] = m_state->folders.try_emplace(folder, folder);
     if (isNewFolder)
@@ -287,12 +290,7 @@ void OutputSet::commit()
 
 std::vector<std::string> OutputSet::notes() const
 {
-    std::vector<std::string> notes = m_state->notes;
-    if (!m_state->linksToBlobs.empty())
-        notes.push_back(fmt::format("A cache's blobs are shared and were left as they are, so a file took the place of "
-                                    "the link at {}.",
-                                    listOf(m_state->linksToBlobs)));
-    return notes;
+    return m_state->notes;
 }
 
 void writeWholeFile(const std::filesystem::path& path, std::string_view bytes)

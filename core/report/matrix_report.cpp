@@ -40,6 +40,8 @@ void visitCell(const MatrixReport& report, size_t index, const Tier& tier, const
         if (report.damage && tensor.isAdjustable())
             visit("predicted_damage", report.damage->damageOf(index, tier, *measured));
         visit("exact", measured->exact);
+        if (measured->isRough)
+            visit("rough", true);
     }
 }
 
@@ -85,7 +87,7 @@ std::string cellAsText(const Tier& tier, const Cell& cell, bool isCalibrated)
 {
     if (!cell.measurement)
         return "-";
-    std::string text = (cell.measurement->exact ? "" : "~") + formatError(cell.measurement->mse);
+    std::string text = std::string(cell.measurement->mark()) + formatError(cell.measurement->mse);
     if (isCalibrated && !std::isnan(cell.measurement->outputError))
         text += fmt::format(" [{:.2g}%]", 100 * cell.measurement->outputError);
     if (tier.showsSparsity && std::isfinite(cell.measurement->sparsity))
@@ -137,6 +139,8 @@ std::string MatrixReport::asText() const
                             formatBytes(fixedBytes));
     text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be "
             "stored, and --json says why.\n";
+    if (model.source().isRemote())
+        text += "≈ is a rougher estimate, from the few rows that were fetched; --exact fetches them all.\n";
     if (isCalibrated)
         text += fmt::format("[...] is the output error. {}\n", kWhyMseRises);
     for (const std::string& note : notes)
@@ -155,6 +159,8 @@ void MatrixReport::writeJson(std::ostream& out) const
     for (const MetadataEntry& entry : model.source().metadata())
         json.value(Json{{"key", entry.key}, {"value", entry.value}});
     json.close();
+    if (const auto fetched = model.source().fetchedBytes())
+        json.key("fetched_bytes").value(*fetched);
     json.key("tensors").open('[');
     for (size_t index = 0; index < model.tensors().size(); ++index)
         writeTensor(*this, index, figuresOf(index), json);
@@ -170,6 +176,8 @@ void MatrixReport::writeCsv(std::ostream& out) const
         keys.emplace_back("predicted_damage");
     if (isCalibrated)
         keys.emplace_back("output_error");
+    if (model.source().isRemote())
+        keys.emplace_back("rough");
     out << fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
     std::vector<std::string> fields(keys.size());
     for (size_t index = 0; index < model.tensors().size(); ++index) {

@@ -75,6 +75,8 @@ std::string PlanReport::asText() const
         if (!lines.empty())
             text += fmt::format("\n{}\n", fmt::join(lines, "\n"));
     }
+    if (model.source().isRemote())
+        text += fmt::format("\n{}.\n", model.source().describeFetched());
     if (preview.namesSource())
         text += fmt::format("\nThe plan changes nothing, so there is nothing to write: use {}.\n",
                             printable(model.source().mainFile().string()));
@@ -89,6 +91,8 @@ std::string PlanReport::asJson() const
               {"download", preview.download},
               {"bpw", preview.bitsPerWeight},
               {"preset", preview.preset ? Json(preview.preset->name) : Json()}};
+    if (const auto fetched = model.source().fetchedBytes())
+        root["fetched_bytes"] = *fetched;
     if (written)
         root["written"] = *written;
     if (predictedDamage)

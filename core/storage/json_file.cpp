@@ -78,7 +78,12 @@ private:
 
 std::string readTextFile(const std::filesystem::path& path)
 {
-    const LocalFile file(path);
+    return readText(LocalFile(path));
+}
+
+std::string readText(const InputFile& file)
+{
+    const std::filesystem::path& path = file.location();
     if (file.size() == 0)
         failOn(path, "the file is empty");
     if (file.size() > kMostTextBytes)

@@ -6,11 +6,14 @@
 
 namespace tierscope {
 
+class InputFile;
+
 using Json = nlohmann::ordered_json;
 
 inline constexpr uint64_t kMostTextBytes = 64'000'000;
 
 /// A text file as UTF-8, whichever byte order mark it was saved with. An empty or a huge one is an Error.
+std::string readText(const InputFile& file);
 std::string readTextFile(const std::filesystem::path& path);
 [[noreturn]] void failAtStrayByte(std::string_view text, size_t stray, const std::filesystem::path& path);
 

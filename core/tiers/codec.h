@@ -20,6 +20,8 @@ struct Statistics {
     double sumAbs = 0;
     double sumSquares = 0;
     double peak = 0;
+    /// Scaled up from some of the rows.
+    bool isRough = false;
 
     Statistics& operator+=(const Statistics& other)
     {

@@ -7,9 +7,10 @@ LAYERS = [
     {"base"},
     {"platform"},
     {"tasks", "storage"},
-    {"tiers"},
+    {"tiers", "hub"},
     {"model"},
     {"gguf", "onnx"},
+    {"checkpoint"},
     {"analysis"},
     {"planning"},
     {"export"},
@@ -26,7 +27,7 @@ def test_core_includes_point_down_and_only_actions_know_the_formats():
         own = source.relative_to(ROOT / "core").parts[0]
         for other in set(re.findall(r'#include "(\w+)/', source.read_text(encoding="utf-8"))) - {own}:
             assert rank[other] < rank[own], source
-            assert other not in ("gguf", "onnx") or own == "actions", source
+            assert other not in ("gguf", "onnx", "checkpoint") or own in ("actions", "checkpoint"), source
 
 
 def test_command_line_links_neither_qt_nor_qcustomplot():

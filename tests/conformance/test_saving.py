@@ -90,11 +90,9 @@ def test_a_shared_blob_is_never_written_through_its_link(source, tmp_path):
         link.parent.mkdir(parents=True)
         link.symlink_to(f"../../blobs/{blob.name}")
     (tmp_path / "mine.gguf").symlink_to(links[1])
-    notes = tierscope("export", source, "-o", tmp_path / "mine.gguf", "--force")["notes"]
-    assert any("blobs" in note and "mine.gguf" in note for note in notes)
-    assert blob.read_text() == links[0].read_text() == "shared"
-    assert (tmp_path / "mine.gguf").is_symlink()
-    assert payloads(links[1]).keys() == payloads(source).keys()
+    assert "leads into the Hugging Face cache" in refusal("export", source, "-o", tmp_path / "mine.gguf", "--force")
+    assert "is in the Hugging Face cache" in refusal("plan", source, "-o", links[0].with_name("plan.json"))
+    assert blob.read_text() == links[0].read_text() == links[1].read_text() == "shared"
 
 
 def test_owner_and_group_are_kept_where_that_is_allowed(source, tmp_path):

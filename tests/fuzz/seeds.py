@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from fuzz import source_seeds
 from support.programs import ROOT
 
 NAMES = ["token_embd.weight", "blk.0.attn_v.weight", "blk.0.ffn_down_exps.weight"]
@@ -134,6 +135,7 @@ def main() -> None:
     write_calibration(folder)
     write_graphs(folder)
     write_texts(folder)
+    source_seeds.write_all(folder)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include "eval/scoring/answers.h"
 #include "eval/workload/text_pieces.h"
 #include "export/exporter.h"
+#include "hub/listing.h"
 #include "planning/fit.h"
 #include "planning/plan_file.h"
 #include "report/matrix_report.h"
@@ -59,6 +60,41 @@ void useModel(const ModelPtr& model, size_t variety, const std::filesystem::path
     }
 }
 
+/// The seeds' folder, with one of its files replaced.
+void useCheckpoint(const char* name, const std::filesystem::path& file, const std::filesystem::path& seeds)
+{
+    namespace fs = std::filesystem;
+    const fs::path folder = file.parent_path() / "checkpoint";
+    fs::remove_all(folder);
+    fs::copy(seeds / "checkpoint", folder);
+    if (std::string_view(name) == "tokenizer.json")
+        fs::remove(folder / "tokenizer.model");
+    fs::rename(file, folder / name);
+    useModel(openModel(folder), 0, file.parent_path());
+}
+
+void useManifest(const std::filesystem::path& file, const std::filesystem::path& seeds)
+{
+    const std::filesystem::path store = file.parent_path() / "store";
+    if (std::filesystem::create_directories(store / "manifests/host/library/model"))
+        std::filesystem::copy(seeds / "blobs", store / "blobs");
+    std::filesystem::rename(file, store / "manifests/host/library/model/latest");
+    useModel(openModel(store / "manifests/host/library/model/latest"), 0, file.parent_path());
+}
+
+void useHubText(std::string_view bytes)
+{
+    if (hub::looksRemote(bytes)) {
+        const hub::Name name = hub::parseName(bytes);
+        expect(std::ranges::count(std::filesystem::path(name.path), "..") == 0, "A name stays in its repository.");
+        return;
+    }
+    hub::Listing listing;
+    hub::addPage(bytes, "hf:me/model", listing);
+    for (const auto& [path, file] : listing.files)
+        expect(std::filesystem::path(path).lexically_normal().relative_path() == path, "A listed file is inside.");
+}
+
 void useQuestions(std::string_view bytes)
 {
     const QuestionSet set = parseQuestions(bytes, "questions");
@@ -102,11 +138,21 @@ void useBesideModel(std::string_view target, const std::filesystem::path& file, 
 bool runFuzzTarget(std::string_view target, std::string_view bytes, const std::filesystem::path& seeds,
                    const std::filesystem::path& scratch)
 try {
+    static const std::map<std::string_view, const char*> checkpointFiles{{"safetensors", "model.safetensors"},
+                                                                         {"config", "config.json"},
+                                                                         {"tokenizer", "tokenizer.json"},
+                                                                         {"pieces", "tokenizer.model"}};
     const std::filesystem::path file = scratch / "input";
     std::filesystem::remove(file);
     std::ofstream(file, std::ios::binary) << bytes;
     if (target == "gguf" || target == "onnx") {
         useModel(openModel(file), bytes.size() + static_cast<uint8_t>(bytes.empty() ? 0 : bytes.back()), scratch);
+    } else if (checkpointFiles.contains(target)) {
+        useCheckpoint(checkpointFiles.at(target), file, seeds);
+    } else if (target == "manifest") {
+        useManifest(file, seeds);
+    } else if (target == "hub") {
+        useHubText(bytes);
     } else if (target == "texts") {
         std::vector<std::string> notes;
         expect(!plainTextOf(readTextPieces(file, 100, notes)).empty(), "A text that is read has some words.");

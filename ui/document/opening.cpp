@@ -32,7 +32,7 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
 {
     const PlanFile file = readPlanFile(path);
     std::error_code ignored;
-    const bool isFound = std::filesystem::exists(file.model, ignored);
+    const bool isFound = isRemoteName(file.model) || std::filesystem::exists(file.model, ignored);
     if (!isFound && !current)
         failOn(path,
                fmt::format("this plan's model {} is missing, so open the model first and then the plan",
@@ -49,9 +49,12 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
 
 } // namespace
 
-Opened openPath(const std::filesystem::path& path, const ModelPtr& current)
+Opened openPath(const std::filesystem::path& named, const ModelPtr& current)
 {
-    if (looksLikePlan(path))
+    std::error_code ignored;
+    const std::filesystem::path path =
+        std::filesystem::exists(named, ignored) ? std::filesystem::absolute(named).lexically_normal() : named;
+    if (!describesModel(path) && looksLikePlan(path))
         return openPlan(path, current);
     const ModelPtr model = openModel(path);
     const bool isQuantised = std::ranges::any_of(model->tensors(), &Tensor::isQuantised);

@@ -50,7 +50,11 @@ void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, cons
     const CodecPtr codec = m_tier ? m_document.model().target().offer(index, *m_tier, m_options).codec : nullptr;
     // A grid codec would take hours over a large tensor, so it never gets past a sample.
     const bool isGrid = codec && codec->traits().isGrid;
-    const uint64_t firstLook = isGrid ? 40'000 : 2'500'000;
+    const bool isRemote = m_document.model().source().isRemote();
+    // A remote tensor is fetched whole only for a closer look, or once every figure is wanted exact.
+    const bool goesOn =
+        isFirstLook && (!isRemote || &job == &m_zoomJob || m_document.effort() == Focus::Effort::Everything);
+    const uint64_t firstLook = isGrid ? 40'000 : isRemote ? 200'000 : 2'500'000;
     const uint64_t secondLook = isGrid ? 1'000'000 : UINT64_MAX;
     const TensorFigures* tensorFigures = m_document.figuresOf(index);
     const DetailRequest wanted{m_document.tensor(index),
@@ -64,9 +68,9 @@ void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, cons
         [model = m_document.sharedModel(), wanted](const std::stop_token& stop) {
             return std::make_shared<const Detail>(examine(wanted, {.stop = stop}));
         },
-        [this, &job, &result, region, isFirstLook](std::shared_ptr<const Detail> detail) {
+        [this, &job, &result, region, goesOn](std::shared_ptr<const Detail> detail) {
             result = std::move(detail);
-            if (isFirstLook && !result->isComplete)
+            if (goesOn && !result->isComplete)
                 request(job, result, region, false);
             emit changed();
         },

@@ -87,8 +87,9 @@ QString Totals::description() const
     if (measurement && measurement->outputError > 0)
         lines.append(qs(kWhyMseRises));
     if (measurement && std::isfinite(measurement->mse))
-        lines.append(measurement->exact ? QObject::tr("Exact: every weight was measured.")
-                                        : QObject::tr("Estimated from a sample."));
+        lines.append(measurement->exact         ? QObject::tr("Exact: every weight was measured.")
+                         : measurement->isRough ? QObject::tr("A rough estimate: only a few rows were fetched.")
+                                                : QObject::tr("Estimated from a sample."));
     else if (pending > 0)
         lines.append(QObject::tr("Not measured yet."));
     return lines.join('\n');
@@ -133,6 +134,7 @@ Totals totalsOf(const Document& document, std::span<const size_t> tensors, const
         totals.damage += tensor.isAdjustable() ? document.damage().damageOf(index, *wanted, figures) : 0;
         measured += *statistics;
         exact &= figures.exact;
+        measured.isRough |= figures.isRough;
     }
     if (measured.count > 0 && totals.pending == 0)
         totals.measurement = std::isnan(sums.squaredError)

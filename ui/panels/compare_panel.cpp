@@ -2,6 +2,7 @@
 
 #include "actions/open.h"
 #include "base/text.h"
+#include "common/model_dialogs.h"
 #include "common/widgets.h"
 #include "matrix/figure.h"
 
@@ -15,6 +16,7 @@ ComparePanel::ComparePanel(Document& document)
     : m_document(document)
     , m_status(named(makeParagraph({}, Tone::Muted), "compareStatus", tr("Comparison")))
     , m_open(named(new QPushButton, "openOther", tr("Open another file to compare")))
+    , m_openRemote(named(new QPushButton(tr("From the Hub…")), "openRemoteOther", tr("Compare a file on Hugging Face")))
     , m_adopt(named(new QPushButton(tr("Adopt its mix")), "adoptMix", tr("Adopt the other file's mix")))
     , m_list(named(new TensorList(document, {tr("Its type"), tr("Bits"), tr("Real MSE"), tr("Relative error")}),
                    "compared", tr("The other file's tensors")))
@@ -23,6 +25,7 @@ ComparePanel::ComparePanel(Document& document)
     auto* buttons = new QHBoxLayout;
     buttons->setSpacing(6);
     buttons->addWidget(m_open);
+    buttons->addWidget(m_openRemote);
     buttons->addWidget(m_adopt);
     side->addLayout(buttons);
     side->addWidget(m_status, 1);
@@ -33,6 +36,10 @@ ComparePanel::ComparePanel(Document& document)
     layout->addLayout(side, 1);
     layout->addWidget(m_list, 3);
     connect(m_open, &QPushButton::clicked, this, &ComparePanel::chooseFile);
+    connect(m_openRemote, &QPushButton::clicked, this, [this] {
+        askForHubName(this, tr("A quantised version of this model"),
+                      [this](const QString& name) { compareWith(name); });
+    });
     connect(m_adopt, &QPushButton::clicked, this, [this] {
         Plan plan = m_document.plan();
         const Skips skips = adoptMix(m_document.model(), m_comparison, plan);
@@ -48,20 +55,35 @@ void ComparePanel::chooseFile()
         return showComparison();
     }
     const QString path = QFileDialog::getOpenFileName(this, tr("A quantised version of this model"),
-                                                      pathText(m_document.model().source().mainFile().parent_path()));
-    if (path.isEmpty())
-        return;
+                                                      pathText(m_document.model().source().namesake().parent_path()));
+    if (!path.isEmpty())
+        compareWith(path);
+}
+
+void ComparePanel::compareWith(const QString& name)
+{
     m_open->setText(tr("Cancel"));
+    m_status->setText(tr("Opening %1…").arg(shortNameOf(name)));
     m_job.start(
-        [this, model = m_document.sharedModel(), path](const std::stop_token& stop) {
+        [this, model = m_document.sharedModel(), name](const std::stop_token& stop) {
             const auto report = [&](double share) {
                 Job::post(stop, [this, share] { m_status->setText(tr("Comparing… %1%").arg(qRound(100 * share))); });
             };
-            return compareModels(*model, *openModel(pathOf(path)), {.stop = stop, .progress = report});
+            return resultOrChoices([&] {
+                const ModelPtr other = openModel(pathOf(name));
+                const bool measures = !model->source().isRemote() && !other->source().isRemote();
+                return std::pair(measures ? compareModels(*model, *other, {.stop = stop, .progress = report})
+                                          : compareHeaders(*model, *other),
+                                 measures);
+            });
         },
-        [this, path](Comparison comparison) {
-            m_comparison = std::move(comparison);
-            m_name = QFileInfo(path).fileName();
+        [this, name](const OrChoices<std::pair<Comparison, bool>>& answer) {
+            if (answer.result) {
+                std::tie(m_comparison, m_isMeasured) = *answer.result;
+                m_name = shortNameOf(name);
+            } else {
+                askWhichModel(this, answer.choices, [this](const QString& chosen) { compareWith(chosen); });
+            }
             showComparison();
         },
         [this](const QString& message) {
@@ -93,6 +115,8 @@ void ComparePanel::showComparison()
     if (!m_comparison.tensors.empty())
         status = tr("%1: %2 of tensors, %3 bits per weight.")
                      .arg(m_name, qs(formatBytes(bytes)), qs(formatBits(bitsPerWeight(bytes, weights))));
+    if (!m_comparison.tensors.empty() && !m_isMeasured)
+        status += tr(" Only its header was read, so there are no errors to show.");
     m_status->setText(
         m_comparison.missing.empty() ? status : status + tr(" It lacks %1.").arg(qs(listOf(m_comparison.missing))));
 }

@@ -17,15 +17,18 @@ public:
 
 private:
     void chooseFile();
+    void compareWith(const QString& name);
     void showComparison();
 
     Document& m_document;
     QLabel* m_status;
     QPushButton* m_open;
+    QPushButton* m_openRemote;
     QPushButton* m_adopt;
     TensorList* m_list;
     QString m_name;
     Comparison m_comparison;
+    bool m_isMeasured = false;
     Job m_job;
 };
 

@@ -9,6 +9,7 @@
 #include <QHelpEvent>
 #include <QPainter>
 #include <QPainterPath>
+#include <QTimer>
 #include <QToolButton>
 #include <QToolTip>
 
@@ -101,7 +102,10 @@ DownloadBar::DownloadBar(Document& document)
     m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
     m_stage->setToolTip(plainTooltip(
-        tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
+        document.model().source().isRemote()
+            ? tr("Figures are rough estimates from a few rows of each tensor. Making them exact fetches the whole "
+                 "model.")
+            : tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
 
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(12, 8, 12, 8);
@@ -112,6 +116,12 @@ DownloadBar::DownloadBar(Document& document)
         layout->addWidget(widget);
     connect(&document, &Document::previewChanged, this, &DownloadBar::showPreview);
     connect(&document, &Document::stageChanged, this, &DownloadBar::showStage);
+    if (document.model().source().isRemote()) {
+        // Exports and the inspector fetch too.
+        auto* timer = new QTimer(this);
+        connect(timer, &QTimer::timeout, this, &DownloadBar::showStage);
+        timer->start(500);
+    }
     connect(m_effort, &QToolButton::clicked, this, &DownloadBar::changeEffort);
     showStage();
 }
@@ -162,7 +172,10 @@ void DownloadBar::showStage()
     const Stage stage = m_document.stage();
     const bool isPaused = m_document.effort() == Focus::Effort::Paused;
     const bool hasEstimates = stage == Stage::Idle && m_document.hasEstimates();
-    QString text = hasEstimates ? tr("~ marks an estimate") : tr("All figures exact");
+    const Source& source = m_document.model().source();
+    QString text = !hasEstimates ? tr("All figures exact")
+        : source.isRemote()      ? tr("≈ marks a rough estimate")
+                                 : tr("~ marks an estimate");
     QString action = hasEstimates && m_document.effort() == Focus::Effort::Usual ? tr("Make exact") : QString();
     if (stage == Stage::Failed) {
         text = tr("Analysis stopped");
@@ -175,7 +188,7 @@ void DownloadBar::showStage()
                    .arg(static_cast<int>(100 * m_document.progress()));
         action = tr("Pause");
     }
-    m_stage->setText(text);
+    m_stage->setText(source.isRemote() ? qs(source.describeFetched()) + " · " + text : text);
     m_effort->setText(action);
     m_effort->setVisible(!action.isEmpty());
 }

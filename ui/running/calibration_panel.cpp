@@ -101,7 +101,7 @@ void CalibrationPanel::calibrate()
 void CalibrationPanel::open()
 {
     const QString path = QFileDialog::getOpenFileName(this, tr("A calibration or an importance matrix"),
-                                                      pathText(m_document.model().source().mainFile().parent_path()));
+                                                      pathText(m_document.model().source().namesake().parent_path()));
     if (path.isEmpty())
         return;
     m_notes->setText(tr("Reading…"));
@@ -123,7 +123,7 @@ void CalibrationPanel::save()
     const QString path = askWhereToSave(
         *this,
         {tr("Save the %1").arg(qs(importance->noun())),
-         pathText(std::filesystem::path(m_document.model().source().mainFile()).replace_extension(pathOf(suffix))),
+         pathText(std::filesystem::path(m_document.model().source().namesake()).replace_extension(pathOf(suffix))),
          QString("%1 (*.%2)").arg(capitalised(qs(importance->noun())), suffix)});
     if (!path.isEmpty())
         m_document.writeFile(pathOf(path),

@@ -74,7 +74,7 @@ void QualityPanel::runPlan()
 void QualityPanel::runFiles()
 {
     const QStringList files = QFileDialog::getOpenFileNames(
-        this, tr("Quantised versions of this model"), pathText(m_document.model().source().mainFile().parent_path()),
+        this, tr("Quantised versions of this model"), pathText(m_document.model().source().namesake().parent_path()),
         tr("Models (*.gguf *.onnx);;All files (*)"));
     if (!files.isEmpty())
         run({}, files);

@@ -208,9 +208,9 @@ void TradeOffPanel::measure(bool isThorough)
 {
     const Model& model = m_document.model();
     const auto folder =
-        model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().mainFile().parent_path();
+        model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().namesake().parent_path();
     const QString path = QFileDialog::getSaveFileName(
-        this, tr("Save the sensitivities"), pathText(folder / model.source().mainFile().stem()) + ".sensitivity.json",
+        this, tr("Save the sensitivities"), pathText(folder / model.source().namesake().stem()) + ".sensitivity.json",
         tr("Sensitivity files (*.json)"));
     if (path.isEmpty())
         return;
@@ -228,7 +228,7 @@ void TradeOffPanel::measure(bool isThorough)
 void TradeOffPanel::openSensitivities()
 {
     const QString path = QFileDialog::getOpenFileName(this, tr("Open sensitivities"),
-                                                      pathText(m_document.model().source().mainFile().parent_path()),
+                                                      pathText(m_document.model().source().namesake().parent_path()),
                                                       tr("Sensitivity files (*.json);;All files (*)"));
     if (path.isEmpty())
         return;

@@ -12,7 +12,7 @@ constexpr int kIsFolderRole = Qt::UserRole + 1;
 
 WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
     : Choice({tr("Built-in text"), tr("Built-in questions")})
-    , m_folder(pathText(model.source().mainFile().parent_path()))
+    , m_folder(pathText(model.source().namesake().parent_path()))
     , m_requests{{Workload::Kind::Text}, {Workload::Kind::Questions}}
 {
     named(this, name, tr("What to run the model on"));

@@ -167,7 +167,7 @@ void ExportDialog::browse()
         ? QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr,
                                        QFileDialog::DontConfirmOverwrite)
         : QFileDialog::getExistingDirectory(this, tr("Export to a folder"),
-                                            pathText(m_model->source().path().parent_path()));
+                                            pathText(m_model->source().namesake().parent_path()));
     if (!path.isEmpty()) {
         m_path->setText(path);
         check();

@@ -1,9 +1,11 @@
 #include "window/main_window.h"
 
 #include "actions/open.h"
+#include "common/model_dialogs.h"
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "platform/local_file.h"
+#include "platform/model_stores.h"
 #include "window/banner.h"
 #include "window/recovery.h"
 #include "window/start_page.h"
@@ -15,6 +17,7 @@
 #include <QMenu>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QRegularExpression>
 #include <QScreen>
 #include <QSettings>
 #include <QStackedWidget>
@@ -34,9 +37,16 @@ QStringList recentFiles()
 void rememberFile(const std::filesystem::path& path)
 {
     QStringList files = recentFiles();
-    files.prepend(QDir::cleanPath(QFileInfo(pathText(path)).absoluteFilePath()));
+    files.prepend(isOnHub(path) ? pathText(path) : QDir::cleanPath(QFileInfo(pathText(path)).absoluteFilePath()));
     files.removeDuplicates();
     QSettings().setValue("recentFiles", files.mid(0, kMostRecentFiles));
+}
+
+/// A file, or a link from a browser.
+QString droppedName(const QDropEvent& event)
+{
+    const QUrl url = event.mimeData()->urls().value(0);
+    return url.scheme().startsWith("http") ? url.toString(QUrl::FullyEncoded) : url.toLocalFile();
 }
 
 /// The first of the window's widgets. The theme comes before them all, since some take their font as they are made.
@@ -70,7 +80,16 @@ MainWindow::MainWindow()
 
     connect(m_startPage, &StartPage::browseRequested, this, [this] { browse(false); });
     connect(m_startPage, &StartPage::sampleRequested, this, &MainWindow::openSample);
+    connect(m_startPage, &StartPage::cancelRequested, this, [this] {
+        m_loading.cancel();
+        m_startPage->showStatus({}, false);
+    });
     connect(m_startPage, &StartPage::openRequested, this, &MainWindow::open);
+    m_modelSearch.start([](const std::stop_token&) { return installedModels(); },
+                        [this](const std::vector<std::string>& names) {
+                            m_startPage->setInstalledModels(joinedLines(names).split('\n', Qt::SkipEmptyParts));
+                        },
+                        [this](const QString& message) { showFailure(message); });
     connect(&m_undoGroup, &QUndoGroup::cleanChanged, this, [this](bool isClean) { setWindowModified(!isClean); });
     if (!restoreGeometry(QSettings().value("geometry").toByteArray()))
         resize(QSize(1500, 900).boundedTo(screen()->availableSize()));
@@ -110,8 +129,8 @@ void MainWindow::showTitle()
     if (!m_document)
         return setWindowTitle("Tierscope[*]");
     const Model& model = m_document->model();
-    QString name = model.source().isSynthetic() ? tr("Synthetic sample (generated weights)")
-                                                : pathText(model.source().mainFile().filename());
+    QString name =
+        model.source().isSynthetic() ? tr("Synthetic sample (generated weights)") : qs(model.source().name());
     if (!m_document->planPath().empty())
         name = pathText(m_document->planPath().filename()) + " – " + name;
     setWindowTitle(name.replace("[*]", "[*][*]") + "[*] – Tierscope");
@@ -130,20 +149,18 @@ void MainWindow::showRecentFiles()
 
 void MainWindow::browse(bool forFolder)
 {
-    const QString start = QFileInfo(recentFiles().value(0)).path();
+    const QString start = QFileInfo(recentFiles().filter(QRegularExpression("^(?!hf:)")).value(0)).path();
     const QString path = forFolder
         ? QFileDialog::getExistingDirectory(this, tr("Open a model's folder"), start)
         : QFileDialog::getOpenFileName(this, tr("Open a model or a plan"), start,
-                                       tr("Models and plans (*.gguf *.onnx *.json);;All files (*)"));
+                                       tr("Models and plans (*.gguf *.onnx *.safetensors *.json);;All files (*)"));
     if (!path.isEmpty())
         open(path);
 }
 
 void MainWindow::open(const QString& path)
 {
-    load(QFileInfo(path).fileName(), [path = pathOf(QFileInfo(path).absoluteFilePath())](const ModelPtr& current) {
-        return openPath(path, current);
-    });
+    load(shortNameOf(path), [path = pathOf(path)](const ModelPtr& current) { return openPath(path, current); });
 }
 
 void MainWindow::openSample()
@@ -156,21 +173,32 @@ void MainWindow::load(const QString& name, const Reader& read)
     afterSaving([this, name, read] {
         m_lull.cancel();
         m_waitsToClose = false;
-        m_startPage->showStatus(tr("Opening %1…").arg(name), false);
+        m_startPage->showOpening(name);
         if (m_document)
             m_banner->showNote(tr("Opening %1…").arg(name));
         m_loading.start(
             [read, current = m_document ? m_document->sharedModel() : nullptr](const std::stop_token&) {
-                return read(current);
+                return resultOrChoices([&] { return read(current); });
             },
-            [this, name, read, revision = m_document ? m_document->revision() : 0](const Opened& opened) {
+            [this, name, read, revision = m_document ? m_document->revision() : 0](const OrChoices<Opened>& answer) {
+                if (!answer.result)
+                    return m_lull.await([this, choices = answer.choices] { offerModels(choices); });
                 if (m_document && !m_lull.isNow())
                     m_banner->showNote(isWriting() ? tr("%1 is ready, and opens once the writing is done.").arg(name)
                                                    : tr("%1 is ready, and opens next.").arg(name));
-                m_lull.await([this, name, read, revision, opened] { finishLoading(name, read, revision, opened); });
+                m_lull.await([this, name, read, revision, opened = *answer.result] {
+                    finishLoading(name, read, revision, opened);
+                });
             },
             [this](const QString& message) { showFailure(message); });
     });
+}
+
+void MainWindow::offerModels(const std::vector<SeveralModels::Choice>& choices)
+{
+    m_startPage->showStatus({}, false);
+    m_banner->showNote({});
+    askWhichModel(this, choices, [this](const QString& name) { open(name); });
 }
 
 void MainWindow::finishLoading(const QString& name, const Reader& read, uint64_t revision, Opened opened)
@@ -235,8 +263,8 @@ void MainWindow::savePlan(bool askForName, const std::function<void()>& then)
     if (askForName || path.empty()) {
         const Model& model = m_document->model();
         if (path.empty())
-            path = (model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().mainFile().parent_path())
-                / (model.source().mainFile().stem().string() + ".plan.json");
+            path = (model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().namesake().parent_path())
+                / (model.source().namesake().stem().string() + ".plan.json");
         path = pathOf(QFileDialog::getSaveFileName(this, tr("Save the plan"), pathText(path), tr("Plans (*.json)")));
     }
     if (!path.empty())
@@ -284,14 +312,14 @@ void MainWindow::closeEvent(QCloseEvent* event)
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event)
 {
-    if (event->mimeData()->urls().value(0).isLocalFile())
+    if (!droppedName(*event).isEmpty())
         event->acceptProposedAction();
 }
 
 void MainWindow::dropEvent(QDropEvent* event)
 {
     // Later, so that a question about unsaved work does not hold up the program that the file came from.
-    runInGui([window = QPointer(this), path = event->mimeData()->urls().value(0).toLocalFile()] {
+    runInGui([window = QPointer(this), path = droppedName(*event)] {
         if (window)
             window->open(path);
     });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actions/find_model.h"
 #include "document/document.h"
 #include "window/lull.h"
 #include "window/places.h"
@@ -22,7 +23,7 @@ public:
     MainWindow();
     ~MainWindow() override;
 
-    /// A model, a folder or a plan. Asks first if there is unsaved work.
+    /// A model, a folder, a Hub name or a plan. Asks first if there is unsaved work.
     void open(const QString& path);
     void openSample();
     /// Null until something is open.
@@ -42,6 +43,7 @@ private:
     void load(const QString& name, const Reader& read);
     /// `revision` is that of the document which the user agreed to leave.
     void finishLoading(const QString& name, const Reader& read, uint64_t revision, Opened opened);
+    void offerModels(const std::vector<SeveralModels::Choice>& choices);
     void adopt(Opened opened);
     void showFailure(const QString& text);
     void savePlan(bool askForName, const std::function<void()>& then);
@@ -68,6 +70,7 @@ private:
     QUndoGroup m_undoGroup;
     Job m_loading;
     Job m_orphanSearch;
+    Job m_modelSearch;
     /// For whatever ends the document: the next one, or closing.
     Lull m_lull;
     /// The revision whose unsaved work the user has given up in order to close.

@@ -28,7 +28,7 @@ void Recipes::save()
 {
     const QString path = QFileDialog::getSaveFileName(
         &m_window, tr("Save the recipe"),
-        pathText(std::filesystem::path(m_document.model().source().mainFile()).replace_extension("recipe.txt")));
+        pathText(std::filesystem::path(m_document.model().source().namesake()).replace_extension("recipe.txt")));
     if (path.isEmpty())
         return;
     m_document.writes().start(
@@ -51,7 +51,7 @@ void Recipes::apply()
 {
     const QString path =
         QFileDialog::getOpenFileName(&m_window, tr("A plan for a model like this one, or a llama-quantize recipe"),
-                                     pathText(m_document.model().source().mainFile().parent_path()));
+                                     pathText(m_document.model().source().namesake().parent_path()));
     if (path.isEmpty())
         return;
     m_reading.start(

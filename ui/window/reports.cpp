@@ -38,7 +38,7 @@ Reports::Reports(Document& document, QWidget& window, QMenu& menu, QObject* pare
 
 QString Reports::suggestedName(const QString& ending) const
 {
-    return pathText(m_document.model().source().mainFile().stem()) + "-" + ending;
+    return pathText(m_document.model().source().namesake().stem()) + "-" + ending;
 }
 
 void Reports::saveTable()

@@ -1,18 +1,27 @@
 #include "window/start_page.h"
 
+#include "common/model_dialogs.h"
 #include "common/theme.h"
 #include "common/widgets.h"
 
 #include <QFileInfo>
+#include <QLineEdit>
+#include <QMenu>
 #include <QPushButton>
+#include <QToolButton>
 #include <QVBoxLayout>
 
 namespace tierscope::ui {
 
 StartPage::StartPage()
     : m_status(named(makeParagraph(), "startStatus", tr("Status")))
+    , m_cancel(named(new QToolButton, "startCancel", tr("Stop opening")))
     , m_column(new QVBoxLayout)
     , m_recent(new QWidget)
+    , m_installed(makeMenuButton(tr("From Ollama"), "startInstalled", [this](QMenu& menu) {
+        for (const QString& name : m_installedNames)
+            menu.addAction(name.section(':', 1).replace('&', "&&"), this, [this, name] { emit openRequested(name); });
+    }))
 {
     setAutoFillBackground(true);
     setBackgroundRole(QPalette::Base);
@@ -30,8 +39,23 @@ StartPage::StartPage()
         named(new QPushButton(tr("Try the synthetic sample")), "startSample", tr("Try the synthetic sample"));
     auto* buttons = new QHBoxLayout;
     buttons->addWidget(open);
+    buttons->addWidget(m_installed);
+    m_installed->hide();
     buttons->addWidget(sample);
     buttons->addStretch();
+
+    auto* hubName = named(new QLineEdit, "startHubName", tr("A name or an address on Hugging Face"));
+    hubName->setPlaceholderText(tr("Hugging Face: owner/model, or an address"));
+    auto* openHub = named(new QPushButton(tr("Open from the Hub")), "startHub", tr("Open from Hugging Face"));
+    openHub->setEnabled(false);
+    auto* hub = new QHBoxLayout;
+    hub->addWidget(hubName, 1);
+    hub->addWidget(openHub);
+    m_cancel->setText(tr("Cancel"));
+    m_cancel->hide();
+    auto* status = new QHBoxLayout;
+    status->addWidget(m_status, 1);
+    status->addWidget(m_cancel);
 
     auto* column = new QWidget;
     column->setFixedWidth(fontMetrics().averageCharWidth() * 78);
@@ -39,15 +63,22 @@ StartPage::StartPage()
     m_column->setSpacing(12);
     m_column->addStretch(2);
     m_column->addLayout(heading);
-    m_column->addWidget(makeParagraph(tr("See each tensor's error at every quantisation tier, pick a mix, and export "
-                                         "it.\nOpen or drop a GGUF or ONNX file, a model's folder, or a saved plan."),
-                                      Tone::Muted));
+    m_column->addWidget(
+        makeParagraph(tr("See each tensor's error at every quantisation tier, pick a mix, and export "
+                         "it.\nOpen or drop a GGUF, ONNX or safetensors file, a model's folder, or a saved plan."),
+                      Tone::Muted));
     m_column->addLayout(buttons);
-    m_column->addWidget(m_status);
+    m_column->addLayout(hub);
+    m_column->addLayout(status);
     m_column->addWidget(m_recent);
     m_column->addStretch(3);
     (new QHBoxLayout(this))->addWidget(column);
     connect(open, &QPushButton::clicked, this, &StartPage::browseRequested);
+    connect(hubName, &QLineEdit::textChanged, openHub,
+            [openHub](const QString& text) { openHub->setEnabled(!text.trimmed().isEmpty()); });
+    connect(hubName, &QLineEdit::returnPressed, openHub, &QPushButton::click);
+    connect(openHub, &QPushButton::clicked, this, [this, hubName] { emit openRequested(asHubName(hubName->text())); });
+    connect(m_cancel, &QToolButton::clicked, this, &StartPage::cancelRequested);
     connect(sample, &QPushButton::clicked, this, &StartPage::sampleRequested);
 }
 
@@ -59,13 +90,13 @@ void StartPage::setRecentFiles(const QStringList& paths)
     if (!paths.isEmpty())
         layout->addWidget(makeLabel(tr("Recent"), Tone::Heading));
     for (const QString& path : paths) {
-        const QFileInfo file(path);
-        auto* button = named(new QPushButton(file.fileName().replace('&', "&&")), "recentFile",
-                             tr("Open %1").arg(file.fileName()));
+        const QString place = path.startsWith("hf:") ? path.section('@', 0, 0) : QFileInfo(path).path();
+        auto* button = named(new QPushButton(shortNameOf(path).replace('&', "&&")), "recentFile",
+                             tr("Open %1").arg(shortNameOf(path)));
         auto* row = new QHBoxLayout;
         row->addWidget(button);
         QLabel* folder = makeLabel(
-            fontMetrics().elidedText(file.path(), Qt::ElideMiddle, fontMetrics().averageCharWidth() * 44), Tone::Muted);
+            fontMetrics().elidedText(place, Qt::ElideMiddle, fontMetrics().averageCharWidth() * 44), Tone::Muted);
         folder->setMinimumWidth(1);
         row->addWidget(folder, 1);
         layout->addLayout(row);
@@ -75,10 +106,23 @@ void StartPage::setRecentFiles(const QStringList& paths)
     std::exchange(m_recent, list)->deleteLater();
 }
 
+void StartPage::setInstalledModels(const QStringList& names)
+{
+    m_installedNames = names;
+    m_installed->setHidden(names.isEmpty());
+}
+
 void StartPage::showStatus(const QString& text, bool isFailure)
 {
     m_status->setText(text);
     setTone(m_status, isFailure ? Tone::Failure : Tone::Muted);
+    m_cancel->hide();
+}
+
+void StartPage::showOpening(const QString& name)
+{
+    showStatus(tr("Opening %1…").arg(name), false);
+    m_cancel->show();
 }
 
 } // namespace tierscope::ui

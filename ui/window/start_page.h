@@ -3,6 +3,7 @@
 #include <QWidget>
 
 class QLabel;
+class QToolButton;
 class QVBoxLayout;
 
 namespace tierscope::ui {
@@ -15,17 +16,24 @@ public:
     StartPage();
 
     void setRecentFiles(const QStringList& paths);
+    /// By the names that open them.
+    void setInstalledModels(const QStringList& names);
     void showStatus(const QString& text, bool isFailure);
+    void showOpening(const QString& name);
 
 signals:
     void browseRequested();
+    void cancelRequested();
     void sampleRequested();
     void openRequested(const QString& path);
 
 private:
     QLabel* m_status;
+    QToolButton* m_cancel;
     QVBoxLayout* m_column;
     QWidget* m_recent;
+    QToolButton* m_installed;
+    QStringList m_installedNames;
 };
 
 } // namespace tierscope::ui

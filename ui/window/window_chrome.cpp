@@ -1,4 +1,5 @@
 // The main window's menus, tool bars and docks.
+#include "common/model_dialogs.h"
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "running/settings_dialog.h"
@@ -139,6 +140,9 @@ void MainWindow::createMenus()
     QMenu* file = menuBar()->addMenu(tr("&File"));
     m_open = file->addAction(tr("&Open…"), QKeySequence::Open, this, [this] { browse(false); });
     file->addAction(tr("Open &folder…"), QKeySequence("Ctrl+Shift+O"), this, [this] { browse(true); });
+    file->addAction(tr("Open from &Hugging Face…"), QKeySequence("Ctrl+L"), this, [this] {
+        askForHubName(this, tr("Open from Hugging Face"), [this](const QString& name) { open(name); });
+    });
     m_recentMenu = file->addMenu(tr("Open &recent"));
     file->addAction(tr("Open the sa&mple"), this, &MainWindow::openSample);
     m_needDocument << file->addAction(tr("Re&load"), QKeySequence(Qt::Key_F5), this, [this] {

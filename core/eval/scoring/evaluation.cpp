@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "export/exporter.h"
 #include "platform/scratch.h"
+#include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
 
@@ -37,8 +38,10 @@ public:
 
     RunFacts run(const Candidate& candidate, const Outputs& outputs, const Task& task)
     {
-        std::filesystem::path file = outputs.model;
-        if (!candidate.file) {
+        std::filesystem::path file;
+        if (candidate.file) {
+            file = runnableFile(candidate.file->source(), m_scratch.freshFolder("model"), task);
+        } else {
             task.say("Exporting " + candidate.name);
             const Preview preview = previewOf(m_model, candidate.plan, m_scratch.freshFolder("model"));
             exportModel(m_model, candidate.plan, preview, false, task.part(0, kExportShare));

@@ -285,7 +285,8 @@ std::string scaleNameOf(std::string_view weightName)
     return std::string(weightName.substr(0, weightName.rfind('.'))) + ".scale";
 }
 
-std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path)
+std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path,
+                                       const std::function<void(Source::Contents&, Description&)>& amend)
 {
     std::vector<Header> shards = readShards(file);
     Source::Contents contents{path};
@@ -311,8 +312,10 @@ std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::file
     contents.logitScale = keys.logitScale();
     if (traits.use != Use::Draft && keys.mainLayers() < keys.layers())
         contents.firstDraftLayer = static_cast<int>(keys.mainLayers());
-    return std::make_unique<GgufSource>(std::move(contents),
-                                        Description{std::move(first), std::move(stored), traits.use});
+    Description description{std::move(first), std::move(stored), traits.use};
+    if (amend)
+        amend(contents, description);
+    return std::make_unique<GgufSource>(std::move(contents), std::move(description));
 }
 
 } // namespace tierscope::gguf

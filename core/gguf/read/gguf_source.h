@@ -21,6 +21,8 @@ struct Description {
     /// One for each of the source's tensors.
     std::vector<StoredTensor> tensors;
     Use use = Use::Text;
+    /// For a model from Ollama: the lines of its Modelfile after the first.
+    std::optional<std::string> modelfile;
 };
 
 class GgufSource final : public Source {
@@ -39,6 +41,8 @@ private:
 std::string scaleNameOf(std::string_view weightName);
 
 /// Reads a GGUF file or, given any shard, its split set. `path` is what the user named.
-std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path);
+/// `amend` is for a file that stands for something else.
+std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path,
+                                       const std::function<void(Source::Contents&, Description&)>& amend = {});
 
 } // namespace tierscope::gguf

@@ -30,6 +30,12 @@ std::string& Container::startEntry(std::string_view key, ValueType type)
     return bytes;
 }
 
+void Container::setArchitecture(std::string_view name)
+{
+    m_architecture = name;
+    addText("general.architecture", name);
+}
+
 void Container::addInteger(std::string_view key, uint32_t value)
 {
     appendValue(startEntry(key, ValueType::U32), value);
@@ -63,6 +69,14 @@ void Container::addIntegers(std::string_view key, const std::vector<int32_t>& va
     std::string& bytes = startEntry(key, ValueType::Array);
     appendArrayStart(bytes, ValueType::I32, values.size());
     for (const int32_t value : values)
+        appendValue(bytes, value);
+}
+
+void Container::addFloats(std::string_view key, const std::vector<float>& values)
+{
+    std::string& bytes = startEntry(key, ValueType::Array);
+    appendArrayStart(bytes, ValueType::F32, values.size());
+    for (const float value : values)
         appendValue(bytes, value);
 }
 

@@ -13,6 +13,11 @@ public:
     {
     }
 
+    void setArchitecture(std::string_view name);
+    const std::string& architecture() const { return m_architecture; }
+    /// "llama.block_count" for "block_count".
+    std::string ownKey(std::string_view key) const { return m_architecture + "." + std::string(key); }
+
     void copy(const Entry& entry) { m_entries.emplace_back(entry.bytes); }
     void addInteger(std::string_view key, uint32_t value);
     void addFloat(std::string_view key, float value);
@@ -20,6 +25,7 @@ public:
     void addText(std::string_view key, std::string_view value);
     void addTexts(std::string_view key, const std::vector<std::string>& values);
     void addIntegers(std::string_view key, const std::vector<int32_t>& values);
+    void addFloats(std::string_view key, const std::vector<float>& values);
     void addTensor(std::string_view name, const std::vector<uint64_t>& dimensions, uint32_t type, Segment data);
 
     FileLayout layOut(const std::filesystem::path& path) const;
@@ -40,6 +46,7 @@ private:
     std::string& startEntry(std::string_view key, ValueType type);
 
     uint64_t m_alignment;
+    std::string m_architecture;
     std::vector<Segment> m_entries;
     std::vector<Item> m_items;
 };

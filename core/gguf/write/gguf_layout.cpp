@@ -1,3 +1,4 @@
+#include "gguf/ollama/modelfile.h"
 #include "gguf/read/load_line.h"
 #include "gguf/write/container.h"
 #include "gguf/write/gguf_target.h"
@@ -75,6 +76,8 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
     Layout layout =
         plan.splitBytes > 0 ? container.layOutShards(output, plan.splitBytes) : Layout{{container.layOut(output)}};
     layout.loadLine = loadLineFor(m_header, m_use, layout.files.front().path());
+    if (m_modelfile)
+        addModelfile(*m_modelfile, layout);
     return layout;
 }
 

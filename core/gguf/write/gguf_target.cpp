@@ -30,6 +30,7 @@ GgufTarget::GgufTarget(const Source& source, const Description& description)
     , m_header(description.header)
     , m_stored(description.tensors)
     , m_use(description.use)
+    , m_modelfile(description.modelfile)
 {
 }
 
@@ -79,10 +80,10 @@ std::filesystem::path GgufTarget::outputFile(const std::filesystem::path& output
     static const std::regex oldTag(
         R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
         std::regex::icase);
-    const std::string stem = m_source.mainFile().stem().string();
+    const std::string stem = m_source.namesake().stem().string();
     const std::string name = std::regex_replace(stem, oldTag, "");
     const std::string tag = preset ? std::string(preset->name) : fmt::format("{:.1f}bpw", bitsPerWeight);
-    return (output.empty() ? m_source.mainFile().parent_path() : output)
+    return (output.empty() ? m_source.namesake().parent_path() : output)
         / fmt::format("{}-{}.gguf", name.empty() ? stem : name, tag);
 }
 

@@ -35,6 +35,7 @@ private:
     const Header& m_header;
     const std::vector<StoredTensor>& m_stored;
     Use m_use;
+    const std::optional<std::string>& m_modelfile;
     ModelKeys m_keys{m_header};
     ContextCache m_cache = contextCacheOf(m_keys, m_use);
     PresetInputs m_presetInputs = readPresetInputs();

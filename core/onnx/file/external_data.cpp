@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "onnx/file/element_types.h"
-#include "platform/local_file.h"
+#include "platform/model_stores.h"
 
 #include <fmt/format.h>
 
@@ -21,8 +21,8 @@ bool isInside(const fs::path& file, const fs::path& folder)
 
 class DataFiles {
 public:
-    explicit DataFiles(const fs::path& modelFile)
-        : m_modelFile(modelFile)
+    explicit DataFiles(const InputFile& model)
+        : m_model(model)
     {
     }
 
@@ -43,13 +43,14 @@ public:
             failOn(file->location(),
                    fmt::format("the file is truncated: it ends after {} bytes, without all of tensor {}", file->size(),
                                tensor.name()));
+        file->noteTensor(offset, size);
         return {file, offset, size};
     }
 
 private:
     [[noreturn]] void fail(const TensorProto& tensor, std::string_view cause) const
     {
-        failOn(m_modelFile, fmt::format("tensor {} {}", tensor.name(), cause));
+        failOn(m_model.location(), fmt::format("tensor {} {}", tensor.name(), cause));
     }
 
     static std::optional<std::string> valueOf(const TensorProto& tensor, std::string_view key)
@@ -84,21 +85,22 @@ private:
         };
         if (location.empty() || contains(location, {"\0", 1}) || relative.is_absolute() || *relative.begin() == "..")
             failAsOutside();
-        const fs::path path = m_modelFile.parent_path() / relative;
+        const fs::path& modelFile = m_model.location();
+        const fs::path path = modelFile.parent_path() / relative;
         std::error_code missing;
-        const fs::path target = fs::canonical(path, missing);
-        if (missing)
-            fail(tensor, fmt::format("keeps its data in {}, which is missing", location));
         // In a Hugging Face cache the model and its data are both links into another folder.
-        if (!isInside(target, fs::canonical(fs::absolute(m_modelFile).parent_path()))
-            && !isInside(target, fs::canonical(m_modelFile).parent_path()))
+        if (const fs::path target = fs::canonical(path, missing); !missing && !isOnHub(path)
+            && !isInside(target, fs::canonical(fs::absolute(modelFile).parent_path()))
+            && !isInside(target, fs::canonical(modelFile).parent_path()))
             failAsOutside();
         const auto same = std::ranges::find(m_files, path, &InputFile::location);
-        return m_byLocation[location] =
-                   same != m_files.end() ? *same : m_files.emplace_back(std::make_shared<LocalFile>(path));
+        const InputFilePtr file = same != m_files.end() ? *same : m_files.emplace_back(m_model.beside(relative));
+        if (!file)
+            fail(tensor, fmt::format("keeps its data in {}, which is missing", location));
+        return m_byLocation[location] = file;
     }
 
-    const fs::path& m_modelFile;
+    const InputFile& m_model;
     std::map<std::string, InputFilePtr> m_byLocation;
     std::vector<InputFilePtr> m_files;
 };
@@ -118,9 +120,9 @@ void pointAtData(TensorProto& tensor, const FileLayout& file, uint64_t size)
 
 } // namespace
 
-std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const fs::path& modelFile)
+std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const InputFile& model)
 {
-    DataFiles data(modelFile);
+    DataFiles data(model);
     const auto attachData = [&](TensorProto& tensor) {
         if (tensor.data_location() != TensorProto::EXTERNAL)
             return;

@@ -8,7 +8,7 @@ namespace tierscope::onnx {
 inline constexpr uint64_t kLargestFile = 0x7FE00000;
 
 /// Turns every tensor with external data into one with a payload, and returns the files that hold them.
-std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const std::filesystem::path& modelFile);
+std::vector<InputFilePtr> openExternalData(Skeleton& skeleton, const InputFile& model);
 
 /// "<name>_data" for chunk 0, then "<name>_data_1" and so on, which are the names that transformers.js asks for.
 std::filesystem::path chunkPath(const std::filesystem::path& graph, size_t chunk);

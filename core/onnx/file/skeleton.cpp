@@ -64,6 +64,7 @@ private:
             m_cursor.fail(
                 fmt::format("the tensor near byte {} has its values in more than one field", m_cursor.position()));
         m_payloads.push_back({Extent{m_cursor.file(), m_cursor.position(), size}, static_cast<int>(field)});
+        m_cursor.file()->noteTensor(m_cursor.position(), size);
         m_cursor.skip(size);
         return fieldStart(kPayloadIndexField, pbf_wire_type::varint, m_payloads.size() - 1);
     }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "onnx/weights/naming.h"
+#include "platform/model_stores.h"
 
 #include <algorithm>
 #include <map>
@@ -38,12 +39,10 @@ const std::vector<GraphSet>& graphSets()
     return sets;
 }
 
-GraphsByBase mostPreciseIn(const std::filesystem::path& place)
+GraphsByBase mostPreciseIn(const FileTree& tree, const std::filesystem::path& place)
 {
     GraphsByBase graphs;
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(place, ignored)) {
-        const std::filesystem::path& path = entry.path();
+    for (const std::filesystem::path& path : tree.entriesOf(place)) {
         // macOS leaves "._" files beside those that it copies.
         if (!equalsIgnoringCase(path.extension().string(), ".onnx") || path.filename().string().starts_with('.'))
             continue;
@@ -58,23 +57,23 @@ GraphsByBase mostPreciseIn(const std::filesystem::path& place)
 
 std::filesystem::path tidy(const std::filesystem::path& folder)
 {
-    return (std::filesystem::absolute(folder.empty() ? "." : folder) / "").lexically_normal().parent_path();
+    return ((isOnHub(folder) ? folder : std::filesystem::absolute(folder.empty() ? "." : folder)) / "")
+        .lexically_normal()
+        .parent_path();
 }
 
-std::filesystem::path pageRootOf(const std::filesystem::path& folder)
+std::filesystem::path pageRootOf(const FileTree& tree, const std::filesystem::path& folder)
 {
-    std::error_code ignored;
-    const bool isSubfolder = tidy(folder).filename() == "onnx"
-        && !std::filesystem::exists(folder / "config.json", ignored)
-        && !std::filesystem::exists(folder / "onnx", ignored);
+    const bool isSubfolder =
+        tidy(folder).filename() == "onnx" && !tree.isFile(folder / "config.json") && !tree.isFolder(folder / "onnx");
     return isSubfolder ? tidy(folder).parent_path() : folder;
 }
 
-FolderGraphs graphsInFolder(const std::filesystem::path& folder)
+FolderGraphs graphsInFolder(const FileTree& tree, const std::filesystem::path& folder)
 {
-    GraphsByBase graphs = mostPreciseIn(folder / "onnx");
+    GraphsByBase graphs = mostPreciseIn(tree, folder / "onnx");
     if (graphs.empty())
-        graphs = mostPreciseIn(folder);
+        graphs = mostPreciseIn(tree, folder);
     const auto has = [&](std::string_view base) { return graphs.contains(base); };
     FolderGraphs found;
     const auto take = [&](const std::vector<std::string_view>& bases) {
@@ -83,8 +82,7 @@ FolderGraphs graphsInFolder(const std::filesystem::path& folder)
                 found.files.push_back(graph->second);
         }
     };
-    std::error_code ignored;
-    const bool isForPage = std::filesystem::exists(pageRootOf(folder) / "config.json", ignored);
+    const bool isForPage = tree.isFile(pageRootOf(tree, folder) / "config.json");
     for (const GraphSet& set : graphSets()) {
         const bool yieldsToModel = has("model") && (set.needed.size() == 1 || set.needed.front() == "text_model");
         if (std::ranges::all_of(set.needed, has) && !yieldsToModel) {

@@ -25,12 +25,6 @@ bool isSameFolder(const fs::path& left, const fs::path& right)
     return fs::equivalent(tidy(left), tidy(right), ignored);
 }
 
-bool isFile(const fs::path& path)
-{
-    std::error_code ignored;
-    return fs::is_regular_file(path, ignored);
-}
-
 /// One value if all graphs have the same, and otherwise an object by base name.
 std::string perGraph(const std::vector<GraphPaths>& graphs, const std::function<std::string(const GraphPaths&)>& value)
 {
@@ -83,7 +77,8 @@ std::string sessionLine(const std::vector<GraphPaths>& graphs)
 
 } // namespace
 
-WebFolder::WebFolder(const fs::path& opened, const std::vector<GraphPaths>& graphs, const GraphProto& main)
+WebFolder::WebFolder(const FileTree& tree, const fs::path& opened, const std::vector<GraphPaths>& graphs,
+                     const GraphProto& main)
     : m_graphs(graphs)
     , m_givesLogits(
           std::ranges::any_of(main.output(), [](const auto& output) { return output.name().ends_with("logits"); }))
@@ -94,11 +89,13 @@ WebFolder::WebFolder(const fs::path& opened, const std::vector<GraphPaths>& grap
             m_hasHalfCache |= input.type().tensor_type().elem_type() == TensorProto::FLOAT16;
         }
     }
-    if (std::error_code ignored; !fs::is_directory(opened, ignored))
+    if (!tree.isFolder(opened))
         return;
-    m_folder = pageRootOf(opened);
+    m_folder = pageRootOf(tree, opened);
+    m_hasPreprocessor = tree.isFile(m_folder / "preprocessor_config.json");
+    const InputFilePtr config = tree.find(m_folder / kConfigName);
     try {
-        m_config = isFile(m_folder / kConfigName) ? readJsonFile(m_folder / kConfigName) : nlohmann::json::object();
+        m_config = config ? parseJson(readText(*config), config->location()) : nlohmann::json::object();
         if (!m_config.is_object())
             failOn(m_folder / kConfigName, "this is not a JSON object");
     } catch (const Error& error) {
@@ -108,11 +105,11 @@ WebFolder::WebFolder(const fs::path& opened, const std::vector<GraphPaths>& grap
     if (m_hasCache || contains(modelClass(), "Seq") || modelClass().ends_with("CausalLM"))
         names.push_back("generation_config.json");
     // Only the processors of multimodal models fetch these.
-    if (isFile(m_folder / "processor_config.json"))
+    if (tree.isFile(m_folder / "processor_config.json"))
         names.insert(names.end(), {"processor_config.json", "chat_template.jinja"});
     for (const char* name : names) {
-        if (isFile(m_folder / name))
-            m_companions.push_back(std::make_shared<LocalFile>(m_folder / name));
+        if (InputFilePtr file = tree.find(m_folder / name))
+            m_companions.push_back(std::move(file));
     }
 }
 
@@ -181,7 +178,7 @@ std::string WebFolder::modelClass() const
     if (hasGraph("embed_tokens") && (hasGraph("vision_encoder") || hasGraph("audio_encoder")))
         return hasGraph("vision_encoder") ? "AutoModelForImageTextToText" : "AutoModelForAudioTextToText";
     if (hasGraph("encoder_model"))
-        return isFile(m_folder / "preprocessor_config.json") ? "AutoModelForSpeechSeq2Seq" : "AutoModelForSeq2SeqLM";
+        return m_hasPreprocessor ? "AutoModelForSpeechSeq2Seq" : "AutoModelForSeq2SeqLM";
     for (const char* task : {"ForCausalLM", "ForMaskedLM", "ForSequenceClassification", "ForTokenClassification",
                              "ForQuestionAnswering", "ForImageClassification", "ForObjectDetection",
                              "ForSemanticSegmentation", "ForAudioClassification", "ForCTC"}) {
@@ -222,7 +219,7 @@ std::string WebFolder::loadLine(const std::vector<GraphPaths>& graphs, bool conf
     fs::path folder = place.filename() == "onnx" ? place.parent_path() : place;
     if (!within.empty() && *within.begin() != ".." && !isNewFolder(main))
         folder = tidy(m_folder);
-    if (!configFits && (!isFile(folder / kConfigName) || main.extension() != ".onnx"))
+    if (!configFits && (!LocalTree().isFile(folder / kConfigName) || main.extension() != ".onnx"))
         return sessionLine(graphs);
     if (const std::string subfolder = place.lexically_relative(folder).generic_string(); subfolder != "onnx")
         options += ", subfolder: " + javaScriptQuoted(subfolder == "." ? "" : subfolder);
@@ -245,7 +242,7 @@ Segment WebFolder::configFor(const fs::path& folder, const std::vector<GraphPath
     // A folder may gather several variants, each with its own keys.
     nlohmann::json earlier;
     try {
-        if (isFile(folder / kConfigName))
+        if (LocalTree().isFile(folder / kConfigName))
             earlier = readJsonFile(folder / kConfigName);
     } catch (const Error&) {
         earlier = nullptr;

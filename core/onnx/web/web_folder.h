@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/file_tree.h"
 #include "model/layout.h"
 #include "onnx/file/proto.h"
 
@@ -14,10 +15,12 @@ using GraphPaths = std::vector<std::filesystem::path>;
 class WebFolder {
 public:
     /// `opened` is what the user named. A lone file has no companions.
-    WebFolder(const std::filesystem::path& opened, const std::vector<GraphPaths>& graphs, const GraphProto& main);
+    WebFolder(const FileTree& tree, const std::filesystem::path& opened, const std::vector<GraphPaths>& graphs,
+              const GraphProto& main);
 
     const std::vector<InputFilePtr>& companions() const { return m_companions; }
     const std::vector<std::string>& notes() const { return m_notes; }
+    bool hasConfig() const;
 
     /// Where the main graph goes, given a file, a folder or nothing.
     std::filesystem::path mainPathFor(const std::filesystem::path& output, std::string_view preset) const;
@@ -31,7 +34,6 @@ public:
 private:
     /// The main graph's usual name for a preset, or for a mix where that is empty.
     std::string usualName(std::string_view preset) const;
-    bool hasConfig() const;
     bool isNewFolder(const std::filesystem::path& main) const;
     std::string modelClass() const;
     std::string dataOption(const std::vector<GraphPaths>& graphs, const std::filesystem::path& folder) const;
@@ -44,6 +46,7 @@ private:
     /// Not an object for a lone file, or if it cannot be read.
     nlohmann::json m_config;
     std::vector<std::string> m_notes;
+    bool m_hasPreprocessor = false;
     bool m_givesLogits = false;
     bool m_hasCache = false;
     bool m_hasHalfCache = false;

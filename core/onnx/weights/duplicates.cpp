@@ -1,5 +1,7 @@
 #include "onnx/weights/duplicates.h"
 
+#include "base/sampled_reads.h"
+#include "base/stop_scope.h"
 #include "model/tile_reader.h"
 #include "onnx/rewrite/graph_editor.h"
 #include "tasks/task.h"
@@ -58,7 +60,8 @@ bool isCopy(const Tensor& original, const Tensor& other, bool flipped)
     const Tensor left = cutAlong(original, false);
     const Tensor right = cutAlong(other, flipped);
     const std::vector<Tile> tiles = tilesOf(right);
-    const Task task;
+    const SampledReads wholeTensors(false);
+    const Task task{.stop = StopScope::current()};
     std::vector<std::array<TileReader, 2>> readers(task.threads);
     std::atomic<bool> differs = false;
     parallelFor(task, tiles.size(), [&](size_t tile, size_t worker) {

@@ -1,6 +1,7 @@
 #include "onnx/weights/value_range.h"
 
 #include "base/bytes.h"
+#include "base/sampled_reads.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
 #include "onnx/file/element_types.h"
@@ -19,6 +20,7 @@ namespace {
 /// The most values that are all read, and how many of a larger model's are.
 constexpr uint64_t kMostValuesReadWhole = uint64_t{1} << 28;
 constexpr uint64_t kValuesReadOfLargeModel = uint64_t{1} << 25;
+constexpr uint64_t kValuesReadOfRemoteModel = uint64_t{1} << 18;
 /// A quantised value takes about this many times as long to read as a float.
 constexpr uint64_t kDecodingCost = 8;
 constexpr uint64_t kStretchValues = uint64_t{1} << 16;
@@ -84,7 +86,7 @@ void markComputedTables(FoundWeights& found)
 }
 
 /// Other constants come before layers' weights, and small ones before large ones.
-void chooseWhatToSample(FoundWeights& found)
+void chooseWhatToSample(FoundWeights& found, bool isRemote)
 {
     std::vector<std::tuple<bool, uint64_t, size_t>> costs;
     double total = 0;
@@ -95,10 +97,10 @@ void chooseWhatToSample(FoundWeights& found)
             total += static_cast<double>(cost);
         }
     }
-    if (total <= kMostValuesReadWhole)
+    if (total <= kMostValuesReadWhole && !isRemote)
         return;
     std::ranges::sort(costs);
-    uint64_t left = kValuesReadOfLargeModel;
+    uint64_t left = isRemote ? kValuesReadOfRemoteModel : kValuesReadOfLargeModel;
     for (const auto& [isLayer, cost, index] : costs) {
         found.weights[index].range.isSampled = cost > left && found.tensors[index].weights() > kStretchValues;
         left -= cost > left ? 0 : cost;
@@ -125,6 +127,7 @@ std::vector<Magnitudes> measureMagnitudes(const FoundWeights& found)
     std::vector<Buffer<float>> buffers(task.threads);
     parallelFor(task, stretches.size(), [&](size_t number, size_t worker) {
         Stretch& stretch = stretches[number];
+        const SampledReads reads(found.weights[stretch.tensor].range.isSampled);
         float* values = buffers[worker].reserve(stretch.count);
         readStoredValues(found.tensors[stretch.tensor].storage, stretch.first, stretch.count, values);
         stretch.magnitudes.add({values, stretch.count}, isLayerMatrix(found, stretch.tensor));
@@ -232,10 +235,10 @@ struct Outliers {
 
 } // namespace
 
-NameSet examineValues(const Skeleton& skeleton, FoundWeights& found)
+NameSet examineValues(const Skeleton& skeleton, FoundWeights& found, bool isRemote)
 {
     markComputedTables(found);
-    chooseWhatToSample(found);
+    chooseWhatToSample(found, isRemote);
     const std::vector<Magnitudes> all = measureMagnitudes(found);
     const ValueFlow flow(skeleton);
     Outliers outliers;

@@ -11,6 +11,6 @@ using NameSet = std::unordered_set<std::string>;
 /// large model it only samples the layers' weights, so that opening stays quick.
 ///
 /// Returns the values that are computed from constants beyond fp16's range, and so may be beyond it too.
-NameSet examineValues(const Skeleton& skeleton, FoundWeights& found);
+NameSet examineValues(const Skeleton& skeleton, FoundWeights& found, bool isRemote);
 
 } // namespace tierscope::onnx

@@ -5,6 +5,7 @@
 #include "platform/output_file.h"
 #include "runtimes/llama/capture_program.h"
 #include "runtimes/llama/llama_programs.h"
+#include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
 
@@ -29,7 +30,8 @@ public:
     {
         const auto job = request.scratch / "job";
         writeWholeFile(job, jobFor(request));
-        return m_programs.start(LlamaProgram{m_program}, m_source.mainFile(), task, {"--job", job.string()});
+        return m_programs.start(LlamaProgram{m_program}, runnableFile(m_source, request.scratch, task), task,
+                                {"--job", job.string()});
     }
 
 private:

@@ -8,6 +8,7 @@
 #include "runtimes/llama/llama_capturer.h"
 #include "runtimes/llama/llama_server.h"
 #include "runtimes/outputs.h"
+#include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -201,7 +202,8 @@ void makeImportanceFile(const Source& source, const Workload& text, const Runner
     const LlamaPrograms programs(options.llamaArguments, task);
     checkWritable(output);
     const ScratchFolder scratch;
-    const RunRequest request{source.mainFile(), source.mainFile(), text, scratch.path() / "imatrix.gguf"};
+    const RunRequest request{runnableFile(source, scratch.freshFolder("model"), task), source.mainFile(), text,
+                             scratch.path() / "imatrix.gguf"};
     // The matrix records its text's path, and exports repeat it, so the program is run in the text's folder.
     const auto textFile = scratch.freshFolder("text") / (text.path.empty() ? "built-in.txt" : text.path.filename());
     std::vector<std::string> words = textOptions(text, textFile);

@@ -1,6 +1,8 @@
 #include "runtimes/onnx/script_jobs.h"
 
+#include "model/layout_writer.h"
 #include "platform/local_file.h"
+#include "platform/model_stores.h"
 #include "platform/output_file.h"
 
 namespace tierscope {
@@ -17,6 +19,17 @@ std::filesystem::path fileNear(const std::filesystem::path& graph, const char* n
     return {};
 }
 
+/// The same for a source's graph, which may be on the Hub.
+InputFilePtr fileNear(const InputFile& graph, const char* name)
+{
+    if (!isOnHub(graph.location())) {
+        const std::filesystem::path path = fileNear(graph.location(), name);
+        return path.empty() ? nullptr : std::make_shared<LocalFile>(path);
+    }
+    const InputFilePtr beside = graph.beside(name);
+    return beside ? beside : graph.beside(std::filesystem::path("..") / name);
+}
+
 } // namespace
 
 nlohmann::json pathForScript(const std::filesystem::path& path)
@@ -31,17 +44,21 @@ std::string lineForScript(const nlohmann::json& job)
 }
 
 ScriptJobs::ScriptJobs(const Source& source, const RunnerOptions& options)
-    : m_tokenizer(options.tokenizer.empty() ? fileNear(source.mainFile(), "tokenizer.json") : options.tokenizer)
-    , m_slotMap(fileNear(source.mainFile(), "slot_map.json"))
 {
+    const InputFile& graph = *source.files().front();
+    m_tokenizer = adopt(options.tokenizer.empty() ? fileNear(graph, "tokenizer.json")
+                                                  : std::make_shared<LocalFile>(options.tokenizer));
+    m_slotMap = adopt(fileNear(graph, "slot_map.json"));
 }
 
-std::string ScriptJobs::identity() const
+std::filesystem::path ScriptJobs::adopt(const InputFilePtr& file)
 {
-    std::string identity;
-    for (const std::filesystem::path& path : {m_tokenizer, m_slotMap})
-        identity += path.empty() ? " -" : " " + LocalFile(path).identity();
-    return identity;
+    m_identity += file ? " " + file->identity() : " -";
+    if (!file || !file->localPath().empty())
+        return file ? file->localPath() : std::filesystem::path();
+    const auto copy = m_copies.emplace_back().path() / file->location().filename();
+    writeCopy(file, copy);
+    return copy;
 }
 
 nlohmann::json ScriptJobs::jobFor(const std::filesystem::path& model, const std::filesystem::path& name,

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "platform/scratch.h"
 #include "runtimes/runner.h"
 
 #include <nlohmann/json.hpp>
+
+#include <list>
 
 namespace tierscope {
 
@@ -16,12 +19,17 @@ public:
     ScriptJobs(const Source& source, const RunnerOptions& options);
 
     /// Of the files around the model that a run reads.
-    std::string identity() const;
+    const std::string& identity() const { return m_identity; }
     /// `name` is what errors call the model.
     nlohmann::json jobFor(const std::filesystem::path& model, const std::filesystem::path& name,
                           const Workload& workload, const Task& task) const;
 
 private:
+    /// Where a script finds the file. Empty for none.
+    std::filesystem::path adopt(const InputFilePtr& file);
+
+    std::list<ScratchFolder> m_copies;
+    std::string m_identity;
     std::filesystem::path m_tokenizer;
     std::filesystem::path m_slotMap;
 };

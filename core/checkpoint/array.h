@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/input_file.h"
+
+#include <functional>
+#include <map>
+
+namespace tierscope::checkpoint {
+
+using Shape = std::vector<uint64_t>;
+
+/// A tensor as safetensors has them, row after row. The functions below give views, whose bytes are made when read.
+struct Array {
+    /// In safetensors' words, such as "BF16".
+    std::string type;
+    Shape shape;
+    Extent bytes;
+    /// The file that holds it, or its first part. Null for one that was worked out.
+    InputFilePtr file;
+    /// For a transposed matrix, the bytes that it is made from.
+    Extent byColumns;
+
+    uint64_t items() const;
+    size_t columns() const { return shape.empty() ? 1 : shape.back(); }
+    size_t rows() const { return columns() == 0 ? 0 : items() / columns(); }
+    /// Whether GGUF has its type too.
+    bool isPlainFloats() const { return type == "F32" || type == "F16" || type == "BF16"; }
+    bool canBeReadAsFloats() const;
+    void readFloats(uint64_t first, size_t count, float* out) const;
+};
+
+using Arrays = std::map<std::string, Array>;
+
+/// Zero for a type that is unknown, or smaller than a byte.
+size_t itemBytesOf(std::string_view type);
+
+Array arrayOf(const std::vector<float>& values);
+/// `fill` takes the first row, the count of rows, and where to put them.
+Array computed(const Array& origin, std::string type, Shape shape, std::function<void(size_t, size_t, uint8_t*)> fill);
+/// As F32, with `addend` added.
+Array widened(const Array& array, float addend = 0);
+/// Row r of the result is row `sourceOf(r)`. The items of a vector count as rows.
+Array withRows(const Array& array, Shape shape, std::function<size_t(size_t)> sourceOf);
+/// Of a matrix.
+Array transposed(const Array& array);
+/// Of arrays with one type and shape.
+Array stacked(std::vector<Array> arrays);
+
+} // namespace tierscope::checkpoint

@@ -1,0 +1,38 @@
+#include "gguf/ollama/modelfile.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope::gguf {
+
+std::optional<std::string> modelfileLine(std::string_view directive, std::string_view value)
+{
+    // The format has no escapes: a value ends at the first three quotes that a space follows.
+    if (contains(value, R"(""")") || value.starts_with('"'))
+        return std::nullopt;
+    return fmt::format("{} \"\"\"{}\"\"\"\n", directive, value);
+}
+
+void addModelfile(const std::string& laterLines, Layout& layout)
+{
+    constexpr size_t longestName = 80;
+    const std::filesystem::path& model = layout.files.front().path();
+    const std::optional<std::string> first = modelfileLine("FROM", "./" + model.filename().string());
+    if (layout.files.size() > 1 || !first) {
+        layout.notes.emplace_back(first ? "Ollama does not load a split model, so there is no Modelfile."
+                                        : "A Modelfile cannot hold that file name, so there is none.");
+        return;
+    }
+    FileLayout& file = layout.companions.emplace_back(
+        (model.extension() == ".gguf" ? model.parent_path() / model.stem() : model).string() + ".Modelfile");
+    file.append(*first + laterLines);
+    std::string name = lowerCase(model.stem().string()).substr(0, longestName);
+    std::ranges::replace_if(name, [](char letter) { return !globMatches("[a-z0-9._-]", std::string(1, letter)); }, '_');
+    if (name.starts_with('-') || name.starts_with('.'))
+        name.front() = '_';
+    layout.notes.push_back(fmt::format("Add it to Ollama with: ollama create {} -f {}", name,
+                                       printable(shellQuoted(file.path().string()))));
+}
+
+} // namespace tierscope::gguf

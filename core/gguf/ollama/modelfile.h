@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/layout.h"
+
+namespace tierscope::gguf {
+
+/// `directive` and its value, on a line that cannot be read as anything else. Nothing if a Modelfile cannot hold the
+/// value.
+std::optional<std::string> modelfileLine(std::string_view directive, std::string_view value);
+
+/// Adds a Modelfile beside the layout's file, and a note with the command that gives it to Ollama.
+void addModelfile(const std::string& laterLines, Layout& layout);
+
+} // namespace tierscope::gguf

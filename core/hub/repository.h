@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/file_tree.h"
+#include "hub/listing.h"
+#include "hub/span_cache.h"
+
+namespace tierscope::hub {
+
+/// A repository at one commit. Its files' locations are "hf:OWNER/REPO/PATH".
+class Repository final : public FileTree, public std::enable_shared_from_this<Repository> {
+public:
+    /// What its files share.
+    struct Access {
+        Client client;
+        SpansInMemory memory;
+        SpansOnDisk disk;
+    };
+
+    /// Asks the Hub for the list of files.
+    explicit Repository(const Name& name);
+
+    std::filesystem::path locationOf(const std::string& path) const { return Name{m_name, {}, path}.text(); }
+    /// The name that opens this location at this commit.
+    std::string pinned(const std::filesystem::path& location) const
+    {
+        return Name{m_name, m_listing.commit, pathOf(location)}.text();
+    }
+
+    InputFilePtr open(const std::filesystem::path& location) const override;
+    std::optional<uint64_t> sizeOf(const std::filesystem::path& location) const override;
+    bool isFolder(const std::filesystem::path& location) const override;
+    std::vector<std::filesystem::path> entriesOf(const std::filesystem::path& folder) const override;
+
+    Access& access() const { return m_access; }
+
+private:
+    /// Within the repository. It is ".." for a location outside.
+    std::string pathOf(const std::filesystem::path& location) const;
+
+    std::string m_name;
+    mutable Access m_access;
+    Listing m_listing;
+    mutable std::mutex m_mutex;
+    mutable std::map<std::string, std::weak_ptr<const InputFile>> m_opened;
+};
+
+} // namespace tierscope::hub

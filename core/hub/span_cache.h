@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <filesystem>
+#include <functional>
+#include <list>
+#include <map>
+#include <optional>
+
+namespace tierscope::hub {
+
+/// Some bytes of a remote file, which one request fetches.
+struct Span {
+    /// A hash of the file's identity.
+    uint64_t file = 0;
+    uint64_t offset = 0;
+    size_t size = 0;
+
+    auto operator<=>(const Span&) const = default;
+    uint64_t end() const { return offset + size; }
+};
+
+using SpanBytes = std::shared_ptr<const std::string>;
+
+/// The spans that were used last. Any thread may use it, and of several that want one span, one loads it.
+class SpansInMemory {
+public:
+    static constexpr size_t kCapacity = size_t{128} << 20;
+
+    SpanBytes get(const Span& span, const std::function<std::string()>& load);
+    /// The nearest that starts at or before this byte, if it holds the byte.
+    std::optional<Span> holding(uint64_t file, uint64_t offset) const;
+
+private:
+    struct Entry {
+        /// Null while it is being loaded.
+        SpanBytes bytes;
+        std::list<Span>::iterator place;
+    };
+
+    mutable std::mutex m_mutex;
+    std::condition_variable_any m_loaded;
+    std::map<Span, Entry> m_entries;
+    /// The loaded ones, the latest used last.
+    std::list<Span> m_order;
+    size_t m_bytes = 0;
+};
+
+/// Keeps spans between runs, a file each. One that is damaged or cannot be written is as good as none.
+class SpansOnDisk {
+public:
+    static constexpr uint64_t kCapacity = 1'000'000'000;
+
+    SpansOnDisk();
+
+    std::optional<std::string> load(const Span& span) const;
+    void save(const Span& span, std::string bytes);
+
+private:
+    std::filesystem::path m_folder;
+    std::atomic<uint64_t> m_saved = 0;
+};
+
+} // namespace tierscope::hub

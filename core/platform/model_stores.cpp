@@ -1,0 +1,58 @@
+#include "platform/model_stores.h"
+
+#include "platform/system.h"
+
+namespace tierscope {
+namespace {
+
+/// The store's own folder, which has "blobs" beside "snapshots" or "manifests". Empty if the name is in none of those.
+std::filesystem::path storeAbove(const std::filesystem::path& path, const char* index)
+{
+    std::error_code ignored;
+    auto folder = std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored).parent_path(), ignored);
+    for (; folder.has_relative_path(); folder = folder.parent_path()) {
+        if ((folder.filename() == "blobs" || folder.filename() == index)
+            && std::filesystem::is_directory(folder.parent_path() / "blobs", ignored)
+            && std::filesystem::is_directory(folder.parent_path() / index, ignored))
+            return folder.parent_path();
+    }
+    return {};
+}
+
+} // namespace
+
+std::string_view storeHolding(const std::filesystem::path& path)
+{
+    if (isOnHub(path))
+        return "a Hub repository";
+    if (!storeAbove(path, "snapshots").empty())
+        return "the Hugging Face cache";
+    return storeAbove(path, "manifests").empty() ? "" : "Ollama's store";
+}
+
+std::filesystem::path outsideStores(const std::filesystem::path& path)
+{
+    std::error_code ignored;
+    return storeHolding(path).empty() ? path : std::filesystem::current_path(ignored) / path.filename();
+}
+
+std::string repositoryOf(const std::filesystem::path& file)
+{
+    if (isOnHub(file)) {
+        const std::vector<std::filesystem::path> steps(file.begin(), file.end());
+        return steps.size() > 2 ? steps[1].string() : steps[0].string().substr(3);
+    }
+    const std::string name = storeAbove(file, "snapshots").filename().string();
+    return name.starts_with("models--") ? name.substr(name.rfind("--") + 2) : "";
+}
+
+std::vector<std::filesystem::path> ollamaStores()
+{
+    if (const std::string chosen = environmentValue("OLLAMA_MODELS"); !chosen.empty())
+        return {chosen};
+    // The last two are those of its service, as its own script and as distributions install it.
+    return {std::filesystem::path(environmentValue("HOME")) / ".ollama" / "models", "/usr/share/ollama/.ollama/models",
+            "/var/lib/ollama"};
+}
+
+} // namespace tierscope
