@@ -16,6 +16,7 @@ from bench import (
     fits,
     large_models,
     quality,
+    sources,
     window,
 )
 from bench.harness import Context
@@ -32,6 +33,8 @@ SECTIONS: dict[str, Callable[[Context], None]] = {
     "onnx-fits": fits.against_uniform_tiers,
     "fit-speed": fits.speed,
     "exports": exports.measure,
+    "folders": sources.against_converter,
+    "hub": sources.from_the_hub,
     "large": large_models.explore,
     "estimates": estimates.measure,
     "scaling": large_models.scale,
