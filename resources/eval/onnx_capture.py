@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -61,7 +62,8 @@ def patches_of(images: Array, window: Job, columns: int, random: np.random.Gener
     grouped = images.reshape(-1, columns // math.prod(kernel), *images.shape[2:])
     padded = np.pad(grouped, [(0, 0), (0, 0), *padding_of(window, images.shape[2:], spans, strides)])
     views = np.lib.stride_tricks.sliding_window_view(padded, spans, tuple(range(2, padded.ndim)))  # type: ignore[call-overload, unused-ignore]
-    views = np.moveaxis(views[(..., *(slice(None, None, step) for step in strides + dilations))], 1, len(kernel) + 1)
+    steps: tuple[Any, ...] = (..., *(slice(None, None, step) for step in strides + dilations))
+    views = np.moveaxis(views[steps], 1, len(kernel) + 1)
     places = views.shape[: len(kernel) + 1]
     chosen = np.sort(random.choice(math.prod(places), min(math.prod(places), MOST_PATCHES), replace=False))
     return np.asarray(views[np.unravel_index(chosen, places)]).reshape(-1, columns)

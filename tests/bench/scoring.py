@@ -27,7 +27,7 @@ class Score:
 
 def write_italian(output: Path) -> None:
     paragraphs = [" ".join(part.split()) for part in gzip.decompress(ITALIAN.read_bytes()).decode().split("\n\n")]
-    is_prose = re.compile(r"[\w ,.'’()]{250,}").fullmatch
+    is_prose = re.compile(r"[\w ,.'\u2019()]{250,}").fullmatch
     output.write_text("\n\n".join(part for part in paragraphs if is_prose(part) and " the " not in part), "utf-8")
 
 

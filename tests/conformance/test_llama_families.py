@@ -1,4 +1,4 @@
-"""Hugging Face folders as GGUF, against what llama.cpp's converter and transformers made of them, and run in llama.cpp."""
+"""Hugging Face folders as GGUF, run in llama.cpp, against what its converter and transformers made of them."""
 
 import json
 
@@ -78,7 +78,8 @@ WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 UPPER, LOWER, LEAD = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", r"[^\r\n\p{L}\p{N}]?"
-CASED = rf"{LEAD}{UPPER}*{LOWER}+END|{LEAD}{UPPER}+{LOWER}*END|DIGITS| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+CASED = rf"{LEAD}{UPPER}*{LOWER}+END|{LEAD}{UPPER}+{LOWER}*END|DIGITS|"
+CASED += r" ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
 
 @pytest.mark.parametrize(

@@ -184,7 +184,7 @@ def test_an_unknown_layout_is_listed_with_the_reason(folder):
         ("config.json", {"hidden_size": "64"}, '"hidden_size" must be a whole number'),
         ("config.json", {"num_key_value_heads": 3}, "attn_k.weight should have 96 rows"),
         ("config.json", {"num_hidden_layers": 1}, "is past the 1 layer"),
-        ("config.json", {"vocab_size": 500}, "the embedding is 500 × 64"),
+        ("config.json", {"vocab_size": 500}, "the embedding is 500 \u00d7 64"),
         (
             "tokenizer.json",
             {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}, "model": {"vocab": {}}},
@@ -230,7 +230,7 @@ def test_json_as_editors_save_it_gives_the_same_export(folder, tmp_path):
     ("entry", "cause"),
     [
         ({"shape": [4, 8], "data_offsets": [0, 128]}, "truncated: it ends before tensor w does"),
-        ({"shape": [4, 8], "data_offsets": [0, 64]}, "tensor w has 64 bytes, and 4 × 8 of F32 takes 128"),
+        ({"shape": [4, 8], "data_offsets": [0, 64]}, "tensor w has 64 bytes, and 4 \u00d7 8 of F32 takes 128"),
         ({"shape": [2**40, 2**40], "data_offsets": [0, 0]}, "tensor w has the impossible shape"),
         ({"shape": [-1], "data_offsets": [8, 0]}, "tensor w lacks"),
     ],
