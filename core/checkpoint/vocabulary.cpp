@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <protozero/pbf_reader.hpp>
 
-#include <charconv>
 #include <unordered_map>
 
 namespace tierscope::checkpoint {
@@ -80,8 +79,11 @@ private:
 
     void add(const nlohmann::json& id, std::string token, bool isSpecial)
     {
+        if (!id.is_number_unsigned())
+            m_files.fail(
+                fmt::format("the added token {} has the id {}, which is not a whole number", token, id.dump()));
         // Gemma's text models list an image token that they have no row for.
-        if (!id.is_number_unsigned() || id >= m_tokens.size() || token.empty())
+        if (id >= m_tokens.size() || token.empty())
             return;
         isSpecial |= m_file.architecture() != "phi3" && looksSpecial(token);
         // llama.cpp looks for these in the text before it marks the spaces.
@@ -101,8 +103,8 @@ private:
     void addFromSettings()
     {
         for (const auto& [key, token] : memberOf(m_files.settings, "added_tokens_decoder").items()) {
-            if (size_t id = 0; std::from_chars(key.data(), key.data() + key.size(), id).ec == std::errc())
-                add(id, contentOf(token), memberOf(token, "special") == true);
+            const auto id = nlohmann::json::parse(key, nullptr, false);
+            add(id.is_number() ? id : nlohmann::json(key), contentOf(token), memberOf(token, "special") == true);
         }
     }
 

@@ -190,6 +190,8 @@ def test_an_unknown_layout_is_listed_with_the_reason(folder):
             {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}, "model": {"vocab": {}}},
             "name for its pre-tokeniser",
         ),
+        ("tokenizer.json", {"added_tokens": [{"id": "12", "content": "<x>"}]}, 'token <x> has the id "12"'),
+        ("tokenizer_config.json", {"added_tokens_decoder": {"1x": {"content": "<x>"}}}, 'token <x> has the id "1x"'),
     ],
 )
 def test_what_is_not_known_is_inspected_and_never_guessed(folder, file, changes, cause):

@@ -148,6 +148,9 @@ private slots:
         QTest::failOnWarning(QRegularExpression("^Q[A-Z]"));
         // Without llama.cpp and Python, whatever would run a model fails at once.
         qputenv("PATH", "");
+        // Nor does a name that it types reach the Hub, or a click the user's own models.
+        qputenv("HF_HUB_OFFLINE", "1");
+        qputenv("OLLAMA_MODELS", scratchFolder().c_str());
         const auto folder = scratchFolder();
         std::filesystem::current_path(folder);
         const std::vector<std::filesystem::path> inputs = makeInputs();
