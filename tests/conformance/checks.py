@@ -58,5 +58,5 @@ def check_figures(cell, original, decoded, name):
     assert cell["mse"] == pytest.approx(np.mean(error**2), rel=1e-4, abs=0), name
     assert cell["max_error"] == pytest.approx(np.abs(error).max(), rel=1e-2, abs=0), name
     # ONNX Runtime's fused 8-bit kernel leaves rounding noise in place of zeros.
-    noise = 1e-5 * np.abs(decoded).max() if 8 <= cell["bpw"] < 16 else 0
+    noise = 1e-5 * np.abs(decoded).max() if 8 <= cell.get("bpw", 0) < 16 else 0
     assert cell["sparsity"] == pytest.approx(np.mean(np.abs(decoded) <= noise), abs=1e-9), name

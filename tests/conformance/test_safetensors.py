@@ -190,7 +190,7 @@ def test_an_unknown_layout_is_listed_with_the_reason(folder):
             {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}, "model": {"vocab": {}}},
             "name for its pre-tokeniser",
         ),
-        ("tokenizer.json", {"added_tokens": [{"id": "12", "content": "<x>"}]}, 'token <x> has the id "12"'),
+        ("added_tokens.json", {"<x>": "12"}, 'token <x> has the id "12"'),
         ("tokenizer_config.json", {"added_tokens_decoder": {"1x": {"content": "<x>"}}}, 'token <x> has the id "1x"'),
     ],
 )

@@ -135,7 +135,7 @@ private slots:
             user.open(fixture("smollm2-F16.gguf"));
             user.showTab("Compare");
             user.withFile(theirs, [&] { user.click("openOther"); });
-            user.waitForText("compareStatus", "theirs.gguf");
+            user.waitForText("compareStatus", "theirs.gguf:");
             QCOMPARE(user.lines("compared").size(), 211);
             QVERIFY(user.lines("compared").filter("blk.3.attn_q.weight|Q5_1|6|").size() == 1);
             user.clickLine("compared", 2);
