@@ -1,6 +1,7 @@
 #include "analysis/detail.h"
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/sampled_reads.h"
 
 namespace tierscope {
@@ -268,6 +269,10 @@ private:
 
 Detail examine(const DetailRequest& request, const Task& task)
 {
+    const Region& region = request.region;
+    if (region.firstRow + region.extents.rows > request.tensor.extents.rows
+        || region.firstColumn + region.extents.columns > request.tensor.extents.columns)
+        throw Error("The region to examine is not inside the tensor.");
     return Examiner(request, task).run();
 }
 

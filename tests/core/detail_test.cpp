@@ -41,6 +41,13 @@ private slots:
         QCOMPARE(Values(detail.columnErrors.begin(), detail.columnErrors.begin() + 4), (Values{0, 0, 0, 4}));
     }
 
+    void aRegionOfAnotherTensorIsRefused()
+    {
+        const Tensor tensor = tensorOf(Values(1024), 256);
+        for (const Region& region : {Region{2, 0, {3, 256}}, Region{0, 1, {4, 256}}})
+            QVERIFY(failureOf([&] { examine({tensor, 0, nullptr, {}, {}, region}, {}); }).contains("not inside"));
+    }
+
     void mapKeepsALoneOutlierAndZoomsToIt()
     {
         Values values = gaussian(size_t{2000} * 1024, 0.01F);

@@ -23,7 +23,11 @@ public:
         axisRect()->setMinimumMargins({4, 10, 10, 2});
         setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
         m_pause.setSingleShot(true);
-        connect(&m_pause, &QTimer::timeout, this, [this] { m_source.zoomTo(shownRegion()); });
+        connect(&m_pause, &QTimer::timeout, this, [this] {
+            // Until it is drawn again, the axes are those of the tensor that was selected before.
+            if (m_tensor == m_source.document().current())
+                m_source.zoomTo(shownRegion());
+        });
         for (QCPAxis* axis : {xAxis, yAxis})
             connect(axis, qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this, [this, axis] { keepInside(axis); });
         connect(this, &QCustomPlot::mouseDoubleClick, this, &TensorMapPlot::showAll);
