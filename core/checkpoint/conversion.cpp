@@ -70,7 +70,8 @@ void describePooling(Folder& folder, gguf::Container& file)
                                    std::pair("cls", "pooling_mode_cls_token"),
                                    std::pair("lasttoken", "pooling_mode_lasttoken")};
         const auto* mode = std::ranges::find_if(modes, [&](const auto& each) {
-            return textOf(settings, "pooling_mode") == each.first || memberOf(settings, each.second) == true;
+            const bool isFlagged = memberOf(settings, each.second) == true;
+            return isFlagged || textOf(settings, "pooling_mode") == each.first;
         });
         if (mode == modes.end())
             failOn(folder.location() / name,

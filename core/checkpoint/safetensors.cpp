@@ -66,7 +66,8 @@ void addArrays(const InputFilePtr& file, Arrays& arrays)
         if (!isNew)
             failOn(file->location(),
                    fmt::format("tensor {} is in an earlier shard too, so the shards are not of one set", name));
-        if ((bytes += added->second.bytes.size) > file->size())
+        bytes += added->second.bytes.size;
+        if (bytes > file->size())
             failOn(file->location(), fmt::format("tensor {} overlaps another", name));
     }
 }

@@ -43,7 +43,8 @@ void followTemplate(const nlohmann::json& step, SpecialTokens& tokens)
         const std::string text = specialIn(pair[at]);
         separators += !text.empty() && (text == tokens.texts["sep"] || text == tokens.texts["eos"]) ? 1 : 0;
     }
-    if ((tokens.isAdded["sep"] = separators > (last.empty() ? 0 : 1)))
+    tokens.isAdded["sep"] = separators > (last.empty() ? 0 : 1);
+    if (tokens.isAdded["sep"])
         tokens.fillIn("sep", tokens.texts["eos"]);
 }
 

@@ -134,7 +134,7 @@ private:
         addFromSettings();
         for (size_t id = 0; id < m_tokens.size(); ++id) {
             if (std::string& token = m_tokens[id]; m_types[id] != Control)
-                token = token.starts_with("##") ? token.substr(2) : std::string(kSpaceMark) + token;
+                token.starts_with("##") ? token.erase(0, 2) : token.insert(0, kSpaceMark);
         }
     }
 

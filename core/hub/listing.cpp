@@ -53,7 +53,8 @@ Listing askHub(const Client& client, const Name& name, const std::string& revisi
         addPage(page.body, subject, listing);
         if (!RE2::PartialMatch(page.header("link"), R"(<([^>]+)>\s*;\s*rel="?next)", &next))
             return listing;
-        next = next.starts_with('/') ? originOf(client.endpoint()) + next : next;
+        if (next.starts_with('/'))
+            next.insert(0, originOf(client.endpoint()));
     }
     failOn(subject, fmt::format("its list of files goes on past the limit of {} pages", kMostPages));
 }

@@ -143,9 +143,10 @@ bool Calibration::isNarrow(size_t tensor) const
 {
     constexpr size_t sampledRows = 64;
     constexpr size_t handful = 16;
-    if (!m_tensors[tensor])
+    const std::optional<Bound>& bound = m_tensors[tensor];
+    if (!bound)
         return false;
-    const ImportanceFile::Input& input = m_inputs[m_tensors[tensor]->input];
+    const ImportanceFile::Input& input = m_inputs[bound->input];
     const std::vector<float> factors = factorsOf(input, 0, std::min(sampledRows, input.columns));
     // The directions are found one by one, so each has only what those before it left.
     std::array<double, 2> energies{};
@@ -192,7 +193,8 @@ std::shared_ptr<Calibration::Kept> Calibration::placeFor(const std::tuple<size_t
     size_t bytes = 0;
     m_kept.remove_if([&](const std::shared_ptr<Kept>& kept) {
         bytes += kept->isMade ? kept->feedback->bytes() : 0;
-        return ++seen > 64 || (seen > 2 && bytes > kMostKeptBytes && kept.use_count() == 1);
+        ++seen;
+        return seen > 64 || (seen > 2 && bytes > kMostKeptBytes && kept.use_count() == 1);
     });
     m_kept.emplace_front(std::make_shared<Kept>())->key = key;
     return m_kept.front();
@@ -201,7 +203,7 @@ std::shared_ptr<Calibration::Kept> Calibration::placeFor(const std::tuple<size_t
 std::shared_ptr<const Feedback> Calibration::feedback(size_t tensor, size_t expert,
                                                       std::span<const float> meanSquares) const
 {
-    const Bound& bound = m_tensors[tensor].value();
+    const Bound& bound = m_tensors[tensor].value(); // NOLINT(bugprone-unchecked-optional-access): it throws
     expert %= bound.counts.size();
     const std::shared_ptr<Kept> kept = placeFor({bound.input, expert, bound.isLookedUp});
     const std::scoped_lock lock(kept->making);

@@ -112,7 +112,8 @@ private slots:
         QVERIFY(start && user.downloadBytes() <= budget);
 
         // The command line's fit measures everything first.
-        FitInputs inputs{.model = document.sharedModel(), .plan = *start, .damage = document.sharedDamage()};
+        FitInputs inputs{
+            .model = document.sharedModel(), .plan = start.value_or(Plan()), .damage = document.sharedDamage()};
         const double best = fitMix(inputs, budget, {}).damage;
         inputs.plan = document.plan();
         QVERIFY(predictDamage(inputs, {}) < 1.1 * best);

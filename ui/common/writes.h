@@ -20,9 +20,9 @@ public:
         write->begin = [this, write, work = std::move(work), deliver = std::move(deliver), fail = std::move(fail)] {
             write->job.start(
                 work,
-                [this, write, deliver](auto result) {
+                [this, write, deliver](auto&& result) {
                     end(write);
-                    deliver(std::move(result));
+                    deliver(std::forward<decltype(result)>(result));
                 },
                 [this, write, fail](const QString& message) {
                     end(write);

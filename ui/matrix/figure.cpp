@@ -4,6 +4,8 @@
 #include "common/widgets.h"
 #include "report/matrix_report.h"
 
+#include <cmath>
+
 namespace tierscope::ui {
 namespace {
 
@@ -39,7 +41,7 @@ QString formatPercent(double share)
 {
     const double percent = 100 * share;
     int decimals = 0;
-    for (double limit = 9.95; percent > 0 && percent < limit && decimals < 4; limit /= 10)
+    while (percent > 0 && percent < 9.95 / std::pow(10, decimals) && decimals < 4)
         ++decimals;
     return QString::number(percent, 'f', decimals) + '%';
 }

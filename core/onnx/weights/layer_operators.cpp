@@ -78,7 +78,8 @@ std::optional<std::vector<bool>> summedInEquation(std::string equation, int inpu
     const std::string operands = equation.substr(0, arrow);
     size_t start = 0;
     for (int skipped = 0; skipped < input; ++skipped) {
-        if ((start = operands.find(',', start)) == std::string::npos)
+        start = operands.find(',', start);
+        if (start == std::string::npos)
             return std::nullopt;
         ++start;
     }
