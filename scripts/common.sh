@@ -79,6 +79,17 @@ ensure_converter() {
         --wildcards '*/vendor/llama.cpp'
 }
 
+# Puts llama.cpp 1.0.0, built for this CPU, first on PATH. conda-forge's build has no AVX, which flatters any peer.
+ensure_native_llama() {
+    ensure_converter
+    local folder=$TIERSCOPE_CONVERTER/llama.cpp/build
+    [[ -f $folder/build.ninja ]] || cmake -S "$folder/.." -B "$folder" -G Ninja --log-level=WARNING \
+        -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS=-march=native -DCMAKE_CXX_FLAGS=-march=native -DGGML_RPC=ON \
+        -DLLAMA_BUILD_{TESTS,EXAMPLES,SERVER,APP}=OFF -DLLAMA_OPENSSL=OFF >&2
+    cmake --build "$folder" -j "$(nproc)" --target llama-{quantize,perplexity,imatrix} ggml-rpc-server >&2
+    export PATH=$folder/bin:$PATH
+}
+
 # Installs transformers.js and eslint into node_modules/.
 ensure_node_modules() {
     cmp -s "$root/package-lock.json" "$root/node_modules/.installed-lock.json" && return

@@ -13,7 +13,7 @@ from bench.harness import Context
 from support.fixtures import ensure
 from support.programs import divergence, write_baseline
 
-CHUNKS = 4
+CHUNKS = 3
 ITALIAN = Path("/usr/share/debian-reference/debian-reference.it.txt.gz")
 
 
