@@ -22,7 +22,7 @@ target_include_directories(tierscope_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR
 target_link_libraries(tierscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json hwy::hwy Threads::Threads
     PRIVATE onnx_proto protobuf::libprotobuf ${XXHASH_LIBRARY} ${CSV_LIBRARY} PkgConfig::HTTPLIB PkgConfig::RE2
-        Boost::headers yaml-cpp CURL::libcurl ${CMAKE_DL_LIBS})
+        Boost::headers yaml-cpp CURL::libcurl)
 # The kernels keep vectors in arrays, which the scalable targets forbid. SSSE3 would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

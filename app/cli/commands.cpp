@@ -43,7 +43,9 @@ Tiers tiersToInspect(const Arguments& arguments, const Model& model)
         return tiersNamed(model, arguments.tiers);
     Tiers tiers;
     std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), [&](const Tier* tier) {
-        return all || (arguments.json || arguments.csv ? !tier->isGrid() : tier->shown == Tier::Shown::Always);
+        return all
+            || (arguments.json || arguments.csv ? !(arguments.exact && tier->isGrid())
+                                                : tier->shown == Tier::Shown::Always);
     });
     return tiers;
 }

@@ -162,7 +162,7 @@ void addMix(CLI::App& command, Arguments& arguments)
             "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
         ->group(group);
     addList(command, "--allow", arguments.mix.allowed,
-            "The tiers to fit with (default: no ternary, 1-bit, FP4 or grid tiers)")
+            "The tiers to fit with (default: all but the ternary and FP4 tiers and Q1_0)")
         ->needs("--fit")
         ->group(group);
     addSensitivity(command, arguments, "From measure (default: priors)")->group(group);
@@ -224,7 +224,7 @@ int run(int count, char** words)
     addModel(inspect, arguments);
     addEncoding(inspect, arguments);
     addCalibrationRun(inspect, arguments);
-    addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all' to add the grid tiers");
+    addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all'");
     addSensitivity(inspect, arguments, "Add each cell's predicted damage to JSON and CSV");
     inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
     inspect.add_flag("--csv", arguments.csv, "Print CSV")->excludes("--json");

@@ -164,7 +164,7 @@ bool Analysis::refine(size_t index, const Tiers& tiers, const PlanOptions& optio
     std::vector<CodecPtr> codecs = codecsLacking(index, tiers, options, true);
     if (codecs.empty())
         return false;
-    // Grid codecs get a pass of their own, which leaves the others' sums the same with and without them.
+    // Grid codecs come after the others, which are then exact all the sooner.
     const auto isGrid = [](const CodecPtr& codec) { return codec->traits().isGrid; };
     if (!std::ranges::all_of(codecs, isGrid))
         std::erase_if(codecs, isGrid);

@@ -27,8 +27,7 @@ std::vector<Tile> tilesFor(const DetailRequest& request)
         }
         return tiles;
     }
-    for (const Tile& tile :
-         tilesOf(tensor, request.codec && request.codec->traits().isGrid ? TileSize::Small : TileSize::Usual)) {
+    for (const Tile& tile : tilesOf(tensor)) {
         const size_t start = std::max(tile.firstRow, first);
         if (const size_t end = std::min(tile.firstRow + tile.rows, first + rows); start < end)
             tiles.push_back({start, end - start, tile.expert});

@@ -30,10 +30,7 @@ ExactPass::ExactPass(const Tensor& tensor, size_t index, std::vector<CodecPtr> c
     , m_options(std::move(options))
     , m_statistics(statistics)
     , m_isGrid(std::ranges::any_of(m_codecs, [](const CodecPtr& codec) { return codec->traits().isGrid; }))
-    , m_tiles(tilesOf(tensor,
-                      m_isGrid                           ? TileSize::Small
-                          : m_options.hasFeedback(index) ? TileSize::Tall
-                                                         : TileSize::Usual))
+    , m_tiles(tilesOf(tensor, m_options.hasFeedback(index) ? TileSize::Tall : TileSize::Usual))
     , m_sums(m_codecs.size())
 {
     for (const CodecPtr& codec : m_codecs)
@@ -42,7 +39,7 @@ ExactPass::ExactPass(const Tensor& tensor, size_t index, std::vector<CodecPtr> c
 
 void ExactPass::advance(const Task& task, std::span<Workspace> workspaces)
 {
-    const size_t workPerThread = m_isGrid ? 100'000 : m_options.hasFeedback(m_index) ? 4'000'000 : 40'000'000;
+    const size_t workPerThread = m_isGrid ? 2'000'000 : m_options.hasFeedback(m_index) ? 4'000'000 : 40'000'000;
     const size_t workPerTile = m_tiles.front().rows * m_tensor->extents.columns * m_codecs.size();
     const size_t count = std::min(m_tiles.size() - m_next, task.threads * divideUp(workPerThread, workPerTile));
     // With too few tiles to go round, the threads share out the codecs as well.

@@ -5,7 +5,8 @@ namespace {
 
 constexpr size_t kRowBands = 4;
 constexpr size_t kBandRows = 8;
-constexpr size_t kGridWeights = 16384;
+/// As many as the widest vector takes at once.
+constexpr size_t kGridRows = 16;
 
 } // namespace
 
@@ -49,8 +50,7 @@ ErrorSums RowSample::withFeedback(const ErrorSums& plain, const TensorEncoder& e
     ErrorSums after;
     size_t rows = 0;
     for (const Rows& own : m_experts) {
-        const Piece piece =
-            pieceOf(own, encoder.codec().traits().isGrid ? std::max<size_t>(kGridWeights / m_columns, 1) : SIZE_MAX);
+        const Piece piece = pieceOf(own, encoder.codec().traits().isGrid ? kGridRows : SIZE_MAX);
         const ErrorSums errors = encoder.errorsOf(piece, workspace);
         after.add(errors);
         before.add(encoder.usesFeedback() ? encoder.plainErrorsOf(piece, workspace) : errors);

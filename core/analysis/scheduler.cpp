@@ -11,8 +11,6 @@ namespace {
 
 using Stage = AnalysisUpdate::Stage;
 
-/// A cautious figure for one thread, averaged over the codecs.
-constexpr double kWeightsPerSecond = 250e6;
 constexpr size_t kMostSelectedToRefine = 16;
 constexpr std::chrono::milliseconds kUpdateInterval(60);
 
@@ -25,22 +23,21 @@ public:
     {
         if (m_focus.effort == Focus::Effort::Paused)
             return;
-        Tiers own = model.tiers();
-        std::erase_if(own, [](const Tier* tier) { return tier->isGrid(); });
+        Tiers refined = model.tiers();
+        std::erase_if(refined, [this](const Tier* tier) {
+            return tier->isGrid() && std::ranges::count(m_focus.gridTiers, tier) == 0;
+        });
         const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
-        const double seconds = static_cast<double>(model.source().weights() * own.size()) / kWeightsPerSecond
-            / static_cast<double>(threads);
+        // Cautious figures for one thread, averaged over the codecs.
+        double seconds = 0;
+        for (const Tier* tier : refined)
+            seconds += static_cast<double>(model.source().weights()) / (tier->isGrid() ? 12e6 : 250e6);
         const bool everything = m_focus.effort == Focus::Effort::Everything;
 
         for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
-            m_steps.push_back({Stage::Estimating, {tensors.begin(), tensors.end()}, own});
+            m_steps.push_back({Stage::Estimating, {tensors.begin(), tensors.end()}, model.tiers()});
         if (everything || !model.source().isRemote())
-            addRefining(selected, all, own, everything || seconds < 60);
-        // Only where they are on show or in the plan: libggml takes seconds to prepare some, and cannot be interrupted.
-        m_steps.push_back({Stage::EstimatingGridTiers, m_focus.visible, m_focus.gridTiers, Planned::Grid});
-        m_steps.push_back({Stage::EstimatingGridTiers, all, m_focus.gridTiers, Planned::Grid});
-        if (everything)
-            m_steps.push_back({Stage::Refining, all, m_focus.gridTiers, Planned::Grid});
+            addRefining(selected, all, refined, everything || seconds < 60 * static_cast<double>(threads));
     }
 
     const PlanOptions& options() const { return m_focus.plan.options; }
@@ -77,33 +74,26 @@ public:
     }
 
 private:
-    /// Which kind of planned tier a step takes on beside its own.
-    enum class Planned : uint8_t { None, Grid, Other };
-
     struct Step {
         Stage stage;
         std::vector<size_t> tensors;
         Tiers tiers;
-        Planned planned = Planned::None;
+        bool addsPlannedTier = false;
     };
 
-    void addRefining(std::span<const size_t> selected, const std::vector<size_t>& all, const Tiers& own,
+    void addRefining(std::span<const size_t> selected, const std::vector<size_t>& all, const Tiers& tiers,
                      bool isForEveryCell)
     {
-        m_steps.push_back({Stage::Refining, {selected.begin(), selected.end()}, own});
+        m_steps.push_back({Stage::Refining, {selected.begin(), selected.end()}, tiers});
         for (const std::vector<size_t>* tensors : {&std::as_const(m_focus.visible), &all})
-            m_steps.push_back({Stage::Refining, *tensors, isForEveryCell ? own : Tiers(),
-                               isForEveryCell ? Planned::None : Planned::Other});
+            m_steps.push_back({Stage::Refining, *tensors, isForEveryCell ? tiers : Tiers(), true});
     }
 
     Tiers tiersFor(const Step& step, size_t tensor) const
     {
         Tiers tiers = step.tiers;
-        const Tier* planned =
-            step.planned != Planned::None ? m_model.target().encodedTier(tensor, m_focus.plan) : nullptr;
-
-        if (planned && (planned->isGrid()) == (step.planned == Planned::Grid)
-            && std::ranges::count(tiers, planned) == 0)
+        const Tier* planned = step.addsPlannedTier ? m_model.target().encodedTier(tensor, m_focus.plan) : nullptr;
+        if (planned && std::ranges::count(tiers, planned) == 0)
             tiers.push_back(planned);
         return tiers;
     }

@@ -21,7 +21,7 @@ struct Focus {
     Plan plan;
     std::vector<size_t> selected;
     std::vector<size_t> visible;
-    /// The grid tiers that are on show. The others are always computed.
+    /// The grid tiers that are on show. No others are made exact, unless they are in the plan.
     Tiers gridTiers;
     Effort effort = Effort::Usual;
     /// Raised by a listener that has dropped its figures, to be sent them all again. A focus that is replaced at once
@@ -30,7 +30,7 @@ struct Focus {
 };
 
 struct AnalysisUpdate {
-    enum class Stage : uint8_t { Estimating, Refining, EstimatingGridTiers, Idle, Failed };
+    enum class Stage : uint8_t { Estimating, Refining, Idle, Failed };
 
     /// The figures that changed.
     std::vector<std::pair<size_t, std::shared_ptr<const TensorFigures>>> figures;

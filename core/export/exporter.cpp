@@ -140,7 +140,7 @@ private:
     double encodeCost(size_t tensor, uint64_t weights) const
     {
         const TensorEncoder& encoder = m_encoders.at(tensor);
-        return static_cast<double>(weights) * (encoder.codec().traits().isGrid ? 300 : encoder.usesFeedback() ? 5 : 1);
+        return static_cast<double>(weights) * (encoder.codec().traits().isGrid ? 20 : encoder.usesFeedback() ? 5 : 1);
     }
 
     /// Each tensor's feedback is prepared while the one before it is encoded.

@@ -6,8 +6,6 @@ Target::Target(const Source& source, Traits traits)
     : m_tensors(source.tensors())
     , m_traits(std::move(traits))
 {
-    std::ranges::copy_if(m_traits.presets, std::back_inserter(m_usablePresets),
-                         [](const Preset& preset) { return preset.whyMissing().empty(); });
 }
 
 const Tier* Target::encodedTier(size_t tensor, const Plan& plan) const

@@ -28,9 +28,6 @@ struct Preset {
     bool isOriginal = false;
     /// The tier of most weights, or null where it quantises none.
     const Tier* base = nullptr;
-
-    /// Why it cannot be used on this machine, or nothing.
-    std::string whyMissing() const { return base ? base->codec()->whyMissing() : std::string(); }
 };
 
 /// A preset's tier for one tensor. Where it is not the wanted one, `why` gives the reason.
@@ -66,8 +63,7 @@ public:
     const Traits& traits() const { return m_traits; }
     const Format& format() const { return m_traits.format; }
     bool heeds(const Option& option) const { return std::ranges::count(m_traits.options, &option) > 0; }
-    /// Those that can be used on this machine.
-    std::span<const Preset> presets() const { return m_usablePresets; }
+    std::span<const Preset> presets() const { return m_traits.presets; }
 
     virtual Offer offer(size_t tensor, const Tier& tier, const PlanOptions& options) const = 0;
     /// The tier that the plan encodes the tensor to, or null if its bytes are copied.
@@ -93,7 +89,6 @@ protected:
 private:
     const std::vector<Tensor>& m_tensors;
     Traits m_traits;
-    std::vector<Preset> m_usablePresets;
 };
 
 } // namespace tierscope

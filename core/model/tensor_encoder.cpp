@@ -17,12 +17,12 @@ std::span<const float> TensorEncoder::importanceOf(const Piece& piece) const
 
 bool TensorEncoder::usesFeedback() const
 {
-    return m_options.hasFeedback(m_tensor) && !m_codec->traits().isFloat && !m_codec->traits().isGrid;
+    return m_options.hasFeedback(m_tensor) && !m_codec->traits().isFloat;
 }
 
 TileSize TensorEncoder::tileSize() const
 {
-    return m_codec->traits().isGrid ? TileSize::Small : usesFeedback() ? TileSize::Tall : TileSize::Usual;
+    return usesFeedback() ? TileSize::Tall : TileSize::Usual;
 }
 
 std::shared_ptr<const Feedback> TensorEncoder::feedbackFor(size_t expert) const

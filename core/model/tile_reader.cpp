@@ -44,7 +44,7 @@ std::vector<Tile> tilesOf(const Tensor& tensor, TileSize size)
         failOnRows(tensor, fmt::format("and the limit for measuring or encoding a row is {}", kMostRowWeights));
     const size_t usual = tensor.storage.transposed ? kTransposedTileWeights : kTileWeights;
     const size_t leastRows = size == TileSize::Tall ? FeedbackSchedule::kRowsAtOnce : 1;
-    const size_t step = roundUp(rowsIn(size == TileSize::Small ? kPieceWeights / 2 : usual, tensor), leastRows);
+    const size_t step = roundUp(rowsIn(usual, tensor), leastRows);
     const size_t perExpert = tensor.rowsPerExpert();
     for (size_t expert = 0; expert < tensor.experts; ++expert) {
         for (size_t row = 0; row < perExpert; row += step)

@@ -17,8 +17,6 @@ struct Tile {
 
 enum class TileSize : uint8_t {
     Usual,
-    /// For grid codecs, which would otherwise keep a thread from noticing a cancel.
-    Small,
     /// For error feedback, which takes many rows at once.
     Tall
 };

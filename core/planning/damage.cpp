@@ -25,6 +25,12 @@ double sensitivityAt(const std::vector<Probe>& probes, const Tier& tier, double 
     return sensitivityOf(below) * std::pow(sensitivityOf(*above) / sensitivityOf(below), share);
 }
 
+/// Under 3 bits, errors are too large for the layers to stay linear, and damage outgrows them.
+double excessOf(const Measurement& measurement)
+{
+    return 1 + 6 * std::max(measurement.relativeError * measurement.relativeError - 0.03, 0.0);
+}
+
 } // namespace
 
 double squaredErrorOf(const Measurement& measurement)
@@ -88,9 +94,11 @@ double DamageModel::damageOf(size_t tensor, const Tier& tier, const Measurement&
     const double error = squaredErrorOf(measurement);
     if (!(error > 0))
         return error;
-    if (m_measured && !m_measured->tensors[tensor].probes.empty())
-        return error * sensitivityAt(m_measured->tensors[tensor].probes, tier, error);
-    return m_priorScale * m_priors[tensor].damageOf(measurement);
+    if (!m_measured || m_measured->tensors[tensor].probes.empty())
+        return m_priorScale * m_priors[tensor].damageOf(measurement) * excessOf(measurement);
+    const std::vector<Probe>& probes = m_measured->tensors[tensor].probes;
+    const bool isBeyondProbes = probes.back().tier != &tier && error > probes.back().error;
+    return error * sensitivityAt(probes, tier, error) * (isBeyondProbes ? excessOf(measurement) : 1);
 }
 
 double DamageModel::damageOf(const Model& model, size_t tensor, const Plan& plan, const ModelFigures& figures) const

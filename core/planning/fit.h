@@ -6,7 +6,7 @@
 
 namespace tierscope {
 
-/// What a fit may use unless told otherwise: no ternary, 1-bit, FP4 or grid tiers.
+/// What a fit may use unless told otherwise: no ternary or FP4 tier, nor Q1_0.
 Tiers mainstreamTiers(const Model& model);
 
 /// The tensors that automatic choices may change: those that some preset would, and so no tiny tables.

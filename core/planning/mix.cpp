@@ -46,10 +46,6 @@ const Preset& presetNamed(const Model& model, std::string_view name)
             return preset;
         known.push_back(preset.name);
     }
-    for (const Preset& preset : model.target().traits().presets) {
-        if (equalsIgnoringCase(preset.name, name))
-            throw Error(fmt::format("{} {}.", preset.name, preset.whyMissing()));
-    }
     const Tier* tier = model.format().findTier(name);
     throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", model.format().name(),
                                  printable(name), fmt::join(known, ", "),

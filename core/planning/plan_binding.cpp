@@ -69,7 +69,7 @@ Skips extendToUnlisted(const Model& model, const PlanFile& file, Plan& plan)
 {
     Plan extended = emptyPlan(model);
     extended.options = plan.options;
-    if (const Preset* preset = findPresetInPlan(model, file); preset && preset->whyMissing().empty())
+    if (const Preset* preset = findPresetInPlan(model, file))
         applyPreset(model, *preset, extended);
     applyRules(model, plan.rules, extended);
     Skips skips;

@@ -80,8 +80,8 @@ LlamaLibraries llamaLibrariesOf(const std::filesystem::path& program)
         return path;
     };
     for (const char* part : {"llama", "ggml", "ggml-base"})
-        found.libraries.push_back(find({".", "lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"},
-                                       SharedLibrary::fileName(part)));
+        found.libraries.push_back(
+            find({".", "lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"}, libraryFileName(part)));
     for (const char* header : {"llama.h", "ggml.h"})
         found.headerFolders.push_back(find({"include"}, header).parent_path());
     return found;

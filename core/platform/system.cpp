@@ -6,7 +6,6 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <dlfcn.h>
 #include <sched.h>
 #include <sstream>
 #include <sys/resource.h>
@@ -65,36 +64,13 @@ std::optional<std::filesystem::path> findOnPath(std::string_view name)
     return std::nullopt;
 }
 
-std::optional<std::filesystem::path> findProgram(std::string_view name)
-{
-    std::error_code ignored;
-    const auto program = findOnPath(name);
-    return program ? std::optional(std::filesystem::canonical(*program, ignored)) : std::nullopt;
-}
-
-SharedLibrary::SharedLibrary(std::filesystem::path path)
-    : m_path(std::move(path))
-    , m_handle(::dlopen(m_path.c_str(), RTLD_NOW | RTLD_LOCAL))
-{
-    if (!m_handle)
-        failOn(m_path, fmt::format("the library cannot be loaded ({})", ::dlerror()));
-}
-
-std::string SharedLibrary::fileName(std::string_view name)
+std::string libraryFileName(std::string_view name)
 {
 #ifdef __APPLE__
     return fmt::format("lib{}.dylib", name);
 #else
     return fmt::format("lib{}.so", name);
 #endif
-}
-
-void* SharedLibrary::symbol(const std::string& name) const
-{
-    void* address = ::dlsym(m_handle, name.c_str());
-    if (!address)
-        failOn(m_path, fmt::format("the library has no function {}", name));
-    return address;
 }
 
 std::stop_token stopOnInterrupt()

@@ -22,29 +22,9 @@ std::filesystem::path programFolder();
 
 /// The program's location on PATH. Links are not followed, since a Python environment is told by its link.
 std::optional<std::filesystem::path> findOnPath(std::string_view name);
-/// The same, links followed.
-std::optional<std::filesystem::path> findProgram(std::string_view name);
 
-/// A library loaded for the rest of the process.
-class SharedLibrary {
-public:
-    explicit SharedLibrary(std::filesystem::path path);
-
-    /// "libNAME.so", or this system's equivalent.
-    static std::string fileName(std::string_view name);
-
-    template <typename Function>
-    Function* function(const std::string& name) const
-    {
-        return reinterpret_cast<Function*>(symbol(name));
-    }
-
-private:
-    void* symbol(const std::string& name) const;
-
-    std::filesystem::path m_path;
-    void* m_handle;
-};
+/// "libNAME.so", or this system's equivalent.
+std::string libraryFileName(std::string_view name);
 
 /// Turns Ctrl+C and termination requests into a cancellation. Call it before any other thread starts.
 std::stop_token stopOnInterrupt();

@@ -22,20 +22,16 @@ uint64_t sizeAt(const Tier& tier, uint64_t parameters)
 std::string tiersAsText(std::optional<uint64_t> parameters)
 {
     std::string text;
-    std::string missing;
     for (const Format* format : allFormats()) {
         std::vector<TextRow> rows{
             {fmt::format("{} tier", format->name()), "Bits", parameters ? formatCount(*parameters) + " weights" : ""}};
         for (const Tier* tier : format->tiers()) {
-            const std::string why = tier->codec()->whyMissing();
-            missing = why.empty() ? missing : fmt::format("\n* {}.\n", why);
-            rows.push_back({fmt::format("{}{}", tier->name, why.empty() ? "" : " *"),
-                            fmt::format("{:g}", tier->nominalBits()),
+            rows.push_back({std::string(tier->name), fmt::format("{:g}", tier->nominalBits()),
                             parameters ? formatBytes(sizeAt(*tier, *parameters)) : "", std::string(tier->sentence)});
         }
         text += (text.empty() ? "" : "\n") + alignedTable(rows, "llrl");
     }
-    return text + missing;
+    return text;
 }
 
 std::string tiersAsJson(std::optional<uint64_t> parameters)
@@ -47,8 +43,6 @@ std::string tiersAsJson(std::optional<uint64_t> parameters)
             if (parameters)
                 entry["bytes"] = sizeAt(*tier, *parameters);
             entry["description"] = tier->sentence;
-            if (const std::string why = tier->codec()->whyMissing(); !why.empty())
-                entry["unavailable"] = why;
             tiers.push_back(entry);
         }
     }

@@ -5,7 +5,7 @@
 
 namespace tierscope {
 
-/// The folder that holds llama.cpp, or the path of its libggml-base.
+/// The folder that holds llama.cpp, or a file in it.
 inline constexpr const char* kLlamaCppSetting = "llama_cpp";
 /// Passed on to every llama.cpp program, such as "-ngl 99".
 inline constexpr const char* kLlamaArgumentsSetting = "llama_args";

@@ -10,7 +10,7 @@
 namespace tierscope {
 
 /// Raise this whenever any encoder's bytes or any measured figure changes: it retires cached measurements.
-inline constexpr int kCodecVersion = 3;
+inline constexpr int kCodecVersion = 4;
 
 /// Sums over a tensor's finite weights.
 struct Statistics {
@@ -84,8 +84,7 @@ public:
         float largestValue = 65504;
         /// Gives back every 32-bit float as it was.
         bool isLossless = false;
-        bool needsImportance = false;
-        /// Searches a grid of points, which takes hundreds of times as long as other encoders do.
+        /// Searches a grid of points, which takes some twenty times as long as other encoders do.
         bool isGrid = false;
     };
 
@@ -98,8 +97,6 @@ public:
     const Traits& traits() const { return m_traits; }
     uint64_t payloadBytes(Extents2D extents) const;
 
-    /// Why this codec cannot run on this machine, or nothing.
-    virtual std::string whyMissing() const { return {}; }
     virtual PlaneSizes rowBytes(size_t columns) const = 0;
     virtual float tensorScale(const Statistics& /*statistics*/) const { return 1; }
     /// The values must be finite unless the codec is a float one.

@@ -67,9 +67,10 @@ struct Triangle {
 
 class Scheduling {
 public:
-    Scheduling(const Covariance& covariance, size_t groupWeights)
+    Scheduling(const Covariance& covariance, size_t groupWeights, size_t runWeights)
         : m_covariance(covariance)
         , m_size(groupWeights)
+        , m_run(runWeights)
         , m_width(covariance.directions)
         , m_meanSquares(roundUp(covariance.inputs(), groupWeights))
         , m_rest(m_width * m_width)
@@ -99,7 +100,10 @@ private:
             totals.push_back(std::accumulate(own.begin(), own.end(), 0.0));
             step.order.resize(m_size);
             std::iota(step.order.begin(), step.order.end(), uint16_t{0});
-            std::ranges::stable_sort(step.order, std::greater(), [&](uint16_t place) { return own[place]; });
+            std::ranges::stable_sort(step.order, std::greater(), [&](uint16_t place) {
+                const auto run = own.subspan(place / m_run * m_run, m_run);
+                return std::accumulate(run.begin(), run.end(), 0.0);
+            });
         }
         std::ranges::stable_sort(steps, std::greater(), [&](const auto& step) { return totals[step.group]; });
         return steps;
@@ -152,13 +156,18 @@ private:
             for (size_t later = turn + 1; later < m_size; ++later)
                 step.nudges.push_back(-static_cast<float>(triangle.upper[turn * m_size + later]) * roots[turn]
                                       / roots[later]);
+            // The later weights of its own run cannot lean against it.
+            double cost = triangle.pivots[turn];
+            for (size_t later = turn + 1; later % m_run != 0; ++later)
+                cost += triangle.pivots[later] * std::pow(triangle.upper[turn * m_size + later], 2);
             if (const size_t input = step.group * m_size + step.order[turn]; input < m_covariance.inputs())
-                costs[input] = static_cast<float>(triangle.pivots[turn]) * m_covariance.diagonal[input];
+                costs[input] = static_cast<float>(cost) * m_covariance.diagonal[input];
         }
     }
 
     const Covariance& m_covariance;
     size_t m_size;
+    size_t m_run;
     size_t m_width;
     std::vector<float> m_meanSquares;
     /// M
@@ -183,12 +192,12 @@ double Covariance::energyOf(const float* values, size_t rows) const
     return energy * scale;
 }
 
-const FeedbackSchedule& Feedback::schedule(size_t groupWeights) const
+const FeedbackSchedule& Feedback::schedule(size_t groupWeights, size_t runWeights) const
 {
     std::unique_lock lock(m_mutex);
-    Slot& slot = m_slots[groupWeights];
+    Slot& slot = m_slots[{groupWeights, runWeights}];
     lock.unlock();
-    std::call_once(slot.made, [&] { slot.schedule = Scheduling(m_covariance, groupWeights).run(); });
+    std::call_once(slot.made, [&] { slot.schedule = Scheduling(m_covariance, groupWeights, runWeights).run(); });
     return slot.schedule;
 }
 

@@ -64,8 +64,8 @@ public:
     }
 
     const Covariance& covariance() const { return m_covariance; }
-    /// `groupWeights` is a multiple of kProductColumns.
-    const FeedbackSchedule& schedule(size_t groupWeights) const;
+    /// `groupWeights` is a multiple of kProductColumns. The weights of a run are rounded as one, so they stay together.
+    const FeedbackSchedule& schedule(size_t groupWeights, size_t runWeights = 1) const;
     /// About how much memory it holds, once it has been used.
     size_t bytes() const;
 
@@ -77,7 +77,7 @@ private:
 
     Covariance m_covariance;
     mutable std::mutex m_mutex;
-    mutable std::map<size_t, Slot> m_slots;
+    mutable std::map<std::pair<size_t, size_t>, Slot> m_slots;
 };
 
 } // namespace tierscope

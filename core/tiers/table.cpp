@@ -1,6 +1,5 @@
 // The one table of tiers. The window, the command line, the writers and the manual all read it.
 #include "tiers/codecs/codecs.h"
-#include "tiers/codecs/ggml_library.h"
 #include "tiers/tier.h"
 
 namespace tierscope {
@@ -28,12 +27,6 @@ Tier::Codecs atEachBlockSize(CodecPtr (*make)(size_t))
     Tier::Codecs all;
     std::ranges::transform(kBlockSizes, all.begin(), make);
     return all;
-}
-
-Tier gridTier(std::string_view name, std::string_view sentence, size_t blockBytes, uint32_t type, uint32_t fileType)
-{
-    const CodecPtr codec = GgmlLibrary::instance().codec(static_cast<int>(type), name, {256, blockBytes});
-    return {name, Grid, OnRequest, sentence, only(codec), type, fileType};
 }
 
 } // namespace
@@ -73,23 +66,29 @@ const Format& ggufFormat()
          only(mxfp4()), 39, 38},
         {"Q3_K", Mainstream, Always, "3-bit integers with a 6-bit scale per 16 weights, in blocks of 256.",
          only(q3K()), 11, 12},
-        gridTier("IQ3_S", "Runs of 4 weights from a grid of 512 points, with their signs.", 110, 21, 26),
-        gridTier("IQ3_XXS", "Runs of 4 weights from a grid of 256 points, with their signs.", 98, 18, 23),
+        {"IQ3_S", Mainstream, OnRequest, "Runs of 4 weights from a grid of 512 points, with their signs.",
+         only(iq3S()), 21, 26},
+        {"IQ3_XXS", Mainstream, OnRequest, "Runs of 4 weights from a grid of 256 points, with their signs.",
+         only(iq3Xxs()), 18, 23},
         {"Q2_K", Mainstream, Always, "2-bit integers with a 4-bit scale and minimum per 16 weights, in blocks of 256.",
          only(q2K()), 10, 10},
-        gridTier("IQ2_S", "Runs of 8 weights from a grid of 1,024 points, with their signs.", 82, 22, 28),
-        gridTier("IQ2_XS", "Runs of 8 weights from a grid of 512 points. Needs an importance matrix.", 74, 17, 20),
-        gridTier("IQ2_XXS", "Runs of 8 weights from a grid of 256 points. Needs an importance matrix.", 66, 16, 19),
+        {"IQ2_S", Mainstream, OnRequest, "Runs of 8 weights from a grid of 1,024 points, with their signs.",
+         only(iq2S()), 22, 28},
+        {"IQ2_XS", Mainstream, OnRequest, "Runs of 8 weights from a grid of 512 points, with their signs.",
+         only(iq2Xs()), 17, 20},
+        {"IQ2_XXS", Mainstream, OnRequest, "Runs of 8 weights from a grid of 256 points, with their signs.",
+         only(iq2Xxs()), 16, 19},
         {"TQ2_0", Drastic, OnRequest,
          "The best three levels for each 256 weights, in 2 bits. Lossless on ternary weights.",
          only(tq2()), 35, 37},
-        gridTier("IQ1_M", "Runs of 8 weights from a ternary grid, with a scale per 16.", 56, 29, 31),
+        {"IQ1_M", Mainstream, OnRequest, "Runs of 8 weights from a ternary grid, with a scale per 16.",
+         only(iq1M()), 29, 31},
         {"TQ1_0", Drastic, OnRequest,
          "The best three levels for each 256 weights, five to a byte. Lossless on ternary weights.",
          only(tq1()), 34, 36},
         {"ternary", Drastic, Always, kTernarySentence, only(ternaryBlocks()), 34, 36, ternaryPlanes(), true},
-        gridTier("IQ1_S", "Runs of 8 weights from a ternary grid, with a scale per 32. Needs an importance matrix.",
-                 50, 19, 24),
+        {"IQ1_S", Mainstream, OnRequest, "Runs of 8 weights from a ternary grid, with a scale per 32.",
+         only(iq1S()), 19, 24},
         {"Q1_0", Drastic, OnRequest, "Each weight's sign, with a scale per 128 weights.", only(q1()), 41, 40},
     });
     return format;

@@ -17,9 +17,7 @@ struct Tier {
         /// For hardware that computes in it.
         Niche,
         /// Ruins a model that was not trained for it.
-        Drastic,
-        /// Encoded by a search of a grid of points, which is slow.
-        Grid
+        Drastic
     };
 
     /// When a table with room for only some tiers has it.
@@ -40,7 +38,7 @@ struct Tier {
     CodecPtr anyRowCodec;
     bool showsSparsity = false;
 
-    bool isGrid() const { return kind == Kind::Grid; }
+    bool isGrid() const { return codec()->traits().isGrid; }
     const CodecPtr& codec(size_t blockSize = kDefaultBlockSize) const;
     /// Bits per weight on long rows, where per-row and per-tensor scales count for little.
     double nominalBits(size_t blockSize = kDefaultBlockSize) const;

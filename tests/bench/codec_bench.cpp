@@ -1,6 +1,7 @@
 // Times each GGUF codec beside libggml on one core, and compares their errors. Prints JSON for bench.py.
 //   codec_bench MODEL IMATRIX SHARE [TIER...]
-// It reads one in SHARE of the pieces of every matrix whose rows suit the codec.
+// It reads one in SHARE of the pieces of every matrix whose rows suit the codec, and a seventh of those for a grid
+// tier.
 #include "actions/open.h"
 #include "model/tile_reader.h"
 #include "storage/json_file.h"
@@ -70,7 +71,7 @@ Json resultOf(const Model& model, const Importance* importance, const Tier& tier
             continue;
         for (const Tile& tile : tilesOf(tensor)) {
             reader.forEachPiece(tensor, tile, [&](const Piece& piece) {
-                if (pieces++ % share == 0)
+                if (pieces++ % (tier.isGrid() ? 7 * share : share) == 0)
                     compete(tier, piece, importance ? importance->row(index, tile.expert) : std::span<const float>(),
                             contest);
             });
@@ -99,7 +100,8 @@ try {
     for (const Tier* tier : testing::tiersSharedWithGgml()) {
         if (arguments.size() > 3 && std::ranges::count(arguments, tier->name) == 0)
             continue;
-        results.push_back(resultOf(*model, nullptr, *tier, share));
+        if (!testing::GgmlOracle(*tier).needsImportance())
+            results.push_back(resultOf(*model, nullptr, *tier, share));
         results.push_back(resultOf(*model, importance.get(), *tier, share));
     }
     std::cout << jsonText({{"target", simdTargetName()}, {"results", results}});

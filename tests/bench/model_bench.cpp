@@ -24,7 +24,7 @@ bool hasEveryOwnFigure(const Model& model, const TensorFigures& tensorFigures)
 {
     return tensorFigures.statistics && std::ranges::all_of(model.tiers(), [&](const Tier* tier) {
                const Cell& cell = tensorFigures.cells[model.indexOf(*tier)];
-               return tier->isGrid() || !cell.offer.codec || cell.measurement;
+               return !cell.offer.codec || cell.measurement;
            });
 }
 

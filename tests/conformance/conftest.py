@@ -15,7 +15,6 @@ def real():
 def private_folders(real, tmp_path_factory, monkeypatch):
     for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("home")))
-    monkeypatch.delenv("TIERSCOPE_GGML", raising=False)
 
 
 @pytest.fixture

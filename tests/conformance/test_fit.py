@@ -34,7 +34,7 @@ def test_a_fit_is_never_a_byte_over_and_more_room_never_hurts(model):
     for budget in [least, *sorted(np.random.default_rng(0).integers(least, most, 10).tolist())]:
         report = tierscope("plan", model, "--fit", budget)
         assert 0.95 * budget < report["download"] <= budget
-        assert not re.search("ternary|TQ|Q1_0|fp4|IQ[123]", " ".join(tiers_of(report).values()), re.IGNORECASE)
+        assert not re.search("ternary|TQ|Q1_0|fp4", " ".join(tiers_of(report).values()), re.IGNORECASE)
         damages.append(report["predicted_damage"])
     assert damages[-1] < damages[0] / 10
     assert all(later <= earlier * 1.01 for earlier, later in itertools.pairwise(damages))
@@ -133,7 +133,7 @@ def test_a_plan_remembers_its_sensitivities(tmp_path):
     source, plan = write_llama(tmp_path / "model.gguf"), tmp_path / "plan.json"
     file = write_sensitivities(tmp_path / "s.json", {"blk.0.attn_k.weight": 1e6, "blk.1.attn_k.weight": 1e-6})
     first = tierscope("plan", source, "--fit", "5bpw", "--sensitivity", file, "-o", plan)
-    assert (tiers_of(first)["blk.0.attn_k.weight"], tiers_of(first)["blk.1.attn_k.weight"]) == ("F16", "Q2_K")
+    assert (tiers_of(first)["blk.0.attn_k.weight"], tiers_of(first)["blk.1.attn_k.weight"]) == ("F16", "IQ1_M")
     assert tierscope("plan", source, "--plan", plan, "--fit", "5bpw")["tensors"] == first["tensors"]
 
 

@@ -4,7 +4,6 @@ import gguf
 import numpy as np
 import pytest
 from checks import by_id, check_figures, export_as_previewed, random_tiers, refusal
-from gguf import GGMLQuantizationType as Type
 from gguf_models import decoded, metadata, stored, text, weights, write, write_llama, write_raw
 
 from support.programs import settings, tierscope
@@ -115,18 +114,21 @@ def test_types_that_cannot_be_decoded_are_listed_and_copied(tmp_path, version):
     assert all(payload in (tmp_path / "out.gguf").read_bytes() for payload in payloads)
 
 
-def test_grid_types_are_sized_and_copied_without_libggml(tmp_path, monkeypatch):
+def test_grid_tiers_are_measured_as_exported_with_no_llama_cpp(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    blocks = np.random.default_rng(0).integers(0, 255, (4, 110), np.uint8)
-    source = write(tmp_path / "in.gguf", {"a.weight": (blocks, Type.IQ3_S), "b.weight": weights(4, 256)})
-    grid, plain = tierscope("inspect", source, "--tiers", "all")["tensors"]
-    assert (grid["type"], grid["bpw"]) == ("IQ3_S", 3.4375)
-    assert "libggml-base" in grid["tiers"]["Q4_K"]["unavailable"]
-    assert "libggml-base" in plain["tiers"]["IQ3_S"]["unavailable"]
-    export_as_previewed(source, tmp_path / "out.gguf")
-    assert stored(tmp_path / "out.gguf")["a.weight"].data.tobytes() == blocks.tobytes()
-    monkeypatch.setenv("TIERSCOPE_GGML", str(source))
-    assert "cannot be loaded" in refusal("plan", source, "--set", "b*=IQ3_S")
+    tiers = ["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
+    source = write(tmp_path / "in.gguf", {f"{tier}.weight": weights(100, 256) for tier in tiers})
+    estimates = tierscope("inspect", source)["tensors"][0]["tiers"]
+    cells = by_id(tierscope("inspect", source, "--exact", "--tiers", ",".join(tiers)))
+    export_as_previewed(source, tmp_path / "out.gguf", *settings({f"{tier}.weight": tier for tier in tiers}))
+    tierscope("export", tmp_path / "out.gguf", "--set", "*=F32", "-o", tmp_path / "back.gguf")
+    for tier in tiers:
+        name = f"{tier}.weight"
+        values = decoded(stored(tmp_path / "out.gguf"), name)
+        check_figures(cells[name]["tiers"][tier], decoded(stored(source), name), values, name)
+        assert not estimates[tier]["exact"]
+        assert estimates[tier]["mse"] == pytest.approx(cells[name]["tiers"][tier]["mse"], rel=0.05)
+        np.testing.assert_array_equal(decoded(stored(tmp_path / "back.gguf"), name), values)
 
 
 def test_split_set_opens_from_any_shard_and_exports_merged(tmp_path):

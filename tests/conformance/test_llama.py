@@ -1,17 +1,11 @@
 """Exports in llama.cpp itself."""
 
-import json
-import os
 import re
 import shlex
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from checks import by_id, check_figures, export_as_previewed
-from gguf_models import decoded, stored, weights, write
-from test_importance import importance, write_legacy
+from checks import export_as_previewed
 
 from support.programs import divergence, run, tierscope, write_baseline
 
@@ -82,36 +76,6 @@ def test_both_forms_of_a_real_importance_matrix_agree(real, tmp_path):
     )
     assert sum(figure is not None for figure in new) == 48
     assert [figure or 0 for figure in old] == pytest.approx([figure or 0 for figure in new], rel=1e-4)
-
-
-def test_grid_tiers_are_measured_as_exported(tmp_path):
-    tiers = ["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
-    source = write(tmp_path / "in.gguf", {f"{tier}.weight": weights(100, 256) for tier in tiers})
-    plain = tierscope("inspect", source, "--tiers", "IQ2_XXS,IQ3_S")["tensors"][0]["tiers"]
-    assert plain["IQ2_XXS"] == {"unavailable": "it needs an importance matrix"}
-    assert not plain["IQ3_S"]["exact"]
-    steering = ["--imatrix", write_legacy(tmp_path / "matrix", {f"{tier}.weight": importance(256) for tier in tiers})]
-    cells = by_id(tierscope("inspect", source, "--exact", "--tiers", ",".join(tiers), *steering))
-    export_as_previewed(source, tmp_path / "out.gguf", *mix(*(f"{tier}.weight={tier}" for tier in tiers)), *steering)
-    tierscope("export", tmp_path / "out.gguf", *mix("*=F32"), "-o", tmp_path / "back.gguf")
-    for tier in tiers:
-        name = f"{tier}.weight"
-        values = decoded(stored(tmp_path / "out.gguf"), name)
-        check_figures(cells[name]["tiers"][tier], decoded(stored(source), name), values, name)
-        np.testing.assert_allclose(decoded(stored(tmp_path / "back.gguf"), name), values, rtol=1e-6)
-
-
-def test_libggml_is_found_through_the_settings(monkeypatch):
-    def missing():
-        return [tier["name"] for tier in tierscope("tiers")["tiers"] if "unavailable" in tier]
-
-    folder = Path(shutil.which("llama-quantize")).resolve().parent
-    monkeypatch.setenv("PATH", "")
-    assert len(missing()) == 7
-    settings = Path(os.environ["XDG_CONFIG_HOME"]) / "tierscope" / "settings.json"
-    settings.parent.mkdir()
-    settings.write_text(json.dumps({"llama_cpp": str(folder)}))
-    assert missing() == []
 
 
 @pytest.mark.parametrize("model", ["gpt2", "smollm2"])

@@ -1,7 +1,6 @@
 """The ways in which llama.cpp is installed and configured. The programs are mocks, which record how they were run."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -39,15 +38,6 @@ def test_one_program_with_subcommands(model, tmp_path, monkeypatch):
     refusal("eval", model, model)
     assert (folder / "words").read_text().startswith("llama-perplexity -t ")
     assert tierscope("plan", model)["load"].startswith("llama-completion -m ")
-
-
-def test_libggml_is_found_by_a_versioned_name_beside_the_one_program(tmp_path, monkeypatch):
-    library = Path(shutil.which("llama-quantize")).resolve().parents[1] / "lib" / "libggml-base.so"
-    install(tmp_path / "bin", monkeypatch, "llama")
-    (tmp_path / "lib").mkdir()
-    (tmp_path / "lib" / "libggml-base.so.0").write_text("an older one")
-    (tmp_path / "lib" / "libggml-base.so.1").symlink_to(library.resolve(strict=True))
-    assert [tier["name"] for tier in tierscope("tiers")["tiers"] if "unavailable" in tier] == []
 
 
 @pytest.mark.parametrize("workload", [[], QUESTIONS])

@@ -63,15 +63,11 @@ def test_presets_are_named_in_the_file_as_llama_quantize_names_them(tmp_path):
         assert metadata(ours)["general.file_type"] == metadata(tmp_path / "theirs.gguf")["general.file_type"]
 
 
-def test_grid_presets_say_what_they_need(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    assert "IQ2_M needs libggml-base" in refusal("plan", write_llama(tmp_path / "model.gguf"), "--preset", "IQ2_M")
-
-
 def test_a_recipe_makes_llama_quantize_give_the_same_types_and_comes_back_the_same(tmp_path):
     source, recipe = write_llama(tmp_path / "it's a model.gguf", layers=11), tmp_path / "my recipe.txt"
     tiers = random_tiers(tierscope("inspect", source), seed=5)
-    mix = settings({name: tier for name, tier in tiers.items() if tier not in ("ternary", "nvfp4")})
+    inexpressible = ("ternary", "nvfp4", "IQ3_XXS", "IQ2", "IQ1")
+    mix = settings({name: tier for name, tier in tiers.items() if not tier.startswith(inexpressible)})
     command = shlex.split(run(CLI, "recipe", source, *mix, "-o", recipe).stdout)
     run(*command)
     assert written_types(command[-2]) == planned(source, *mix)

@@ -29,6 +29,13 @@ private slots:
                                                      {"MXFP4", 0.111},
                                                      {"Q3_K", 0.145},
                                                      {"Q2_K", 0.267},
+                                                     {"IQ3_S", 0.131},
+                                                     {"IQ3_XXS", 0.176},
+                                                     {"IQ2_S", 0.240},
+                                                     {"IQ2_XS", 0.285},
+                                                     {"IQ2_XXS", 0.330},
+                                                     {"IQ1_M", 0.423},
+                                                     {"IQ1_S", 0.457},
                                                      {"TQ2_0", 0.434},
                                                      {"TQ1_0", 0.434},
                                                      {"ternary", 0.512},
@@ -63,7 +70,7 @@ private slots:
         Values values = gaussian(size_t{21} * 512, 0.05F);
         for (const auto& [name, row] : awkwardRows())
             values.insert(values.end(), row.begin(), row.end());
-        QCOMPARE(kCodecVersion, 3);
+        QCOMPARE(kCodecVersion, 4);
         onEveryTarget([&](const std::string& target) {
             uint64_t hash = 0;
             for (const auto& [key, codec] : ownCodecs()) {
@@ -77,7 +84,7 @@ private slots:
                 }
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "222956c55eb81091");
+                QCOMPARE(QString::number(hash, 16), "9956fb6d6ae428d6");
         });
     }
 
@@ -116,9 +123,11 @@ private slots:
                             QVERIFY2(trip.relativeError <= 1.000001, qPrintable(where));
                         const bool lacksZeroOrFineScale = key.starts_with("IQ4") || key == "MXFP4";
                         const bool hasFewLevels = key.starts_with("ternary") || key == "Q1_0";
+                        // No grid holds a zero, and a lone value shares its scale with up to 31 others.
+                        const double most = codec->traits().isGrid ? 0.8 : lacksZeroOrFineScale ? 0.15 : 0.012;
                         if (name.ends_with("constant")
                             || (!hasFewLevels && (name == "outlier" || name == "lone value")))
-                            QVERIFY2(trip.relativeError < (lacksZeroOrFineScale ? 0.15 : 0.012), qPrintable(where));
+                            QVERIFY2(trip.relativeError < most, qPrintable(where));
                     }
                 }
             }

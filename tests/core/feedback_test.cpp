@@ -145,7 +145,7 @@ private slots:
                              key.c_str());
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "98bf48204968dbf0");
+                QCOMPARE(QString::number(hash, 16), "6522d8ef74ae0c4b");
         });
     }
 

@@ -59,6 +59,20 @@ private slots:
         }
     }
 
+    void damageOutgrowsTheErrorUnderThreeBits()
+    {
+        const ModelPtr model = openModel(fixture("gpt2-F16.gguf"));
+        const DamageModel damage(*model);
+        const auto index = static_cast<size_t>(std::ranges::find(model->tensors(), "blk.3.ffn_up.weight", &Tensor::id)
+                                               - model->tensors().begin());
+        const auto perSquaredError = [&](const char* tier, double error) {
+            return damage.damageOf(index, ggufFormat().tierNamed(tier), {.mse = 1, .relativeError = error})
+                / (error * error);
+        };
+        QCOMPARE(perSquaredError("Q3_K", 0.15) / perSquaredError("Q4_K", 0.07), 1.0);
+        QCOMPARE(perSquaredError("IQ1_S", 0.5) / perSquaredError("Q4_K", 0.07), 2.32);
+    }
+
     void noBudgetIsExceededAndAmpleRoomCostsNothing_data() { addSeeds(); }
 
     void noBudgetIsExceededAndAmpleRoomCostsNothing()

@@ -88,10 +88,8 @@ inline RoundTrip throughCodec(const Codec& codec, const Values& values, size_t c
 inline std::map<std::string, CodecPtr> ownCodecs()
 {
     std::map<std::string, CodecPtr> codecs;
-    for (const Tier* tier : ggufFormat().tiers()) {
-        if (!tier->isGrid())
-            codecs[tier->codec()->traits().key] = tier->codec();
-    }
+    for (const Tier* tier : ggufFormat().tiers())
+        codecs[tier->codec()->traits().key] = tier->codec();
     for (const Tier* tier : onnxFormat().tiers()) {
         for (const CodecPtr& codec : tier->codecs)
             codecs[codec->traits().key] = codec;

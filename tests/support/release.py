@@ -227,7 +227,8 @@ def lost_keys(recorded: dict[str, str], found: dict[str, str]) -> Iterator[str]:
         now = found.get(path)
         if now is None:
             # A list of sentences or ids may be empty now. Its own key is checked like any other.
-            if not (path.endswith("[]") and types == "string"):
+            # A tier was marked unavailable only where libggml was missing, which no tier needs any more.
+            if not (path.endswith("[]") and types == "string") and path != "tiers[].unavailable":
                 yield f"{path} is gone"
         elif types != "null" and (now == "null" or not set(now.split()) <= set(types.split())):
             yield f"{path} was {types}, and is {now}"

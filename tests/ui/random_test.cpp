@@ -94,8 +94,7 @@ class RandomTest : public QObject {
                 const Cell* cell = document.cell(index, *tier);
                 expect(cell && cell->offer.bytes == model.target().offer(index, *tier, plan.options).bytes,
                        "every cell is there, and is for the plan's options");
-                expect(!cell || tier->isGrid() || !cell->offer.codec || !model.tensors()[index].isDecodable()
-                           || cell->measurement,
+                expect(!cell || !cell->offer.codec || !model.tensors()[index].isDecodable() || cell->measurement,
                        "every cell has its figure");
             }
         }
@@ -174,7 +173,8 @@ private slots:
         }
         QVERIFY2(m_broken.isEmpty(), qPrintable(m_broken));
         waitForPool();
-        for (size_t input = 0; input < inputs.size(); ++input)
+        // The last is a plan, which Save may replace.
+        for (size_t input = 0; input + 1 < inputs.size(); ++input)
             QVERIFY2(contentsOf(inputs[input]) == contents[input], inputs[input].c_str());
         int written = 0;
         for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {

@@ -76,10 +76,10 @@ private slots:
         const uint64_t usual = user.downloadBytes();
         user.find("budgetSlider").setFocus();
         user.untilPlanChanges([&] { user.press(Qt::Key_Home); });
-        QCOMPARE(user.plannedTier("blk.0.attn_q.weight"), "Q2_K");
-        user.fromMenu("ternary", [&] { user.click("allowedTiers"); });
-        fitTo(user, "2.4 bpw");
-        QVERIFY(std::ranges::count(user.document().plan().tensors, user.tier("ternary"), &Assignment::tier) > 0);
+        QCOMPARE(user.plannedTier("blk.0.attn_q.weight"), "IQ1_S");
+        user.fromMenu("Q1_0", [&] { user.click("allowedTiers"); });
+        fitTo(user, "1.6 bpw");
+        QVERIFY(std::ranges::count(user.document().plan().tensors, user.tier("Q1_0"), &Assignment::tier) > 0);
 
         // Down the middle of the plot, until the curve is under the pointer.
         QWidget& plot = user.find("tradeOffPlot");

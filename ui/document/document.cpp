@@ -233,9 +233,11 @@ const Cell* Document::cell(size_t tensor, const Tier& tier) const
 
 bool Document::hasEstimates() const
 {
-    return std::ranges::any_of(m_figures, [](const auto& tensorFigures) {
-        return tensorFigures && std::ranges::any_of(tensorFigures->cells, [](const Cell& cell) {
-                   return cell.measurement && !cell.measurement->exact;
+    // A grid tier is made exact only while its column is on show.
+    return std::ranges::any_of(model().tiers(), [this](const Tier* tier) {
+        return (!tier->isGrid() || std::ranges::count(m_gridColumns, tier) > 0)
+            && std::ranges::any_of(m_figures, [column = model().indexOf(*tier)](const auto& each) {
+                   return each && each->cells[column].measurement && !each->cells[column].measurement->exact;
                });
     });
 }
@@ -257,12 +259,6 @@ void Document::setVisible(std::vector<size_t> tensors, Tiers columns)
     refocus();
 }
 
-void Document::setWantedTiers(Tiers tiers)
-{
-    m_wantedTiers = std::move(tiers);
-    refocus();
-}
-
 void Document::select(std::vector<size_t> tensors, std::optional<size_t> current)
 {
     if (!current && !tensors.empty())
@@ -280,11 +276,7 @@ void Document::refocus()
     std::vector<size_t> selected = m_selection;
     if (m_current)
         selected.insert(selected.begin(), *m_current);
-    Tiers grid = m_gridColumns;
-    std::ranges::copy_if(m_wantedTiers, std::back_inserter(grid), [this](const Tier* tier) {
-        return tier->isGrid() && std::ranges::count(m_gridColumns, tier) == 0;
-    });
-    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, std::move(grid), m_effort, m_generation});
+    m_scheduler->setFocus({m_plan, std::move(selected), m_visible, m_gridColumns, m_effort, m_generation});
 }
 
 void Document::receive(AnalysisUpdate update)

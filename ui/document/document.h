@@ -75,8 +75,6 @@ public:
     void setEffort(Focus::Effort effort);
     /// Tells the analysis what to do first.
     void setVisible(std::vector<size_t> tensors, Tiers columns);
-    /// Has grid tiers estimated although no column shows them.
-    void setWantedTiers(Tiers tiers);
 
     const std::vector<size_t>& selection() const { return m_selection; }
     /// The tensor that the inspector shows.
@@ -123,7 +121,6 @@ private:
     std::optional<size_t> m_current;
     std::vector<size_t> m_visible;
     Tiers m_gridColumns;
-    Tiers m_wantedTiers;
 
     Job m_previewJob;
     Writes m_writes;

@@ -48,14 +48,12 @@ void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, cons
 {
     const size_t index = m_tensor.value_or(0);
     const CodecPtr codec = m_tier ? m_document.model().target().offer(index, *m_tier, m_options).codec : nullptr;
-    // A grid codec would take hours over a large tensor, so it never gets past a sample.
     const bool isGrid = codec && codec->traits().isGrid;
     const bool isRemote = m_document.model().source().isRemote();
     // A remote tensor is fetched whole only for a closer look, or once every figure is wanted exact.
     const bool goesOn =
         isFirstLook && (!isRemote || &job == &m_zoomJob || m_document.effort() == Focus::Effort::Everything);
-    const uint64_t firstLook = isGrid ? 40'000 : isRemote ? 200'000 : 2'500'000;
-    const uint64_t secondLook = isGrid ? 1'000'000 : UINT64_MAX;
+    const uint64_t firstLook = isGrid || isRemote ? 200'000 : 2'500'000;
     const TensorFigures* tensorFigures = m_document.figuresOf(index);
     const DetailRequest wanted{m_document.tensor(index),
                                index,
@@ -63,7 +61,7 @@ void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, cons
                                m_options,
                                tensorFigures ? tensorFigures->statistics : std::nullopt,
                                region,
-                               isFirstLook ? firstLook : secondLook};
+                               isFirstLook ? firstLook : UINT64_MAX};
     job.start(
         [model = m_document.sharedModel(), wanted](const std::stop_token& stop) {
             return std::make_shared<const Detail>(examine(wanted, {.stop = stop}));

@@ -103,7 +103,6 @@ void TradeOff::dropView()
 void TradeOff::setAllowed(Tiers tiers)
 {
     m_allowed = std::move(tiers);
-    m_document.setWantedTiers(m_allowed);
     invalidate();
 }
 

@@ -141,7 +141,6 @@ void TradeOffPanel::fillTierMenu(QMenu& menu)
             m_tradeOff->setAllowed(std::move(tiers));
         });
         action->setToolTip(plainTooltip(qs(tier->sentence)));
-        action->setEnabled(tier->codec()->whyMissing().empty());
     }
 }
 

@@ -165,19 +165,15 @@ void MatrixControls::fillTierMenu(QMenu& menu)
         return [this, tiers] { change([&](MatrixSettings& settings) { settings.columns = tiers; }); };
     };
     menu.addAction(tr("The usual tiers"), this, show(usualColumns(model)));
-    menu.addAction(tr("All but the grid tiers"), this,
-                   show(tiersWhere(model, [](const Tier* tier) { return !tier->isGrid(); })))
-        ->setVisible(usualColumns(model) != model.tiers());
+    menu.addAction(tr("All tiers"), this, show(model.tiers()))->setVisible(usualColumns(model) != model.tiers());
     menu.addSeparator();
     for (const Tier* tier : model.tiers()) {
         const auto isShown = [this](const Tier* each) { return m_view.matrix().columnOf(each) >= 0; };
         const Tiers toggled = tiersWhere(model, [&](const Tier* each) { return isShown(each) != (each == tier); });
-        const std::string missing = tier->codec()->whyMissing();
         const double bits = tier->nominalBits(m_document.plan().options.blockSize);
         QAction* action =
             addChoice(menu, tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(bits))), isShown(tier), show(toggled));
-        action->setToolTip(plainTooltip(missing.empty() ? qs(tier->sentence) : tr("It %1.").arg(qs(missing))));
-        action->setEnabled(missing.empty() || isShown(tier));
+        action->setToolTip(plainTooltip(qs(tier->sentence)));
     }
 }
 

@@ -23,7 +23,7 @@ const Tier* neighbourTier(const Document& document, size_t tensor, bool larger)
         const Cell* cell = document.cell(tensor, *tier);
         const Offer offer =
             cell ? cell->offer : document.model().target().offer(tensor, *tier, document.plan().options);
-        if (offer.isAvailable() && (!tier->isGrid() || offer.copies))
+        if (offer.isAvailable())
             options.push_back({tier, offer.bytes, cell && cell->measurement ? cell->measurement->mse : NAN});
     }
     std::ranges::stable_sort(options, {}, [](const Option& option) {

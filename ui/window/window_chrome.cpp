@@ -3,7 +3,6 @@
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "running/settings_dialog.h"
-#include "tiers/codecs/ggml_library.h"
 #include "window/banner.h"
 #include "window/export_dialog.h"
 #include "window/main_window.h"
@@ -186,12 +185,10 @@ void MainWindow::createMenus()
     QMenu* help = menuBar()->addMenu(tr("&Help"));
     help->addAction(tr("&Keys"), QKeySequence(Qt::Key_F1), this, [this] { showKeys(*this); });
     help->addAction(tr("&About Tierscope"), this, [this] {
-        const GgmlLibrary& ggml = GgmlLibrary::instance();
         showPlainMessage(this, tr("About Tierscope"),
-                         tr("Tierscope %1, running on %2.\n\nIQ1 to IQ3: %3.\n\nThe window links QCustomPlot, which "
+                         tr("Tierscope %1, running on %2.\n\nThe window links QCustomPlot, which "
                             "puts it under the GNU GPL, version 3 or later.")
-                             .arg(TIERSCOPE_VERSION, qs(simdTargetName()),
-                                  qs(ggml.isLoaded() ? ggml.description() : "each " + ggml.whyMissing())));
+                             .arg(TIERSCOPE_VERSION, qs(simdTargetName())));
     });
     for (QAction* action : m_needDocument)
         action->setEnabled(false);

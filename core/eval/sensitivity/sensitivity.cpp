@@ -26,13 +26,13 @@ using Group = GroupSearch::Group;
 constexpr double kLumpShare = 0.03;
 constexpr std::array kQuickLumpBits{4.5, 6.5, 5.5};
 
-/// Of the tiers that can be patched in, from the most bits to the fewest.
+/// Of the tiers that can be patched in, from the most bits to the fewest. Grid tiers would only be slower.
 Tiers probeTiers(const Model& model, size_t index, const PlanOptions& options)
 {
     Tiers tiers = mainstreamTiers(model);
     std::erase_if(tiers, [&](const Tier* tier) {
         const Offer offer = model.target().offer(index, *tier, options);
-        return !offer.isAvailable() || !offer.codec || offer.codec->traits().isFloat;
+        return !offer.isAvailable() || !offer.codec || offer.codec->traits().isFloat || tier->isGrid();
     });
     return tiers;
 }

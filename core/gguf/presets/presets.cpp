@@ -75,12 +75,12 @@ PresetChoice GgufTarget::chooseFor(const Slot& slot, const Tier& wanted, const P
 {
     const Tensor& tensor = tensors()[slot.tensor];
     const bool isAdapter = m_use == Use::Adapter;
-    PresetChoice choice{&wanted, &wanted, whyUnavailable(slot.tensor, wanted, options)};
+    PresetChoice choice{&wanted, &wanted, whyUnavailable(slot.tensor, wanted)};
     const auto addReason = [&](const std::string& why) { choice.why += (choice.why.empty() ? "" : ", and ") + why; };
     if (isAdapter || (!choice.why.empty() && slot.part == Part::Output))
         choice.tier = &format().tierNamed("Q8_0");
     if (isAdapter) {
-        choice.why = whyUnavailable(slot.tensor, *choice.tier, options);
+        choice.why = whyUnavailable(slot.tensor, *choice.tier);
         if (choice.why.empty())
             choice.why = "a preset gives an adapter's thin matrices no less than Q8_0";
     }

@@ -94,7 +94,7 @@ public:
         else
             chooseNamed();
         if (m_recipe.type)
-            chooseRest();
+            chooseRest(*m_recipe.type);
         passOver("--pure", "no type of the command's is in use", m_recipe.isPure && !m_recipe.type);
         return std::move(m_result);
     }
@@ -162,28 +162,25 @@ private:
                  m_recipe.leavesOutput && !leavesOutput);
     }
 
-    void chooseRest()
+    void chooseRest(const CommandType& type)
     {
         const auto presets = m_model.target().traits().presets;
-        const auto preset = std::ranges::find(presets, m_recipe.type->name, &Preset::name);
-        if (m_base && !m_base->codec()->whyMissing().empty())
-            failOn(m_recipe.paths[0],
-                   fmt::format("its type {} {}", m_recipe.type->name, m_base->codec()->whyMissing()));
+        const auto preset = std::ranges::find(presets, type.name, &Preset::name);
         std::vector<PresetChoice> usual(m_result.choices.size());
         if (preset != presets.end() && !m_isPure) {
             m_result.preset = &*preset;
             usual = m_model.target().choose(*preset, m_options);
-            shiftCounters(usual);
+            shiftCounters(type, usual);
         } else if (m_base) {
             for (size_t index = 0; index < usual.size(); ++index) {
                 if (m_model.tensors()[index].isAdjustable())
-                    usual[index] = choiceOf(index, tierWithoutPreset(index));
+                    usual[index] = choiceOf(index, tierWithoutPreset(type, index));
             }
-            if (m_quantises && !m_isPure && m_recipe.type->experts.empty())
+            if (m_quantises && !m_isPure && type.experts.empty())
                 m_result.remarks.push_back(
                     fmt::format("there is no preset {} here, so it stands for {}, with {} for the output; "
                                 "llama-quantize may give some tensors other types",
-                                m_recipe.type->name, m_base->name, m_recipe.type->output));
+                                type.name, m_base->name, type.output));
         }
         for (size_t index = 0; index < usual.size(); ++index) {
             if (!m_result.choices[index])
@@ -191,9 +188,8 @@ private:
         }
     }
 
-    const Tier& tierWithoutPreset(size_t index) const
+    const Tier& tierWithoutPreset(const CommandType& type, size_t index) const
     {
-        const CommandType& type = *m_recipe.type;
         const Tensor& tensor = m_model.tensors()[index];
         const auto tier = [&](std::string_view name) -> const Tier& {
             return name.empty() ? *m_base : m_model.format().tierNamed(name);
@@ -209,7 +205,7 @@ private:
 
     /// llama-quantize tells a layer by counting the value and down matrices that its preset has decided. So each that
     /// a pattern takes hands its place on to the next.
-    void shiftCounters(std::vector<PresetChoice>& usual) const
+    void shiftCounters(const CommandType& type, std::vector<PresetChoice>& usual) const
     {
         const std::vector<Tensor>& tensors = m_model.tensors();
         std::vector<size_t> values;
@@ -222,7 +218,7 @@ private:
                 downs.push_back(index);
         }
         // With experts it reads a down matrix's layer from its name.
-        if (m_recipe.type->name != "IQ2_M"
+        if (type.name != "IQ2_M"
             && std::ranges::any_of(downs, [&](size_t index) { return tensors[index].experts > 1; }))
             downs.clear();
         for (std::vector<size_t>* counted : {&values, &downs}) {

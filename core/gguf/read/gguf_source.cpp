@@ -142,8 +142,6 @@ Tensor tensorOf(const Header& header, const TensorRecord& record, const FileTrai
     tensor.tier = info ? ggufFormat().tierOfType(record.type) : nullptr;
     if (!info || !info->codec) {
         tensor.whyFixed = fmt::format("it is stored as {}, which is copied as it is", tensor.type);
-    } else if (const std::string missing = info->codec->whyMissing(); !missing.empty()) {
-        tensor.whyFixed = fmt::format("decoding {} {}", tensor.type, missing);
     } else {
         tensor.storage.codec = info->codec;
         tensor.whyFixed = *weights == 0 ? "it is empty" : whyProtected(record.name, tensor, file);

@@ -34,7 +34,7 @@ GgufTarget::GgufTarget(const Source& source, const Description& description)
 {
 }
 
-std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const
+std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier) const
 {
     const Tensor& tensor = tensors()[index];
     const Codec::Traits& traits = tier.codec()->traits();
@@ -43,10 +43,6 @@ std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier, const Pla
     if (tensor.extents.columns % traits.columnMultiple != 0)
         return fmt::format("its rows of {} do not divide into blocks of {}", tensor.extents.columns,
                            traits.columnMultiple);
-    if (const std::string missing = tier.codec()->whyMissing(); !missing.empty())
-        return "it " + missing;
-    if (traits.needsImportance && options.importanceRow(index, 0).empty())
-        return options.importance ? "it needs an entry in the importance matrix" : "it needs an importance matrix";
     if (traits.tensorScale == Codec::TensorScale::Stored) {
         if (!scaleIsApplied(m_keys.architecture(), tensor))
             return "llama.cpp is known to apply its second scale only to the attention and MLP matrices of the llama "
@@ -57,12 +53,12 @@ std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier, const Pla
     return {};
 }
 
-Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& options) const
+Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& /*options*/) const
 {
     const Tensor& tensor = tensors()[index];
     if (&tier == tensor.tier)
         return {.bytes = tensor.bytes, .copies = true};
-    Offer offer{whyUnavailable(index, tier, options)};
+    Offer offer{whyUnavailable(index, tier)};
     if (offer.isAvailable()) {
         offer.codec = tier.codec();
         offer.bytes = offer.codec->payloadBytes(tensor.extents);

@@ -27,7 +27,7 @@ public:
     Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const override;
 
 private:
-    std::string whyUnavailable(size_t index, const Tier& tier, const PlanOptions& options) const;
+    std::string whyUnavailable(size_t index, const Tier& tier) const;
     PresetChoice chooseFor(const Slot& slot, const Tier& wanted, const PlanOptions& options) const;
     PresetInputs readPresetInputs() const;
 

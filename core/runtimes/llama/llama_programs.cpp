@@ -25,9 +25,10 @@ std::optional<LlamaProgram> findLlamaProgram(std::string_view name)
     if (const std::filesystem::path chosen = readSetting(kLlamaCppSetting); !chosen.empty()) {
         std::error_code ignored;
         const auto folder = std::filesystem::is_directory(chosen, ignored) ? chosen : chosen.parent_path();
-        if (const auto program = findLlamaIn(folder, name))
-            return *program;
-        // The setting may name a lone libggml-base. A folder names a build, which another must not stand in for.
+        if (auto program = findLlamaIn(folder, name))
+            return program;
+        // The setting may name a lone library, as earlier versions allowed. A folder names a build, which another must
+        // not stand in for.
         if (!std::filesystem::is_regular_file(chosen, ignored))
             failOn(
                 chosen,

@@ -40,6 +40,15 @@ CodecPtr q3K();
 CodecPtr iq4Nl();
 CodecPtr iq4Xs();
 
+// grid_blocks.cpp
+CodecPtr iq3S();
+CodecPtr iq3Xxs();
+CodecPtr iq2S();
+CodecPtr iq2Xs();
+CodecPtr iq2Xxs();
+CodecPtr iq1M();
+CodecPtr iq1S();
+
 // fp4.cpp
 CodecPtr mxfp4();
 CodecPtr nvfp4Blocks();

@@ -131,6 +131,35 @@ public:
         addMapped(step.carries.data(), m_errors.data(), size, m_carry.data(), m_schedule.directions);
     }
 
+    /// As round(), where the schedule keeps runs of this many together and in their own order.
+    template <size_t Run, class Rounder>
+    HWY_INLINE void roundRuns(const Step& step, const Rounder& rounder)
+    {
+        const size_t size = m_size;
+        const float* nudge = step.nudges.data();
+        Floats* wanted = m_wanted.data();
+        for (size_t first = 0; first < size; first += Run) {
+            const size_t column = step.group * size + step.order[first];
+            const Floats* shifted = &m_values[column];
+            // Within the run nothing is rounded yet, so each weight is taken to land where it is wanted.
+            const float* inner = nudge;
+            for (size_t turn = first; turn < first + Run; inner += size - ++turn) {
+                const Floats move = bounded(wanted[turn] - shifted[turn - first]);
+                for (size_t later = turn + 1; later < first + Run; ++later)
+                    wanted[later] = hn::MulAdd(floats(inner[later - turn - 1]), move, wanted[later]);
+            }
+            std::array<Floats, Run> decoded;
+            rounder.round({wanted + first, &m_weights[column], &m_codes[column], decoded.data()});
+            for (size_t turn = first; turn < first + Run; nudge += size - ++turn) {
+                m_errors[turn] = bounded(decoded[turn - first] - m_originals[turn]);
+                const Floats miss = bounded(decoded[turn - first] - shifted[turn - first]);
+                for (size_t later = first + Run; later < size; ++later)
+                    wanted[later] = hn::MulAdd(floats(nudge[later - turn - 1]), miss, wanted[later]);
+            }
+        }
+        addMapped(step.carries.data(), m_errors.data(), size, m_carry.data(), m_schedule.directions);
+    }
+
 private:
     /// Of the row's largest weight. A long shift widens its group's scale, whose errors ask for longer shifts still.
     static constexpr float kLongestShift = 0.3F;
@@ -159,7 +188,10 @@ HWY_NOINLINE void encodeWithFeedback(const EncodeBatch& batch)
 {
     const size_t groupWeights = Scheme::groupWeights(batch.block.weights);
     const size_t groupsPerBlock = batch.block.weights / groupWeights;
-    const FeedbackSchedule& schedule = batch.feedback->schedule(groupWeights);
+    size_t runWeights = 1;
+    if constexpr (RoundsRuns<Scheme>)
+        runWeights = Scheme::kRunWeights;
+    const FeedbackSchedule& schedule = batch.feedback->schedule(groupWeights, runWeights);
     const size_t blocks = schedule.costs.size() / batch.block.weights;
     const size_t rows = batch.blocks / blocks;
     const size_t mostSets = divideUp(std::min(rows, FeedbackSchedule::kRowsAtOnce), kLanes);
@@ -181,7 +213,11 @@ HWY_NOINLINE void encodeWithFeedback(const EncodeBatch& batch)
             for (size_t set = 0; set < count; ++set) {
                 Scheme& scheme = schemes[set * blocks + block];
                 sets[set].shift(step);
-                sets[set].round(step, scheme.chooseScale(sets[set].block(block), step.group % groupsPerBlock));
+                const auto rounder = scheme.chooseScale(sets[set].block(block), step.group % groupsPerBlock);
+                if constexpr (RoundsRuns<Scheme>)
+                    sets[set].roundRuns<Scheme::kRunWeights>(step, rounder);
+                else
+                    sets[set].round(step, rounder);
             }
         }
         for (size_t at = 0; at < count * blocks; ++at) {

@@ -6,6 +6,7 @@
 //   prepare(blocks)              weighs the errors, and chooses what the block's groups share
 //   chooseScale(blocks, group)   chooses that group's scale, and returns a rounder with code(value) and decoded(value)
 //   pack(codes, out)             lays out the scales and the codes
+// A Scheme with a kRunWeights rounds that many weights as one, and its rounder has round(run) instead.
 #if defined(TIERSCOPE_LANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TIERSCOPE_LANES_INL
 #undef TIERSCOPE_LANES_INL
@@ -41,6 +42,18 @@ struct OneGroup {
 };
 
 using Codes = std::span<const Ints>;
+
+/// Weights that are rounded as one, with room for as many codes and decoded values.
+struct LaneRun {
+    const Floats* values;
+    const Floats* weights;
+    Ints* codes;
+    /// May be null.
+    Floats* decoded;
+};
+
+template <class Scheme>
+concept RoundsRuns = Scheme::kRunWeights > 1;
 
 /// Gathers each lane's block as 32-bit words.
 class LanePacker {
@@ -147,8 +160,13 @@ void encodeBlock(const LaneBlocks blocks, LanePacker& out)
     size_t group = 0;
     do {
         const auto rounder = scheme.chooseScale(blocks, group);
-        for (size_t at = group * size; at < (group + 1) * size; ++at)
-            codes[at] = rounder.code(blocks.values[at]);
+        if constexpr (RoundsRuns<Scheme>) {
+            for (size_t at = group * size; at < (group + 1) * size; at += Scheme::kRunWeights)
+                rounder.round({&blocks.values[at], &blocks.weights[at], &codes[at], nullptr});
+        } else {
+            for (size_t at = group * size; at < (group + 1) * size; ++at)
+                codes[at] = rounder.code(blocks.values[at]);
+        }
     } while (++group * size < blocks.count);
     scheme.pack({codes.data(), blocks.count}, out);
 }

@@ -130,19 +130,18 @@ HWY_INLINE Vector lookUp(const ByteTable& table, Vector index)
 #endif
 }
 
-#if HWY_TARGET != HWY_SCALAR
 /// Four floats from rows[0], then from rows[4], and so on until the vector is full.
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> loadQuads(Tag tag, const float* const* rows, size_t column)
 {
-    if constexpr (hn::MaxLanes(Tag()) == 4) {
+    if constexpr (hn::MaxLanes(Tag()) <= 4) {
         return hn::LoadU(tag, rows[0] + column);
     } else {
         constexpr hn::Half<Tag> half;
-        return hn::Combine(tag, loadQuads(half, rows + hn::MaxLanes(half), column), loadQuads(half, rows, column));
+        // Unqualified, since the scalar target has none.
+        return Combine(tag, loadQuads(half, rows + hn::MaxLanes(half), column), loadQuads(half, rows, column));
     }
 }
-#endif
 
 /// Lane i of out[j] becomes rows[i][column + j], for j below 4.
 HWY_INLINE void loadFourColumns(const float* const* rows, size_t column, Floats* out)
