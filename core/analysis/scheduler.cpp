@@ -43,7 +43,14 @@ public:
     const PlanOptions& options() const { return m_focus.plan.options; }
     uint64_t generation() const { return m_focus.generation; }
     bool isFinished() const { return m_step == m_steps.size(); }
-    Stage stage() const { return isFinished() ? Stage::Idle : m_steps[m_step].stage; }
+
+    /// Paused work is not done, and must not pass for done in the moment after it is resumed.
+    Stage stage() const
+    {
+        if (m_focus.effort == Focus::Effort::Paused)
+            return Stage::Estimating;
+        return isFinished() ? Stage::Idle : m_steps[m_step].stage;
+    }
 
     /// Steps for the few tensors in focus come before their stage's main step, and count as its start.
     double progress(const Analysis& analysis) const

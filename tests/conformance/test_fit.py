@@ -33,7 +33,8 @@ def test_a_fit_is_never_a_byte_over_and_more_room_never_hurts(model):
     damages = []
     for budget in [least, *sorted(np.random.default_rng(0).integers(least, most, 10).tolist())]:
         report = tierscope("plan", model, "--fit", budget)
-        assert 0.95 * budget < report["download"] <= budget
+        # Sizes come in steps of the alignment.
+        assert min(0.95 * budget, budget - 4096) < report["download"] <= budget
         assert not re.search("ternary|TQ|Q1_0|fp4", " ".join(tiers_of(report).values()), re.IGNORECASE)
         damages.append(report["predicted_damage"])
     assert damages[-1] < damages[0] / 10
