@@ -70,8 +70,8 @@ void describePooling(Folder& folder, gguf::Container& file)
                                    std::pair("cls", "pooling_mode_cls_token"),
                                    std::pair("lasttoken", "pooling_mode_lasttoken")};
         const auto* mode = std::ranges::find_if(modes, [&](const auto& each) {
-            const bool isFlagged = memberOf(settings, each.second) == true;
-            return isFlagged || textOf(settings, "pooling_mode") == each.first;
+            return textOf(settings, "pooling_mode") == each.first
+                || memberOf(settings, each.second) == nlohmann::json(true);
         });
         if (mode == modes.end())
             failOn(folder.location() / name,
