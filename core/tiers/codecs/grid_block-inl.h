@@ -72,6 +72,7 @@ private:
     using Wanted = std::array<Floats, kGridRun>;
     static constexpr GridFormat kFormat = Layout::kFormat;
     static constexpr size_t kSize = kFormat.pointWeights;
+    static constexpr int kSizeBits = std::countr_zero(kSize);
     /// Beyond it, a float could not tell which level is nearer.
     static constexpr float kFarthest = 0x1p16F;
     /// The steps of the search's tables that a usual weight's miss by a whole level comes to.
@@ -86,7 +87,7 @@ private:
             // The mean of the floats' bits is about their geometric mean, which no one weight dominates.
             Ints bits = ints(0);
             for (size_t at = first; at < first + kSize; ++at)
-                bits += hn::ShiftRight < kSize == 8 ? 3 : 2 > (bitsOf(weights[at]));
+                bits += hn::ShiftRight<kSizeBits>(bitsOf(weights[at]));
             const Floats gain = floats(kStepsPerGap / (gap * gap)) / fromBits(bits);
             error += PointSearch<kSize>(grid, &wanted[first], weights + first, gain)
                          .run(points ? points + first / kSize : nullptr);
@@ -159,7 +160,7 @@ private:
     {
         const float* values = kFormat.grid().values.data();
         for (size_t at = 0; at < kGridRun; ++at) {
-            const Ints index = hn::ShiftLeft < kSize == 8 ? 3 : 2 > (run.codes[at / kSize]);
+            const Ints index = hn::ShiftLeft<kSizeBits>(run.codes[at / kSize]);
             const Floats level = hn::GatherIndex(FloatTag(), values + at % kSize, index);
             const Ints bit = ints(kFormat.isShifted() ? 1 : 1 << at);
             const Floats sign =
