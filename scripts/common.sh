@@ -86,7 +86,8 @@ ensure_native_llama() {
     [[ -f $folder/build.ninja ]] || cmake -S "$folder/.." -B "$folder" -G Ninja --log-level=WARNING \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS=-march=native -DCMAKE_CXX_FLAGS=-march=native -DGGML_RPC=ON \
         -DLLAMA_BUILD_{TESTS,EXAMPLES,SERVER,APP}=OFF -DLLAMA_OPENSSL=OFF >&2
-    cmake --build "$folder" -j "$(nproc)" --target llama-{quantize,perplexity,imatrix} ggml-rpc-server >&2
+    cmake --build "$folder" -j "$(nproc)" --target llama-{quantize,perplexity,imatrix,completion,fit-params} \
+        ggml-rpc-server >&2
     export PATH=$folder/bin:$PATH
 }
 

@@ -24,8 +24,6 @@ struct Arguments {
     std::string planOutput;
     std::string recipeOutput;
     std::optional<uint64_t> context;
-    /// Of the KV cache in the memory figure.
-    std::optional<uint64_t> cacheContext;
 
     MixRequest mix;
 
@@ -37,7 +35,7 @@ struct Arguments {
     std::string orderings = "cyclic";
     std::string instruction;
     std::string baseline = "auto";
-    std::optional<double> leastSpeed;
+    std::vector<std::string> leastSpeeds;
     std::string llamaArguments;
     std::string tokenizer;
     bool thorough = false;

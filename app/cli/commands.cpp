@@ -22,14 +22,8 @@ namespace {
 
 void printReport(const Arguments& arguments, const Mix& mix, const Preview& preview, std::optional<bool> written)
 {
-    const PlanReport report{*mix.model,
-                            mix.plan,
-                            preview,
-                            mix.skipped,
-                            mix.notes,
-                            written,
-                            arguments.cacheContext.value_or(kUsualContext),
-                            mix.predictedDamage};
+    const PlanReport report{*mix.model, mix.plan, preview,       mix.skipped,
+                            mix.notes,  written,  mix.placement, mix.predictedDamage};
     std::cout << (arguments.json ? report.asJson() : report.asText());
     // Notes are part of a text report. Beside JSON they go to stderr too, where a person sees them.
     if (arguments.json)

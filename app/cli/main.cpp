@@ -61,7 +61,7 @@ void addTextRun(CLI::App& command, Arguments& arguments)
     addText(command, "--text", arguments.text, "PATH",
             "Run on this text, JSON Lines or folder (default: a built-in, model-written text)")
         ->group(kRunGroup);
-    // plan has a --context of its own.
+    // A mix has a --context of its own.
     if (!command.get_option_no_throw("--context"))
         command.add_option("--context", arguments.context, "Tokens in each chunk of the text")
             ->check(CLI::Range(8, 1 << 20))
@@ -140,6 +140,24 @@ CLI::Option* addSensitivity(CLI::App& command, Arguments& arguments, const char*
     return addText(command, "--sensitivity", arguments.mix.sensitivities, "FILE", help);
 }
 
+void addPlacement(CLI::App& command, Arguments& arguments)
+{
+    const char* group = "Loading it onto a graphics card";
+    command.add_option("--context", arguments.mix.contextTokens, "Tokens of KV cache (default: 4096)")
+        ->check(CLI::Range(uint64_t{1}, kLongestContext))
+        ->group(group);
+    const auto choose = [&arguments](const std::string& name) {
+        arguments.mix.cacheType =
+            static_cast<CacheType>(std::ranges::find(kCacheTypeNames, name) - kCacheTypeNames.begin());
+    };
+    command.add_option_function<std::string>("--kv-cache", choose, "The KV cache's type (default: f16)")
+        ->transform(
+            CLI::IsMember(std::vector<std::string>(kCacheTypeNames.begin(), kCacheTypeNames.end()), CLI::ignore_case))
+        ->group(group);
+    command.add_flag("--experts-on-cpu", arguments.mix.expertsOnCpu, "Keep the routed experts in ordinary memory")
+        ->group(group);
+}
+
 void addMix(CLI::App& command, Arguments& arguments)
 {
     const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4f16 for ONNX)";
@@ -161,11 +179,14 @@ void addMix(CLI::App& command, Arguments& arguments)
     addText(command, "--fit", arguments.mix.fit, "SIZE",
             "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
         ->group(group);
+    addText(command, "--fit-memory", arguments.mix.fitMemory, "SIZE",
+            "The same within this much of a graphics card's memory; --fit then bounds the download too")
+        ->group(group);
     addList(command, "--allow", arguments.mix.allowed,
-            "The tiers to fit with (default: all but the ternary and FP4 tiers and Q1_0)")
-        ->needs("--fit")
+            "The tiers to fit with (default: all but the ternary, FP4 and FP8 tiers, Q2_0 and Q1_0)")
         ->group(group);
     addSensitivity(command, arguments, "From measure (default: priors)")->group(group);
+    addPlacement(command, arguments);
     addEncoding(command, arguments);
 }
 
@@ -191,8 +212,9 @@ std::vector<std::string> withUnitsJoined(std::span<char*> words)
     for (size_t at = 1; at < words.size(); ++at) {
         std::string& word = joined.emplace_back(words[at]);
         std::error_code ignored;
-        if ((flag == "--fit" || flag == "--split" || flag == "--parameters") && at + 1 < words.size()
-            && isNumberAndUnit(word, words[at + 1]) && !std::filesystem::exists(words[at + 1], ignored))
+        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--split" || flag == "--parameters")
+            && at + 1 < words.size() && isNumberAndUnit(word, words[at + 1])
+            && !std::filesystem::exists(words[at + 1], ignored))
             word.append(" ").append(words[++at]);
         flag = words[at];
     }
@@ -232,8 +254,6 @@ int run(int count, char** words)
     CLI::App& plan = addCommand("plan", "Preview a mix's size to the byte, and save it as a plan", runPlan);
     addModel(plan, arguments);
     addMix(plan, arguments);
-    plan.add_option("--context", arguments.cacheContext, "Tokens of KV cache in the memory figure (default: 4096)")
-        ->check(CLI::Range(1, 1 << 24));
     addCalibrationRun(plan, arguments);
     addSplit(plan, arguments);
     addText(plan, "--output-name", arguments.output, "OUT", "Preview an export to this name");
@@ -283,8 +303,10 @@ int run(int count, char** words)
     addModel(eval, arguments);
     eval.add_option("OTHER", arguments.others, "Exports or saved plans")->type_name("")->required();
     addScoredRun(eval, arguments);
-    eval.add_option("--min-speed", arguments.leastSpeed, "Warn of a model that reads fewer tokens per second")
-        ->check(CLI::PositiveNumber);
+    eval.add_option("--min-speed", arguments.leastSpeeds,
+                    "Warn of a model that reads fewer tokens per second or, with generate=N, that writes fewer")
+        ->type_name("[read=|generate=]N")
+        ->allow_extra_args(false);
 
     CLI::App& setup =
         addCommand("setup", "Install what runs models: llama.cpp with a helper, and a Python environment", runSetup);
@@ -296,8 +318,13 @@ int run(int count, char** words)
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : kBadUsage;
     }
+    if (!arguments.mix.allowed.empty() && !arguments.mix.fits())
+        throw UsageError("--allow requires --fit or --fit-memory.");
     arguments.mix.output = arguments.output;
     arguments.mix.keepsSnapshots = !arguments.planOutput.empty();
+    // Where there is no memory to speak of, --context is the calibration's.
+    if (arguments.calibrates && chosen != runPlan && arguments.mix.contextTokens && !arguments.mix.places())
+        arguments.context = std::max<uint64_t>(*std::exchange(arguments.mix.contextTokens, std::nullopt), 8);
     if (arguments.calibrates)
         arguments.mix.calibrationRun = runChoiceOf(arguments);
     if (arguments.calibrates && chosen == runMeasure) {

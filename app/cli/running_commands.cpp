@@ -99,6 +99,7 @@ void runCalibrate(const Arguments& arguments)
 
 void runEval(const Arguments& arguments)
 {
+    const SpeedBudget speedBudget = parseSpeedBudget(arguments.leastSpeeds);
     const ModelPtr model = openModel(arguments.model);
     std::vector<Candidate> candidates;
     std::vector<std::string> notes;
@@ -107,7 +108,7 @@ void runEval(const Arguments& arguments)
         candidates.push_back(openCandidate(model, path, notes));
     printNotes(notes);
     const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache,
-                                    arguments.leastSpeed};
+                                    speedBudget};
     const Evaluation evaluation = withEnvironment(arguments, [&] {
         return scoreCandidates(model, candidates, runChoiceOf(arguments), options,
                                ProgressLine("Evaluating").watch(arguments.task));

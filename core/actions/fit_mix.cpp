@@ -1,5 +1,7 @@
 #include "actions/fit_mix.h"
 
+#include <utility>
+
 namespace tierscope {
 namespace {
 
@@ -12,6 +14,13 @@ ModelFigures measureFor(const FitInputs& inputs, const Tiers& tiers, const Task&
 {
     Analysis analysis(inputs.model, inputs.cache);
     return measureModel(*inputs.model, analysis, inputs.plan, tiers, task);
+}
+
+ModelFigures figuresFor(const FitInputs& inputs, const Task& task)
+{
+    return hasFiguresToFit(*inputs.model, inputs.plan, inputs.allowed, inputs.figures)
+        ? inputs.figures
+        : measureFor(inputs, tiersToFit(*inputs.model, inputs.allowed), task);
 }
 
 } // namespace
@@ -41,12 +50,31 @@ bool hasFiguresToFit(const Model& model, const Plan& plan, const Tiers& allowed,
 Fitted fitMix(const FitInputs& inputs, uint64_t budget, const Task& task)
 {
     const Model& model = *inputs.model;
-    const ModelFigures figures = hasFiguresToFit(model, inputs.plan, inputs.allowed, inputs.figures)
-        ? inputs.figures
-        : measureFor(inputs, tiersToFit(model, inputs.allowed), task);
+    const ModelFigures figures = figuresFor(inputs, task);
     const Fitter fitter(model, inputs.plan, figures, *inputs.damage, inputs.allowed, inputs.gauge);
     Fitted fitted{fitter.fit(budget), fitter.skips()};
     fitted.damage = inputs.damage->damageOf(model, fitted.plan, figures);
+    return fitted;
+}
+
+/// What is in scarce memory is a part of the download. So where both bind, that part fills the memory, and the rest
+/// fills what is left of the download.
+Fitted fitMix(FitInputs inputs, uint64_t download, const SizeGauge& memory, uint64_t memoryBudget, const Task& task)
+{
+    const Model& model = *inputs.model;
+    inputs.figures = figuresFor(inputs, task);
+    Fitted fitted = fitMix(inputs, download, task);
+    if (memory.sizeOf(model, fitted.plan) <= memoryBudget)
+        return fitted;
+    const std::vector<Assignment> start = inputs.plan.tensors;
+    const SizeGauge files = std::exchange(inputs.gauge, memory);
+    inputs.plan = fitMix(inputs, memoryBudget, task).plan;
+    inputs.gauge = files;
+    for (size_t index = 0; index < start.size(); ++index)
+        inputs.plan.tensors[index].pinned |= model.target().isOnScarceSide(index, memory.placement);
+    fitted = fitMix(inputs, download, task);
+    for (size_t index = 0; index < start.size(); ++index)
+        fitted.plan.tensors[index].pinned = start[index].pinned;
     return fitted;
 }
 

@@ -30,6 +30,9 @@ bool hasFiguresToFit(const Model& model, const Plan& plan, const Tiers& allowed,
 /// The mix with the least predicted damage within the budget.
 Fitted fitMix(const FitInputs& inputs, uint64_t budget, const Task& task);
 
+/// The same within both a download's budget, as the inputs' gauge counts it, and one for memory.
+Fitted fitMix(FitInputs inputs, uint64_t download, const SizeGauge& memory, uint64_t memoryBudget, const Task& task);
+
 /// That of the plan as it is.
 double predictDamage(const FitInputs& inputs, const Task& task);
 

@@ -74,10 +74,13 @@ void rehearse(const ModelPtr& model, MixRequest request, const Task& task)
 {
     if (!request.fit.empty())
         parseSize(request.fit, model->source(), "--fit");
+    if (!request.fitMemory.empty())
+        parseSize(request.fitMemory, model->source(), "--fit-memory");
     tiersNamed(*model, request.allowed);
     openDamageModel(*model, request.sensitivities);
     request.calibrationRun.reset();
     request.fit.clear();
+    request.fitMemory.clear();
     request.sensitivities.clear();
     request.isForEditing = true;
     makeMix(model, request, task);
@@ -122,19 +125,44 @@ void applyRecipeFile(const MixRequest& request, Mix& mix)
         append(mix.notes, mix.plan.options.importance->notes());
 }
 
+void place(const MixRequest& request, Mix& mix)
+{
+    const Model& model = *mix.model;
+    Placement& placement = mix.placement = mix.plan.placement.value_or(Placement());
+    placement.contextTokens = request.contextTokens.value_or(placement.contextTokens);
+    placement.cacheType = request.cacheType.value_or(placement.cacheType);
+    const bool hasExperts = std::ranges::any_of(model.tensors(), isRouted, &Tensor::role);
+    placement.expertsOnCpu |= request.expertsOnCpu && hasExperts;
+    if (!model.target().traits().takesPlacement) {
+        if (request.cacheType || request.expertsOnCpu)
+            mix.notes.push_back(
+                fmt::format("--kv-cache and --experts-on-cpu have no effect on {} models.", model.format().name()));
+        return;
+    }
+    if (request.expertsOnCpu && !hasExperts)
+        mix.notes.emplace_back("--experts-on-cpu has no effect, since the model has no experts.");
+    requirePlaceable(model, placement);
+    if (request.places() || mix.plan.placement)
+        mix.plan.placement = placement;
+}
+
 void fitOrPredict(const MixRequest& request, const Task& task, Mix& mix)
 {
     const Model& model = *mix.model;
     const uint64_t budget = request.fit.empty() ? 0 : parseSize(request.fit, model.source(), "--fit");
+    const uint64_t room = request.fitMemory.empty() ? 0 : parseSize(request.fitMemory, model.source(), "--fit-memory");
+    const SizeGauge memory{SizeGauge::Kind::Memory, mix.placement};
     task.beginStage("Measuring");
     FitInputs inputs{.model = mix.model,
                      .plan = mix.plan,
                      .allowed = tiersNamed(model, request.allowed),
                      .damage = openDamageModel(model, mix.sensitivities),
-                     .gauge = {.output = asOutput(request.output)},
+                     .gauge = request.fit.empty() ? memory : SizeGauge{.output = asOutput(request.output)},
                      .cache = request.cache};
-    if (!request.fit.empty()) {
-        const Fitted fitted = fitMix(inputs, budget, task);
+    if (request.fits()) {
+        const Fitted fitted = request.fit.empty() ? fitMix(inputs, room, task)
+            : request.fitMemory.empty()           ? fitMix(inputs, budget, task)
+                                                  : fitMix(inputs, budget, memory, room, task);
         mix.plan = fitted.plan;
         mix.predictedDamage = fitted.damage;
         std::vector<size_t> free = fittableTensors(model, mix.plan.options);
@@ -210,7 +238,7 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
     Mix mix = startMix(std::move(opened), request, task);
     const Model& model = *mix.model;
     const bool isBare = request.plan.empty() && request.like.empty() && request.recipe.empty()
-        && request.settings.empty() && request.fit.empty();
+        && request.settings.empty() && !request.fits();
     if (isBare || !request.preset.empty()) {
         const std::string_view name = request.preset.empty() ? model.target().traits().defaultPreset : request.preset;
         mix.skipped = applyPreset(model, presetNamed(model, name), mix.plan);
@@ -228,7 +256,8 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
     }
     if (!request.split.empty())
         mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source(), "--split"), 1);
-    if (!request.fit.empty() || !request.sensitivities.empty())
+    place(request, mix);
+    if (request.fits() || !request.sensitivities.empty())
         fitOrPredict(request, task, mix);
     return mix;
 }

@@ -23,6 +23,11 @@ struct MixRequest {
     /// Sizes as they were typed.
     std::string split;
     std::string fit;
+    std::string fitMemory;
+    /// Each takes the place of the plan's. The context alone places nothing, and only sets the memory figure's.
+    std::optional<uint64_t> contextTokens;
+    std::optional<CacheType> cacheType;
+    bool expertsOnCpu = false;
     /// The names of the tiers to fit with.
     std::vector<std::string> allowed;
     std::filesystem::path sensitivities;
@@ -33,6 +38,9 @@ struct MixRequest {
     /// The plan's importance matrix need not be there, since the user can choose another. The caller opens the
     /// sensitivities, and says if they are gone.
     bool isForEditing = false;
+
+    bool places() const { return !fitMemory.empty() || cacheType || expertsOnCpu; }
+    bool fits() const { return !fit.empty() || !fitMemory.empty(); }
 };
 
 /// A model with a plan, and what there is to say of how that came about.
@@ -46,6 +54,8 @@ struct Mix {
     std::filesystem::path sensitivities;
     /// Known after a fit, or where sensitivities were asked for.
     std::optional<double> predictedDamage;
+    /// For the memory figure: the plan's, if it has one.
+    Placement placement;
 };
 
 /// Applies the request's plan, importance matrix or calibration, and options only.

@@ -86,11 +86,11 @@ std::span<Workspace> Analysis::workspacesFor(const Task& task)
     return m_workspaces;
 }
 
-Survey Analysis::survey(size_t index, double share, size_t runCount, const Task& task)
+Survey Analysis::survey(size_t index, bool isRough, size_t runCount, const Task& task)
 {
     const Tensor& tensor = m_model->tensors()[index];
-    Survey result = share < 1 ? surveyRoughly(tensor, share, runCount, task)
-                              : surveyTensor(tensor, runCount, task, workspacesFor(task));
+    Survey result = isRough ? surveyRoughly(tensor, m_model->source(), runCount, task)
+                            : surveyTensor(tensor, runCount, task, workspacesFor(task));
     m_model->source().checkUnchanged();
     if (std::optional<Statistics>& known = m_findings[index].statistics; !known || known->isRough)
         known = result.statistics;
@@ -114,13 +114,12 @@ bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& opt
         return false;
     std::vector<CodecPtr> whole;
     std::vector<CodecPtr> sampled;
-    const Source& source = m_model->source();
-    const double share = source.isRemote() ? sampledShareOf(tensor, source.weights()) : 1;
+    const double share = sampledShareOf(tensor, m_model->source());
     for (const CodecPtr& codec : codecs)
         (share == 1 && isCheapToMeasure(tensor, *codec) ? whole : sampled).push_back(codec);
 
     workspacesFor(task);
-    const Survey found = survey(index, share, sampled.empty() ? 0 : runsToKeep(tensor), task);
+    const Survey found = survey(index, share < 1, sampled.empty() ? 0 : runsToKeep(tensor), task);
     if (found.statistics.nonFinite > 0)
         return true;
     if (!whole.empty()) {
@@ -158,7 +157,7 @@ bool Analysis::refine(size_t index, const Tiers& tiers, const PlanOptions& optio
     if (!tensor.isDecodable())
         return false;
     if (!statistics || statistics->isRough) {
-        survey(index, 1, 0, task);
+        survey(index, false, 0, task);
         return true;
     }
     std::vector<CodecPtr> codecs = codecsLacking(index, tiers, options, true);

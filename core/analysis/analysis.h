@@ -42,7 +42,7 @@ public:
 private:
     std::vector<CodecPtr> codecsLacking(size_t tensor, const Tiers& tiers, const PlanOptions& options,
                                         bool exact) const;
-    Survey survey(size_t index, double share, size_t runCount, const Task& task);
+    Survey survey(size_t index, bool isRough, size_t runCount, const Task& task);
     void record(size_t tensor, const ExactPass& pass);
     std::span<Workspace> workspacesFor(const Task& task);
 

@@ -10,8 +10,10 @@ namespace {
 
 constexpr double kModelSampleWeights = 24e6;
 constexpr double kLeastSampleWeights = 32768;
-constexpr double kLargeModelSampleWeights = 131072;
-constexpr size_t kMostBands = 16;
+constexpr double kRemoteSampleWeights = 1 << 17;
+constexpr double kLocalSampleWeights = 1 << 20;
+constexpr size_t kMostBands = 128;
+constexpr size_t kMostReaders = 16;
 constexpr double kLeastBandBytes = 16384;
 /// The usual block, which a band of columns must fill.
 constexpr size_t kBandColumns = 32;
@@ -35,10 +37,10 @@ std::vector<Band> bandsAcross(size_t lines, size_t count, size_t width)
     return bands;
 }
 
-/// The threads wait on the network, so there is one for each band.
+/// The threads wait on the network or the disk, so there are more than there are cores.
 void readBands(const Tensor& tensor, std::vector<Band>& bands, Task task)
 {
-    task.threads = bands.size();
+    task.threads = std::min(bands.size(), kMostReaders);
     parallelFor(task, bands.size(), [&](size_t index, size_t /*worker*/) {
         const SampledReads sampled;
         Band& band = bands[index];
@@ -53,11 +55,11 @@ void readBands(const Tensor& tensor, std::vector<Band>& bands, Task task)
     });
 }
 
-Survey surveyRows(const Tensor& tensor, double share, size_t runCount, const Task& task)
+Survey surveyRows(const Tensor& tensor, double share, bool isRemote, size_t runCount, const Task& task)
 {
     const auto rows = static_cast<size_t>(std::ceil(share * static_cast<double>(tensor.extents.rows)));
     const auto affordable = static_cast<size_t>(share * static_cast<double>(tensor.bytes) / kLeastBandBytes);
-    const size_t count = std::min(std::clamp<size_t>(affordable, 4, kMostBands), rows);
+    const size_t count = std::min(std::clamp<size_t>(affordable, 4, isRemote ? kMostReaders : kMostBands), rows);
     std::vector<Band> bands = bandsAcross(tensor.extents.rows, count, rows / count);
     readBands(tensor, bands, task);
     std::vector<Piece> pieces;
@@ -91,19 +93,22 @@ Survey surveyColumns(const Tensor& tensor, double share, size_t runCount, const 
 
 } // namespace
 
-double sampledShareOf(const Tensor& tensor, uint64_t modelWeights)
+double sampledShareOf(const Tensor& tensor, const Source& source)
 {
+    if (!source.isSampled())
+        return 1;
     const auto weights = static_cast<double>(tensor.weights());
-    const double share =
-        std::max({kModelSampleWeights / static_cast<double>(modelWeights), kLeastSampleWeights / weights,
-                  std::min(1.0 / 64, kLargeModelSampleWeights / weights)});
+    const double usual = source.isRemote() ? kRemoteSampleWeights : kLocalSampleWeights;
+    const double share = std::max({kModelSampleWeights / static_cast<double>(source.weights()),
+                                   kLeastSampleWeights / weights, std::min(1.0 / 64, usual / weights)});
     return share < 0.25 ? share : 1;
 }
 
-Survey surveyRoughly(const Tensor& tensor, double share, size_t runCount, const Task& task)
+Survey surveyRoughly(const Tensor& tensor, const Source& source, size_t runCount, const Task& task)
 {
+    const double share = sampledShareOf(tensor, source);
     return tensor.storage.byColumns().size > 0 ? surveyColumns(tensor, share, runCount, task)
-                                               : surveyRows(tensor, share, runCount, task);
+                                               : surveyRows(tensor, share, source.isRemote(), runCount, task);
 }
 
 } // namespace tierscope

@@ -24,9 +24,7 @@ public:
         if (m_focus.effort == Focus::Effort::Paused)
             return;
         Tiers refined = model.tiers();
-        std::erase_if(refined, [this](const Tier* tier) {
-            return tier->isGrid() && std::ranges::count(m_focus.gridTiers, tier) == 0;
-        });
+        std::erase_if(refined, [this](const Tier* tier) { return !isRefined(*tier, m_focus.gridTiers); });
         const std::span selected(m_focus.selected.data(), std::min(m_focus.selected.size(), kMostSelectedToRefine));
         // Cautious figures for one thread, averaged over the codecs.
         double seconds = 0;
@@ -36,7 +34,7 @@ public:
 
         for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
             m_steps.push_back({Stage::Estimating, {tensors.begin(), tensors.end()}, model.tiers()});
-        if (everything || !model.source().isRemote())
+        if (everything || !model.source().isSampled())
             addRefining(selected, all, refined, everything || seconds < 60 * static_cast<double>(threads));
     }
 

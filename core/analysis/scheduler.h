@@ -12,8 +12,8 @@ namespace tierscope {
 struct Focus {
     enum class Effort : uint8_t {
         Paused,
-        /// Exact figures for the plan and the selection, and for every cell if that takes under a minute. A remote
-        /// model gets estimates only.
+        /// Exact figures for the plan and the selection, and for every cell if that takes under a minute. A sampled
+        /// source gets estimates only.
         Usual,
         Everything
     };
@@ -28,6 +28,12 @@ struct Focus {
     /// is never seen, so the options alone cannot tell.
     uint64_t generation = 0;
 };
+
+/// Whether a tier is made exact even where it is not planned.
+inline bool isRefined(const Tier& tier, const Tiers& gridTiers)
+{
+    return !tier.isGrid() || std::ranges::count(gridTiers, &tier) > 0;
+}
 
 struct AnalysisUpdate {
     enum class Stage : uint8_t { Estimating, Refining, Idle, Failed };

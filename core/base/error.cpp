@@ -6,9 +6,14 @@
 
 namespace tierscope {
 
+std::string faultOf(const std::filesystem::path& location, std::string_view cause)
+{
+    return fmt::format("{}: {}.", printable(location.string()), printable(cause));
+}
+
 void failOn(const std::filesystem::path& location, std::string_view cause)
 {
-    throw Error(fmt::format("{}: {}.", printable(location.string()), printable(cause)));
+    throw Error(faultOf(location, cause));
 }
 
 } // namespace tierscope

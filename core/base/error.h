@@ -19,10 +19,22 @@ public:
 
 class Cancelled : public std::exception {
 public:
-    const char* what() const noexcept override { return "Cancelled."; }
+    /// With a sentence on what was kept, if anything was.
+    explicit Cancelled(const std::string& kept = {})
+        : m_message(kept.empty() ? "Cancelled." : "Cancelled. " + kept)
+    {
+    }
+
+    const char* what() const noexcept override { return m_message.what(); }
+
+private:
+    /// Copying it cannot throw.
+    std::runtime_error m_message;
 };
 
-/// Throws an Error that reads "<location>: <cause>."
+/// "<location>: <cause>."
+std::string faultOf(const std::filesystem::path& location, std::string_view cause);
+/// Throws that as an Error.
 [[noreturn]] void failOn(const std::filesystem::path& location, std::string_view cause);
 
 } // namespace tierscope

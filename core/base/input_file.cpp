@@ -1,5 +1,6 @@
 #include "base/input_file.h"
 
+#include "base/hash.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
 
@@ -23,6 +24,17 @@ std::string InputFile::head(size_t count) const
     std::string bytes(std::min<uint64_t>(count, size()), '\0');
     read(0, bytes.size(), bytes.data());
     return bytes;
+}
+
+uint64_t checksumOf(const InputFile& file, uint64_t seed)
+{
+    std::vector<char> block(std::min<uint64_t>(file.size(), 1 << 20));
+    for (uint64_t at = 0; at < file.size(); at += block.size()) {
+        const size_t count = std::min<uint64_t>(block.size(), file.size() - at);
+        file.read(at, count, block.data());
+        seed = hashBytes(block.data(), count, seed);
+    }
+    return seed;
 }
 
 uint64_t totalSize(const std::vector<InputFilePtr>& files)

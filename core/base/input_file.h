@@ -48,6 +48,8 @@ private:
     std::filesystem::path m_location;
 };
 
+/// A hash of all its bytes.
+uint64_t checksumOf(const InputFile& file, uint64_t seed = 0);
 uint64_t totalSize(const std::vector<InputFilePtr>& files);
 bool isAnyRemote(const std::vector<InputFilePtr>& files);
 

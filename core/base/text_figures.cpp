@@ -53,6 +53,11 @@ std::string formatFigure(double value)
     return fmt::format("{:.{}f}", value, std::max(2 - static_cast<int>(std::floor(std::log10(std::abs(value)))), 0));
 }
 
+std::string formatSpeed(double perSecond)
+{
+    return std::isnan(perSecond) ? "-" : fmt::format("{:.{}f}", perSecond, perSecond < 100 ? 1 : 0);
+}
+
 std::string formatDuration(double seconds)
 {
     if (seconds < 100)

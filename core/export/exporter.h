@@ -9,7 +9,8 @@ namespace tierscope {
 std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan& plan, const Preview& preview);
 
 /// Fills in the preview's layout, on all the task's threads and in bounded memory. The files take their names only
-/// once all are complete, so a failure or a cancel leaves what was there before.
+/// once all are complete, so a failure or a cancel leaves what was there before. A split export also leaves its
+/// finished files under hidden names, and goes on from them the next time.
 /// Returns what the user should know about the weights and the files, a sentence each.
 std::vector<std::string> exportModel(const Model& model, const Plan& plan, const Preview& preview, bool replaceExisting,
                                      const Task& task);

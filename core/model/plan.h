@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/options.h"
+#include "model/placement.h"
 
 namespace tierscope {
 
@@ -35,6 +36,8 @@ struct Plan {
     std::vector<Rule> rules;
     /// The most bytes in one file of an export, or 0 to split only where the format must. It is not saved.
     uint64_t splitBytes = 0;
+    /// With one, the load line has the flags that ask for it.
+    std::optional<Placement> placement;
 
     bool operator==(const Plan&) const = default;
 };

@@ -32,6 +32,11 @@ enum class Role : uint8_t {
     Other
 };
 
+inline bool isRouted(Role role)
+{
+    return role == Role::ExpertGate || role == Role::ExpertUp || role == Role::ExpertDown;
+}
+
 /// "MLP down"
 std::string_view roleName(Role role);
 

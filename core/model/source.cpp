@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "platform/model_stores.h"
+#include "platform/system.h"
 
 #include <fmt/format.h>
 
@@ -26,10 +27,12 @@ Source::Source(Contents contents)
     m_isRemote = !converted() && isAnyRemote(files());
     for (const Tensor& tensor : tensors()) {
         m_byId.emplace(tensor.id, m_byId.size());
+        m_weights += tensor.weights();
         m_isRemote |= files()[tensor.file]->fetchedBytes().has_value();
         if (const Extent& bytes = tensor.storage.bytes; bytes.source)
             bytes.source->noteTensor(bytes.offset, bytes.size);
     }
+    m_isSampled = m_isRemote || totalSize(files()) > physicalMemory();
 }
 
 bool Source::isLoadable() const
@@ -80,14 +83,6 @@ std::optional<Counterpart> Source::counterpartOf(const Tensor& original) const
                                                                                     : nullptr};
 }
 
-uint64_t Source::weights() const
-{
-    uint64_t total = 0;
-    for (const Tensor& tensor : tensors())
-        total += tensor.weights();
-    return total;
-}
-
 std::vector<std::string> Source::notes() const
 {
     std::vector<std::string> notes = m_contents.notes;
@@ -112,9 +107,15 @@ void Source::checkUnchanged() const
         file->checkUnchanged();
 }
 
+std::string Source::faultOfTensor(size_t tensor, std::string_view cause) const
+{
+    return faultOf(files()[tensors()[tensor].file]->location(),
+                   fmt::format("tensor {} {}", tensors()[tensor].id, cause));
+}
+
 void Source::failOnTensor(size_t tensor, std::string_view cause) const
 {
-    failOn(files()[tensors()[tensor].file]->location(), fmt::format("tensor {} {}", tensors()[tensor].id, cause));
+    throw Error(faultOfTensor(tensor, cause));
 }
 
 } // namespace tierscope

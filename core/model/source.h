@@ -75,6 +75,8 @@ public:
     bool isLoadable() const;
     /// Whether reading its weights takes the network.
     bool isRemote() const { return m_isRemote; }
+    /// Whether it is read whole only on request, being remote or larger than this machine's memory.
+    bool isSampled() const { return m_isSampled; }
     std::optional<uint64_t> fetchedBytes() const;
     /// "Fetched 61 MB of 3.4 GB", or empty.
     std::string describeFetched() const;
@@ -94,11 +96,13 @@ public:
     size_t indexOf(const Tensor& tensor) const { return static_cast<size_t>(&tensor - tensors().data()); }
     virtual std::optional<Counterpart> counterpartOf(const Tensor& original) const;
 
-    uint64_t weights() const;
+    uint64_t weights() const { return m_weights; }
     /// What to know when reading its figures, a sentence each.
     std::vector<std::string> notes() const;
     void checkUnchanged() const;
-    /// Throws an Error that reads "<file>: tensor <id> <cause>."
+    /// "<file>: tensor <id> <cause>."
+    std::string faultOfTensor(size_t tensor, std::string_view cause) const;
+    /// Throws that as an Error.
     [[noreturn]] void failOnTensor(size_t tensor, std::string_view cause) const;
 
     /// Reads the items of a metadata array from the file.
@@ -115,7 +119,9 @@ protected:
 private:
     Contents m_contents;
     std::string m_name;
+    uint64_t m_weights = 0;
     bool m_isRemote = false;
+    bool m_isSampled = false;
     std::unordered_map<std::string, size_t> m_byId;
 };
 

@@ -40,6 +40,7 @@ struct PresetChoice {
 struct MemoryPart {
     std::string name;
     uint64_t bytes = 0;
+    Side side = Side::Host;
 };
 
 /// What one source can be written as, by the rules of one format. It never changes, and any thread may use it.
@@ -53,7 +54,8 @@ public:
         std::string_view defaultPreset;
         /// A file pads each tensor to a multiple of this.
         uint64_t alignment = 1;
-        bool memoryGrowsWithContext = false;
+        /// Whether its runtime heeds a Placement. If not, all its memory is the host's.
+        bool takesPlacement = false;
         /// Whether Offer::expandsAtLoad can be true.
         bool mayExpandAtLoad = false;
     };
@@ -78,8 +80,15 @@ public:
                                              double bitsPerWeight) const = 0;
     /// `preset` is the one that the plan equals, if any.
     virtual Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const = 0;
-    /// What the runtime holds once it has loaded the plan's model, without its working buffers.
-    virtual std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const = 0;
+    /// What the runtime holds once it has loaded the plan's model.
+    virtual std::vector<MemoryPart> memoryParts(const Plan& plan, const Placement& placement) const = 0;
+    /// The side that a memory budget bounds.
+    Side scarceSide() const { return m_traits.takesPlacement ? Side::Device : Side::Host; }
+    virtual bool isOnScarceSide(size_t /*tensor*/, const Placement& /*placement*/) const { return true; }
+    /// What a load line needs at its end.
+    virtual std::string flagsFor(const Placement& /*placement*/) const { return {}; }
+    /// Why the runtime would refuse it, as a clause, or nothing.
+    virtual std::string whyUnplaceable(const Placement& /*placement*/) const { return {}; }
 
 protected:
     Target(const Source& source, Traits traits);

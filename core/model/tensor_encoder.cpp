@@ -17,7 +17,7 @@ std::span<const float> TensorEncoder::importanceOf(const Piece& piece) const
 
 bool TensorEncoder::usesFeedback() const
 {
-    return m_options.hasFeedback(m_tensor) && !m_codec->traits().isFloat;
+    return m_options.hasFeedback(m_tensor) && m_codec->traits().takesFeedback;
 }
 
 TileSize TensorEncoder::tileSize() const

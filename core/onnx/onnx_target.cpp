@@ -199,7 +199,7 @@ std::vector<std::string> OnnxTarget::notesOn(const Tiers& encoded, const PlanOpt
     return notes;
 }
 
-std::vector<MemoryPart> OnnxTarget::memoryParts(const Plan& plan, uint64_t /*contextTokens*/) const
+std::vector<MemoryPart> OnnxTarget::memoryParts(const Plan& plan, const Placement& /*placement*/) const
 {
     std::vector<MemoryPart> parts{{"weights as stored"}, {"weights expanded at load"}};
     for (size_t index = 0; index < tensors().size(); ++index) {

@@ -16,7 +16,7 @@ public:
     std::filesystem::path outputFile(const std::filesystem::path& output, const Preset* preset,
                                      double bitsPerWeight) const override;
     Layout layout(const Plan& plan, const Preset* preset, const std::filesystem::path& output) const override;
-    std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const override;
+    std::vector<MemoryPart> memoryParts(const Plan& plan, const Placement& placement) const override;
 
 private:
     const GraphFile& graphOf(size_t tensor) const { return m_source.graphOf(tensor); }

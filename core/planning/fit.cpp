@@ -33,6 +33,27 @@ std::vector<Latitude> latitudesOf(const Model& model, const PlanOptions& options
     return latitudes;
 }
 
+/// For a tensor that costs the budget nothing: the best at the usual bits for its kind, or else the smallest.
+size_t usualOptionOf(const Tensor& tensor, const std::vector<Knapsack::Option>& options)
+{
+    const double bits = tensor.layer < 0 ? 8.5 : 4.5;
+    const auto rank = [&](const Knapsack::Option& option) {
+        return std::pair(std::max(bitsPerWeight(option.cost, tensor.weights()), bits), option.damage);
+    };
+    return static_cast<size_t>(std::ranges::min_element(options, {}, rank) - options.begin());
+}
+
+std::string waysToSaveMemory(const Model& model, const SizeGauge& gauge)
+{
+    if (gauge.kind != SizeGauge::Kind::Memory || !model.target().traits().takesPlacement)
+        return {};
+    const bool mayMoveExperts =
+        !gauge.placement.expertsOnCpu && std::ranges::any_of(model.tensors(), isRouted, &Tensor::role);
+    return fmt::format(" at {} tokens, so try a shorter context{}{}", gauge.placement.contextTokens,
+                       gauge.placement.cacheType == CacheType::Half ? " or a smaller KV cache type" : "",
+                       mayMoveExperts ? ", or the experts on the CPU" : "");
+}
+
 } // namespace
 
 Tiers mainstreamTiers(const Model& model)
@@ -89,8 +110,8 @@ uint64_t SizeGauge::sizeOf(const Model& model, const Plan& plan) const
     if (kind == Kind::Download)
         return previewOf(model, plan, output).download;
     uint64_t total = 0;
-    for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
-        total += part.bytes;
+    for (const MemoryPart& part : model.target().memoryParts(plan, placement))
+        total += part.side == model.target().scarceSide() ? part.bytes : 0;
     return total;
 }
 
@@ -109,12 +130,17 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigu
 {
     m_start.preset.clear();
     m_start.rules.clear();
+    const bool isForMemory = m_gauge.kind == SizeGauge::Kind::Memory;
+    if (isForMemory && m_model.target().traits().takesPlacement) {
+        requirePlaceable(m_model, m_gauge.placement);
+        m_start.placement = m_gauge.placement;
+    }
     const Tiers& tiers = m_allowed;
     std::vector<size_t> columns;
     for (const Tier* tier : tiers)
         columns.push_back(m_model.indexOf(*tier));
     const uint64_t floatBytes = m_start.options.compute == Compute::Fp16 ? 2 : 4;
-    const uint64_t alignment = m_gauge.kind == SizeGauge::Kind::Download ? m_model.target().traits().alignment : 1;
+    const uint64_t alignment = isForMemory ? 1 : m_model.target().traits().alignment;
 
     std::vector<std::vector<Knapsack::Option>> items;
     const std::vector<Latitude> latitudes = latitudesOf(m_model, m_start.options);
@@ -139,12 +165,16 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigu
                 isFloat && std::isnan(measurement->mse) ? 0 : damage.damageOf(index, *tiers[at], *measurement);
             if (!std::isfinite(harm))
                 continue;
-            const bool expands = m_gauge.kind == SizeGauge::Kind::Memory && offer.expandsAtLoad;
+            const bool expands = isForMemory && offer.expandsAtLoad;
             options.push_back({expands ? tensor.weights() * floatBytes : roundUp(offer.bytes, alignment), harm});
             offered.push_back(tiers[at]);
         }
         if (options.empty()) {
             m_skips.push_back({tensor.id, "left alone: it can take none of the allowed tiers"});
+            items.pop_back();
+            m_free.pop_back();
+        } else if (isForMemory && !m_model.target().isOnScarceSide(index, m_gauge.placement)) {
+            m_start.tensors[index].tier = offered[usualOptionOf(tensor, options)];
             items.pop_back();
             m_free.pop_back();
         }
@@ -207,7 +237,7 @@ Plan Fitter::fitPreset(uint64_t budget, uint64_t smallest) const
     failOn(m_model.source().mainFile(),
            fmt::format("no mix fits {} bytes{}; the smallest with these tiers and pins takes {} bytes ({}){}", budget,
                        m_gauge.kind == SizeGauge::Kind::Memory ? " of memory" : "", smallest, formatBytes(smallest),
-                       hint));
+                       hint + waysToSaveMemory(m_model, m_gauge)));
 }
 
 /// The knapsack knows padded payloads only. Headers and nodes come from laying out each answer, and they depend a

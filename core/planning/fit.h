@@ -6,7 +6,7 @@
 
 namespace tierscope {
 
-/// What a fit may use unless told otherwise: no ternary or FP4 tier, nor Q1_0.
+/// What a fit may use unless told otherwise: no ternary, FP4 or FP8 tier, nor Q2_0 or Q1_0.
 Tiers mainstreamTiers(const Model& model);
 
 /// The tensors that automatic choices may change: those that some preset would, and so no tiny tables.
@@ -24,8 +24,8 @@ struct SizeGauge {
     enum class Kind : uint8_t { Download, Memory };
 
     Kind kind = Kind::Download;
-    /// For memory.
-    uint64_t contextTokens = 0;
+    /// For memory, of which the scarce side counts.
+    Placement placement;
     /// For a download, as previewOf() takes it.
     std::filesystem::path output;
 

@@ -139,6 +139,12 @@ Skips applyOptions(const Model& model, PlanOptions options, Plan& plan)
     return skips;
 }
 
+void requirePlaceable(const Model& model, const Placement& placement)
+{
+    if (const std::string why = model.target().whyUnplaceable(placement); !why.empty())
+        failOn(model.source().mainFile(), why);
+}
+
 const Preset* matchingPreset(const Model& model, const Plan& plan)
 {
     // Presets can coincide on a small model, and then the one asked for names the file.

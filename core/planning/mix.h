@@ -42,6 +42,9 @@ Options chooseOptions(const Model& model, const OptionChoices& choices, PlanOpti
 /// Changes the options, and leaves alone any tensor whose tier they rule out.
 Skips applyOptions(const Model& model, PlanOptions options, Plan& plan);
 
+/// Throws if the runtime would refuse to load the model so.
+void requirePlaceable(const Model& model, const Placement& placement);
+
 /// The preset that gives the same file, or null for a hand-picked mix.
 const Preset* matchingPreset(const Model& model, const Plan& plan);
 

@@ -37,7 +37,7 @@ std::vector<Rule> rulesInPlan(const Model& model, const PlanFile& file)
 
 const Preset* findPresetInPlan(const Model& model, const PlanFile& file)
 {
-    const auto presets = model.target().traits().presets;
+    const auto presets = model.target().presets();
     const auto found = std::ranges::find_if(
         presets, [&](const Preset& preset) { return equalsIgnoringCase(preset.name, file.preset); });
     return found == presets.end() ? nullptr : &*found;
@@ -148,6 +148,8 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
     chooseOptions(model, file.options, loaded.options);
     Skips skips =
         file.tensors.empty() ? followPresetAndRules(model, file, loaded) : followListedTensors(model, file, loaded);
+    if (model.target().traits().takesPlacement)
+        loaded.placement = file.placement;
     plan = std::move(loaded);
     return skips;
 }

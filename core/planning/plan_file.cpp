@@ -64,6 +64,21 @@ PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFie
     return {rule, fields.text(json, "tier")};
 }
 
+Placement readPlacement(const nlohmann::json& json, const fs::path& path, JsonFields& fields)
+{
+    fields.expectKeys(json, "its placement", {"context", "kv_cache", "experts_on_cpu"});
+    const auto tokens = fields.get(json, "context", kUsualContext).get<double>();
+    if (tokens < 1 || tokens > kLongestContext)
+        failOn(path, fmt::format(R"(its "context" is {:g}, and must be from 1 to {})", tokens, kLongestContext));
+    const std::string type = lowerCase(trimmed(fields.text(json, "kv_cache", "f16")));
+    const auto* found = std::ranges::find(kCacheTypeNames, type);
+    if (found == kCacheTypeNames.end())
+        failOn(path,
+               fmt::format(R"(its "kv_cache" is "{}", and must be one of {})", type, fmt::join(kCacheTypeNames, ", ")));
+    return {static_cast<uint64_t>(tokens), static_cast<CacheType>(found - kCacheTypeNames.begin()),
+            fields.get(json, "experts_on_cpu", false).get<bool>()};
+}
+
 /// What a plan and its snapshots have in common.
 void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
 {
@@ -94,6 +109,8 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
         file.rounding = Rounding::Feedback;
     }
 
+    if (const nlohmann::json& placement = fields.object(root, "placement"); !placement.empty())
+        file.placement = readPlacement(placement, path, fields);
     for (const nlohmann::json& id : fields.list(root, "pinned")) {
         if (id.is_string())
             file.pinned.insert(id.get<std::string>());
@@ -152,6 +169,10 @@ void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Js
     root["options"]["imatrix"] = nullptr;
     if (importance)
         root["options"][importance->isCalibration() ? "calibration" : "imatrix"] = places.pathOf(*importance);
+    if (plan.placement)
+        root["placement"] = {{"context", plan.placement->contextTokens},
+                             {"kv_cache", plan.placement->cacheTypeName()},
+                             {"experts_on_cpu", plan.placement->expertsOnCpu}};
     root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
     root["pinned"] = pinned;
     for (const Rule& rule : plan.rules) {
@@ -181,9 +202,9 @@ PlanFile readPlanFile(const fs::path& path)
     const nlohmann::json root = readVersionedFile(path, kPlanFormat, kPlanFormatVersion, "plan");
     JsonFields fields(path);
     const nlohmann::json& model = fields.object(root, "model");
-    fields.expectKeys(
-        root, "a plan",
-        {"format", "version", "model", "sensitivity", "preset", "options", "tensors", "pinned", "rules", "snapshots"});
+    fields.expectKeys(root, "a plan",
+                      {"format", "version", "model", "sensitivity", "preset", "options", "placement", "tensors",
+                       "pinned", "rules", "snapshots"});
     fields.expectKeys(model, "its model", {"path", "format", "tensors"});
     const fs::path named = fields.text(model, "path");
     PlanFile file{path, isOnHub(named) && !nameIsTaken(path.parent_path() / named) ? named : fields.path(model, "path"),
@@ -197,7 +218,8 @@ PlanFile readPlanFile(const fs::path& path)
         file.tensorCount = count.get<size_t>();
     file.sensitivities = fields.path(root, "sensitivity");
     for (const nlohmann::json& snapshot : fields.list(root, "snapshots", kMostSnapshots)) {
-        fields.expectKeys(snapshot, "a snapshot", {"name", "preset", "options", "tensors", "pinned", "rules"});
+        fields.expectKeys(snapshot, "a snapshot",
+                          {"name", "preset", "options", "placement", "tensors", "pinned", "rules"});
         PlanFile part{path, file.model, file.format};
         part.name = printable(fields.text(snapshot, "name"));
         readMix(snapshot, part, fields);
@@ -239,6 +261,9 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
     for (const Snapshot& snapshot : snapshots)
         writeMix(model, snapshot.plan, places, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
     if (places.hasCalibration || isOnHub(model.source().path()))
+        root["version"] = 2;
+    if (plan.placement
+        || std::ranges::any_of(snapshots, [](const Snapshot& each) { return each.plan.placement.has_value(); }))
         root["version"] = kPlanFormatVersion;
     writeWholeFile(path, jsonText(root));
     return places.notes;

@@ -6,9 +6,9 @@
 
 namespace tierscope {
 
-/// Version 2 adds the calibration, and a model on the Hub. A plan with neither is written as version 1, which older
-/// programs read.
-inline constexpr int kPlanFormatVersion = 2;
+/// Version 2 adds the calibration, and a model on the Hub, and version 3 the placement. A plan is written in the oldest
+/// version that holds it, which older programs read.
+inline constexpr int kPlanFormatVersion = 3;
 
 /// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.
 struct PlanFile {
@@ -36,6 +36,7 @@ struct PlanFile {
     std::vector<Entry> tensors;
     std::set<std::string> pinned;
     std::vector<NamedRule> rules;
+    std::optional<Placement> placement;
     /// Each is a plan of its own, with a name.
     std::vector<PlanFile> snapshots;
     std::string name;

@@ -66,6 +66,8 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
                         countOf(count, "tensor")));
     std::ranges::copy(preview.layout.notes, std::back_inserter(preview.notes));
     preview.loadLine = preview.namesSource() ? model.source().loadLine() : preview.layout.loadLine;
+    if (plan.placement)
+        preview.loadLine += model.target().flagsFor(*plan.placement);
     preview.runtime = preview.namesSource() ? model.source().runtime() : preview.layout.runtime;
     return preview;
 }

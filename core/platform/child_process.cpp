@@ -63,7 +63,8 @@ std::string tellingLine(std::string_view log)
     std::string_view last;
     for (const std::string_view line : linesOf(log)) {
         const std::string lower = lowerCase(line);
-        if (contains(lower, "error") || contains(lower, "assert") || contains(line, " E "))
+        if (contains(lower, "error") || contains(lower, "assert") || contains(lower, "crashed")
+            || contains(line, " E "))
             return std::string(trimmed(line));
         last = trimmed(line).empty() ? last : trimmed(line);
     }

@@ -15,6 +15,7 @@
 #include <optional>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utility>
 
 namespace tierscope {
 namespace {
@@ -112,6 +113,7 @@ struct OutputSet::PendingFile {
     /// Where the owner may not write to the finished file, its mode.
     std::optional<mode_t> readOnlyMode;
     Stage stage = Stage::Unfinished;
+    bool isSetAside = false;
 
     void release()
     {
@@ -200,22 +202,29 @@ struct OutputSet::State {
     std::map<std::filesystem::path, PartialFiles> folders;
     std::map<std::filesystem::path, size_t> byDestination;
     std::vector<std::string> notes;
+    bool setsAside = false;
+    /// Empty files that hold each folder's lock, where the first real file may be renamed early.
+    std::vector<std::filesystem::path> anchors;
 
     /// Last to first, as PartialFiles asks.
     void removeTemporaries()
     {
         for (; !files.empty(); files.pop_back()) {
             const PendingFile& file = files.back();
-            if (file.stage == PendingFile::Stage::Unfinished || file.stage == PendingFile::Stage::Exchanged)
+            if ((file.stage == PendingFile::Stage::Unfinished && !file.isSetAside)
+                || file.stage == PendingFile::Stage::Exchanged)
                 ::unlink(file.temporary.c_str());
         }
+        for (; !anchors.empty(); anchors.pop_back())
+            ::unlink(anchors.back().c_str());
         folders.clear();
     }
 };
 
-OutputSet::OutputSet()
+OutputSet::OutputSet(bool setsAside)
     : m_state(std::make_unique<State>())
 {
+    m_state->setsAside = setsAside;
 }
 
 OutputSet::~OutputSet()
@@ -223,7 +232,8 @@ OutputSet::~OutputSet()
     m_state->removeTemporaries();
 }
 
-size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const std::filesystem::path& accessLike)
+OutputSet::PendingFile& OutputSet::addPending(const std::filesystem::path& path,
+                                              const std::filesystem::path& accessLike)
 {
     const std::optional<mode_t> replacedMode = modeOfReplaced(path);
     const std::filesystem::path end = destinationOf(path);
@@ -243,6 +253,8 @@ size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const st
     const auto [partials, isNewFolder] = m_state->folders.try_emplace(folder, folder);
     if (isNewFolder)
         append(m_state->notes, sweepPartialFiles(folder));
+    if (isNewFolder && m_state->setsAside)
+        m_state->anchors.push_back(partials->second.create(0644).path);
     const std::optional<mode_t> likeMode = accessLike.empty() ? std::nullopt : modeOfReplaced(accessLike);
     const std::optional<mode_t> mode = likeMode ? likeMode : replacedMode;
     // Whoever opened it now could read it later, so it starts as the owner's alone.
@@ -255,13 +267,44 @@ size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const st
     PendingFile& file = m_state->files.back();
     if (mode)
         copyAccess(likeMode ? accessLike : path, file.held.number());
+    return file;
+}
+
+size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const std::filesystem::path& accessLike)
+{
+    PendingFile& file = addPending(path, accessLike);
     // Only now, since a read-only disk has no room either.
-    checkRoom(path, folder, size);
+    checkRoom(path, file.destination.parent_path(), size);
     if (const int code = reserveBytes(file.held.number(), size))
         failToWrite(path, code);
-    if (number >= kMostOpenOutputs)
+    if (m_state->files.size() > kMostOpenOutputs)
         file.release();
-    return number;
+    return m_state->files.size() - 1;
+}
+
+size_t OutputSet::adopt(const std::filesystem::path& path, const std::filesystem::path& setAsideAs)
+{
+    PendingFile& file = addPending(path, {});
+    file.release();
+    ::unlink(std::exchange(file.temporary, setAsideAs).c_str());
+    file.isSetAside = true;
+    return m_state->files.size() - 1;
+}
+
+const std::filesystem::path& OutputSet::temporaryOf(size_t file) const
+{
+    return m_state->files[file].temporary;
+}
+
+void OutputSet::setAside(size_t file, const std::filesystem::path& name)
+{
+    PendingFile& pending = m_state->files[file];
+    if (pending.held)
+        pending.release();
+    if (::rename(pending.temporary.c_str(), name.c_str()) != 0)
+        failToWrite(pending.path, errno);
+    pending.temporary = name;
+    pending.isSetAside = true;
 }
 
 void OutputSet::write(size_t file, uint64_t offset, const void* bytes, size_t count) const

@@ -14,7 +14,8 @@ namespace tierscope {
 /// its folder of what killed runs left. However many files there are, only a few are held open.
 class OutputSet {
 public:
-    OutputSet();
+    /// Whether any of its files will be set aside.
+    explicit OutputSet(bool setsAside = false);
     ~OutputSet();
     OutputSet(const OutputSet&) = delete;
     OutputSet& operator=(const OutputSet&) = delete;
@@ -22,6 +23,13 @@ public:
     /// Reserves all `size` bytes, so that a full disk shows before any work is done. Unwritten bytes are zero.
     /// If there is a file `accessLike`, its owner and mode are taken instead. Returns the file's number, from 0.
     size_t add(const std::filesystem::path& path, uint64_t size, const std::filesystem::path& accessLike = {});
+    /// As add(), for a file that an earlier set has set aside under this name.
+    size_t adopt(const std::filesystem::path& path, const std::filesystem::path& setAsideAs);
+    /// Where its bytes are for now.
+    const std::filesystem::path& temporaryOf(size_t file) const;
+    /// Gives a complete file another temporary name in the same folder, under which it outlasts a set that is never
+    /// committed.
+    void setAside(size_t file, const std::filesystem::path& name);
     /// Any thread may write, once all files are added.
     void write(size_t file, uint64_t offset, const void* bytes, size_t count) const;
     /// The first file comes last, so that it never refers to others that are not there.
@@ -32,6 +40,9 @@ public:
 private:
     struct PendingFile;
     struct State;
+
+    PendingFile& addPending(const std::filesystem::path& path, const std::filesystem::path& accessLike);
+
     std::unique_ptr<State> m_state;
 };
 

@@ -108,13 +108,16 @@ Json versionAsJson(const Evaluation::Version& version)
     return {{"name", version.name},
             {"path", version.path.empty() ? Json() : Json(version.path.string())},
             {"bytes", version.bytes},
-            {"tokens_per_second", version.tokensPerSecond}};
+            {"tokens_per_second", version.tokensPerSecond},
+            {"generated_tokens_per_second", version.generatedPerSecond}};
 }
 
 } // namespace
 
 std::vector<TextRow> evaluationTable(const Evaluation& evaluation)
 {
+    constexpr std::array speeds{std::pair("Tokens/s", &Evaluation::Version::tokensPerSecond),
+                                std::pair("Generated/s", &Evaluation::Version::generatedPerSecond)};
     std::vector<TextRow> table{{"Model", "Size"}};
     const auto addRow = [&](const Evaluation::Version& version, const Scores& scores, std::string ScoreColumn::* text) {
         TextRow& row = table.emplace_back(TextRow{version.name, formatBytes(version.bytes)});
@@ -123,12 +126,15 @@ std::vector<TextRow> evaluationTable(const Evaluation& evaluation)
             if (table.size() == 2)
                 table.front().push_back(column.heading);
         }
-        if (!std::isnan(evaluation.baseline.tokensPerSecond))
-            row.push_back(std::isnan(version.tokensPerSecond) ? "-" : fmt::format("{:.0f}", version.tokensPerSecond));
+        for (const auto& [heading, speed] : speeds) {
+            if (std::isnan(evaluation.baseline.*speed))
+                continue;
+            row.push_back(formatSpeed(version.*speed));
+            if (table.size() == 2)
+                table.front().emplace_back(heading);
+        }
     };
     addRow(evaluation.baseline, evaluation.results.front().scores, &ScoreColumn::baseline);
-    if (table.back().size() > table.front().size())
-        table.front().emplace_back("Tokens/s");
     for (const Evaluation::Result& result : evaluation.results)
         addRow(result, result.scores, &ScoreColumn::value);
     return table;
@@ -152,7 +158,8 @@ std::string_view explainColumn(std::string_view heading)
         {"Order consistency", "The share of questions that get the same answer however the options are ordered."},
         {"Flipped", "The questions whose answer is no longer the baseline's."},
         {"Margin", "The mean lead of the top letter over the second, in logits."},
-        {"Tokens/s", "How fast it reads prompts on this machine. Generating is slower."}};
+        {"Tokens/s", "How fast it reads prompts on this machine."},
+        {"Generated/s", "How many tokens it writes in a second on this machine, after a short prompt."}};
     return explanations.at(heading);
 }
 
@@ -198,8 +205,8 @@ std::string evaluationAsJson(const Evaluation& evaluation)
     Json results = Json::array();
     for (const Evaluation::Result& result : evaluation.results) {
         Json& entry = results.emplace_back(versionAsJson(result));
-        if (evaluation.speedBudget && !std::isnan(result.tokensPerSecond))
-            entry["meets_speed_budget"] = result.tokensPerSecond >= *evaluation.speedBudget;
+        if (const auto meets = evaluation.meetsSpeedBudget(result))
+            entry["meets_speed_budget"] = *meets;
         entry["warnings"] = evaluation.warnings(result);
         addScores(result.scores, workload, entry, baseline);
     }

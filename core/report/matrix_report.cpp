@@ -139,8 +139,8 @@ std::string MatrixReport::asText() const
                             formatBytes(fixedBytes));
     text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be "
             "stored, and --json says why.\n";
-    if (model.source().isRemote())
-        text += "≈ is a rougher estimate, from the few rows that were fetched; --exact fetches them all.\n";
+    if (model.source().isSampled())
+        text += "≈ is a rougher estimate, from the few rows that were read; --exact reads them all.\n";
     if (isCalibrated)
         text += fmt::format("[...] is the output error. {}\n", kWhyMseRises);
     for (const std::string& note : notes)
@@ -176,7 +176,7 @@ void MatrixReport::writeCsv(std::ostream& out) const
         keys.emplace_back("predicted_damage");
     if (isCalibrated)
         keys.emplace_back("output_error");
-    if (model.source().isRemote())
+    if (model.source().isSampled())
         keys.emplace_back("rough");
     out << fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
     std::vector<std::string> fields(keys.size());

@@ -10,6 +10,33 @@
 #include <sstream>
 
 namespace tierscope {
+namespace {
+
+/// A line for each side.
+std::string describeMemory(const Model& model, const Plan& plan, const Placement& placement)
+{
+    std::string text;
+    const std::vector<MemoryPart> parts = model.target().memoryParts(plan, placement);
+    for (const Side side : {Side::Device, Side::Host}) {
+        std::vector<std::string> terms;
+        uint64_t total = 0;
+        for (const MemoryPart& part : parts) {
+            if (part.side == side) {
+                terms.push_back(fmt::format("{} {}", formatBytes(part.bytes), part.name));
+                total += part.bytes;
+            }
+        }
+        const std::string where = !model.target().traits().takesPlacement ? "once loaded"
+            : side == Side::Device ? fmt::format("on the graphics card, at {} tokens", placement.contextTokens)
+                                   : "on the host";
+        if (!terms.empty())
+            text += fmt::format("Memory {}: {}{}\n", where, terms.size() > 1 ? formatBytes(total) + " = " : "",
+                                fmt::join(terms, " + "));
+    }
+    return text;
+}
+
+} // namespace
 
 std::string describeSaving(const Model& model, const Preview& preview)
 {
@@ -64,11 +91,7 @@ std::string PlanReport::asText() const
                             preview.runtime->name);
     if (predictedDamage)
         text += fmt::format("Predicted damage: {}\n", formatFigure(*predictedDamage));
-    std::vector<std::string> memory;
-    for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
-        memory.push_back(fmt::format("{} {}", formatBytes(part.bytes), part.name));
-    if (!memory.empty())
-        text += fmt::format("Memory once loaded: {}\n", fmt::join(memory, " + "));
+    text += describeMemory(model, plan, placement);
     if (preview.runtime)
         text += describeNeeds(*preview.runtime) + "\n";
     for (const auto& lines : {describeSkips(skipped), notes}) {
@@ -113,8 +136,9 @@ std::string PlanReport::asJson() const
         root["files"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
     for (const FileSize& file : preview.companions)
         root["companions"].push_back({{"path", file.path.string()}, {"bytes", file.bytes}});
-    for (const MemoryPart& part : model.target().memoryParts(plan, contextTokens))
-        root["memory"].push_back({{"part", part.name}, {"bytes", part.bytes}});
+    for (const MemoryPart& part : model.target().memoryParts(plan, placement))
+        root["memory"].push_back(
+            {{"part", part.name}, {"bytes", part.bytes}, {"where", part.side == Side::Device ? "device" : "host"}});
 
     std::ostringstream out;
     JsonWriter json(out);

@@ -4,8 +4,6 @@
 
 namespace tierscope {
 
-inline constexpr uint64_t kUsualContext = 4096;
-
 /// What `plan` and `export` print.
 struct PlanReport {
     const Model& model;
@@ -15,7 +13,7 @@ struct PlanReport {
     std::vector<std::string> notes;
     /// Whether an export wrote files. Absent for a plan.
     std::optional<bool> written;
-    uint64_t contextTokens = kUsualContext;
+    Placement placement;
     std::optional<double> predictedDamage;
 
     std::string asText() const;

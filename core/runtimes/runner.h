@@ -14,6 +14,8 @@ struct RunFacts {
     double tokensPerSecond = NAN;
     /// The runtime's own, which the floor in the outputs does not blunt.
     double perplexity = NAN;
+    /// Writing, one token at a time. It is for whoever calls Runner::timeGeneration() to fill in.
+    double generatedPerSecond = NAN;
 };
 
 struct RunRequest {
@@ -37,6 +39,8 @@ public:
     virtual bool usesOtherMachines() const { return false; }
     /// A crash or a refusal is an Error with the runtime's reason.
     virtual RunFacts run(const RunRequest& request, const Task& task) = 0;
+    /// The tokens that it writes in a second, or NaN for a model that writes none.
+    virtual double timeGeneration(const RunRequest& /*request*/, const Task& /*task*/) { return NAN; }
 };
 
 struct RunnerOptions {

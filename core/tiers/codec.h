@@ -10,7 +10,7 @@
 namespace tierscope {
 
 /// Raise this whenever any encoder's bytes or any measured figure changes: it retires cached measurements.
-inline constexpr int kCodecVersion = 4;
+inline constexpr int kCodecVersion = 5;
 
 /// Sums over a tensor's finite weights.
 struct Statistics {
@@ -84,8 +84,10 @@ public:
         float largestValue = 65504;
         /// Gives back every 32-bit float as it was.
         bool isLossless = false;
-        /// Searches a grid of points, which takes some twenty times as long as other encoders do.
+        /// Searches a grid of points, which takes several times as long as other encoders do.
         bool isGrid = false;
+        /// Floats of any width are rounded plainly.
+        bool takesFeedback = !isFloat;
     };
 
     explicit Codec(Traits traits)

@@ -14,7 +14,7 @@ struct Tier {
     enum class Kind : uint8_t {
         /// A fit uses these unless it is told otherwise, and no others.
         Mainstream,
-        /// For hardware that computes in it.
+        /// For hardware that computes in it, or models that were trained for it.
         Niche,
         /// Ruins a model that was not trained for it.
         Drastic

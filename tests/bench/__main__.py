@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import (
+    billions,
     calibrated,
     calibrated_onnx,
     calibrated_speed,
@@ -15,6 +16,7 @@ from bench import (
     exports,
     fits,
     large_models,
+    priors,
     quality,
     sources,
     window,
@@ -23,19 +25,21 @@ from bench.harness import Context
 from support import fixtures
 
 SECTIONS: dict[str, Callable[[Context], None]] = {
+    "billions": billions.measure,
     "calibrated": calibrated.measure,
     "calibrated-onnx": calibrated_onnx.measure,
     "calibrated-speed": calibrated_speed.measure,
     "codecs": codec_speed.measure,
     "quality": quality.measure,
     "fits": fits.against_presets,
-    "priors": fits.on_other_models,
+    "priors": priors.measure,
     "onnx-fits": fits.against_uniform_tiers,
     "fit-speed": fits.speed,
     "exports": exports.measure,
     "folders": sources.against_converter,
     "hub": sources.from_the_hub,
     "large": large_models.explore,
+    "huge": large_models.sample,
     "estimates": estimates.measure,
     "scaling": large_models.scale,
     "window": window.measure,

@@ -8,9 +8,7 @@ import sys
 from pathlib import Path
 
 from bench.harness import Context, print_table
-from bench.pythia import make_pythia
 from bench.quality import CHUNKS
-from support.fixtures import ensure, make_importance
 from support.programs import BIN, divergence, run, tierscope, write_baseline
 
 PRESETS = ("Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M")
@@ -57,24 +55,6 @@ def against_presets(context: Context) -> None:
     rows.append(["both", "geometric mean", "", "", *(f"{mean:.2f}" for mean in means.values())])
     header = ["Model", "Preset", "Size", "Its KL divergence", *(mode.capitalize() for mode in MODES)]
     print_table("Fitted mixes: KL divergence as a share of the preset's, at its size", header, rows)
-
-
-def on_other_models(context: Context) -> None:
-    """The priors were shaped on GPT-2 and SmolLM2-135M, so this tries them on a family that they have never seen."""
-    model, matrix = context.gguf("pythia"), context.importance("pythia")
-    ensure(model, make_pythia)
-    ensure(matrix, lambda path: make_importance(path, model))
-    baseline, output = context.scratch / "baseline.kld", context.scratch / "output.gguf"
-    write_baseline(model, context.fixtures / "held-out.txt", baseline, CHUNKS // 2)
-    rows = []
-    for preset in PRESETS:
-        run("llama-quantize", "--imatrix", matrix, model, output, preset)
-        size, theirs = output.stat().st_size, divergence(output, baseline).mean
-        tierscope("export", model, "--imatrix", matrix, "--fit", size, "-o", output, "--force")
-        rows.append(
-            [preset, f"{size / 1e6:.1f} MB", f"{theirs:.4f}", f"{divergence(output, baseline).mean / theirs:.2f}"]
-        )
-    print_table("Priors on Pythia-160M", ["Preset", "Size", "Its KL divergence", "The fit's, as a share"], rows)
 
 
 def against_uniform_tiers(context: Context) -> None:

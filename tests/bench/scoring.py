@@ -25,6 +25,12 @@ class Score:
     same_top: float
 
 
+@dataclass(frozen=True)
+class Point:
+    size: int
+    score: Score
+
+
 def write_italian(output: Path) -> None:
     paragraphs = [" ".join(part.split()) for part in gzip.decompress(ITALIAN.read_bytes()).decode().split("\n\n")]
     is_prose = re.compile(r"[\w ,.'\u2019()]{250,}").fullmatch
@@ -41,7 +47,9 @@ def test_texts(context: Context) -> dict[str, Path]:
 def digest_of(*paths: Path) -> str:
     digest = hashlib.sha1(usedforsecurity=False)
     for path in paths:
-        digest.update(path.read_bytes())
+        with path.open("rb") as file:
+            while block := file.read(1 << 24):
+                digest.update(block)
     return digest.hexdigest()
 
 

@@ -3,15 +3,11 @@
 import numpy as np
 from gguf_models import weights, write
 
+from support.true_headers import add_keys
+
 WIDTH, HEADS, HEAD, MLP = 64, 2, 32, 32
 TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
 VECTOR = (WIDTH,)
-
-
-def add_keys(writer, keys):
-    for key, value in keys.items():
-        kind = {bool: "bool", int: "uint32", float: "float32", str: "string", list: "array"}[type(value)]
-        getattr(writer, f"add_{kind}")(key, value)
 
 
 def write_runnable(path, architecture, layers, keys=None, tensors=None):

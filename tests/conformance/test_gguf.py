@@ -199,5 +199,7 @@ def test_memory_counts_routed_experts_apart(tmp_path):
     report = tierscope("plan", write_llama(tmp_path / "in.gguf", experts=4), "--context", 256)
     experts = sum(tensor["bytes"] for tensor in report["tensors"] if "_exps" in tensor["id"])
     others = sum(tensor["bytes"] for tensor in report["tensors"]) - experts
-    expected = {"weights": others, "routed experts": experts, "KV cache": 2 * 128 * 2 * 2 * 256}
-    assert {part["part"]: part["bytes"] for part in report["memory"]} == expected
+    table = by_id(report)["token_embd.weight"]["bytes"]
+    expected = {"weights": others - table, "routed experts": experts, "KV cache": 2 * 128 * 2 * 2 * 256}
+    parts = {part["part"]: part["bytes"] for part in report["memory"] if "buffers" not in part["part"]}
+    assert parts == expected | {"embedding weights": table}

@@ -178,7 +178,7 @@ def test_a_draft_layer_changes_no_other_layers_damage(tmp_path):
 def test_the_cache_of_an_unknown_architecture_goes_by_its_keys(tmp_path):
     def parts(keys):
         source = write_runnable(tmp_path / "in.gguf", "tomorrow", [{}] * 4, {"attention.sliding_window": 512} | keys)
-        return {part["part"]: part["bytes"] for part in tierscope("plan", source, "--context", 4096)["memory"][1:]}
+        return {part["part"]: part["bytes"] for part in tierscope("plan", source, "--context", 4096)["memory"][1:2]}
 
     assert parts({}) == {"KV cache, at most": 4 * 4096 * 128}
     assert parts({"attention.sliding_window_pattern": [True, True, True, False]}) == {"KV cache": (3072 + 4096) * 128}

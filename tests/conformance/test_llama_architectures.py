@@ -37,7 +37,7 @@ def test_context_memory_is_that_of_the_load_log(tmp_path, kind):
     source = kind(tmp_path / "model.gguf")
     for context in (600, 9000):
         parts = {part["part"]: part["bytes"] for part in tierscope("plan", source, "--context", context)["memory"]}
-        del parts["weights"]
+        parts = {part: size for part, size in parts.items() if part in ("KV cache", "recurrent state")}
         logged = {part: size for part, size in memory_in_log(source, context).items() if size > 0}
         assert {part: size / 2**20 for part, size in parts.items()} == pytest.approx(logged, abs=0.011)
 

@@ -12,47 +12,18 @@ private slots:
     // Bounded from both sides, which also catches a result that is too good to be true.
     void gaussianErrorIsInItsBand()
     {
-        const std::map<std::string, double> expected{{"F32", 0},
-                                                     {"F16", 0.00021},
-                                                     {"BF16", 0.00166},
-                                                     {"Q8_0", 0.0053},
-                                                     {"Q6_K", 0.0174},
-                                                     {"Q5_1", 0.0341},
-                                                     {"Q5_K", 0.0350},
-                                                     {"Q5_0", 0.0402},
-                                                     {"Q4_1", 0.0740},
-                                                     {"Q4_K", 0.0703},
-                                                     {"IQ4_NL", 0.0740},
-                                                     {"Q4_0", 0.0815},
-                                                     {"NVFP4", 0.0820},
-                                                     {"IQ4_XS", 0.0745},
-                                                     {"MXFP4", 0.111},
-                                                     {"Q3_K", 0.145},
-                                                     {"Q2_K", 0.267},
-                                                     {"IQ3_S", 0.131},
-                                                     {"IQ3_XXS", 0.176},
-                                                     {"IQ2_S", 0.240},
-                                                     {"IQ2_XS", 0.285},
-                                                     {"IQ2_XXS", 0.330},
-                                                     {"IQ1_M", 0.423},
-                                                     {"IQ1_S", 0.457},
-                                                     {"TQ2_0", 0.434},
-                                                     {"TQ1_0", 0.434},
-                                                     {"ternary", 0.512},
-                                                     {"Q1_0", 0.598},
-                                                     {"q8", 0.0076},
-                                                     {"q4/16", 0.0715},
-                                                     {"q4/32", 0.0805},
-                                                     {"q4/64", 0.0880},
-                                                     {"q4/128", 0.0940},
-                                                     {"q4/256", 0.0990},
-                                                     {"q4z/16", 0.0640},
-                                                     {"q4z/32", 0.0755},
-                                                     {"q4z/64", 0.0850},
-                                                     {"q4z/128", 0.0925},
-                                                     {"q4z/256", 0.0980},
-                                                     {"nvfp4 planes", 0.0820},
-                                                     {"ternary planes", 0.512}};
+        const std::map<std::string, double> expected{
+            {"F32", 0},          {"F16", 0.00021},         {"BF16", 0.00166},        {"Q8_0", 0.0053},
+            {"F8_E4M3", 0.0265}, {"Q2_0", 0.345},          {"Q6_K", 0.0174},         {"Q5_1", 0.0341},
+            {"Q5_K", 0.0350},    {"Q5_0", 0.0402},         {"Q4_1", 0.0740},         {"Q4_K", 0.0703},
+            {"IQ4_NL", 0.0740},  {"Q4_0", 0.0815},         {"NVFP4", 0.0820},        {"IQ4_XS", 0.0745},
+            {"MXFP4", 0.111},    {"Q3_K", 0.145},          {"Q2_K", 0.267},          {"IQ3_S", 0.131},
+            {"IQ3_XXS", 0.176},  {"IQ2_S", 0.240},         {"IQ2_XS", 0.285},        {"IQ2_XXS", 0.330},
+            {"IQ1_M", 0.423},    {"IQ1_S", 0.457},         {"TQ2_0", 0.434},         {"TQ1_0", 0.434},
+            {"ternary", 0.512},  {"Q1_0", 0.598},          {"q8", 0.0076},           {"q4/16", 0.0715},
+            {"q4/32", 0.0805},   {"q4/64", 0.0880},        {"q4/128", 0.0940},       {"q4/256", 0.0990},
+            {"q4z/16", 0.0640},  {"q4z/32", 0.0755},       {"q4z/64", 0.0850},       {"q4z/128", 0.0925},
+            {"q4z/256", 0.0980}, {"nvfp4 planes", 0.0820}, {"ternary planes", 0.512}};
         QCOMPARE(ownCodecs().size(), expected.size());
         const Values values = gaussian(size_t{37} * 1024, 0.02F);
         onEveryTarget([&](const std::string& target) {
@@ -70,7 +41,7 @@ private slots:
         Values values = gaussian(size_t{21} * 512, 0.05F);
         for (const auto& [name, row] : awkwardRows())
             values.insert(values.end(), row.begin(), row.end());
-        QCOMPARE(kCodecVersion, 4);
+        QCOMPARE(kCodecVersion, 5);
         onEveryTarget([&](const std::string& target) {
             uint64_t hash = 0;
             for (const auto& [key, codec] : ownCodecs()) {
@@ -157,7 +128,7 @@ private slots:
             const RoundTrip steered = throughCodec(*codec, values, 1024, importance);
             plain.weightedError = 0;
             score(plain, values, importance);
-            if (codec->traits().isFloat || key == "Q8_0" || key == "q8" || key.starts_with("ternary"))
+            if (!codec->traits().takesFeedback || key == "Q8_0" || key == "q8" || key.starts_with("ternary"))
                 QVERIFY2(steered.bytes == plain.bytes, key.c_str());
             else
                 QVERIFY2(steered.weightedError < 0.97 * plain.weightedError, key.c_str());
@@ -188,7 +159,7 @@ private slots:
         for (size_t at = 0; at < values.size(); ++at)
             values[at] = std::clamp(std::round(values[at]), -1.0F, 1.0F) * (at < 512 ? 0.0371093750F : 1337);
         onEveryTarget([&](const std::string&) {
-            for (const CodecPtr& codec : {codecs::tq1(), codecs::tq2()}) {
+            for (const CodecPtr& codec : {codecs::tq1(), codecs::tq2(), codecs::q2Type0()}) {
                 QCOMPARE(throughCodec(*codec, values, 256).decoded, values);
                 QCOMPARE(throughCodec(*codec, values, 256, importanceRow(256)).decoded, values);
             }
@@ -242,6 +213,19 @@ private slots:
             const double large = throughCodec(*codec, gaussian(16384, 1), 256).relativeError;
             QVERIFY(std::abs(throughCodec(*codec, gaussian(16384, 1e-4F), 256).relativeError / large - 1) < 0.001);
         }
+    }
+
+    void eightBitFloatsKeepEveryCodeAndRoundToEven()
+    {
+        const CodecPtr codec = codecs::f8E4M3();
+        std::vector<uint8_t> codes;
+        for (unsigned code = 0; code < 255; ++code)
+            codes.push_back(static_cast<uint8_t>(code == 0x7F ? 0 : code));
+        Values values(codes.size());
+        codec->decode({codes.data()}, {1, codes.size()}, 1, values.data());
+        QCOMPARE(throughCodec(*codec, values, values.size()).bytes, codes);
+        QCOMPARE(throughCodec(*codec, {448, 17, 19, -31, 0x1p-10F, 0x3p-10F}, 6).decoded,
+                 Values({448, 16, 20, -32, 0, 0x1p-8F}));
     }
 
     void floatsClipFiniteWeightsAndKeepTheOthers()

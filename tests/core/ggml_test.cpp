@@ -26,7 +26,7 @@ class GgmlTest : public QObject {
 private slots:
     void sizesAgree()
     {
-        for (const Tier* tier : ggufFormat().tiers())
+        for (const Tier* tier : tiersSharedWithGgml())
             QCOMPARE(tier->codec()->rowBytes(768)[0], GgmlOracle(*tier).rowBytes(768));
     }
 

@@ -18,6 +18,9 @@ public:
     {
     }
 
+    /// Before version 1, its table ended with type 41.
+    static bool has(const Tier& tier) { return tier.typeId < 42 || *function<const char*()>("ggml_version")() != '0'; }
+
     /// ggml aborts without it for some types.
     bool needsImportance() const { return function<bool(int)>("ggml_quantize_requires_imatrix")(m_type); }
     size_t rowBytes(size_t columns) const { return m_rowSize(m_type, static_cast<int64_t>(columns)); }
@@ -69,8 +72,9 @@ private:
 inline Tiers tiersSharedWithGgml()
 {
     Tiers tiers;
-    std::ranges::copy_if(ggufFormat().tiers(), std::back_inserter(tiers),
-                         [](const Tier* tier) { return tier->name != "F32" && tier->name != "ternary"; });
+    std::ranges::copy_if(ggufFormat().tiers(), std::back_inserter(tiers), [](const Tier* tier) {
+        return tier->name != "F32" && tier->name != "ternary" && GgmlOracle::has(*tier);
+    });
     return tiers;
 }
 

@@ -118,13 +118,13 @@ void applyAppearance(Appearance appearance)
 QColor colourOf(const Tier* tier)
 {
     static const std::map<std::string_view, QRgb> colours{
-        {"F16", 0xC3CAD5},     {"fp16", 0xC3CAD5},   {"BF16", 0x76808F},  {"Q8_0", 0x2F7FC1},    {"q8", 0x56B4E9},
-        {"Q6_K", 0x56B4E9},    {"Q5_1", 0x8FD6C0},   {"Q5_K", 0x10A37A},  {"Q5_0", 0x62BF8E},    {"Q4_1", 0xC9C63C},
-        {"q4z", 0xE8D84A},     {"Q4_K", 0xE69F00},   {"q4", 0xE69F00},    {"IQ4_NL", 0xC98F4B},  {"Q4_0", 0xF2C572},
-        {"nvfp4", 0x7FA83A},   {"IQ4_XS", 0xE8D84A}, {"MXFP4", 0xA38A2B}, {"Q3_K", 0xD55E00},    {"IQ3_S", 0xEC8763},
-        {"IQ3_XXS", 0xB04A3A}, {"Q2_K", 0xCC79A7},   {"IQ2_S", 0xE3A5C8}, {"IQ2_XS", 0xB0558B},  {"IQ2_XXS", 0x8E3F70},
-        {"TQ2_0", 0xB39DE8},   {"IQ1_M", 0x9A6FB8},  {"TQ1_0", 0x6F5BB5}, {"ternary", 0x8F6BDB}, {"IQ1_S", 0x7A4E96},
-        {"Q1_0", 0x5A5494}};
+        {"F16", 0xC3CAD5},     {"fp16", 0xC3CAD5},   {"BF16", 0x76808F},   {"Q8_0", 0x2F7FC1},    {"q8", 0x56B4E9},
+        {"Q6_K", 0x56B4E9},    {"Q5_1", 0x8FD6C0},   {"Q5_K", 0x10A37A},   {"Q5_0", 0x62BF8E},    {"Q4_1", 0xC9C63C},
+        {"q4z", 0xE8D84A},     {"Q4_K", 0xE69F00},   {"q4", 0xE69F00},     {"IQ4_NL", 0xC98F4B},  {"Q4_0", 0xF2C572},
+        {"nvfp4", 0x7FA83A},   {"IQ4_XS", 0xE8D84A}, {"MXFP4", 0xA38A2B},  {"Q3_K", 0xD55E00},    {"IQ3_S", 0xEC8763},
+        {"IQ3_XXS", 0xB04A3A}, {"Q2_K", 0xCC79A7},   {"IQ2_S", 0xE3A5C8},  {"IQ2_XS", 0xB0558B},  {"IQ2_XXS", 0x8E3F70},
+        {"TQ2_0", 0xB39DE8},   {"IQ1_M", 0x9A6FB8},  {"TQ1_0", 0x6F5BB5},  {"ternary", 0x8F6BDB}, {"IQ1_S", 0x7A4E96},
+        {"Q1_0", 0x5A5494},    {"Q2_0", 0xC98BC4},   {"F8_E4M3", 0x5F9EB8}};
     const auto found = tier ? colours.find(tier->name) : colours.end();
     return {found == colours.end() ? 0x9AA3B0 : found->second};
 }

@@ -91,18 +91,23 @@ QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::
     return action;
 }
 
-QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill)
+void giveMenu(QToolButton& button, const std::function<void(QMenu&)>& fill)
 {
-    auto* button = named(new QToolButton, name, text);
-    auto* menu = new QMenu(button);
+    auto* menu = new QMenu(&button);
     menu->setToolTipsVisible(true);
-    button->setText(text + " ▾");
-    button->setPopupMode(QToolButton::InstantPopup);
-    button->setMenu(menu);
+    button.setPopupMode(QToolButton::InstantPopup);
+    button.setMenu(menu);
     QObject::connect(menu, &QMenu::aboutToShow, menu, [menu, fill] {
         menu->clear();
         fill(*menu);
     });
+}
+
+QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill)
+{
+    auto* button = named(new QToolButton, name, text);
+    button->setText(text + " ▾");
+    giveMenu(*button, fill);
     return button;
 }
 

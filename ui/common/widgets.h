@@ -47,7 +47,8 @@ Widget* named(Widget* widget, const char* name, const QString& spoken)
     return widget;
 }
 
-/// A button whose menu is filled afresh each time that it opens.
+/// Its menu is filled afresh each time that it opens.
+void giveMenu(QToolButton& button, const std::function<void(QMenu&)>& fill);
 QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill);
 /// An item with a check mark.
 QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,

@@ -164,6 +164,7 @@ void Document::applyPreset(const Preset* preset)
 {
     Plan plan = emptyPlan(*m_model);
     plan.options = m_plan.options;
+    plan.placement = m_plan.placement;
     plan.options.compute = Compute::Fp32;
     const Skips fallbacks = preset ? tierscope::applyPreset(*m_model, *preset, plan) : Skips();
     edit(preset ? tr("Apply %1").arg(qs(preset->name)) : tr("Leave every tensor alone"), std::move(plan), fallbacks);
@@ -233,13 +234,15 @@ const Cell* Document::cell(size_t tensor, const Tier& tier) const
 
 bool Document::hasEstimates() const
 {
-    // A grid tier is made exact only while its column is on show.
-    return std::ranges::any_of(model().tiers(), [this](const Tier* tier) {
-        return (!tier->isGrid() || std::ranges::count(m_gridColumns, tier) > 0)
-            && std::ranges::any_of(m_figures, [column = model().indexOf(*tier)](const auto& each) {
-                   return each && each->cells[column].measurement && !each->cells[column].measurement->exact;
-               });
-    });
+    for (size_t index = 0; index < m_figures.size(); ++index) {
+        for (const Tier* tier : model().tiers()) {
+            const Cell* known = cell(index, *tier);
+            if (known && known->measurement && !known->measurement->exact
+                && (isRefined(*tier, m_gridColumns) || m_plan.tensors[index].tier == tier))
+                return true;
+        }
+    }
+    return false;
 }
 
 void Document::setEffort(Focus::Effort effort)

@@ -49,11 +49,11 @@ void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, cons
     const size_t index = m_tensor.value_or(0);
     const CodecPtr codec = m_tier ? m_document.model().target().offer(index, *m_tier, m_options).codec : nullptr;
     const bool isGrid = codec && codec->traits().isGrid;
-    const bool isRemote = m_document.model().source().isRemote();
-    // A remote tensor is fetched whole only for a closer look, or once every figure is wanted exact.
+    const Source& source = m_document.model().source();
+    // A sampled source's tensor is read whole only for a closer look, or once every figure is wanted exact.
     const bool goesOn =
-        isFirstLook && (!isRemote || &job == &m_zoomJob || m_document.effort() == Focus::Effort::Everything);
-    const uint64_t firstLook = isGrid || isRemote ? 200'000 : 2'500'000;
+        isFirstLook && (!source.isSampled() || &job == &m_zoomJob || m_document.effort() == Focus::Effort::Everything);
+    const uint64_t firstLook = isGrid || source.isRemote() ? 200'000 : 2'500'000;
     const TensorFigures* tensorFigures = m_document.figuresOf(index);
     const DetailRequest wanted{m_document.tensor(index),
                                index,

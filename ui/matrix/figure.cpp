@@ -90,7 +90,7 @@ QString Totals::description() const
         lines.append(qs(kWhyMseRises));
     if (measurement && std::isfinite(measurement->mse))
         lines.append(measurement->exact         ? QObject::tr("Exact: every weight was measured.")
-                         : measurement->isRough ? QObject::tr("A rough estimate: only a few rows were fetched.")
+                         : measurement->isRough ? QObject::tr("A rough estimate: only a few rows were read.")
                                                 : QObject::tr("Estimated from a sample."));
     else if (pending > 0)
         lines.append(QObject::tr("Not measured yet."));

@@ -71,7 +71,7 @@ void ComparePanel::compareWith(const QString& name)
             };
             return resultOrChoices([&] {
                 const ModelPtr other = openModel(pathOf(name));
-                const bool measures = !model->source().isRemote() && !other->source().isRemote();
+                const bool measures = !model->source().isSampled() && !other->source().isSampled();
                 return std::pair(measures ? compareModels(*model, *other, {.stop = stop, .progress = report})
                                           : compareHeaders(*model, *other),
                                  measures);

@@ -102,8 +102,8 @@ DownloadBar::DownloadBar(Document& document)
     m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
     m_stage->setToolTip(plainTooltip(
-        document.model().source().isRemote()
-            ? tr("Figures are rough estimates from a few rows of each tensor. Making them exact fetches the whole "
+        document.model().source().isSampled()
+            ? tr("Figures are rough estimates from a few rows of each tensor. Making them exact reads the whole "
                  "model.")
             : tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
 
@@ -174,7 +174,7 @@ void DownloadBar::showStage()
     const bool hasEstimates = stage == Stage::Idle && m_document.hasEstimates();
     const Source& source = m_document.model().source();
     QString text = !hasEstimates ? tr("All figures exact")
-        : source.isRemote()      ? tr("≈ marks a rough estimate")
+        : source.isSampled()     ? tr("≈ marks a rough estimate")
                                  : tr("~ marks an estimate");
     QString action = hasEstimates && m_document.effort() == Focus::Effort::Usual ? tr("Make exact") : QString();
     if (stage == Stage::Failed) {

@@ -70,8 +70,7 @@ QComboBox* makeNumberChoice(const char* name, const QString& spoken, const QStri
 DownloadPanel::DownloadPanel(Document& document)
     : m_document(document)
     , m_speed(makeNumberChoice("lineSpeed", tr("Line speed"), tr("%1 Mbit/s"), {5, 10, 25, 50, 100, 250, 1000}, 50))
-    , m_context(makeNumberChoice("contextLength", tr("Context length"), tr("%1 tokens"),
-                                 {512, 2048, 4096, 8192, 16384, 32768, 65536, 131072}, kUsualContext))
+    , m_placement(new PlacementButton(document.model(), "memoryPlacement"))
     , m_files(makeSizeList("fileSizes", tr("Files")))
     , m_tiers(makeSizeList("tierSizes", tr("By tier")))
     , m_roles(makeSizeList("roleSizes", tr("By role")))
@@ -83,16 +82,14 @@ DownloadPanel::DownloadPanel(Document& document)
     layout->setContentsMargins(10, 4, 10, 0);
     layout->setHorizontalSpacing(18);
     layout->setVerticalSpacing(2);
-    const std::array<std::pair<QTreeWidget*, QComboBox*>, 5> columns{
-        {{m_files, m_speed}, {m_tiers, nullptr}, {m_roles, nullptr}, {m_presets, nullptr}, {m_memory, m_context}}};
+    const std::array<std::pair<QTreeWidget*, QWidget*>, 5> columns{
+        {{m_files, m_speed}, {m_tiers, nullptr}, {m_roles, nullptr}, {m_presets, nullptr}, {m_memory, m_placement}}};
     int column = 0;
     for (const auto& [list, choice] : columns) {
         auto* heading = new QHBoxLayout;
         heading->addWidget(makeLabel(list->accessibleName(), Tone::Heading), 1);
-        if (choice) {
+        if (choice)
             heading->addWidget(choice);
-            connect(choice, &QComboBox::activated, this, &DownloadPanel::refresh);
-        }
         layout->addLayout(heading, 0, column);
         layout->addWidget(list, 1, column);
         layout->setColumnStretch(column++, choice || list == m_roles ? 3 : 2);
@@ -100,9 +97,16 @@ DownloadPanel::DownloadPanel(Document& document)
     m_runtime->setContentsMargins(0, 2, 0, 4);
     layout->addWidget(m_runtime, 2, 0, 1, column);
     layout->setRowStretch(1, 1);
-    m_memory->setToolTip(plainTooltip(tr("What the runtime holds once the model is loaded, without its working "
-                                         "buffers. The KV cache is llama.cpp's usual one, in F16.")));
-    m_context->setHidden(!document.model().target().traits().memoryGrowsWithContext);
+    m_placement->setHidden(!document.model().target().traits().takesPlacement);
+    m_placement->setPlacement(
+        {std::clamp<uint64_t>(QSettings().value("contextLength", 4096).toULongLong(), 1, kLongestContext)});
+    connect(m_speed, &QComboBox::activated, this, &DownloadPanel::refresh);
+    connect(m_placement, &PlacementButton::chosen, this, [this] {
+        QSettings().setValue("contextLength", static_cast<qulonglong>(m_placement->placement().contextTokens));
+        Plan plan = m_document.plan();
+        plan.placement = m_placement->placement();
+        m_document.edit(tr("Change how it is loaded"), std::move(plan));
+    });
     connect(&document, &Document::previewChanged, this, &DownloadPanel::refresh);
 }
 
@@ -140,14 +144,30 @@ void DownloadPanel::refresh()
     for (const auto& [role, bytes] : roles)
         addSize(m_roles, capitalised(qs(roleName(role))), bytes);
 
-    uint64_t total = 0;
-    for (const MemoryPart& part :
-         model.target().memoryParts(m_document.plan(), m_context->currentData().toULongLong())) {
-        addSize(m_memory, capitalised(qs(part.name)), part.bytes);
-        total += part.bytes;
-    }
-    addSize(m_memory, tr("Once loaded"), total)->setFont(1, strong);
+    showMemory();
     weighPresets();
+}
+
+void DownloadPanel::showMemory()
+{
+    const Target& target = m_document.model().target();
+    m_placement->setPlacement(m_document.plan().placement.value_or(m_placement->placement()));
+    const std::vector<MemoryPart> parts = target.memoryParts(m_document.plan(), m_placement->placement());
+    for (const Side side : {Side::Device, Side::Host}) {
+        uint64_t total = 0;
+        for (const MemoryPart& part : parts)
+            total += part.side == side ? part.bytes : 0;
+        if (total == 0)
+            continue;
+        const QString where = side == Side::Device ? tr("On the graphics card") : tr("On the host");
+        QTreeWidgetItem* heading = addSize(m_memory, target.traits().takesPlacement ? where : tr("Once loaded"), total);
+        for (const int column : {0, 1})
+            heading->setFont(column, scaledFont(font(), 1, QFont::DemiBold));
+        for (const MemoryPart& part : parts) {
+            if (part.side == side)
+                addSize(m_memory, capitalised(qs(part.name)), part.bytes);
+        }
+    }
 }
 
 void DownloadPanel::weighPresets()

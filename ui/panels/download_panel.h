@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/placement_button.h"
 #include "document/document.h"
 
 #include <QWidget>
@@ -22,11 +23,12 @@ protected:
 
 private:
     void refresh();
+    void showMemory();
     void weighPresets();
 
     Document& m_document;
     QComboBox* m_speed;
-    QComboBox* m_context;
+    PlacementButton* m_placement;
     QTreeWidget* m_files;
     QTreeWidget* m_tiers;
     QTreeWidget* m_roles;

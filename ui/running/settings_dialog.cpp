@@ -16,10 +16,13 @@ namespace tierscope::ui {
 RunPreferences RunPreferences::remembered()
 {
     const QSettings settings;
-    const double speed = settings.value("run/speedBudget").toDouble();
+    const auto speed = [&](const char* key) {
+        const double least = settings.value(key).toDouble();
+        return least > 0 ? std::optional(least) : std::nullopt;
+    };
     return {static_cast<Orderings>(std::clamp(settings.value("run/orderings", 1).toInt(), 0, 3)),
             static_cast<Baseline>(std::clamp(settings.value("run/baseline").toInt(), 0, 2)),
-            speed > 0 ? std::optional(speed) : std::nullopt};
+            {speed("run/speedBudget"), speed("run/generationBudget")}};
 }
 
 SettingsDialog::SettingsDialog(QWidget* parent)
@@ -30,9 +33,9 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     , m_baseline(named(
           new Choice({tr("The original, if it fits in memory"), tr("Always the original"), tr("Its 8-bit version")}),
           "baseline", tr("Baseline")))
-    , m_speed(named(new QLineEdit, "speedBudget", tr("Least tokens per second")))
-    , m_message(
-          makeParagraph(tr("The IQ1 to IQ3 tiers follow a new llama.cpp folder from the next start."), Tone::Muted))
+    , m_speed(named(new QLineEdit, "speedBudget", tr("Least tokens read per second")))
+    , m_generationSpeed(named(new QLineEdit, "generationBudget", tr("Least tokens generated per second")))
+    , m_message(makeParagraph({}, Tone::Muted))
 {
     setWindowTitle(tr("Settings"));
     setAttribute(Qt::WA_DeleteOnClose);
@@ -58,6 +61,7 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     addField(shared(kPythonSetting, tr("Python for ONNX"), tr("Tierscope's own, which it offers to make")));
     addField(m_baseline);
     addField(m_speed);
+    addField(m_generationSpeed);
     addField(m_orderings);
     addField(shared(kInstructionSetting, tr("Before each question"), qs(kDefaultInstruction)));
     auto* buttons =
@@ -69,9 +73,12 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     const RunPreferences now = RunPreferences::remembered();
     m_orderings->setCurrentIndex(static_cast<int>(now.orderings));
     m_baseline->setCurrentIndex(static_cast<int>(now.baseline));
-    m_speed->setValidator(new QRegularExpressionValidator(QRegularExpression("[0-9]{0,9}"), m_speed));
-    m_speed->setPlaceholderText(tr("No budget"));
-    m_speed->setText(now.speedBudget ? QString::number(*now.speedBudget, 'f', 0) : QString());
+    for (const auto& [field, least] :
+         {std::pair(m_speed, now.speedBudget.reading), std::pair(m_generationSpeed, now.speedBudget.generating)}) {
+        field->setValidator(new QRegularExpressionValidator(QRegularExpression("[0-9]{0,9}"), field));
+        field->setPlaceholderText(tr("No budget"));
+        field->setText(least ? QString::number(*least, 'f', 0) : QString());
+    }
     connect(browse, &QPushButton::clicked, this, [this, folder] {
         if (const QString path = QFileDialog::getExistingDirectory(this, folder->accessibleName()); !path.isEmpty())
             folder->setText(path);
@@ -114,6 +121,7 @@ void SettingsDialog::accept()
     QSettings().setValue("run/orderings", m_orderings->currentIndex());
     QSettings().setValue("run/baseline", m_baseline->currentIndex());
     QSettings().setValue("run/speedBudget", m_speed->text().toInt());
+    QSettings().setValue("run/generationBudget", m_generationSpeed->text().toInt());
     std::map<const char*, std::string> values;
     for (const auto& [key, field] : m_shared) {
         if (field->isEnabled())

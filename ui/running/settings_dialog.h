@@ -2,6 +2,7 @@
 
 #include "common/job.h"
 #include "eval/scoring/baseline.h"
+#include "eval/scoring/speed_budget.h"
 #include "eval/workload/prompts.h"
 
 #include <QDialog>
@@ -16,7 +17,7 @@ namespace tierscope::ui {
 struct RunPreferences {
     Orderings orderings = Orderings::Cyclic;
     Baseline baseline = Baseline::Automatic;
-    std::optional<double> speedBudget;
+    SpeedBudget speedBudget;
 
     static RunPreferences remembered();
 };
@@ -40,6 +41,7 @@ private:
     QComboBox* m_orderings;
     QComboBox* m_baseline;
     QLineEdit* m_speed;
+    QLineEdit* m_generationSpeed;
     QLabel* m_message;
     Job m_job;
     Job m_saving;

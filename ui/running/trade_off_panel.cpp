@@ -4,6 +4,7 @@
 #include "actions/running.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "common/placement_button.h"
 #include "common/theme.h"
 #include "eval/sensitivity/sensitivity.h"
 #include "planning/typed_size.h"
@@ -26,19 +27,15 @@ namespace {
 
 constexpr int kSliderSteps = 400;
 
-/// Each item's data is its context length, or -1 for the download.
 QComboBox* makeBudgetKinds(const Model& model)
 {
-    auto* kinds = named(new Choice, "budgetKind", QObject::tr("What the budget bounds"));
-    kinds->addItem(QObject::tr("Download"), -1);
-    const bool hasContext = model.target().traits().memoryGrowsWithContext;
-    if (!hasContext)
-        kinds->addItem(QObject::tr("Memory"), 0);
-    for (int tokens = 2048; hasContext && tokens <= 131072; tokens *= 2)
-        kinds->addItem(QObject::tr("Memory, %1 tokens").arg(QLocale(QLocale::English).toString(tokens)), tokens);
-    kinds->setToolTip(
-        plainTooltip(QObject::tr("Memory is the weights once loaded, with a language model's KV cache for "
-                                 "that context. Leave room for the runtime's working buffers.")));
+    const bool hasCard = model.target().traits().takesPlacement;
+    auto* kinds =
+        named(new Choice({QObject::tr("Download"), hasCard ? QObject::tr("Graphics card") : QObject::tr("Memory")}),
+              "budgetKind", QObject::tr("What the budget bounds"));
+    kinds->setToolTip(plainTooltip(
+        hasCard ? QObject::tr("A graphics card holds the weights, the KV cache and llama.cpp's working buffers.")
+                : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers.")));
     return kinds;
 }
 
@@ -78,6 +75,9 @@ TradeOffPanel::TradeOffPanel(Document& document)
         return &row;
     };
     rows->addLayout(addRow(*new QHBoxLayout, {m_kind, m_budget, fit}, m_budget));
+    auto* placement = new PlacementButton(document.model(), "budgetPlacement");
+    placement->hide();
+    rows->addWidget(placement, 0, Qt::AlignLeft);
     QToolButton* tiers =
         makeMenuButton(tr("Allowed tiers"), "allowedTiers", [this](QMenu& menu) { fillTierMenu(menu); });
     rows->addLayout(addRow(*new QHBoxLayout, {m_slider, tiers}, m_slider));
@@ -92,11 +92,14 @@ TradeOffPanel::TradeOffPanel(Document& document)
     layout->addWidget(side);
     layout->addWidget(savable(makeTradeOffPlot(*m_tradeOff), document), 1);
 
-    connect(m_kind, &QComboBox::activated, this, [this] {
-        const int tokens = m_kind->currentData().toInt();
-        m_tradeOff->setGauge({tokens < 0 ? SizeGauge::Kind::Download : SizeGauge::Kind::Memory,
-                              static_cast<uint64_t>(std::max(tokens, 0))});
-    });
+    const auto setGauge = [this, placement] {
+        const auto kind = static_cast<SizeGauge::Kind>(m_kind->currentIndex());
+        placement->setVisible(kind == SizeGauge::Kind::Memory && m_document.model().target().traits().takesPlacement);
+        m_tradeOff->setGauge({kind, placement->placement()});
+    };
+    placement->setPlacement(document.plan().placement.value_or(Placement()));
+    connect(m_kind, &QComboBox::activated, this, setGauge);
+    connect(placement, &PlacementButton::chosen, this, setGauge);
     connect(fit, &QPushButton::clicked, this, &TradeOffPanel::fitToField);
     connect(m_budget, &QLineEdit::returnPressed, this, &TradeOffPanel::fitToField);
     connect(m_slider, &QSlider::sliderMoved, this,

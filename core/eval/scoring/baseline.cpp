@@ -66,15 +66,7 @@ BaselineCache::BaselineCache(const Model& model, bool isEightBit, const Runner& 
 
 uint64_t BaselineCache::checksumOf(const std::filesystem::path& outputs) const
 {
-    const LocalFile file(outputs);
-    std::vector<char> block(size_t{1} << 20);
-    uint64_t checksum = hashText(m_key, 1);
-    for (uint64_t at = 0; at < file.size(); at += block.size()) {
-        const size_t count = std::min<uint64_t>(block.size(), file.size() - at);
-        file.read(at, count, block.data());
-        checksum = hashBytes(block.data(), count, checksum);
-    }
-    return checksum;
+    return tierscope::checksumOf(LocalFile(outputs), hashText(m_key, 1));
 }
 
 /// The receipt is the RunFacts, then a u64 hash of them and of the outputs.
@@ -89,7 +81,7 @@ try {
         return std::nullopt;
     }
     std::filesystem::last_write_time(m_outputs, std::filesystem::file_time_type::clock::now());
-    return RunFacts{loadValue<double>(receipt.data()), loadValue<double>(&receipt[sizeof(double)])};
+    return loadValue<RunFacts>(receipt.data());
 } catch (const std::runtime_error&) {
     return std::nullopt;
 }

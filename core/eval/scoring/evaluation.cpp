@@ -48,8 +48,9 @@ public:
             file = preview.files.front().path;
         }
         task.say("Running " + candidate.name);
-        const RunFacts facts =
-            m_runner.run({file, outputs.model, m_workload, outputs.file}, task.part(kExportShare, 1));
+        const RunRequest request{file, outputs.model, m_workload, outputs.file};
+        RunFacts facts = m_runner.run(request, task.part(kExportShare, 1));
+        facts.generatedPerSecond = m_runner.timeGeneration(request, task);
         m_model.source().checkUnchanged();
         return facts;
     }
@@ -61,19 +62,48 @@ private:
     ScratchFolder m_scratch;
 };
 
+struct SpeedBound {
+    double least;
+    double speed;
+    std::string_view verb;
+    std::string_view figure;
+};
+
+std::vector<SpeedBound> boundsOn(const Evaluation::Version& version, const SpeedBudget& budget)
+{
+    std::vector<SpeedBound> bounds;
+    if (budget.reading)
+        bounds.push_back({*budget.reading, version.tokensPerSecond, "reads", "tokens per second"});
+    if (budget.generating)
+        bounds.push_back({*budget.generating, version.generatedPerSecond, "generates", "generated tokens per second"});
+    return bounds;
+}
+
 } // namespace
+
+std::optional<bool> Evaluation::meetsSpeedBudget(const Result& result) const
+{
+    const std::vector<SpeedBound> bounds = boundsOn(result, speedBudget);
+    if (std::ranges::any_of(bounds, [](const SpeedBound& bound) { return bound.speed < bound.least; }))
+        return false;
+    if (bounds.empty() || std::ranges::any_of(bounds, [](const SpeedBound& bound) { return std::isnan(bound.speed); }))
+        return std::nullopt;
+    return true;
+}
 
 std::vector<std::string> Evaluation::warnings(const Result& result) const
 {
     std::vector<std::string> lines;
     if (const auto* answers = std::get_if<AnswerComparison>(&result.scores); answers && !answers->warning().empty())
         lines.push_back(fmt::format("{} {}.", result.name, answers->warning()));
-    if (speedBudget && result.tokensPerSecond < *speedBudget)
-        lines.push_back(fmt::format("{} reads {:.0f} tokens per second, and the budget asks for {:g}.", result.name,
-                                    result.tokensPerSecond, *speedBudget));
-    if (speedBudget && std::isnan(result.tokensPerSecond))
-        lines.push_back(
-            fmt::format("{} has no figure for tokens per second, so the budget was not checked.", result.name));
+    for (const auto& [least, speed, verb, figure] : boundsOn(result, speedBudget)) {
+        if (speed < least)
+            lines.push_back(fmt::format("{} {} {} tokens per second, and the budget asks for {:g}.", result.name, verb,
+                                        formatSpeed(speed), least));
+        if (std::isnan(speed))
+            lines.push_back(
+                fmt::format("{} has no figure for {}, so the budget was not checked.", result.name, figure));
+    }
     return lines;
 }
 
@@ -108,6 +138,7 @@ Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& cand
         cache.store(theirs.file, before);
     evaluation.baseline = evaluator.describe(baseline);
     evaluation.baseline.tokensPerSecond = before.tokensPerSecond;
+    evaluation.baseline.generatedPerSecond = before.generatedPerSecond;
     evaluation.baselineWasCached = cached.has_value();
 
     const auto score = [&](const Candidate& candidate, const Task& part) {
@@ -115,6 +146,7 @@ Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& cand
         const RunFacts after = evaluator.run(candidate, ours, part);
         Evaluation::Result result{evaluator.describe(candidate), scoreOutputs(theirs, ours, evaluation.workload, task)};
         result.tokensPerSecond = after.tokensPerSecond;
+        result.generatedPerSecond = after.generatedPerSecond;
         if (auto* tokens = std::get_if<TokenScores>(&result.scores);
             tokens && before.perplexity + after.perplexity > 0) {
             tokens->baselinePerplexity = before.perplexity;

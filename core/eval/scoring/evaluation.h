@@ -2,6 +2,7 @@
 
 #include "eval/scoring/baseline.h"
 #include "eval/scoring/scores.h"
+#include "eval/scoring/speed_budget.h"
 
 namespace tierscope {
 
@@ -15,8 +16,7 @@ struct Candidate {
 struct EvaluationOptions {
     Baseline baseline = Baseline::Automatic;
     bool usesCache = true;
-    /// The least tokens per second that the user will accept.
-    std::optional<double> speedBudget;
+    SpeedBudget speedBudget;
 };
 
 struct Evaluation {
@@ -26,6 +26,7 @@ struct Evaluation {
         std::filesystem::path path;
         uint64_t bytes = 0;
         double tokensPerSecond = NAN;
+        double generatedPerSecond = NAN;
     };
 
     struct Result : Version {
@@ -36,12 +37,14 @@ struct Evaluation {
     Version baseline;
     bool baselineIsEightBit = false;
     bool baselineWasCached = false;
-    std::optional<double> speedBudget;
+    SpeedBudget speedBudget;
     /// Never empty.
     std::vector<Result> results;
     /// Why the other candidates have no result, a sentence each.
     std::vector<std::string> failures;
 
+    /// Nothing without a budget, or if a figure that it needs is missing.
+    std::optional<bool> meetsSpeedBudget(const Result& result) const;
     /// What the user should not miss about one result, a sentence each.
     std::vector<std::string> warnings(const Result& result) const;
 };

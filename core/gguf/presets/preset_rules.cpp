@@ -179,10 +179,10 @@ const Tier* PresetRules::pick(const Slot& slot) const
 const Tier& fallbackOf(const Tier& tier)
 {
     static const std::map<const Tier*, const Tier*> smallBlocks = [] {
-        std::map<const Tier*, const Tier*> table{{type("Q6_K"), type("Q8_0")},  {type("Q5_K"), type("Q5_1")},
-                                                 {type("Q4_K"), type("Q5_0")},  {type("Q3_K"), type("Q4_0")},
-                                                 {type("Q2_K"), type("Q4_0")},  {type("IQ4_XS"), type("IQ4_NL")},
-                                                 {type("TQ2_0"), type("Q4_0")}, {type("TQ1_0"), type("Q4_0")}};
+        std::map<const Tier*, const Tier*> table{
+            {type("Q6_K"), type("Q8_0")}, {type("Q5_K"), type("Q5_1")},  {type("Q4_K"), type("Q5_0")},
+            {type("Q3_K"), type("Q4_0")}, {type("Q2_K"), type("Q4_0")},  {type("IQ4_XS"), type("IQ4_NL")},
+            {type("Q2_0"), type("Q4_0")}, {type("TQ2_0"), type("Q4_0")}, {type("TQ1_0"), type("Q4_0")}};
         for (const Tier* each : ggufFormat().tiers())
             table.emplace(each, type(each->isGrid() ? "IQ4_NL" : "F16"));
         return table;

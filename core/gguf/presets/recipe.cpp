@@ -19,7 +19,8 @@ std::string whyInexpressible(const Tensor& tensor, const Tier& tier, const Plan&
     if (!tensor.isAdjustable())
         return "llama-quantize never converts it";
     if (scale == Codec::TensorScale::Stored)
-        return "llama-quantize writes NVFP4 without its second scale, which loses small weights";
+        return fmt::format("llama-quantize writes {} without its second scale, which loses small weights",
+                           tier.name == "nvfp4" ? "NVFP4" : tier.name);
     if (scale == Codec::TensorScale::Folded)
         return "llama-quantize writes TQ1_0 by another rule than ternary's";
     const bool isExempt = tensor.name == "token_embd.weight" || tensor.name == "output.weight";

@@ -164,7 +164,7 @@ private:
 
     void chooseRest(const CommandType& type)
     {
-        const auto presets = m_model.target().traits().presets;
+        const auto presets = m_model.target().presets();
         const auto preset = std::ranges::find(presets, type.name, &Preset::name);
         std::vector<PresetChoice> usual(m_result.choices.size());
         if (preset != presets.end() && !m_isPure) {

@@ -6,7 +6,6 @@
 #include "gguf/read/tensor_rules.h"
 #include "gguf/write/sample.h"
 #include "tiers/codecs/block_codec.h"
-#include "tiers/codecs/codecs.h"
 
 #include <fmt/format.h>
 
@@ -35,9 +34,8 @@ std::optional<TypeInfo> infoOf(uint32_t type)
                         tier->codec()};
     }
     static const std::map<uint32_t, TypeInfo> others{
-        {9, {"Q8_1", {32, 36}}}, {15, {"Q8_K", {256, 292}}}, {24, {"I8", {1, 1}}},
-        {25, {"I16", {1, 2}}},   {26, {"I32", {1, 4}}},      {27, {"I64", {1, 8}}},
-        {28, {"F64", {1, 8}}},   {42, {"Q2_0", {64, 18}}},   {kFp8Type, {"F8_E4M3", {1, 1}, codecs::f8E4M3()}},
+        {9, {"Q8_1", {32, 36}}}, {15, {"Q8_K", {256, 292}}}, {24, {"I8", {1, 1}}},  {25, {"I16", {1, 2}}},
+        {26, {"I32", {1, 4}}},   {27, {"I64", {1, 8}}},      {28, {"F64", {1, 8}}},
     };
     const auto found = others.find(type);
     return found == others.end() ? std::nullopt : std::optional(found->second);

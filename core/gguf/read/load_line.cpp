@@ -80,6 +80,18 @@ std::string noteOn(Use use)
     }
 }
 
+std::string flagsFor(const Placement& placement, Use use)
+{
+    if (use > Use::Speech)
+        return {};
+    // Without flash attention the working buffers would grow with heads times context.
+    std::string flags = fmt::format(" -ngl 999 -c {} -fa on", placement.contextTokens);
+    if (placement.cacheType != CacheType::Half)
+        flags += fmt::format(" -ctk {0} -ctv {0}", placement.cacheTypeName());
+    // llama.cpp would otherwise copy the experts to the card, layer by layer, to read a prompt.
+    return placement.expertsOnCpu ? flags + " --cpu-moe --no-op-offload" : flags;
+}
+
 std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file)
 {
     const std::string path = shellQuoted(file.string());

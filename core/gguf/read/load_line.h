@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gguf/read/architectures.h"
+#include "model/placement.h"
 
 namespace tierscope::gguf {
 
@@ -12,5 +13,8 @@ std::string noteOn(Use use);
 
 /// A line to paste that loads a file with this header.
 std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file);
+
+/// What to add to that line to load it so, after a space.
+std::string flagsFor(const Placement& placement, Use use);
 
 } // namespace tierscope::gguf

@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tierscope::gguf {
 namespace {
@@ -104,6 +105,9 @@ struct CacheWidths {
     uint64_t windowHead = 0;
     uint64_t indexer = 0;
     uint64_t state = 0;
+    uint64_t queries = 0;
+    uint64_t oddLength = 0;
+    uint64_t rotations = 0;
 };
 
 uint64_t stateWidthOf(const ModelKeys& keys, uint64_t heads, uint64_t keyLength)
@@ -130,6 +134,15 @@ uint64_t stateWidthOf(const ModelKeys& keys, uint64_t heads, uint64_t keyLength)
     return keys.rules().recurrence == Recurrence::BetweenFullLayers ? heads * keyLength * keyLength : 0;
 }
 
+/// Keys are rotated in the longest runs that are a power of two, and values in runs of 64.
+uint64_t rotationValuesOf(uint64_t key, uint64_t value)
+{
+    constexpr uint64_t shortest = 64;
+    const auto rotates = [](uint64_t length) { return length > 0 && length % shortest == 0; };
+    const uint64_t keyRun = rotates(key) ? uint64_t{1} << std::min(std::countr_zero(key), 16) : 0;
+    return keyRun * keyRun + (rotates(value) ? shortest * shortest : 0);
+}
+
 CacheWidths cacheWidthsOf(const ModelKeys& keys)
 {
     const std::vector<uint64_t> queryHeads = keys.byLayer("attention.head_count");
@@ -144,7 +157,12 @@ CacheWidths cacheWidthsOf(const ModelKeys& keys)
                        .windowHead = keys.figure("attention.key_length_swa", key)
                            + (isLatent ? 0 : keys.figure("attention.value_length_swa", value)),
                        .indexer = keys.figure("attention.indexer.key_length"),
-                       .state = stateWidthOf(keys, heads, key)};
+                       .state = stateWidthOf(keys, heads, key),
+                       .queries = heads * key,
+                       .rotations = rotationValuesOf(key, isLatent ? 0 : value)};
+    for (const uint64_t length :
+         {key, value, keys.figure("attention.key_length_swa"), keys.figure("attention.value_length_swa")})
+        widths.oddLength = length % 32 == 0 ? widths.oddLength : length;
     if (keys.figure("attention.indexer.kpool") > 0)
         widths.indexer *= keys.rules().pooledIndexRows;
     // Outside hybrids, an indexer's cache has the main one's form, and so room for values that it never uses.
@@ -161,25 +179,40 @@ bool keepsContext(const ModelKeys& keys, Use use)
     return keys.rules().hasCache && !isHybridEncoder && use != Use::Adapter && use != Use::Vocabulary;
 }
 
+uint64_t cellsFor(uint64_t tokens)
+{
+    return roundUp(tokens, 256);
+}
+
 } // namespace
 
-uint64_t ContextCache::bytesFor(uint64_t contextTokens) const
+uint64_t ContextCache::bytesFor(const Placement& placement) const
 {
-    // A cache is a multiple of 256 tokens, and a window has room for one more batch.
-    constexpr uint64_t step = 256;
-    constexpr uint64_t batch = 512;
-    return fullBytes * roundUp(contextTokens, step)
-        + windowBytes * roundUp(std::min(contextTokens, windowTokens + batch), step);
+    // For 32 values
+    constexpr std::array<uint64_t, 3> blockBytes{64, 34, 18};
+    const uint64_t halves = fullBytes * cellsFor(placement.contextTokens)
+        + windowBytes * cellsFor(std::min(placement.contextTokens, windowTokens + kBatchTokens));
+    return halves / blockBytes[0] * blockBytes.at(static_cast<size_t>(placement.cacheType));
+}
+
+uint64_t ContextCache::maskTokensFor(const Placement& placement) const
+{
+    const uint64_t tokens = (fullBytes > 0 ? cellsFor(placement.contextTokens) : 0)
+        + (windowBytes > 0 ? cellsFor(std::min(placement.contextTokens, windowTokens + kBatchTokens)) : 0);
+    // An encoder attends within the batch.
+    return tokens == 0 && stateBytes == 0 ? kBatchTokens : isShared ? 2 * tokens : tokens;
 }
 
 ContextCache contextCacheOf(const ModelKeys& keys, Use use)
 {
-    if (!keepsContext(keys, use))
-        return {};
-    const LayerKeys layers(keys);
     const CacheWidths widths = cacheWidthsOf(keys);
+    if (!keepsContext(keys, use))
+        return {.queryWidth = widths.queries};
+    const LayerKeys layers(keys);
     ContextCache cache{.windowTokens = layers.windowTokens(),
-                       .isUpperBound = keys.rules().keepsLess || layers.isUnexplained()};
+                       .isUpperBound = keys.rules().keepsLess || layers.isUnexplained(),
+                       .oddHeadLength = widths.oddLength,
+                       .queryWidth = widths.queries};
     // A layer that is run several times keeps a cache for each.
     const uint64_t loops = std::clamp<uint64_t>(keys.figure("num_loops", keys.figure("loop.count", 1)), 1, 512);
     const uint64_t loopStart = keys.figure("loop.start");
@@ -193,7 +226,9 @@ ContextCache contextCacheOf(const ModelKeys& keys, Use use)
             continue;
         if (layers.hasIndexer(layer))
             cache.fullBytes += runs * widths.indexer * kCacheItemBytes;
+        cache.isShared |= !layers.hasOwnCache(layer);
         const uint64_t itemBytes = layers.hasOwnCache(layer) ? runs * layers.keyHeads(layer) * kCacheItemBytes : 0;
+        cache.rotationBytes += itemBytes > 0 ? runs * widths.rotations * sizeof(float) : 0;
         if (layers.hasWindow(layer))
             cache.windowBytes += itemBytes * widths.windowHead;
         else

@@ -3,8 +3,14 @@
 #include "gguf/write/container.h"
 #include "gguf/write/gguf_target.h"
 
+#include <fmt/format.h>
+
+#include <set>
+
 namespace tierscope::gguf {
 namespace {
+
+constexpr uint32_t kFirstNewType = 42;
 
 /// general.file_type names a preset and has no value for a mix, so a mix is named after its commonest type.
 const Tier& commonestTier(const std::vector<Tensor>& tensors, const Plan& plan)
@@ -38,6 +44,7 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
 {
     Container container(m_header.alignment);
     bool encodesAny = false;
+    std::set<std::string_view> newTypes;
     for (size_t index = 0; index < tensors().size(); ++index) {
         const Tensor& tensor = tensors()[index];
         const auto& [record, ownScales, scaleNameIsTaken] = m_stored[index];
@@ -50,6 +57,8 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
         }
         // Any scale of the source's is multiplied into the values that are encoded.
         encodesAny = true;
+        if (tier->typeId >= kFirstNewType)
+            newTypes.insert(tier->name);
         const uint64_t size = tier->codec()->rowBytes(tensor.extents.columns)[0] * tensor.extents.rows;
         container.addTensor(record.name, record.dimensions, tier->typeId, EncodedPlane{index, 0, size});
         if (tier->codec()->traits().tensorScale == Codec::TensorScale::Stored)
@@ -76,6 +85,9 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
     Layout layout =
         plan.splitBytes > 0 ? container.layOutShards(output, plan.splitBytes) : Layout{{container.layOut(output)}};
     layout.loadLine = loadLineFor(m_header, m_use, layout.files.front().path());
+    for (const std::string_view name : newTypes)
+        layout.notes.push_back(
+            fmt::format("{} is a new type: llama.cpp 1.0.0 loads it, and build 9222 does not.", name));
     if (m_modelfile)
         addModelfile(*m_modelfile, layout);
     return layout;

@@ -25,7 +25,7 @@ GgufTarget::GgufTarget(const Source& source, const Description& description)
               .presets = ggufPresets(),
               .defaultPreset = "Q4_K_M",
               .alignment = description.header.alignment,
-              .memoryGrowsWithContext = true})
+              .takesPlacement = true})
     , m_source(source)
     , m_header(description.header)
     , m_stored(description.tensors)

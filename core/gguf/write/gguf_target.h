@@ -2,7 +2,7 @@
 
 #include "gguf/presets/preset_rules.h"
 #include "gguf/read/gguf_source.h"
-#include "gguf/write/context_cache.h"
+#include "gguf/write/working_buffers.h"
 
 namespace tierscope::gguf {
 
@@ -18,7 +18,10 @@ public:
     const std::string& rawName(size_t index) const { return m_stored[index].record.name; }
 
     // memory.cpp
-    std::vector<MemoryPart> memoryParts(const Plan& plan, uint64_t contextTokens) const override;
+    std::vector<MemoryPart> memoryParts(const Plan& plan, const Placement& placement) const override;
+    bool isOnScarceSide(size_t index, const Placement& placement) const override;
+    std::string flagsFor(const Placement& placement) const override;
+    std::string whyUnplaceable(const Placement& placement) const override;
 
     // presets.cpp
     std::vector<PresetChoice> choose(const Preset& preset, const PlanOptions& options) const override;
@@ -38,6 +41,7 @@ private:
     const std::optional<std::string>& m_modelfile;
     ModelKeys m_keys{m_header};
     ContextCache m_cache = contextCacheOf(m_keys, m_use);
+    WorkingBuffers m_buffers{m_source, m_keys, m_cache, m_use};
     PresetInputs m_presetInputs = readPresetInputs();
 };
 

@@ -23,7 +23,8 @@ public:
 
     std::string identity() const override
     {
-        return fmt::format("{} {}", LocalFile(m_program).identity(), fmt::join(m_programs.arguments(), " "));
+        return fmt::format("{} {}", LocalFile(m_program).identity(),
+                           fmt::join(m_programs.argumentsWithoutServers(), " "));
     }
 
     std::unique_ptr<ChildProcess> start(const CaptureRequest& request, const Task& task) const override

@@ -87,9 +87,19 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, 
     return std::make_unique<ChildProcess>(words, folder, std::vector<std::string_view>(starts.begin(), starts.end()));
 }
 
+std::vector<std::string> LlamaPrograms::argumentsWithoutServers() const
+{
+    std::vector<std::string> words = m_extra;
+    for (size_t at = 1; at < words.size(); ++at) {
+        if (words[at - 1] == "--rpc")
+            words[at].clear();
+    }
+    return words;
+}
+
 std::string LlamaPrograms::identity() const
 {
-    std::vector<std::string> options = m_extra;
+    std::vector<std::string> options = argumentsWithoutServers();
     append(options, m_ambient.inForce);
     return fmt::format("{} {}", LocalFile(requireLlamaProgram("llama-perplexity").path).identity(),
                        fmt::join(options, " "));

@@ -27,8 +27,8 @@ public:
     std::unique_ptr<ChildProcess> start(const LlamaProgram& program, const std::filesystem::path& model,
                                         const Task& task, const std::vector<std::string>& required,
                                         const std::filesystem::path& folder = {}) const;
-    /// The user's.
-    const std::vector<std::string>& arguments() const { return m_extra; }
+    /// The user's, less the RPC servers' addresses: work that one of them cut short goes on with any others.
+    std::vector<std::string> argumentsWithoutServers() const;
     std::string identity() const;
     bool usesOtherMachines() const;
 

@@ -17,13 +17,13 @@ CodecPtr narrowedToF16(CodecPtr codec);
 CodecPtr narrowedToBf16(CodecPtr codec);
 
 // fp8.cpp
-/// For sources only: it cannot encode.
 CodecPtr f8E4M3();
 
 // small_blocks.cpp
 CodecPtr q8Type0();
 CodecPtr q5Type0();
 CodecPtr q4Type0();
+CodecPtr q2Type0();
 CodecPtr q5Type1();
 CodecPtr q4Type1();
 

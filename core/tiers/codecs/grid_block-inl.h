@@ -104,14 +104,15 @@ private:
             return searchPoints(moved, run.weights, point);
         };
         if constexpr (kFormat.signs == Signs::ShiftPerRun) {
+            // Scales rank much the same without the shift, at half the cost.
+            if (!run.codes)
+                return searchPoints(wanted, run.weights, nullptr);
             Ints upPoint;
             Ints downPoint;
-            const Floats up = shiftedBy(floats(kGridShift), run.codes ? &upPoint : nullptr);
-            const Floats down = shiftedBy(floats(-kGridShift), run.codes ? &downPoint : nullptr);
-            if (run.codes) {
-                run.codes[0] = select(down < up, downPoint, upPoint);
-                run.codes[2] = select(down < up, ints(1), ints(0));
-            }
+            const Floats up = shiftedBy(floats(kGridShift), &upPoint);
+            const Floats down = shiftedBy(floats(-kGridShift), &downPoint);
+            run.codes[0] = select(down < up, downPoint, upPoint);
+            run.codes[2] = select(down < up, ints(1), ints(0));
             return hn::Min(up, down);
         }
         if (run.codes)

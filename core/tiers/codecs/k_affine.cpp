@@ -31,6 +31,7 @@ struct WideLayout {
                                                          {-0.35F, 0.35F},
                                                          {0.35F, -0.35F},
                                                          {-0.35F, -0.35F}}};
+    static constexpr size_t kPlainOverhangs = 6;
 
     static constexpr CodePlace codes(size_t group)
     {
@@ -58,6 +59,7 @@ struct TwoBitLayout {
     static constexpr Emphasis kEmphasis{2.0F, 0.5F};
     static constexpr std::array<Overhang, 6> kOverhangs{
         {{0, 0}, {0.4F, 0}, {0, 0.4F}, {0.4F, 0.4F}, {0.9F, 0.2F}, {0.2F, 0.9F}}};
+    static constexpr size_t kPlainOverhangs = kOverhangs.size();
 
     static constexpr CodePlace codes(size_t group)
     {
@@ -78,7 +80,7 @@ public:
         Floats largestScale = floats(0);
         Floats lowestOffset = floats(0);
         for (size_t index = 0; index < kGroups; ++index) {
-            m_fits[index] = fit(groupOf(blocks, index, Layout::kGroupWeights));
+            m_fits[index] = fit(groupOf(blocks, index, Layout::kGroupWeights), blocks.hasImportance);
             largestScale = hn::Max(largestScale, m_fits[index].affine.scale);
             lowestOffset = hn::Min(lowestOffset, m_fits[index].affine.offset);
         }
@@ -91,7 +93,7 @@ public:
         // A column of great importance wants a level right on it, and more pairs give more chances of one.
         static constexpr std::array allSides{-0.5F, 0.5F, -1.5F, 1.5F, -2.5F, 2.5F};
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
-        const AffineFit fitted = blocks.valuesMove ? fit(group) : m_fits[index];
+        const AffineFit fitted = blocks.valuesMove ? fit(group, blocks.hasImportance) : m_fits[index];
         const Floats perScaleUnit = inverseOf(m_scaleUnit);
         const Floats perMinimumUnit = inverseOf(m_minimumUnit);
         const Floats meanLevel = divideOrZero(fitted.mean - fitted.affine.offset, fitted.affine.scale);
@@ -124,10 +126,11 @@ public:
 private:
     static constexpr size_t kGroups = 256 / Layout::kGroupWeights;
 
-    static HWY_NOINLINE AffineFit fit(const Group& group)
+    static HWY_NOINLINE AffineFit fit(const Group& group, bool hasImportance)
     {
         AffineSearch search(Group{group.values, group.weights, Layout::kGroupWeights}, Layout::kTopCode, true);
-        search.tryEach(Layout::kOverhangs);
+        search.tryEach(
+            std::span(Layout::kOverhangs).first(hasImportance ? Layout::kOverhangs.size() : Layout::kPlainOverhangs));
         search.polish();
         if constexpr (Layout::kTopCode >= 15)
             search.tryLattice();

@@ -36,6 +36,7 @@ struct SixBitLayout : Groups16<6> {
     // Presets give this type to the output matrix, where a few columns of large weights carry most of the signal.
     static constexpr Emphasis kEmphasis{16.0F, 0, true};
     static constexpr std::array kPeaks{-32.0F, -31.6F, -31.2F, -30.8F, -30.4F, -30.0F, -32.4F, -29.5F};
+    static constexpr size_t kPlainPeaks = kPeaks.size();
     static constexpr std::array kScaleSteps{-0.5F, 0.5F, -1.5F, 1.5F};
 
     static constexpr CodePlace codes(size_t group)
@@ -54,7 +55,8 @@ struct ThreeBitLayout : Groups16<3> {
     static constexpr int kScaleZero = 32;
     static constexpr size_t kUnitAt = 108;
     static constexpr Emphasis kEmphasis{1.0F, 0.25F};
-    static constexpr std::array kPeaks{-4.0F, -3.6F, -4.45F, -3.2F, -5.0F, 3.3F};
+    static constexpr std::array kPeaks{-4.0F, -3.6F, -4.45F, 3.3F, -3.2F, -5.0F};
+    static constexpr size_t kPlainPeaks = 4;
     static constexpr std::array kScaleSteps{-0.5F, 0.5F};
 
     static constexpr CodePlace codes(size_t group)

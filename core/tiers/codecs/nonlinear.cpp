@@ -25,24 +25,71 @@ constexpr ByteTable makeLevelTable()
 }
 constexpr ByteTable kAboveLowest = makeLevelTable();
 
-/// The line from -110 on is cut into cells 14 wide. Cell j holds the midpoint of levels j and j + 1 and no other,
-/// so the nearest level is one of those two.
+// The line is cut into 16 cells. From 2 on, cell j holds the midpoint of levels j - 1 and j, and no other. Cell 1 is
+// all level 1's, and cell 0 holds the first midpoint. A slot is a cell, or below its midpoint the one before.
+constexpr float kFirstCell = -124.4F;
+constexpr float kCellWidth = 14.1F;
+
+/// In 256ths of each cell.
+constexpr ByteTable kMidpoints = [] {
+    ByteTable table{};
+    for (size_t code = 0; code < 15; ++code) {
+        const float place = (static_cast<float>(kLevels[code] + kLevels[code + 1]) / 2 - kFirstCell) / kCellWidth;
+        table.bytes[static_cast<size_t>(place)] = static_cast<uint8_t>(static_cast<int>(place * 256) % 256);
+    }
+    return table;
+}();
+
+constexpr ByteTable bySlot(ByteTable table)
+{
+    table.bytes[0] = table.bytes[1];
+    return table;
+}
+
+/// A float from 32768 up has its whole part in byte 1 and its 256ths in byte 0, so one multiplication finds the cell.
 class NonlinearGrid {
 public:
     static HWY_INLINE Floats level(Floats value, Floats inverse)
     {
-        return toFloats(lookUp(kAboveLowest, code(value, inverse)) + ints(kLevels[0]));
+        static constexpr ByteTable levels = bySlot(kAboveLowest);
+        const Ints found = hn::And(lookUpByteOne(levels, slotOf(value, inverse)), ints(0xFF00));
+        return fromBits(hn::Or(found, bitsOf(floats(kBase)))) + floats(kLevels[0] - kBase);
     }
 
     static HWY_INLINE Ints code(Floats value, Floats inverse)
     {
-        const Floats position = value * inverse;
-        const Ints rounded = bitsOf(hn::MulAdd(position, floats(1.0F / 14), floats(103.0F / 14)) + floats(kRounder));
-        const Ints lowest = bitsOf(floats(kRounder));
-        const Ints cell = hn::Min(hn::Max(rounded, lowest) - lowest, ints(14));
-        const Floats twiceMidpoint = toFloats(lookUp(kAboveLowest, cell) + lookUp(kAboveLowest, cell + ints(1)));
-        const Mask above = hn::MulAdd(position, floats(2), floats(-2 * kLevels[0])) > twiceMidpoint;
-        return cell - bitsOf(hn::VecFromMask(FloatTag(), above));
+        static constexpr ByteTable codes = bySlot({{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}});
+        return hn::And(hn::ShiftRight<8>(lookUpByteOne(codes, slotOf(value, inverse))), ints(15));
+    }
+
+private:
+    static constexpr float kBase = 32768;
+
+    /// Slot -1 gives 0. The other bytes of the result mean nothing.
+    static HWY_INLINE Ints lookUpByteOne(const ByteTable& table, Ints index)
+    {
+#if HWY_TARGET == HWY_SCALAR
+        const int32_t bits = hn::GetLane(index);
+        return ints((bits & 0x8000) != 0 ? 0 : table.bytes[static_cast<size_t>(bits >> 8 & 15)] << 8);
+#else
+        const hn::Repartition<uint8_t, IntTag> tag;
+        return hn::BitCast(IntTag(),
+                           hn::TableLookupBytesOr0(hn::LoadDup128(tag, table.bytes.data()), hn::BitCast(tag, index)));
+#endif
+    }
+
+    static HWY_INLINE Ints slotOf(Floats value, Floats inverse)
+    {
+        const Floats unclamped =
+            hn::MulAdd(value, inverse * floats(1 / kCellWidth), floats(kBase - kFirstCell / kCellWidth));
+        const Ints lowest = bitsOf(floats(kBase));
+        const Ints place = hn::Min(hn::Max(bitsOf(unclamped), lowest), lowest + ints(0xFFF));
+#if HWY_TARGET == HWY_SCALAR
+        return place - hn::ShiftRight<8>(lookUpByteOne(kMidpoints, place));
+#else
+        const hn::Repartition<uint16_t, IntTag> halves;
+        return place - hn::BitCast(IntTag(), hn::ShiftRight<8>(hn::BitCast(halves, lookUpByteOne(kMidpoints, place))));
+#endif
     }
 };
 
@@ -68,6 +115,7 @@ struct ExtraSmallLayout {
     static constexpr Emphasis kEmphasis{1.0F, 0.25F};
     static constexpr std::array kPeaks{-127.0F, -121.0F, -133.0F, -115.0F, -140.0F,
                                        -108.0F, 113.0F,  119.0F,  107.0F,  126.0F};
+    static constexpr size_t kPlainPeaks = kPeaks.size();
     static constexpr std::array kScaleSteps{-0.5F, 0.5F};
 
     static HWY_INLINE NonlinearGrid grid() { return {}; }

@@ -1,25 +1,78 @@
 #include "tiers/codecs/point_grid.h"
 
+#include <algorithm>
 #include <charconv>
+#include <span>
 
 namespace tierscope {
+namespace {
 
-PointGrid::PointGrid(std::vector<float> allLevels, std::string_view members)
-    : levels(std::move(allLevels))
+using Digits = std::array<uint8_t, 8>;
+
+std::vector<Digits> pointsOf(std::string_view members, size_t base)
 {
-    const size_t base = levels.size();
-    const size_t size = base == 3 ? 8 : 4;
+    std::vector<Digits> points;
     for (size_t number = 0; number < members.size() * 4; ++number) {
         unsigned four = 0;
         std::from_chars(&members[number / 4], &members[number / 4] + 1, four, 16);
         if ((four >> number % 4 & 1) == 0)
             continue;
-        for (std::vector<uint8_t>& part : parts)
-            part.push_back(0);
-        for (size_t place = 0, rest = number; place < size; ++place, rest /= base) {
-            values.push_back(levels[rest % base]);
-            const size_t perPart = size / kParts;
-            parts[place / perPart].back() |= static_cast<uint8_t>(rest % base << 2 * (place % perPart));
+        size_t rest = number;
+        for (uint8_t& digit : points.emplace_back()) {
+            digit = static_cast<uint8_t>(rest % base);
+            rest /= base;
+        }
+    }
+    return points;
+}
+
+/// The points' numbers, from those inside the cell to the farthest. `bounds` are in halves of a level.
+std::vector<uint16_t> nearestFirst(const std::vector<Digits>& points, size_t size, size_t cell,
+                                   std::span<const int> bounds)
+{
+    std::vector<uint32_t> ranks;
+    ranks.reserve(points.size());
+    for (const Digits& point : points) {
+        int distance = 0;
+        for (size_t place = 0; place < size; ++place) {
+            const size_t stretch = (cell >> place * (8 / size)) % (bounds.size() - 1);
+            const int beyond =
+                std::max({bounds[stretch] - 2 * point[place], 2 * point[place] - bounds[stretch + 1], 0});
+            distance += beyond * (beyond + 2);
+        }
+        ranks.push_back(static_cast<uint32_t>(distance) << 16 | static_cast<uint32_t>(ranks.size()));
+    }
+    std::ranges::sort(ranks);
+    return {ranks.begin(), ranks.end()};
+}
+
+} // namespace
+
+PointGrid::PointGrid(std::vector<float> allLevels, size_t candidateCount, std::string_view members)
+    : levels(std::move(allLevels))
+    , candidates(candidateCount)
+{
+    const size_t size = levels.size() == 3 ? 8 : 4;
+    const std::vector<Digits> points = pointsOf(members, levels.size());
+    for (const Digits& point : points) {
+        for (const uint8_t digit : std::span(point).first(size))
+            values.push_back(levels[digit]);
+    }
+    const std::vector<int> bounds = size == 8 ? std::vector{0, 2, 4} : std::vector{0, 3, 6, 9, 14};
+    for (size_t cut = 1; cut + 1 < bounds.size(); ++cut) {
+        const auto halves = static_cast<size_t>(bounds[cut]);
+        cuts.push_back((levels[halves / 2] + levels[(halves + 1) / 2]) / 2);
+    }
+    for (size_t cell = 0; cell < kCells; ++cell) {
+        const std::vector<uint16_t> nearest = nearestFirst(points, size, cell, bounds);
+        const std::span kept(nearest.data(), candidates);
+        numbers.insert(numbers.end(), kept.begin(), kept.end());
+        for (size_t part = 0; part < kParts; ++part) {
+            for (const uint16_t number : kept) {
+                const Digits& point = points[number];
+                parts.push_back(size == 4 ? point[part]
+                                          : static_cast<uint8_t>(point[2 * part] + 4 * point[2 * part + 1]));
+            }
         }
     }
 }
@@ -27,7 +80,7 @@ PointGrid::PointGrid(std::vector<float> allLevels, std::string_view members)
 // clang-format off
 const PointGrid& grids::iq3S()
 {
-    static const PointGrid grid({1, 3, 5, 7, 9, 11, 13, 15},
+    static const PointGrid grid({1, 3, 5, 7, 9, 11, 13, 15}, 64,
         "7a7532805aa0502971329822010022403a9422114aa00090802250a4015008221088214090200010410054802a00048004a00020"
         "00400020510054800011000071ba502500052040b411209020500014104a1140900210402990281120004010824100a044110000"
         "20902050002000000000190005000000a050200220004010ba55a850a250089250984221402000002900a01820880021522041a0"
@@ -43,7 +96,7 @@ const PointGrid& grids::iq3S()
 
 const PointGrid& grids::iq3Xxs()
 {
-    static const PointGrid grid({4, 12, 20, 28, 36, 44, 52, 62},
+    static const PointGrid grid({4, 12, 20, 28, 36, 44, 52, 62}, 64,
         "51a8502040000082a050225020010010512050a80028000228500200000000100080000801080082280000400040000000000002"
         "000001000015000080002000a050a051081000005020500000000000a05020100000004050001020040004002200000000100000"
         "00001100040000200200000000000000000040001000000050a0542040000000a250201000008810502850081002000020110000"
@@ -59,7 +112,7 @@ const PointGrid& grids::iq3Xxs()
 
 const PointGrid& grids::iq2S()
 {
-    static const PointGrid grid({8, 25, 43},
+    static const PointGrid grid({8, 25, 43}, 128,
         "55555515555455515011555515055455415051414515010555400011110105555455555551455415055555415555414515010455"
         "40001541400501000451551155551501101004505540441501040400001041015001000000040045551515545551511541455555"
         "54555150554100054114144050004140000554554155554145150104555150554140050100044150104140000100000455154045"
@@ -81,7 +134,7 @@ const PointGrid& grids::iq2S()
 
 const PointGrid& grids::iq2Xs()
 {
-    static const PointGrid grid({8, 25, 43},
+    static const PointGrid grid({8, 25, 43}, 128,
         "55555515555414515410455555055414015010004515010414400010100005555414515110414000055414005010404000000414"
         "00015000000400000455501141401001000404501000400000040100001000401000000000011045551505541404501000451501"
         "04140000100500051100040000100000000554140054100140000004140000100000000000040040000010000000000050500040"
@@ -103,7 +156,7 @@ const PointGrid& grids::iq2Xs()
 
 const PointGrid& grids::iq2Xxs()
 {
-    static const PointGrid grid({8, 25, 43},
+    static const PointGrid grid({8, 25, 43}, 128,
         "55514155014414140040414400010000004004004100040000000040000005010414110010414004054004000100005001000005"
         "00001000000400001441400441410000400000400000400000000000004001000000000000000041400101000400401100401001"
         "00040400100000000000104000000000000140044004000040000000000100000001000000040001000000000000000050100040"
@@ -125,7 +178,7 @@ const PointGrid& grids::iq2Xxs()
 
 const PointGrid& grids::iq1()
 {
-    static const PointGrid grid({-1, 0, 1},
+    static const PointGrid grid({-1, 0, 1}, 128,
         "555241580a2024158054138a6802a82aa180a20241580541280244545251500a20280288810080280a30a20a88bbaaa009aab000"
         "2200a0aac8280a80041580541288080541241580a80380890a8008a2805412415802842455805410c22c0a02a86200a2428aaa2a"
         "802efa80808282000a202482aa82028a0802a0b9809bab8a02acea982aeaaaa3c7beaeabbb28e08b22abac3de02920220022028a"

@@ -1,6 +1,6 @@
-// Finds the point of a grid with the least weighted error, by trying them all. A point's error is a sum over its four
-// quarters, each of which has at most 11 values. So each lane's errors become four tables of bytes, and a shuffle then
-// looks up as many points at once as a vector has bytes.
+// Finds the point of a grid with the least weighted error, by trying all that are near. A point's error is a sum over
+// its four quarters, each of which has at most 11 values. So each lane's errors become four tables of bytes, and a
+// shuffle then looks up as many points at once as a vector has bytes.
 #if defined(TIERSCOPE_POINT_SEARCH_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TIERSCOPE_POINT_SEARCH_INL
 #undef TIERSCOPE_POINT_SEARCH_INL
@@ -51,6 +51,7 @@ public:
         std::array<int32_t, kLanes> least;
         std::array<int32_t, kLanes> found{};
         least.fill(kFull);
+        findCells();
         // Where every point overflows a byte, the steps are made coarser.
         for (int attempt = 0; attempt < 64; ++attempt) {
             const Floats floor = fillTables();
@@ -73,6 +74,23 @@ public:
 private:
     static constexpr size_t kLevels = Size == 8 ? 3 : 8;
     static constexpr int32_t kFull = 255;
+
+    HWY_INLINE void findCells()
+    {
+        constexpr size_t cuts = Size == 8 ? 1 : 3;
+        Ints cells = ints(0);
+        for (size_t place = Size; place-- > 0;) {
+            cells = hn::ShiftLeft<8 / Size>(cells);
+            for (size_t cut = 0; cut < cuts; ++cut)
+                cells -= bitsOf(hn::VecFromMask(FloatTag(), m_wanted[place] > floats(m_grid.cuts[cut])));
+        }
+        hn::StoreU(cells, IntTag(), m_cells.data());
+    }
+
+    HWY_INLINE size_t firstCandidateOf(size_t lane) const
+    {
+        return static_cast<size_t>(m_cells[lane]) * m_grid.candidates;
+    }
 
     /// Each level's error beyond the least, in steps. The least is added to `floor`.
     HWY_INLINE std::array<Ints, kLevels> stepsAt(size_t place, Floats& floor) const
@@ -128,9 +146,10 @@ private:
     {
         const ByteTag tag;
         const auto tableOf = [&](size_t part) { return reinterpret_cast<const uint8_t*>(&m_tables[part][lane * 4]); };
+        const size_t count = m_grid.candidates;
         std::array<const uint8_t*, PointGrid::kParts> digits;
         for (size_t part = 0; part < PointGrid::kParts; ++part)
-            digits[part] = m_grid.parts[part].data();
+            digits[part] = &m_grid.parts[firstCandidateOf(lane) * PointGrid::kParts + part * count];
 #if HWY_TARGET == HWY_SCALAR
         const auto errors = [&](size_t part, size_t point) { return hn::Set(tag, tableOf(part)[digits[part][point]]); };
 #else
@@ -142,8 +161,6 @@ private:
         };
 #endif
         ByteLanes least = hn::Set(tag, kFull);
-        const size_t count = m_grid.parts[0].size();
-        HWY_UNROLL(4)
         for (size_t point = 0; point < count; point += hn::Lanes(tag)) {
             const ByteLanes sum = hn::SaturatedAdd(hn::SaturatedAdd(errors(0, point), errors(1, point)),
                                                    hn::SaturatedAdd(errors(2, point), errors(3, point)));
@@ -156,15 +173,17 @@ private:
 
     HWY_INLINE uint8_t find(size_t lane, int32_t& point) const
     {
-        HWY_ALIGN std::array<uint8_t, PointGrid::kMostPoints> sums;
+        HWY_ALIGN std::array<uint8_t, PointGrid::kMostCandidates> sums;
         const uint8_t least = scan<true>(lane, sums.data());
-        const void* first = std::memchr(sums.data(), least, m_grid.parts[0].size());
-        point = static_cast<int32_t>(static_cast<const uint8_t*>(first) - sums.data());
+        const void* first = std::memchr(sums.data(), least, m_grid.candidates);
+        point = m_grid.numbers[firstCandidateOf(lane)
+                               + static_cast<size_t>(static_cast<const uint8_t*>(first) - sums.data())];
         return least;
     }
 
     /// Sixteen bytes for each lane.
     HWY_ALIGN std::array<std::array<int32_t, 4 * kLanes>, PointGrid::kParts> m_tables;
+    std::array<int32_t, kLanes> m_cells;
     const PointGrid& m_grid;
     const Floats* m_wanted;
     const Floats* m_weights;

@@ -366,7 +366,12 @@ public:
         const Floats perSpan = inverseOf(m_range.highest - m_range.lowest);
         for (const Overhang overhang : overhangs) {
             const Floats inverse = perSpan * floats(m_top + overhang.below + overhang.above);
-            tryLine(inverse, hn::MulSub(m_mean - m_range.lowest, inverse, floats(overhang.below)));
+            const Floats meanPosition = hn::MulSub(m_mean - m_range.lowest, inverse, floats(overhang.below));
+            // Within half a level of the grid's ends, nothing rounds past them.
+            if (std::max(overhang.below, overhang.above) < 0.45F)
+                tryLine<false>(inverse, meanPosition);
+            else
+                tryLine(inverse, meanPosition);
         }
     }
 
@@ -389,6 +394,7 @@ public:
     HWY_INLINE AffineFit best() const { return {{m_best.first, m_best.second}, m_mean}; }
 
 private:
+    template <bool Clamps = true>
     HWY_INLINE void tryLine(Floats inverse, Floats meanPosition)
     {
         const Floats base = clampTo(hn::Round(meanPosition), 0, m_top);
@@ -399,7 +405,9 @@ private:
         std::array<Floats, 2> levelLevel{floats(0), floats(0)};
         for (size_t at = 0; at < m_group.count; at += 4) {
             for (size_t part = 0; part < 4; ++part) {
-                const Floats nearest = grid.nearest(hn::MulAdd(m_centred[at + part], inverse, shift));
+                const Floats position = hn::MulAdd(m_centred[at + part], inverse, shift);
+                const Floats nearest =
+                    Clamps ? grid.nearest(position) : (position + floats(kRounder)) - floats(kRounder);
                 const Floats weighted = m_group.weigh(nearest, at + part);
                 level[part % 2] += weighted;
                 levelValue[part % 2] = hn::MulAdd(weighted, m_centred[at + part], levelValue[part % 2]);

@@ -4,6 +4,8 @@
 //   Q5_0  f16 d; u32 of fifth bits; 16 code bytes        d x (code - 16)
 //   Q4_1  f16 d; f16 m; 16 code bytes                    d x code + m
 //   Q5_1  f16 d; f16 m; u32 of fifth bits; 16 code bytes d x code + m
+// And one of 64 weights, four to a byte and the first lowest:
+//   Q2_0  f16 d; 16 code bytes                           d x (code - 1)
 #include "tiers/codecs/codecs.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -186,6 +188,54 @@ HWY_INLINE void decodeBytes(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRI
         storeScaled(loadSignedBytes(block + 2 + at), scale, out + at);
 }
 
+class TwoBits : public OneGroup {
+public:
+    static HWY_INLINE void prepare(const LaneBlocks& blocks) { weighErrors(blocks, kEmphasis); }
+
+    HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t /*group*/)
+    {
+        // The first keeps ternary weights as they are.
+        static constexpr std::array peaks{1.0F, 2.0F, 2.4F, 2.9F, 3.6F, -1.9F, -2.5F};
+        const IntegerGrid grid(floats(-1), floats(2));
+        m_scale = roundScaleToHalf(searchScale(groupOf(blocks, 0, 2 * kWeights), grid, peaks));
+        return ScaledRounder(grid, m_scale);
+    }
+
+    HWY_INLINE void pack(Codes codes, LanePacker& out) const
+    {
+        out.putHalf(0, m_scale);
+        for (size_t first = 0; first < codes.size(); first += 16) {
+            Ints word = ints(0);
+            for (size_t at = first + 16; at-- > first;)
+                word = hn::Or(hn::ShiftLeft<2>(word), codes[at]);
+            out.put(2 + first / 4, word);
+        }
+    }
+
+private:
+    Floats m_scale;
+};
+
+HWY_INLINE void decodeTwoBits(const uint8_t* HWY_RESTRICT block, float* HWY_RESTRICT out)
+{
+    const float scale = halfAt(block);
+    for (size_t at = 0; at < 2 * kWeights; at += kRowLanes) {
+        const RowInts shifts = hn::Iota(RowIntTag(), static_cast<int32_t>(at % 8));
+        const RowInts codes = rowInts(loadValue<uint16_t>(block + 2 + at / 8 * 2)) >> (shifts + shifts);
+        storeScaled(hn::And(codes, rowInts(3)) - rowInts(1), scale, out + at);
+    }
+}
+
+void encodeQ2Type0(const EncodeBatch& batch)
+{
+    encodeInLanes<TwoBits>(batch);
+}
+
+void decodeQ2Type0(const DecodeBatch& batch)
+{
+    decodeEachBlock<decodeTwoBits>(batch);
+}
+
 void encodeQ8Type0(const EncodeBatch& batch)
 {
     encodeInLanes<Bytes>(batch);
@@ -243,6 +293,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tierscope {
 
+HWY_EXPORT(encodeQ2Type0);
+HWY_EXPORT(decodeQ2Type0);
 HWY_EXPORT(encodeQ8Type0);
 HWY_EXPORT(decodeQ8Type0);
 HWY_EXPORT(encodeQ5Type0);
@@ -267,6 +319,11 @@ CodecPtr codecs::q5Type0()
 CodecPtr codecs::q4Type0()
 {
     return makeBlockCodec({{"Q4_0"}, {32, 18}, TIERSCOPE_DISPATCH(encodeQ4Type0), TIERSCOPE_DISPATCH(decodeQ4Type0)});
+}
+
+CodecPtr codecs::q2Type0()
+{
+    return makeBlockCodec({{"Q2_0"}, {64, 18}, TIERSCOPE_DISPATCH(encodeQ2Type0), TIERSCOPE_DISPATCH(decodeQ2Type0)});
 }
 
 CodecPtr codecs::q5Type1()

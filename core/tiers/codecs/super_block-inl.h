@@ -22,7 +22,7 @@ public:
     {
         weighErrors(blocks, Layout::kEmphasis);
         for (size_t index = 0; index < kGroups; ++index)
-            m_scales[index] = fit(groupOf(blocks, index, Layout::kGroupWeights));
+            m_scales[index] = fit(groupOf(blocks, index, Layout::kGroupWeights), blocks.hasImportance);
         m_unit = roundScaleToHalf(rangeOf(m_scales.data(), kGroups).peak() * floats(-1 / kReach));
         m_perUnit = inverseOf(m_unit);
     }
@@ -30,7 +30,7 @@ public:
     HWY_INLINE auto chooseScale(const LaneBlocks& blocks, size_t index)
     {
         const Group group = groupOf(blocks, index, Layout::kGroupWeights);
-        const Floats fitted = blocks.valuesMove ? fit(group) : m_scales[index];
+        const Floats fitted = blocks.valuesMove ? fit(group, blocks.hasImportance) : m_scales[index];
         Best best(floats(0), floats(0));
         for (const float step : Layout::kScaleSteps) {
             const Floats scale = clampTo(hn::Round(hn::MulAdd(fitted, m_perUnit, floats(step))), -kReach, kReach - 1);
@@ -53,9 +53,11 @@ private:
     static constexpr size_t kGroups = 256 / Layout::kGroupWeights;
     static constexpr float kReach = 1 << (Layout::kScaleBits - 1);
 
-    static HWY_NOINLINE Floats fit(const Group& group)
+    static HWY_NOINLINE Floats fit(const Group& group, bool hasImportance)
     {
-        return searchScale(Group{group.values, group.weights, Layout::kGroupWeights}, Layout::grid(), Layout::kPeaks);
+        return searchScale(
+            Group{group.values, group.weights, Layout::kGroupWeights}, Layout::grid(),
+            std::span(Layout::kPeaks).first(hasImportance ? Layout::kPeaks.size() : Layout::kPlainPeaks));
     }
 
     /// Each is the freely fitted scale until its integer is chosen.
