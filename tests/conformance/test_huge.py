@@ -31,7 +31,7 @@ def test_a_671b_mixture_is_fitted_from_a_sample_in_little_memory(tmp_path):
     assert (cell["rough"], cell["exact"]) == (True, False)
 
 
-MIX = ["--set", "*=IQ2_S", "--split", "400KB", "--threads", 1]
+MIX = ["--set", "*=IQ2_XS", "--split", "400KB", "--threads", 1]
 SHARDS = 12
 
 
@@ -92,7 +92,7 @@ def test_a_shard_that_is_damaged_or_has_another_tier_is_made_again(source):
     finished, _ = cut_short(source)
     [victim] = [path for path in finished if b"blk.1." in path.read_bytes()]
     victim.write_bytes(victim.read_bytes()[:-100] + bytes(100))
-    assert f"had finished {len(finished) - 2} of" in finish(source, "--set", "blk.2.*=IQ2_XS")
+    assert f"had finished {len(finished) - 2} of" in finish(source, "--set", "blk.2.*=IQ2_XXS")
 
 
 def test_nothing_is_taken_from_another_state_of_the_source(source):

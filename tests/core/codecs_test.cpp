@@ -55,7 +55,7 @@ private slots:
                 }
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "9956fb6d6ae428d6");
+                QCOMPARE(QString::number(hash, 16), "b0b844478e6e6d67");
         });
     }
 

@@ -124,7 +124,7 @@ private slots:
             const RoundTrip fed = throughCodec(*codec, values, 512, importance, &feedback);
             const double share =
                 outputError(covariance, values, fed.decoded) / outputError(covariance, values, plain.decoded);
-            QVERIFY2(codec->traits().isFloat ? fed.bytes == plain.bytes : share < 0.55,
+            QVERIFY2(codec->traits().takesFeedback ? share < 0.55 : fed.bytes == plain.bytes,
                      qPrintable(QString("%1: %2").arg(key.c_str()).arg(share)));
         }
     }
@@ -145,7 +145,7 @@ private slots:
                              key.c_str());
             }
             if (target.starts_with("AVX"))
-                QCOMPARE(QString::number(hash, 16), "6522d8ef74ae0c4b");
+                QCOMPARE(QString::number(hash, 16), "c1f4e858f7d81f9");
         });
     }
 

@@ -61,12 +61,15 @@ private slots:
         user.type("budget", "5 MB");
         user.click("fit");
         user.waitForBanner("the smallest with these tiers and pins takes");
-        user.type("budget", "400 MB");
-        user.choose("budgetKind", "Memory, 8,192 tokens");
+        user.type("budget", "520 MB");
+        user.choose("budgetKind", "Graphics card");
+        user.fromMenu("8,192 tokens", [&] { user.click("budgetPlacement"); });
         Driver::waitFor([&] { return user.find("budgetSlider").isEnabled(); }, "the new frontier");
         user.untilPlanChanges([&] { user.click("fit"); });
-        const uint64_t cacheBytes = 12ULL * 2 * 768 * 2 * 8192;
-        QVERIFY(user.downloadBytes() > 400'000'000 - cacheBytes && user.downloadBytes() < 402'000'000 - cacheBytes);
+        user.showTab("Download");
+        user.settle();
+        QVERIFY(user.lines("memorySizes").contains("KV cache|302 MB"));
+        QVERIFY(user.lines("memorySizes").front().contains(QRegularExpression("^On the graphics card.(519|520)")));
     }
 
     void theSliderAndTheCurveChangeThePlan()

@@ -260,7 +260,8 @@ private slots:
         user.showTab("Download");
         QTRY_COMPARE(user.lines("presetSizes").size(), std::ssize(user.document().model().target().presets()));
         QVERIFY(user.lines("presetSizes").contains("Q4_K_M|" + user.text("downloadSize")));
-        user.choose("contextLength", "8,192 tokens");
+        user.fromMenu("8,192 tokens", [&] { user.click("memoryPlacement"); });
+        user.settle();
         // 6 layers x 256 wide x keys and values x 2 bytes x 8,192 tokens
         QVERIFY(user.lines("memorySizes").contains("KV cache|50.3 MB"));
 

@@ -104,9 +104,8 @@ private:
             return searchPoints(moved, run.weights, point);
         };
         if constexpr (kFormat.signs == Signs::ShiftPerRun) {
-            // Scales rank much the same without the shift, at half the cost.
             if (!run.codes)
-                return searchPoints(wanted, run.weights, nullptr);
+                return shiftedBy(likelyShift(wanted, run.weights), nullptr);
             Ints upPoint;
             Ints downPoint;
             const Floats up = shiftedBy(floats(kGridShift), &upPoint);
@@ -118,6 +117,16 @@ private:
         if (run.codes)
             run.codes[2] = select(m_shift < floats(0), ints(1), ints(0));
         return shiftedBy(m_shift, run.codes);
+    }
+
+    /// The better one if any levels could go together. Scales rank much the same by it, at half the cost of trying
+    /// both.
+    static HWY_INLINE Floats likelyShift(const Wanted& wanted, const Floats* weights)
+    {
+        Floats pull = floats(0);
+        for (size_t at = 0; at < kGridRun; ++at)
+            pull = hn::MulAdd(weights[at], wanted[at] - hn::Round(clampTo(wanted[at], -1, 1)), pull);
+        return hn::CopySignToAbs(floats(kGridShift), pull);
     }
 
     static HWY_INLINE Floats roundSigned(Wanted& wanted, const LaneRun& run)
