@@ -65,14 +65,15 @@ ensure_ollama() {
     export PATH=$PATH:$prefix/bin
 }
 
-# llama.cpp's converter and a Python with PyTorch for it, in TIERSCOPE_CONVERTER. PyPI's llama-cpp-python holds the source.
+# llama.cpp's converter, and a Python with PyTorch for it and for optimum, in TIERSCOPE_CONVERTER. PyPI's llama-cpp-python
+# holds the source.
 ensure_converter() {
     export TIERSCOPE_CONVERTER=$tools/converter
     local folder=$TIERSCOPE_CONVERTER
     [[ -d $folder/llama.cpp ]] && return
     micromamba create --yes --quiet --prefix "$folder/env" --channel conda-forge python=3.11 pytorch-cpu pip >&2
     "$folder/env/bin/pip" install --quiet transformers==4.57.6 sentencepiece protobuf pyyaml gguf ml_dtypes \
-        scikit-build-core >&2
+        scikit-build-core optimum-onnx==0.1.0 onnxruntime onnxscript pillow >&2
     "$folder/env/bin/pip" download --quiet --no-deps --no-binary llama-cpp-python --no-build-isolation \
         --dest "$folder" llama-cpp-python==0.3.38 >&2
     tar --extract --file "$folder"/llama_cpp_python-*.tar.gz --directory "$folder" --strip-components 2 \

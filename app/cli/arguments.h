@@ -31,6 +31,13 @@ struct Arguments {
     std::string text;
     std::string questions;
     std::string inputs;
+    std::string images;
+    std::string audio;
+    std::string imageSize;
+    std::string mean;
+    std::string deviation;
+    std::string sampleRate;
+    std::string prompt;
     std::optional<size_t> chunks;
     std::string orderings = "cyclic";
     std::string instruction;

@@ -66,10 +66,33 @@ void addTextRun(CLI::App& command, Arguments& arguments)
         command.add_option("--context", arguments.context, "Tokens in each chunk of the text")
             ->check(CLI::Range(8, 1 << 20))
             ->group(kRunGroup);
-    command.add_option("--chunks", arguments.chunks, "The most chunks to run")
+    command.add_option("--chunks", arguments.chunks, "The most chunks, pictures or sounds to run")
         ->check(CLI::Range(1, 1 << 20))
         ->group(kRunGroup);
     addText(command, "--llama-args", arguments.llamaArguments, "ARGS", "For llama.cpp, such as --llama-args='-ngl 99'")
+        ->group(kRunGroup);
+}
+
+void addMediaRun(CLI::App& command, Arguments& arguments)
+{
+    addText(command, "--images", arguments.images, "DIR",
+            "Run an ONNX model on these pictures; subfolders may be labels")
+        ->excludes("--text", "--questions", "--inputs")
+        ->group(kRunGroup);
+    addText(command, "--audio", arguments.audio, "DIR", "Run an ONNX model on these recordings")
+        ->excludes("--text", "--questions", "--inputs", "--images")
+        ->group(kRunGroup);
+    addText(command, "--image-size", arguments.imageSize, "WxH", "Such as 224, in place of preprocessor_config.json's")
+        ->needs("--images")
+        ->group(kRunGroup);
+    addText(command, "--mean", arguments.mean, "R,G,B", "The same for the mean of pixels from 0 to 1")
+        ->needs("--images")
+        ->group(kRunGroup);
+    addText(command, "--deviation,--std", arguments.deviation, "R,G,B", "The same for their deviation")
+        ->needs("--images")
+        ->group(kRunGroup);
+    addText(command, "--sample-rate", arguments.sampleRate, "HZ", "The same for the rate that the model hears at")
+        ->needs("--audio")
         ->group(kRunGroup);
 }
 
@@ -83,6 +106,7 @@ void addRun(CLI::App& command, Arguments& arguments)
     addText(command, "--inputs", arguments.inputs, "DIR", "Run an ONNX model on these .npy files")
         ->excludes("--text", "--questions")
         ->group(kRunGroup);
+    addMediaRun(command, arguments);
     addWord(command, "--orderings", arguments.orderings, kOrderingNames, "The orders to show options in")
         ->group(kRunGroup);
     addText(command, "--instruction", arguments.instruction, "TEXT", "What stands before each question")
@@ -303,6 +327,7 @@ int run(int count, char** words)
     addModel(eval, arguments);
     eval.add_option("OTHER", arguments.others, "Exports or saved plans")->type_name("")->required();
     addScoredRun(eval, arguments);
+    addText(eval, "--prompt", arguments.prompt, "TEXT", "Also have each language model continue this");
     eval.add_option("--min-speed", arguments.leastSpeeds,
                     "Warn of a model that reads fewer tokens per second or, with generate=N, that writes fewer")
         ->type_name("[read=|generate=]N")

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
+#include "eval/workload/media_files.h"
 #include "report/evaluation_report.h"
 #include "runtimes/onnx/python_environment.h"
 #include "storage/json_file.h"
@@ -41,19 +42,24 @@ auto withEnvironment(const Arguments& arguments, Action action)
 
 RunChoice runChoiceOf(const Arguments& arguments)
 {
-    WorkloadRequest request{Workload::Kind::Text,
-                            arguments.text,
-                            arguments.context,
-                            arguments.chunks,
-                            named<Orderings>(kOrderingNames, arguments.orderings),
-                            arguments.instruction,
-                            arguments.tokens};
+    WorkloadRequest request{
+        Workload::Kind::Text,
+        arguments.text,
+        arguments.context,
+        arguments.chunks,
+        named<Orderings>(kOrderingNames, arguments.orderings),
+        arguments.instruction,
+        arguments.tokens,
+        parsePreparation(arguments.imageSize, arguments.mean, arguments.deviation, arguments.sampleRate)};
     if (!arguments.questions.empty()) {
         request.kind = Workload::Kind::Questions;
         request.path = arguments.questions == "built-in" ? "" : arguments.questions;
     } else if (!arguments.inputs.empty()) {
         request.kind = Workload::Kind::Inputs;
         request.path = arguments.inputs;
+    } else if (!arguments.images.empty() || !arguments.audio.empty()) {
+        request.kind = arguments.audio.empty() ? Workload::Kind::Images : Workload::Kind::Audio;
+        request.path = arguments.audio.empty() ? arguments.images : arguments.audio;
     }
     return {request, {arguments.llamaArguments, arguments.tokenizer}};
 }
@@ -108,7 +114,7 @@ void runEval(const Arguments& arguments)
         candidates.push_back(openCandidate(model, path, notes));
     printNotes(notes);
     const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache,
-                                    speedBudget};
+                                    speedBudget, arguments.prompt};
     const Evaluation evaluation = withEnvironment(arguments, [&] {
         return scoreCandidates(model, candidates, runChoiceOf(arguments), options,
                                ProgressLine("Evaluating").watch(arguments.task));

@@ -33,8 +33,8 @@ public:
         , m_result{.notes = m_workload.notes}
     {
         model.source().requireExportable();
-        if (m_workload.kind == Workload::Kind::Inputs && !m_runtime.takesArrays)
-            failOn(model.source().mainFile(), "a GGUF model is run on text or questions, and .npy inputs are for ONNX");
+        if (!m_workload.isWords() && !m_runtime.takesArrays)
+            failOn(model.source().mainFile(), kOnlyWords);
         try {
             m_capturer = m_runtime.makeCapturer(model.source(), request.run.runner, task);
         } catch (const MissingCapturer& missing) {

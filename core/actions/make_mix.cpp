@@ -257,6 +257,11 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
     if (!request.split.empty())
         mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source(), "--split"), 1);
     place(request, mix);
+    const PlanOptions& options = mix.plan.options;
+    if (options.activations == Activations::Static && !options.hasRanges() && !request.isForEditing)
+        failOn(model.source().mainFile(),
+               "static activations take their scales from a calibration, so add --calibrate, or --calibration with a "
+               "file that this Tierscope made");
     if (request.fits() || !request.sensitivities.empty())
         fitOrPredict(request, task, mix);
     return mix;

@@ -10,6 +10,7 @@
 #include "gguf/write/gguf_target.h"
 #include "gguf/write/sample.h"
 #include "onnx/onnx_target.h"
+#include "onnx/weights/naming.h"
 #include "platform/local_file.h"
 #include "platform/system.h"
 
@@ -84,6 +85,21 @@ ModelPtr openModel(const std::filesystem::path& named)
         graphs.push_back(file);
     }
     return asOnnx(onnx::readSource(graphs, *found.tree, found.place, path));
+}
+
+ModelPtr openVersionOf(const Model& original, const std::filesystem::path& named)
+{
+    const std::vector<std::filesystem::path> originals = original.source().graphFiles();
+    if (originals.size() == 1 || !equalsIgnoringCase(named.extension().string(), ".onnx"))
+        return openModel(named);
+    const FoundModel found = findModel(named);
+    const std::filesystem::path& file = found.files.front();
+    const std::string suffix = file.filename().string().substr(onnx::variantOf(file).base.size());
+    std::vector<InputFilePtr> graphs;
+    graphs.reserve(originals.size());
+    for (const std::filesystem::path& graph : originals)
+        graphs.push_back(found.tree->open(file.parent_path() / (onnx::variantOf(graph).base + suffix)));
+    return asOnnx(onnx::readSource(graphs, *found.tree, found.place, found.name));
 }
 
 ImportancePtr openImportance(const std::filesystem::path& path, const Model& model, std::optional<Rounding> rounding)

@@ -7,6 +7,8 @@ namespace tierscope {
 
 /// Takes any name that findModel() does. The format is told by content, and no weights are read.
 ModelPtr openModel(const std::filesystem::path& named);
+/// The same, but where the original has several graphs, one graph's file stands for all those with its suffix.
+ModelPtr openVersionOf(const Model& original, const std::filesystem::path& named);
 
 /// An importance matrix or, for feedback, a calibration. With no rounding given, it is whichever the file holds.
 ImportancePtr openImportance(const std::filesystem::path& path, const Model& model,

@@ -24,7 +24,7 @@ Candidate openCandidate(const ModelPtr& model, const std::filesystem::path& path
 {
     const std::string name = printable(path.string());
     if (describesModel(path) || !looksLikePlan(path))
-        return {name, openModel(path)};
+        return {name, openVersionOf(*model, path)};
     Mix mix = startMix(model, {.plan = path});
     append(notes, describeSkips(mix.skipped));
     append(notes, mix.notes);

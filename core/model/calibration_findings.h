@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/tensor.h"
+#include "model/value_ranges.h"
 
 namespace tierscope {
 
@@ -24,6 +25,7 @@ struct CalibrationFindings {
     uint64_t tokens = 0;
     /// What the user should know, a sentence each.
     std::vector<std::string> notes;
+    ValueRanges ranges;
 };
 
 inline const Tier& factorsTier()

@@ -27,6 +27,14 @@ size_t fillUnseenExperts(std::vector<float>& values, size_t columns)
     return unseen.size();
 }
 
+float medianSquareOf(std::span<const float> row)
+{
+    std::vector<float> squares(row.begin(), row.end());
+    const auto middle = squares.begin() + std::ssize(squares) / 2;
+    std::ranges::nth_element(squares, middle);
+    return *middle;
+}
+
 } // namespace
 
 std::filesystem::path calibrationCacheFolder()
@@ -82,7 +90,8 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
                 partlyZero.push_back(fmt::format("{} ({})", tensor.id, countOf(zeros, "column")));
             const uint64_t fingerprint = hashBytes(values.data(), values.size() * sizeof(float),
                                                    m_calibration ? m_calibration->fingerprint(index) : 0);
-            m_tensors[index] = {std::move(values), columns, fingerprint};
+            const float usual = medianSquareOf({values.data(), columns});
+            m_tensors[index] = {std::move(values), columns, fingerprint, usual};
         }
     }
 

@@ -35,6 +35,10 @@ public:
     bool covers(size_t tensor) const { return !m_tensors[tensor].values.empty(); }
     /// One figure per column, or nothing if the tensor is not covered.
     std::span<const float> row(size_t tensor, size_t expert) const;
+    /// The median of those, which a few huge inputs do not move. Zero if the tensor is not covered.
+    float usualSquare(size_t tensor) const { return m_tensors[tensor].usualSquare; }
+    /// Empty but for an ONNX model's calibration.
+    const ValueRanges& ranges() const { return m_source.ranges; }
     bool hasFeedback(size_t tensor) const { return m_calibration && m_calibration->covers(tensor); }
     /// Null where the tensor is rounded plainly.
     std::shared_ptr<const Feedback> feedback(size_t tensor, size_t expert) const;
@@ -48,6 +52,7 @@ private:
         std::vector<float> values;
         size_t columns = 0;
         uint64_t fingerprint = 0;
+        float usualSquare = 0;
     };
 
     void noteWeakFeedback(const std::vector<Tensor>& tensors);

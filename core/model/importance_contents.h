@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/tensor.h"
+#include "model/value_ranges.h"
 #include "platform/scratch.h"
 
 #include <map>
@@ -40,6 +41,7 @@ struct ImportanceFile {
     uint64_t tokens = 0;
     /// The folder that holds a file which lasts no longer than this.
     std::shared_ptr<const ScratchFolder> scratch;
+    ValueRanges ranges;
 };
 
 } // namespace tierscope

@@ -51,9 +51,24 @@ const Option& computeOption()
     return option;
 }
 
+const Option& activationsOption()
+{
+    static const Option option{
+        "activations",
+        "Activations",
+        "What an ONNX graph's quantised layers multiply. int8 is the fastest on a CPU, and float the most faithful. "
+        "static takes 8-bit scales from a calibration, for NPUs and TensorRT. auto leaves it to the runtime.",
+        {"auto", "float", "int8", "static"},
+        {},
+        [](const PlanOptions& options) { return static_cast<size_t>(options.activations); },
+        [](PlanOptions& options, size_t choice) { options.activations = static_cast<Activations>(choice); },
+        3};
+    return option;
+}
+
 const Options& allOptions()
 {
-    static const Options options{&blockSizeOption(), &computeOption()};
+    static const Options options{&blockSizeOption(), &computeOption(), &activationsOption()};
     return options;
 }
 

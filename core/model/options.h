@@ -6,18 +6,30 @@ namespace tierscope {
 
 enum class Compute : uint8_t { Fp32, Fp16 };
 
+enum class Activations : uint8_t {
+    /// The file asks for floats, and a runtime may round them where it fuses nodes.
+    Automatic,
+    Float,
+    /// Rounded to 8 bits wherever that is faster, mostly with scales that each run finds.
+    EightBit,
+    /// Rounded to 8 bits with the calibration's scales.
+    Static
+};
+
 /// How a plan's tensors are encoded, whatever their tiers.
 struct PlanOptions {
     size_t blockSize = kDefaultBlockSize;
     Compute compute = Compute::Fp32;
     /// An importance matrix or a calibration.
     std::shared_ptr<const Importance> importance;
+    Activations activations = Activations::Automatic;
 
     bool operator==(const PlanOptions&) const = default;
 
     bool isWeighted(size_t tensor) const { return importance && importance->covers(tensor); }
     bool hasFeedback(size_t tensor) const { return importance && importance->hasFeedback(tensor); }
     bool isCalibrated() const { return importance && importance->isCalibration(); }
+    bool hasRanges() const { return importance && !importance->ranges().empty(); }
     std::span<const float> importanceRow(size_t tensor, size_t expert) const
     {
         return importance ? importance->row(tensor, expert) : std::span<const float>();
@@ -37,6 +49,8 @@ struct Option {
     std::string_view unit;
     size_t (*get)(const PlanOptions&);
     void (*set)(PlanOptions&, size_t choice);
+    /// The first version of plan files to have it. If that is not 1, a plan with its first choice leaves it out.
+    int planVersion = 1;
 
     std::string flag() const;
     const std::string& valueIn(const PlanOptions& options) const { return choices[get(options)]; }
@@ -50,6 +64,7 @@ using OptionChoices = std::vector<std::pair<const Option*, size_t>>;
 
 const Option& blockSizeOption();
 const Option& computeOption();
+const Option& activationsOption();
 const Options& allOptions();
 
 } // namespace tierscope

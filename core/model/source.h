@@ -110,8 +110,15 @@ public:
     /// A line to paste that loads it as it is.
     virtual std::string loadLine() const = 0;
     virtual std::optional<RuntimeDownload> runtime() const { return {}; }
-    /// For a format whose runtime shows only a graph's outputs.
-    virtual TappedModel tapped(const std::filesystem::path& /*path*/) const { return {}; }
+    /// Those of its files that a runtime is told to load. The main one comes first.
+    virtual std::vector<std::filesystem::path> graphFiles() const { return {mainFile()}; }
+    /// The same for an export, given its main file.
+    virtual std::vector<std::filesystem::path> graphFilesBeside(const std::filesystem::path& main) const
+    {
+        return {main};
+    }
+    /// Each graph, laid out in the folder. For a format whose runtime shows only a graph's outputs.
+    virtual std::vector<TappedModel> tapped(const std::filesystem::path& /*folder*/) const { return {}; }
 
 protected:
     explicit Source(Contents contents);

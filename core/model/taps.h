@@ -24,11 +24,19 @@ struct Tap {
     std::optional<Window> window;
 };
 
-/// A copy of a model, with taps.
+/// Another such output: for each time that a graph or body ran, the lowest and the highest of each of its values.
+struct Gauge {
+    std::string output;
+    /// Their keys in ValueRanges.
+    std::vector<std::string> values;
+};
+
+/// A copy of one of a model's graphs, with taps.
 struct TappedModel {
     /// The file to load comes first.
     std::vector<FileLayout> files;
     std::vector<Tap> taps;
+    std::vector<Gauge> gauges;
 };
 
 } // namespace tierscope

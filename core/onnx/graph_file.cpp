@@ -4,8 +4,11 @@
 #include "base/text.h"
 #include "onnx/file/external_data.h"
 #include "onnx/rewrite/half_compute.h"
+#include "onnx/rewrite/static_activations.h"
 #include "onnx/rewrite/tapping.h"
+#include "onnx/rewrite/weight_encoder.h"
 #include "onnx/weights/duplicates.h"
+#include "onnx/weights/naming.h"
 #include "onnx/weights/stored_views.h"
 
 #include <fmt/format.h>
@@ -68,6 +71,14 @@ void gatherScatteredChannels(FoundWeights& found)
     }
 }
 
+uint64_t weightsFor(Use::Kind kind, const FoundWeights& found)
+{
+    uint64_t total = 0;
+    for (size_t index = 0; index < found.weights.size(); ++index)
+        total += found.weights[index].count(kind) > 0 ? found.tensors[index].weights() : 0;
+    return total;
+}
+
 std::vector<std::string> notesOnUndecoded(const FoundWeights& found)
 {
     std::map<std::string_view, std::vector<std::string>> byCause;
@@ -108,8 +119,13 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
                 m_notes.push_back(attachCopies(duplicated, found.tensors[*index]));
         }
     }
-    forEachNode(m_skeleton.root(0),
-                [&](const NodeProto& node) { m_quantisesActivations |= node.op_type() == "QuantizeLinear"; });
+    forEachNode(m_skeleton.root(0), [&](const NodeProto& node) {
+        m_quantisesActivations |=
+            node.op_type() == "QuantizeLinear" || node.op_type().starts_with("QLinear") || node.op_type() == "QGemm";
+    });
+    m_isConvolutional = weightsFor(Use::Kind::Convolution, found) > weightsFor(Use::Kind::Product, found);
+    m_hasCache = std::ranges::any_of(m_skeleton.root(0).input(),
+                                     [](const auto& input) { return input.name().starts_with("past"); });
     std::ranges::move(found.tensors, std::back_inserter(tensors));
     m_weights = std::move(found.weights);
 }
@@ -119,7 +135,7 @@ FoundWeights GraphFile::findLogicalWeights(Skeleton& plain)
     const std::vector<const PackedWeight*> all = addressesOf(m_packed);
     if (!all.empty())
         plain = m_skeleton;
-    const std::vector<std::string> names = unpackWeights(plain, all);
+    const std::vector<std::string> names = unpackWeights(plain, all, Unpacking::ToRead);
     FoundWeights found = findWeights(all.empty() ? m_skeleton : plain, path());
     m_origins.assign(found.weights.size(), {});
     const WeightIndex weights(found.weights);
@@ -137,11 +153,61 @@ FoundWeights GraphFile::findLogicalWeights(Skeleton& plain)
     return found;
 }
 
-Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier) const
+std::string GraphFile::keyPrefix() const
 {
-    // Between quantised activations, a runtime would fuse new scales with a bias that was rounded for the old ones.
-    const Encoding encoding = onnx::encodingOf(tier, weight(tensor));
-    return encoding == Encoding::DequantisedBytes && m_quantisesActivations ? Encoding::ScaledBytes : encoding;
+    return m_firstTensor == 0 ? "" : variantOf(path()).base + ":";
+}
+
+std::optional<Encoding> GraphFile::integerEncodingOf(size_t tensor, const PlanOptions& options) const
+{
+    const Weight& ours = weight(tensor);
+    const size_t products = ours.count(Use::Kind::Product);
+    const bool isMatrix = products > 0 && products + ours.count(Use::Kind::Lookup) == ours.uses.size();
+    const bool isKernel = !ours.uses.empty() && ours.count(Use::Kind::Convolution) == ours.uses.size();
+    if (options.activations < Activations::EightBit || (!isMatrix && !isKernel) || ours.opset < 11
+        || ours.elementType != TensorProto::FLOAT || ours.scatteredChannels)
+        return std::nullopt;
+    if (options.activations == Activations::EightBit && isMatrix)
+        return Encoding::IntegerProducts;
+    // ConvInteger is slower than a float Conv, so convolutions need static scales. A few before a transformer gain
+    // little time by that, and their rounded results cost much.
+    const SeenValues seen = seenUnder(options);
+    const auto isSeen = [&](const Use& use) { return use.kind == Use::Kind::Lookup || seen.find(use.input); };
+    const bool gains = options.activations == Activations::Static || m_isConvolutional;
+    return gains && !m_quantisesActivations && !ours.isInFunction && std::ranges::all_of(ours.uses, isSeen)
+        ? std::optional(Encoding::StaticLayers)
+        : std::nullopt;
+}
+
+bool GraphFile::isSparedRounding(size_t tensor, const PlanOptions& options) const
+{
+    // A few inputs of a language model dwarf the rest, and only a calibration tells in which layers.
+    return integerEncodingOf(tensor, options)
+        && (options.hasRanges() ? seenUnder(options).suffersFromRounding(tensor, weight(tensor)) : m_hasCache);
+}
+
+Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier, const PlanOptions& options) const
+{
+    const Encoding usual = onnx::encodingOf(tier, weight(tensor));
+    if (usual != Encoding::DequantisedBytes && usual != Encoding::ScaledBytes)
+        return usual;
+    if (const auto integer = integerEncodingOf(tensor, options); integer && !isSparedRounding(tensor, options))
+        return *integer;
+    // A runtime fuses a DequantizeLinear into a kernel that rounds each block of the activations. Between quantised
+    // activations it would also join new scales with a bias that was rounded for the old ones.
+    const bool mayFuse = options.activations == Activations::Automatic || options.activations == Activations::EightBit;
+    return mayFuse && !m_quantisesActivations ? usual : Encoding::ScaledBytes;
+}
+
+std::vector<std::string> GraphFile::seenBeyondHalf(const PlanOptions& options) const
+{
+    const NameSet seen = seenUnder(options).beyondHalf();
+    std::vector<std::string> names;
+    forEachNode(m_skeleton.root(0), [&](const NodeProto& node) {
+        if (node.output_size() > 0 && seen.contains(node.output(0)) && !m_beyondHalf.contains(node.output(0)))
+            names.push_back(printable(node.output(0)));
+    });
+    return names;
 }
 
 Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& tiers, const PlanOptions& options) const
@@ -159,7 +225,7 @@ Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& t
         return skeleton;
 
     // Our weights are those of the graph with every packed one unpacked, and this one keeps those that do not change.
-    const std::vector<std::string> names = unpackWeights(skeleton, unpacked);
+    const std::vector<std::string> names = unpackWeights(skeleton, unpacked, Unpacking::ToRun);
     const std::vector<Weight> present =
         m_packed.empty() ? std::vector<Weight>() : findWeights(skeleton, path()).weights;
     const WeightIndex weights(present);
@@ -171,12 +237,16 @@ Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& t
         const auto index = weights.find(ours.place.position.graph, packed(tensor) ? *nextName++ : ours.name);
         if (index || m_packed.empty())
             changes.push_back({tensor, tensors[tensor], index ? present[*index] : ours, ours, *tiers[tensor],
-                               encodingOf(tensor, *tiers[tensor])});
+                               encodingOf(tensor, *tiers[tensor], options)});
     }
     GraphEditor editor(skeleton);
-    encodeWeights(editor, changes, options);
+    const SeenValues seen = seenUnder(options);
+    NameSet beyondHalf = m_beyondHalf;
+    beyondHalf.merge(seen.beyondHalf());
+    const NameSet staticWeights = encodeWeights(editor, changes, options, beyondHalf);
+    addStaticActivations(editor, staticWeights, seen, options.activations == Activations::Static);
     if (options.compute == Compute::Fp16)
-        convertToHalfCompute(editor, m_beyondHalf);
+        convertToHalfCompute(editor, beyondHalf);
     editor.finish();
     return skeleton;
 }
@@ -185,10 +255,12 @@ TappedModel GraphFile::tapped(const std::vector<Tensor>& tensors, const std::fil
 {
     // Uses are positions in the graph with every weight unpacked, whose values have the same names as ours.
     Skeleton plain = m_skeleton;
-    unpackWeights(plain, addressesOf(m_packed));
+    unpackWeights(plain, addressesOf(m_packed), Unpacking::ToRead);
     GraphEditor layers(plain);
     Skeleton skeleton = m_skeleton;
     Tapper tapper(skeleton);
+    std::vector<Gauge> gauges = tapper.gauge(keyPrefix());
+    tapper.borrowDequantisers(layers);
     for (size_t tensor = m_firstTensor; tensor < m_firstTensor + tensorCount(); ++tensor) {
         if (!tensors[tensor].isAdjustable() || weight(tensor).isInFunction)
             continue;
@@ -198,7 +270,7 @@ TappedModel GraphFile::tapped(const std::vector<Tensor>& tensors, const std::fil
         }
     }
     std::vector<Tap> taps = tapper.finish();
-    return {layOutFiles(skeleton, path), std::move(taps)};
+    return {layOutFiles(skeleton, path), std::move(taps), std::move(gauges)};
 }
 
 } // namespace tierscope::onnx

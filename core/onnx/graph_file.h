@@ -3,7 +3,7 @@
 #include "model/taps.h"
 #include "onnx/packed/packed_weights.h"
 #include "onnx/rewrite/encodings.h"
-#include "onnx/weights/value_range.h"
+#include "onnx/rewrite/seen_values.h"
 
 namespace tierscope::onnx {
 
@@ -27,7 +27,11 @@ public:
     /// Null for a tensor that the graph uses as it is stored.
     const PackedWeight* packed(size_t tensor) const { return m_origins[tensor - m_firstTensor].packed; }
     const Tier* nearestTier(size_t tensor) const { return m_origins[tensor - m_firstTensor].nearestTier; }
-    Encoding encodingOf(size_t tensor, const Tier& tier) const;
+    Encoding encodingOf(size_t tensor, const Tier& tier, const PlanOptions& options) const;
+    /// Whether its layers could have 8-bit activations under these options, and do not since those would suffer.
+    bool isSparedRounding(size_t tensor, const PlanOptions& options) const;
+    /// The values that only the calibration shows to be too large for fp16, in order.
+    std::vector<std::string> seenBeyondHalf(const PlanOptions& options) const;
 
     /// The graph with each of its tensors at the tier given, or as it is where that is null.
     Skeleton rewritten(const std::vector<Tensor>& tensors, const Tiers& tiers, const PlanOptions& options) const;
@@ -39,6 +43,10 @@ private:
         const Tier* nearestTier = nullptr;
     };
 
+    std::string keyPrefix() const;
+    SeenValues seenUnder(const PlanOptions& options) const { return {options, keyPrefix()}; }
+    /// The encoding of q8 that reaches an integer kernel, if there is one.
+    std::optional<Encoding> integerEncodingOf(size_t tensor, const PlanOptions& options) const;
     /// `plain` is given the graph with every packed weight unpacked, if there are any.
     FoundWeights findLogicalWeights(Skeleton& plain);
 
@@ -52,6 +60,8 @@ private:
     /// The values that fp16 compute must leave in fp32.
     NameSet m_beyondHalf;
     bool m_quantisesActivations = false;
+    bool m_isConvolutional = false;
+    bool m_hasCache = false;
 };
 
 } // namespace tierscope::onnx

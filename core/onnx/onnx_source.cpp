@@ -112,9 +112,25 @@ std::optional<RuntimeDownload> OnnxSource::runtime() const
     return needs.result();
 }
 
-TappedModel OnnxSource::tapped(const std::filesystem::path& path) const
+std::vector<std::filesystem::path> OnnxSource::graphFiles() const
 {
-    return m_graphs.front().tapped(tensors(), path);
+    std::vector<std::filesystem::path> paths;
+    std::ranges::transform(m_graphs, std::back_inserter(paths), &GraphFile::path);
+    return paths;
+}
+
+std::vector<std::filesystem::path> OnnxSource::graphFilesBeside(const std::filesystem::path& main) const
+{
+    return m_webFolder.pathsBeside(main);
+}
+
+std::vector<TappedModel> OnnxSource::tapped(const std::filesystem::path& folder) const
+{
+    std::vector<TappedModel> graphs;
+    graphs.reserve(m_graphs.size());
+    for (const GraphFile& graph : m_graphs)
+        graphs.push_back(graph.tapped(tensors(), folder / (std::to_string(graphs.size()) + ".onnx")));
+    return graphs;
 }
 
 std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, const FileTree& tree,

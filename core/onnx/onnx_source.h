@@ -21,7 +21,9 @@ public:
     std::optional<Counterpart> counterpartOf(const Tensor& original) const override;
     std::string loadLine() const override;
     std::optional<RuntimeDownload> runtime() const override;
-    TappedModel tapped(const std::filesystem::path& path) const override;
+    std::vector<std::filesystem::path> graphFiles() const override;
+    std::vector<std::filesystem::path> graphFilesBeside(const std::filesystem::path& main) const override;
+    std::vector<TappedModel> tapped(const std::filesystem::path& folder) const override;
 
 private:
     std::deque<GraphFile> m_graphs;

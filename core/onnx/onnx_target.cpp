@@ -1,6 +1,7 @@
 #include "onnx/onnx_target.h"
 
 #include "base/text.h"
+#include "onnx/activation_notes.h"
 #include "onnx/file/element_types.h"
 #include "onnx/file/external_data.h"
 #include "onnx/web/runtime_needs.h"
@@ -51,11 +52,13 @@ std::string whyValuesForbid(const ValueRange& range, Encoding encoding)
 OnnxTarget::OnnxTarget(const OnnxSource& source)
     : Target(source,
              {.format = onnxFormat(),
-              .options = {&blockSizeOption(), &computeOption()},
+              .options = {&blockSizeOption(), &computeOption(), &activationsOption()},
               .presets = onnxPresets(),
               .defaultPreset = "q4f16",
               .mayExpandAtLoad = true})
     , m_source(source)
+    , m_safePairs(codecs::q8WithSafePairs())
+    , m_halfRange(codecs::q8InHalfRange())
 {
     for (const Tier* tier : onnxFormat().tiers()) {
         for (const CodecPtr& codec : tier->codecs) {
@@ -86,7 +89,13 @@ Offer OnnxTarget::offer(size_t index, const Tier& tier, const PlanOptions& optio
 
     const int usedAs = isNarrowed(weight, options) ? TensorProto::FLOAT16 : weight.elementType;
     const bool isUsedAsStored = isFloat && usedAs == TensorProto::FLOAT16;
-    const Encoding encoding = graph.encodingOf(index, tier);
+    const Encoding encoding = graph.encodingOf(index, tier, options);
+    // A convolution's kernels pair neighbouring channels, which are neighbours in a row only if it has one tap.
+    if (isInteger(encoding))
+        return {.unavailable = whyValuesForbid(weight.range, encoding),
+                .codec =
+                    tensor.shape.size() == 2 || tensor.shape[1] == tensor.extents.columns ? m_safePairs : m_halfRange,
+                .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor)};
     return {.unavailable = whyValuesForbid(weight.range, encoding),
             .codec = elementBits(usedAs) > 16 || isUsedAsStored ? codec : m_narrowed.at({codec.get(), usedAs}),
             .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor),
@@ -168,29 +177,19 @@ Layout OnnxTarget::layout(const Plan& plan, const Preset* /*preset*/, const std:
 std::vector<std::string> OnnxTarget::notesOn(const Tiers& encoded, const PlanOptions& options) const
 {
     std::vector<std::string> beyondHalf;
-    size_t fused = 0;
     size_t sampled = 0;
     for (size_t index = 0; index < encoded.size(); ++index) {
         const ValueRange& range = graphOf(index).weight(index).range;
         if (encoded[index]) {
-            fused += graphOf(index).encodingOf(index, *encoded[index]) == Encoding::DequantisedBytes ? 1 : 0;
             sampled += range.isSampled ? 1 : 0;
         } else if (!range.fitsHalf() && wouldBeHalved(index)) {
             beyondHalf.push_back(tensors()[index].id);
         }
     }
-    std::vector<std::string> notes;
-    if (options.compute == Compute::Fp16 && std::ranges::count(encoded, nullptr) < std::ssize(encoded))
-        notes.emplace_back("fp16 arithmetic can overflow on WebGPU, and a run on the CPU does not show it: try the "
-                           "model there.");
+    std::vector<std::string> notes = notesOnActivations(m_source, encoded, options);
     if (options.compute == Compute::Fp16 && !beyondHalf.empty())
         notes.push_back(
             fmt::format("fp16 cannot hold the values of {}, which the plan keeps in fp32.", listOf(beyondHalf)));
-    if (fused > 0)
-        notes.push_back(fmt::format("With its default options, ONNX Runtime on a CPU may round the activations of {} "
-                                    "at q8 to 8 bits too, which the figures here leave out. The session option "
-                                    "session.qdq_matmulnbits_accuracy_level=1 keeps them in floats.",
-                                    countOf(fused, "product")));
     if (sampled > 0)
         notes.push_back(
             fmt::format("The model is large or remote, so the values of {} were only sampled for NaN and for sizes "
@@ -226,7 +225,7 @@ int64_t OnnxTarget::savingOf(size_t index, const Tier& tier, const PlanOptions& 
 {
     const GraphFile& graph = graphOf(index);
     const uint64_t cost =
-        offer(index, tier, options).bytes + graphBytes(graph.encodingOf(index, tier), graph.weight(index));
+        offer(index, tier, options).bytes + graphBytes(graph.encodingOf(index, tier, options), graph.weight(index));
     return static_cast<int64_t>(tensors()[index].bytes) - static_cast<int64_t>(cost);
 }
 
@@ -239,7 +238,7 @@ void OnnxTarget::avoidCostlyTable(std::vector<PresetChoice>& choices, const Plan
         for (size_t index = graph.firstTensor(); index < graph.firstTensor() + graph.tensorCount(); ++index) {
             const Tier* tier = choices[index].tier == tensors()[index].tier ? nullptr : choices[index].tier;
             if (const uint64_t table =
-                    tier ? nibbleTableBytes(graph.encodingOf(index, *tier), graph.weight(index)) : 0) {
+                    tier ? nibbleTableBytes(graph.encodingOf(index, *tier, options), graph.weight(index)) : 0) {
                 // Each function has a table of its own.
                 const bool paysForTable = users.empty() || graph.weight(index).isInFunction;
                 saving += savingOf(index, *tier, options) - static_cast<int64_t>(paysForTable ? table : 0);

@@ -74,7 +74,8 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
 Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan)
 {
     Plan adopted = emptyPlan(model);
-    adopted.options = {comparison.blockSize.value_or(plan.options.blockSize), Compute::Fp32, plan.options.importance};
+    adopted.options = {comparison.blockSize.value_or(plan.options.blockSize), Compute::Fp32, plan.options.importance,
+                       plan.options.activations};
     Skips skips;
     for (const Compared& compared : comparison.tensors) {
         const Tensor& tensor = model.tensors()[compared.tensor];

@@ -147,6 +147,14 @@ struct ImportancePlaces {
     }
 };
 
+int leastVersionFor(const Plan& plan)
+{
+    int version = plan.placement ? 3 : 1;
+    for (const Option* option : allOptions())
+        version = std::max(version, option->get(plan.options) == 0 ? 1 : option->planVersion);
+    return version;
+}
+
 void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Json& root)
 {
     // Built as a vector: inserting into ordered JSON searches all that is there.
@@ -164,7 +172,8 @@ void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Js
     root["preset"] = plan.preset.empty() ? Json() : Json(plan.preset);
     for (const Option* option : allOptions()) {
         const std::string& value = option->valueIn(plan.options);
-        root["options"][option->key] = option->unit.empty() ? Json(value) : Json::parse(value);
+        if (option->planVersion == 1 || option->get(plan.options) != 0)
+            root["options"][option->key] = option->unit.empty() ? Json(value) : Json::parse(value);
     }
     root["options"]["imatrix"] = nullptr;
     if (importance)
@@ -260,11 +269,10 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
     writeMix(model, plan, places, root);
     for (const Snapshot& snapshot : snapshots)
         writeMix(model, snapshot.plan, places, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
-    if (places.hasCalibration || isOnHub(model.source().path()))
-        root["version"] = 2;
-    if (plan.placement
-        || std::ranges::any_of(snapshots, [](const Snapshot& each) { return each.plan.placement.has_value(); }))
-        root["version"] = kPlanFormatVersion;
+    int version = std::max(places.hasCalibration || isOnHub(model.source().path()) ? 2 : 1, leastVersionFor(plan));
+    for (const Snapshot& snapshot : snapshots)
+        version = std::max(version, leastVersionFor(snapshot.plan));
+    root["version"] = version;
     writeWholeFile(path, jsonText(root));
     return places.notes;
 }

@@ -35,8 +35,31 @@ std::vector<ScoreColumn> columnsOf(const TokenScores& scores)
 
 std::vector<ScoreColumn> columnsOf(const CosineScores& scores)
 {
-    return {{"Mean cosine", "", fmt::format("{:.5f}", scores.mean)},
-            {"Least cosine", "", fmt::format("{:.5f}", scores.least)}};
+    std::vector<ScoreColumn> columns{{"Mean cosine", "", fmt::format("{:.5f}", scores.mean)},
+                                     {"Least cosine", "", fmt::format("{:.5f}", scores.least)}};
+    if (!std::isnan(scores.sameNeighbour))
+        columns.push_back({"Same neighbour", "", percentOf(scores.sameNeighbour)});
+    if (!std::isnan(scores.sameTop))
+        columns.push_back({"Same class", "", percentOf(scores.sameTop)});
+    return columns;
+}
+
+std::vector<ScoreColumn> columnsOf(const ClassScores& scores)
+{
+    std::vector<ScoreColumn> columns{{"Same class", "", percentOf(scores.sameTop)},
+                                     {"Class divergence", "", formatFigure(scores.divergence)}};
+    if (scores.labelled > 0)
+        columns.push_back({"Accuracy", percentOf(scores.baselineAccuracy), percentOf(scores.accuracy)});
+    return columns;
+}
+
+std::vector<ScoreColumn> columnsOf(const WrittenScores& scores)
+{
+    std::vector<ScoreColumn> columns{{"KL divergence", "", formatFigure(scores.divergence)},
+                                     {"Same top token", "", percentOf(scores.sameTop)}};
+    if (!std::isnan(scores.wordErrorRate))
+        columns.insert(columns.begin(), {"Word errors", "", percentOf(scores.wordErrorRate)});
+    return columns;
 }
 
 std::vector<ScoreColumn> columnsOf(const NoiseScores& scores)
@@ -83,7 +106,24 @@ void addScores(const Scores& scores, const Workload& workload, Json& result, Jso
                        {"perplexity", tokens->perplexity}});
         baseline["perplexity"] = tokens->baselinePerplexity;
     } else if (const auto* cosines = std::get_if<CosineScores>(&scores)) {
-        result.update({{"passages", cosines->passages}, {"cosine", cosines->mean}, {"least_cosine", cosines->least}});
+        result.update({{"passages", cosines->passages},
+                       {"cosine", cosines->mean},
+                       {"least_cosine", cosines->least},
+                       {"same_neighbour", cosines->sameNeighbour},
+                       {"same_top", cosines->sameTop}});
+    } else if (const auto* classes = std::get_if<ClassScores>(&scores)) {
+        result.update({{"samples", classes->samples},
+                       {"same_top", classes->sameTop},
+                       {"kl_divergence", classes->divergence},
+                       {"labelled", classes->labelled},
+                       {"accuracy", classes->accuracy}});
+        baseline["accuracy"] = classes->baselineAccuracy;
+    } else if (const auto* written = std::get_if<WrittenScores>(&scores)) {
+        result.update({{"samples", written->samples},
+                       {"tokens", written->tokens},
+                       {"kl_divergence", written->divergence},
+                       {"same_top", written->sameTop},
+                       {"word_error_rate", written->wordErrorRate}});
     } else if (const auto* noise = std::get_if<NoiseScores>(&scores)) {
         result.update({{"outputs", noise->outputs},
                        {"snr_db", NoiseScores::decibels(noise->mean)},
@@ -109,34 +149,66 @@ Json versionAsJson(const Evaluation::Version& version)
             {"path", version.path.empty() ? Json() : Json(version.path.string())},
             {"bytes", version.bytes},
             {"tokens_per_second", version.tokensPerSecond},
-            {"generated_tokens_per_second", version.generatedPerSecond}};
+            {"generated_tokens_per_second", version.pace.generated.median},
+            {"generated_spread", version.pace.generated.spread},
+            {"latency_ms", 1000 * version.pace.latency.median},
+            {"latency_spread_ms", 1000 * version.pace.latency.spread}};
+}
+
+Json movedAsJson(std::span<const Moved> moved)
+{
+    Json list = Json::array();
+    for (const auto& [input, damage, before, after] : moved) {
+        Json& entry = list.emplace_back(Json{{"input", input}, {"damage", damage}});
+        if (!before.empty() || !after.empty())
+            entry.update({{"before", before}, {"after", after}});
+    }
+    return list;
+}
+
+std::string withSpread(Timed timed, double factor, std::string_view unit)
+{
+    if (std::isnan(timed.spread))
+        return formatSpeed(factor * timed.median);
+    const double median = factor * timed.median;
+    const int decimals = median >= 100 ? 0 : median >= 10 ? 1 : 2;
+    return fmt::format("{:.{}f} ± {:.{}f}{}", median, decimals, factor * timed.spread, decimals, unit);
+}
+
+std::vector<ScoreColumn> speedColumnsOf(const Evaluation::Version& baseline, const Evaluation::Result& result)
+{
+    std::vector<ScoreColumn> columns;
+    if (!std::isnan(baseline.pace.latency.median)) {
+        columns.push_back(
+            {"Latency", withSpread(baseline.pace.latency, 1000, " ms"), withSpread(result.pace.latency, 1000, " ms")});
+        columns.push_back({"Time", "", withSpread(result.timeRatio, 1, "×")});
+    }
+    if (!std::isnan(baseline.tokensPerSecond))
+        columns.push_back({"Tokens/s", formatSpeed(baseline.tokensPerSecond), formatSpeed(result.tokensPerSecond)});
+    if (!std::isnan(baseline.pace.generated.median))
+        columns.push_back(
+            {"Generated/s", withSpread(baseline.pace.generated, 1, ""), withSpread(result.pace.generated, 1, "")});
+    return columns;
 }
 
 } // namespace
 
 std::vector<TextRow> evaluationTable(const Evaluation& evaluation)
 {
-    constexpr std::array speeds{std::pair("Tokens/s", &Evaluation::Version::tokensPerSecond),
-                                std::pair("Generated/s", &Evaluation::Version::generatedPerSecond)};
-    std::vector<TextRow> table{{"Model", "Size"}};
-    const auto addRow = [&](const Evaluation::Version& version, const Scores& scores, std::string ScoreColumn::* text) {
-        TextRow& row = table.emplace_back(TextRow{version.name, formatBytes(version.bytes)});
-        for (const ScoreColumn& column : std::visit([](const auto& kind) { return columnsOf(kind); }, scores)) {
-            row.push_back(column.*text);
-            if (table.size() == 2)
-                table.front().push_back(column.heading);
+    const Evaluation::Version& baseline = evaluation.baseline;
+    std::vector<TextRow> table{{"Model", "Size"}, {baseline.name, formatBytes(baseline.bytes)}};
+    for (const Evaluation::Result& result : evaluation.results) {
+        std::vector<ScoreColumn> columns = std::visit([](const auto& kind) { return columnsOf(kind); }, result.scores);
+        std::ranges::move(speedColumnsOf(baseline, result), std::back_inserter(columns));
+        table.push_back({result.name, formatBytes(result.bytes)});
+        for (const ScoreColumn& column : columns) {
+            table.back().push_back(column.value);
+            if (table.size() == 3) {
+                table[0].push_back(column.heading);
+                table[1].push_back(column.baseline);
+            }
         }
-        for (const auto& [heading, speed] : speeds) {
-            if (std::isnan(evaluation.baseline.*speed))
-                continue;
-            row.push_back(formatSpeed(version.*speed));
-            if (table.size() == 2)
-                table.front().emplace_back(heading);
-        }
-    };
-    addRow(evaluation.baseline, evaluation.results.front().scores, &ScoreColumn::baseline);
-    for (const Evaluation::Result& result : evaluation.results)
-        addRow(result, result.scores, &ScoreColumn::value);
+    }
     return table;
 }
 
@@ -150,8 +222,15 @@ std::string_view explainColumn(std::string_view heading)
         {"99th percentile", "One token in a hundred has a KL divergence above this."},
         {"Same top token", "How often the likeliest next token is still the baseline's."},
         {"Perplexity", "How surprised the model is by the text. Lower is better."},
-        {"Mean cosine", "The similarity of each passage's embedding to the baseline's. 1 is no change."},
-        {"Least cosine", "The same for the passage that moved most."},
+        {"Mean cosine", "The similarity of each input's embedding to the baseline's. 1 is no change."},
+        {"Least cosine", "The same for the input that moved most."},
+        {"Same neighbour", "How often an input's nearest neighbour among the others is still the same one."},
+        {"Same class", "How often the likeliest class is still the baseline's: top-1 agreement."},
+        {"Class divergence", "How far the classes' probabilities moved, as KL divergence. 0 is no change."},
+        {"Accuracy", "How often the likeliest class is the one that the file's folder names."},
+        {"Word errors", "The words that differ from the baseline's transcript, without case or punctuation."},
+        {"Latency", "The median time for one input on this machine, with the spread of the runs."},
+        {"Time", "Its latency as a share of the baseline's, the two run by turns. Under 1 is faster."},
         {"Output SNR", "The baseline's outputs against the change in them. Each 6 dB halves the change."},
         {"Worst SNR", "The same for the output that moved most."},
         {"Balanced accuracy", "The share answered rightly, worked out for each answer and then averaged."},
@@ -171,7 +250,11 @@ std::string describeEvaluation(const Evaluation& evaluation)
     if (const auto* tokens = std::get_if<TokenScores>(&scores))
         amount = countOf(tokens->tokens, "token");
     else if (const auto* cosines = std::get_if<CosineScores>(&scores))
-        amount = countOf(cosines->passages, "passage");
+        amount = countOf(cosines->passages, workload.isWords() ? "passage" : "embedding");
+    else if (const auto* classes = std::get_if<ClassScores>(&scores))
+        amount = countOf(classes->samples, "file");
+    else if (const auto* written = std::get_if<WrittenScores>(&scores))
+        amount = countOf(written->samples, workload.isWords() ? "passage" : "file");
     else if (const auto* noise = std::get_if<NoiseScores>(&scores))
         amount = countOf(noise->outputs, "output");
     else
@@ -189,7 +272,11 @@ std::string describeEvaluation(const Evaluation& evaluation)
 std::string evaluationAsText(const Evaluation& evaluation)
 {
     std::string text = alignedTable(evaluationTable(evaluation), "lr") + "\n" + describeEvaluation(evaluation) + "\n";
+    if (!evaluation.prompt.empty())
+        text += fmt::format("{} continues: {}\n", evaluation.baseline.name, printable(evaluation.continuation));
     for (const Evaluation::Result& result : evaluation.results) {
+        if (!evaluation.prompt.empty())
+            text += fmt::format("{} continues: {}\n", result.name, printable(result.continuation));
         for (const std::string& warning : evaluation.warnings(result))
             text += "Warning: " + warning + "\n";
     }
@@ -198,7 +285,7 @@ std::string evaluationAsText(const Evaluation& evaluation)
 
 std::string evaluationAsJson(const Evaluation& evaluation)
 {
-    constexpr std::array kinds{"tokens", "embeddings", "outputs", "questions"};
+    constexpr std::array kinds{"tokens", "embeddings", "outputs", "questions", "classes", "written"};
     const Workload& workload = evaluation.workload;
     Json baseline = versionAsJson(evaluation.baseline);
     baseline.update({{"eight_bit", evaluation.baselineIsEightBit}, {"cached", evaluation.baselineWasCached}});
@@ -208,7 +295,14 @@ std::string evaluationAsJson(const Evaluation& evaluation)
         if (const auto meets = evaluation.meetsSpeedBudget(result))
             entry["meets_speed_budget"] = *meets;
         entry["warnings"] = evaluation.warnings(result);
+        entry.update({{"time_ratio", result.timeRatio.median}, {"time_ratio_spread", result.timeRatio.spread}});
         addScores(result.scores, workload, entry, baseline);
+        if (const std::span<const Moved> moved = mostMovedOf(result.scores); !moved.empty())
+            entry["most_moved"] = movedAsJson(moved);
+        if (!evaluation.prompt.empty()) {
+            entry["continuation"] = result.continuation;
+            baseline["continuation"] = evaluation.continuation;
+        }
     }
     Json root{{"kind", kinds[evaluation.results.front().scores.index()]}, {"workload", workload.name}};
     if (workload.kind == Workload::Kind::Questions)
@@ -216,6 +310,7 @@ std::string evaluationAsJson(const Evaluation& evaluation)
     root["baseline"] = std::move(baseline);
     root["results"] = std::move(results);
     root["failures"] = evaluation.failures;
+    root["notes"] = workload.notes;
     return jsonText(root);
 }
 

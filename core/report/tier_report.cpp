@@ -27,7 +27,8 @@ std::string tiersAsText(std::optional<uint64_t> parameters)
             {fmt::format("{} tier", format->name()), "Bits", parameters ? formatCount(*parameters) + " weights" : ""}};
         for (const Tier* tier : format->tiers()) {
             rows.push_back({std::string(tier->name), fmt::format("{:g}", tier->nominalBits()),
-                            parameters ? formatBytes(sizeAt(*tier, *parameters)) : "", std::string(tier->sentence)});
+                            parameters ? formatBytes(sizeAt(*tier, *parameters)) : "",
+                            fmt::format("{} {}", tier->sentence, format->paceOf(*tier))});
         }
         text += (text.empty() ? "" : "\n") + alignedTable(rows, "llrl");
     }
@@ -43,6 +44,7 @@ std::string tiersAsJson(std::optional<uint64_t> parameters)
             if (parameters)
                 entry["bytes"] = sizeAt(*tier, *parameters);
             entry["description"] = tier->sentence;
+            entry["running"] = format->paceOf(*tier);
             tiers.push_back(entry);
         }
     }

@@ -12,12 +12,14 @@ std::string_view builtInText();
 std::string_view builtInCalibrationText();
 /// Model-written and model-labelled, as JSON Lines.
 std::string_view builtInQuestions();
-std::string_view onnxRunnerScript();
-std::string_view onnxCaptureScript();
 /// The pinned packages that the scripts need.
 std::string_view onnxRunnerRequirements();
 
-/// The names and texts of the files of app/capture.
-std::vector<std::pair<std::string_view, std::string_view>> captureSources();
+using NamedTexts = std::vector<std::pair<std::string_view, std::string_view>>;
+
+/// The Python modules that run ONNX models.
+NamedTexts onnxScripts();
+/// The files of app/capture.
+NamedTexts captureSources();
 
 } // namespace tierscope

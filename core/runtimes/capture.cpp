@@ -18,7 +18,7 @@ void readCaptureRecord(ChildProcess& process, const std::filesystem::path& model
     read(header.data(), header.size());
     const auto [kind, textBytes, rows, columns, picks] = header;
     const size_t count = size_t{rows} * columns;
-    if (kind > 'Z' || !contains("PXSCNF", std::string(1, static_cast<char>(kind))) || textBytes > 1 << 20
+    if (kind > 'Z' || !contains("PXSRCNF", std::string(1, static_cast<char>(kind))) || textBytes > 1 << 20
         || count > size_t{1} << 31 || picks > 1 << 28)
         failOn(model, "the program that runs it wrote something other than its layers' inputs");
     record.kind = static_cast<CaptureRecord::Kind>(kind);

@@ -36,12 +36,14 @@ public:
 /// i32.
 struct CaptureRecord {
     enum class Kind : uint8_t {
-        /// First of all: there are `rows` chunks.
+        /// First of all, and again if that turns out otherwise: there are `rows` chunks.
         Plan = 'P',
         /// The tensor named in the text was multiplied with these rows.
         Input = 'X',
         /// The text is two tensors' names with a NUL between, and the first reads what the second has just read.
         Same = 'S',
+        /// The text is values' keys with NULs between, and each row is the lowest and the highest of one.
+        Ranges = 'R',
         /// A chunk of `rows` tokens is done.
         Chunk = 'C',
         Note = 'N',

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/cursor.h"
+#include "base/text.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include <algorithm>
@@ -54,6 +55,12 @@ ArrayOutputs ArrayOutputs::read(const std::filesystem::path& path)
     ArrayOutputs outputs{cursor.readString(kEmbeddings.size())};
     while (cursor.remaining() > 0) {
         const auto count = cursor.read<uint64_t>();
+        if (count >> 62 != 0) {
+            const uint64_t bytes = count << 2 >> 2;
+            cursor.require(bytes, 1);
+            (count >> 63 != 0 ? outputs.notes : outputs.texts).push_back(printable(cursor.readString(bytes)));
+            continue;
+        }
         cursor.require(count, sizeof(float));
         cursor.file()->read(cursor.position(), count * sizeof(float), outputs.arrays.emplace_back(count).data());
         cursor.skip(count * sizeof(float));

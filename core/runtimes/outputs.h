@@ -27,6 +27,7 @@ public:
     explicit TokenOutputs(const std::filesystem::path& path);
 
     size_t rows() const { return m_chunks * m_scored; }
+    size_t rowsPerChunk() const { return m_scored; }
     bool hasSameTokens(const TokenOutputs& other) const;
     /// The row's codes are kept in `buffer`.
     Distribution row(size_t index, std::vector<uint16_t>& buffer) const;
@@ -40,14 +41,26 @@ private:
     std::vector<uint32_t> m_tokens;
 };
 
-/// Eight bytes that say what the arrays are, then for each a u64 count and that many f32.
+/// Eight bytes that say what the arrays are, and then records. Each is a u64 count and that many f32 or, where bit 62
+/// (a text) or bit 63 (a note) of the count is set, that many bytes.
 struct ArrayOutputs {
+    /// These have an array for each sample and, from some runners, its name as a text. A choice is a classifier's
+    /// logits.
     static constexpr std::string_view kEmbeddings = "_embeds_";
+    static constexpr std::string_view kChoices = "_choices";
     static constexpr std::string_view kLetters = "_letters";
     static constexpr std::string_view kTensors = "_tensors";
+    /// For each sample: its name and its top class's, then its logits and its true class or -1.
+    static constexpr std::string_view kClasses = "_classes";
+    /// For each sample: its name, what was written and the words of that. Then the original's tokens, the likeliest few
+    /// at each step, and the log-probabilities of those with one more for all the rest.
+    static constexpr std::string_view kWritten = "_written";
 
     std::string kind;
     std::vector<std::vector<float>> arrays;
+    std::vector<std::string> texts;
+    /// For the user, a sentence each.
+    std::vector<std::string> notes;
 
     static ArrayOutputs read(const std::filesystem::path& path);
     void write(const std::filesystem::path& path) const;

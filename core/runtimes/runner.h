@@ -18,6 +18,30 @@ struct RunFacts {
     double generatedPerSecond = NAN;
 };
 
+inline constexpr std::string_view kOnlyWords =
+    "a GGUF model is run on text or questions, and .npy inputs are for ONNX, as are pictures and sound";
+
+/// A median, with half the range of the middle half of the runs.
+struct Timed {
+    double median = NAN;
+    double spread = NAN;
+};
+
+struct Pace {
+    /// The seconds that one input takes.
+    Timed latency;
+    /// Tokens written in a second.
+    Timed generated;
+};
+
+/// Two versions of a model that were timed by turns.
+struct Race {
+    Pace original;
+    Pace other;
+    /// The other's latency over the original's.
+    Timed ratio;
+};
+
 struct RunRequest {
     /// The file to load.
     std::filesystem::path model;
@@ -26,6 +50,10 @@ struct RunRequest {
     const Workload& workload;
     /// One of the files of outputs.h, in a scratch folder.
     std::filesystem::path output;
+    /// The original's outputs, for a model that is to read what the original wrote. Empty for the original itself.
+    std::filesystem::path reference;
+    /// What `model` is the main file of, or a copy of that. Null for an export.
+    const Source* version = nullptr;
 };
 
 /// Runs versions of one model in its real runtime, in a child process. It is used from one thread.
@@ -41,6 +69,15 @@ public:
     virtual RunFacts run(const RunRequest& request, const Task& task) = 0;
     /// The tokens that it writes in a second, or NaN for a model that writes none.
     virtual double timeGeneration(const RunRequest& /*request*/, const Task& /*task*/) { return NAN; }
+    /// Whether it can hold two models at once, and so time them by turns.
+    virtual bool canRace() const { return false; }
+    virtual Race race(const RunRequest& /*original*/, const RunRequest& /*other*/, const Task& /*task*/) { return {}; }
+    /// What a language model writes after the prompt, always taking the likeliest token.
+    virtual std::string continueText(const RunRequest& request, const std::string& prompt, size_t tokens,
+                                     const Task& task) = 0;
+    /// The text of each of a run of tokens.
+    virtual std::vector<std::string> spell(const RunRequest& request, const std::vector<uint32_t>& tokens,
+                                           const Task& task) = 0;
 };
 
 struct RunnerOptions {
@@ -53,7 +90,7 @@ struct RunnerOptions {
 /// A program that runs one format's models, and what it can do.
 struct Runtime {
     std::string_view name;
-    /// Whether it takes Workload::Kind::Inputs.
+    /// Whether it takes every kind of workload, and not only words.
     bool takesArrays = false;
     /// Throws, saying what to install, if the program is missing.
     std::unique_ptr<Runner> (*makeRunner)(const Source&, const RunnerOptions&, const Task&) = nullptr;

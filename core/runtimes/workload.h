@@ -47,9 +47,19 @@ struct Message {
 /// A conversation, or one message of plain text.
 using TextPiece = std::vector<Message>;
 
+/// How pictures and sounds become a model's input, in place of what its preprocessor_config.json says.
+struct Preparation {
+    /// The width and the height, or nothing.
+    std::vector<size_t> size;
+    /// Of values from 0 to 1: one for all channels, one for each, or nothing.
+    std::vector<double> mean;
+    std::vector<double> deviation;
+    size_t sampleRate = 0;
+};
+
 /// What a model is run on.
 struct Workload {
-    enum class Kind : uint8_t { Text, Questions, Inputs };
+    enum class Kind : uint8_t { Text, Questions, Inputs, Images, Audio };
 
     /// A text is run in chunks of `context` tokens, of which the second half is scored.
     struct Length {
@@ -78,6 +88,14 @@ struct Workload {
 
     QuestionSet set;
     std::vector<Prompt> prompts;
+
+    /// Pictures or sounds, within the folder. The first `mostSamples` that can be read are run.
+    std::vector<std::filesystem::path> samples;
+    size_t mostSamples = 0;
+    Preparation preparation;
+
+    /// Only ONNX models take the others.
+    bool isWords() const { return kind == Kind::Text || kind == Kind::Questions; }
 };
 
 } // namespace tierscope

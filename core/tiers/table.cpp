@@ -104,7 +104,7 @@ const Format& onnxFormat()
         {"fp32", Mainstream, Always, kSingleSentence, only(f32())},
         {"fp16", Mainstream, Always, kHalfSentence, only(f16())},
         {"q8", Mainstream, Always,
-         "8-bit integers with a scale per output channel. ONNX Runtime may round a product's activations to 8 bits too.",
+         "8-bit integers with a scale per output channel.",
          only(q8PerChannel())},
         {"q4z", Mainstream, Always, "4-bit integers in blocks, each with an fp16 scale and a zero point.",
          atEachBlockSize(q4ZeroPointPlanes)},
@@ -115,6 +115,27 @@ const Format& onnxFormat()
     return format;
 }
 // clang-format on
+
+std::string_view Format::paceOf(const Tier& tier) const
+{
+    const double bits = tier.nominalBits();
+    if (this == &ggufFormat()) {
+        if (bits >= 16)
+            return bits > 16 ? "Slower than F16, in twice the memory." : "The speed and memory of the usual original.";
+        return tier.isGrid() ? "Generates faster than F16, but may read prompts slower on a CPU. Saves memory."
+                             : "Generates faster than F16. Saves memory.";
+    }
+    if (bits >= 16)
+        return bits > 16 ? "The speed and memory of the usual original."
+                         : "The same speed as fp32 on a CPU, or a little slower. Saves only download, unless it "
+                           "computes in fp16 on a GPU.";
+    if (tier.kind != Mainstream)
+        return "The same speed as fp32. Saves only download, except in an embedding.";
+    return bits >= 8 ? "Faster than fp32 with int8 activations, and then saves memory. With float ones, the same "
+                       "speed, and saves only download."
+                     : "About the speed of fp32 on long inputs. Short ones are faster with int8 activations, and "
+                       "slower without. Saves memory, except in a convolution.";
+}
 
 std::array<const Format*, 2> allFormats()
 {

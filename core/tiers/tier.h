@@ -60,6 +60,9 @@ public:
     const Tiers& tiers() const { return m_tiers; }
     size_t indexOf(const Tier& tier) const { return static_cast<size_t>(&tier - m_table.data()); }
 
+    /// How a model at this tier runs beside a 32-bit ONNX or a 16-bit GGUF original: its speed, and then its memory.
+    std::string_view paceOf(const Tier& tier) const;
+
     /// Ignores letter case. Null if there is no such tier.
     const Tier* findTier(std::string_view name) const;
     /// As findTier(), but an unknown name is an error that lists the known ones.

@@ -8,21 +8,27 @@ import json
 import math
 import struct
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx_runner import Array, Graph, Job, Refusal, cause_of, load_input, path_in, samples_in, tokenizer_of
+from onnx_graphs import Graph, Model
+from onnx_jobs import Array, Feeds, Job, Refusal, cause_of, path_of, settings_of, tokenizer_of
+from onnx_samples import Sample, count_samples, samples_of
+from onnx_writing import Writer
 
 Messages = list[dict[str, str]]
-# Its count of tokens, and what makes its feeds.
-Chunk = tuple[int, Callable[[], dict[str, Array]]]
+# Its count of tokens, and what runs it.
+Chunk = tuple[int, Callable[[], object]]
 
 # Of one convolution in one run. Neighbouring patches say much the same.
 MOST_PATCHES = 2048
+NAMES_TO_A_RECORD = 256
 
 
 def send(kind: str, text: str = "", rows: int = 0, values: Array | None = None) -> None:
@@ -70,10 +76,8 @@ def patches_of(images: Array, window: Job, columns: int, random: np.random.Gener
 
 
 def chat_template_of(job: Job) -> Callable[[Messages], str] | None:
-    folder = path_in(job, "tokenizer").parent
-    settings, own = folder / "tokenizer_config.json", folder / "chat_template.jinja"
-    config = json.loads(settings.read_bytes()) if settings.exists() else {}
-    source = own.read_text(encoding="utf-8") if own.exists() else config.get("chat_template")
+    config, own = settings_of(job, "tokenizer_config.json"), job["files"]["chat_template.jinja"]
+    source = path_of(own).read_text(encoding="utf-8") if own else config.get("chat_template")
     if isinstance(source, list):
         source = next(each["template"] for each in source if each["name"] == "default")
     if not source:
@@ -110,59 +114,108 @@ def running_text(job: Job) -> Iterator[str]:
         send("N", f"Some conversations were run as plain text, since the chat template failed: {failure}.")
 
 
-def token_runs(graph: Graph, job: Job) -> list[list[int]]:
-    tokenizer = tokenizer_of(job)
+def token_runs(model: Model, job: Job) -> list[list[int]] | None:
+    """Nothing for a model that reads each sample alone."""
+    if job["kind"] not in ("text", "questions") or (model.encoder and job["kind"] == "text"):
+        return None
+    tokenizer, main = tokenizer_of(job), model.main
     if job["kind"] == "questions":
         return [tokenizer.encode(text).ids for text, _ in job["prompts"]]
-    has_cache = any(name.startswith("past") for name in graph.inputs)
-    if not has_cache and ("logits" not in graph.outputs or len(tokenizer.encode("").ids) > 1):
-        return [tokenizer.encode(passage).ids for passage in job["passages"]]
+    if not main.has_cache and ("logits" not in main.outputs or len(tokenizer.encode("").ids) > 1):
+        return None
     start = tokenizer.encode("").ids[:1]
     tokens = [token for text in running_text(job) for token in tokenizer.encode(text, add_special_tokens=False).ids]
     step = job["context"] - len(start)
     return [start + tokens[first : first + step] for first in range(0, len(tokens), step)]
 
 
-def chunks_of(graph: Graph, job: Job) -> list[Chunk]:
-    def load(sample: dict[str, Path]) -> dict[str, Array]:
-        return {name: load_input(path, graph.inputs[name]) for name, path in sample.items()}
+def chunks_of(model: Model, job: Job) -> tuple[int, Iterator[Chunk]]:
+    """With a count that may be too high, since files may be unreadable."""
+    if (runs := token_runs(model, job)) is not None:
+        chunks: list[Chunk] = []
+        left = job["tokens"]
+        for run in runs:
+            if tokens := run[: min(left, job["context"])]:
+                chunks.append((len(tokens), partial(model.read, tokens, model.main.outputs[0], last_only=False)))
+                left -= len(tokens)
+        return len(chunks), iter(chunks)
+    writer = Writer(model, job) if model.encoder and job["kind"] != "inputs" else None
 
-    if job["kind"] == "inputs":
-        samples = samples_in(path_in(job, "folder"), list(graph.inputs))
-        return [(1, partial(load, sample)) for sample in samples[: job["tokens"]]]
-    chunks: list[Chunk] = []
-    left = job["tokens"]
-    for run in token_runs(graph, job):
-        if tokens := run[: min(left, job["context"])]:
-            chunks.append((len(tokens), partial(graph.feeds, tokens)))
-            left -= len(tokens)
-    if not chunks:
-        raise Refusal("its tokenizer found no token in the text")
-    return chunks
+    def run_sample(sample: Sample) -> object:
+        return writer.lead(sample) if writer else sample.graph.run(sample.feeds, [])
+
+    def samples() -> Iterator[Chunk]:
+        left = job["tokens"]
+        for sample in samples_of(model, job, partial(send, "N")):
+            count = sample.feeds["input_ids"].size if job["kind"] == "text" else 1
+            if (left := left - count) < 0 and left + count < job["tokens"]:
+                return
+            yield count, partial(run_sample, sample)
+
+    return min(count_samples(model, job), job["tokens"]), samples()
+
+
+class Gatherer:
+    """Holds what one graph's taps show during a chunk, which may take many runs."""
+
+    def __init__(self, graph: Graph, taps: list[Job], gauges: list[Job]) -> None:
+        self.taps, self.gauges = taps, gauges
+        self.held: dict[str, list[Array]] = defaultdict(list)
+        graph.watcher = self.hold
+
+    def hold(self, tapped: Feeds) -> None:
+        for name, values in tapped.items():
+            if values.size:
+                self.held[name].append(values)
+
+    def send_inputs(self, tap: Job, random: np.random.Generator) -> None:
+        window, columns, (first, *others) = tap["window"], tap["columns"], tap["tensors"]
+        parts = [
+            patches_of(values, window, columns, random) if window else values.reshape(-1, columns)
+            for tapped in self.held.pop(tap["output"], [])
+            for values in arrays_in(tapped)
+            if values.size
+        ]
+        if parts:
+            send("X", first, values=parts[0] if len(parts) == 1 else np.concatenate(parts))
+            for other in others:
+                send("S", f"{other}\0{first}")
+
+    def send_ranges(self, gauge: Job) -> None:
+        names = gauge["values"]
+        if readings := self.held.pop(gauge["output"], []):
+            pairs = np.concatenate(readings).reshape(-1, len(names), 2)
+            ranges = np.stack([pairs[..., 0].min(axis=0), pairs[..., 1].max(axis=0)], axis=1)
+            for first in range(0, len(names), NAMES_TO_A_RECORD):
+                part = slice(first, first + NAMES_TO_A_RECORD)
+                send("R", "\0".join(names[part]), values=ranges[part])
+
+    def flush(self, random: np.random.Generator) -> None:
+        for tap in self.taps:
+            self.send_inputs(tap, random)
+        for gauge in self.gauges:
+            self.send_ranges(gauge)
 
 
 def capture(job: Job) -> None:
     onnxruntime.set_seed(0)
-    graph = Graph(job)
-    chunks = chunks_of(graph, job)
-    send("P", rows=len(chunks))
-    for number, (tokens, feeds) in list(enumerate(chunks))[job["first"] :]:
-        random = np.random.default_rng(number)
-        for tap, tapped in zip(
-            job["taps"], graph.session.run([tap["output"] for tap in job["taps"]], feeds()), strict=True
-        ):
-            window, columns, (first, *others) = tap["window"], tap["columns"], tap["tensors"]
-            parts = [
-                patches_of(values, window, columns, random) if window else values.reshape(-1, columns)
-                for values in arrays_in(tapped)
-                if values.size
-            ]
-            if parts:
-                send("X", first, values=parts[0] if len(parts) == 1 else np.concatenate(parts))
-                for other in others:
-                    send("S", f"{other}\0{first}")
+    model = Model(job)
+    gatherers = [Gatherer(*each) for each in zip(model.graphs, job["taps"], job["gauges"], strict=True)]
+    count, chunks = chunks_of(model, job)
+    # One more, so that the notes which follow the last chunk are waited for.
+    send("P", rows=count + 1)
+    done = job["first"]
+    for tokens, run in islice(chunks, done, None):
+        run()
+        random = np.random.default_rng(done)
+        for gatherer in gatherers:
+            gatherer.flush(random)
         send("C", rows=tokens)
         sys.stdout.buffer.flush()
+        done += 1
+    if not done:
+        raise Refusal("its tokenizer found no token in the text")
+    send("P", rows=done)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,15 @@
 """How soon a large model can be explored, and how cost grows with size."""
 
+import os
+import re
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from bench.harness import Context, Cost, cost_of, print_table
-from support.programs import BIN, CLI
+from support.programs import BIN, CLI, run
+from support.true_headers import DESIGNS, write_sparse
 
 
 def explore(context: Context) -> None:
@@ -12,10 +18,64 @@ def explore(context: Context) -> None:
     size = model.stat().st_size
     model.unlink()
     times = cost.json()
-    moments = {"list": "Tensor list", "screen": "First screen of estimates", "all": "Every own-codec cell"}
+    moments = {"list": "Tensor list", "screen": "First screen of estimates", "all": "Every cell"}
     rows = [[what, f"{times[key]:.3f} s"] for key, what in moments.items()]
     rows.append(["Peak memory", f"{cost.megabytes:.0f} MB"])
     print_table(f"A 7 B F16 model ({size / 1e9:.1f} GB, in the page cache), all cores", ["Until", "Measured"], rows)
+
+
+def bytes_read() -> int:
+    """By this process and by the children that it has waited for."""
+    return int(Path("/proc/self/io").read_text(encoding="ascii").split()[1])
+
+
+def fill_what_is_read(model: Path, trace: Path) -> None:
+    """Holes read as zeros, which are quick to encode and never touch the disk. The same bands are drawn each time."""
+    run(
+        "strace",
+        "-f",
+        "-y",
+        "-qq",
+        "-s",
+        0,
+        "-e",
+        "pread64",
+        "-ff",
+        "-o",
+        trace,
+        CLI,
+        "inspect",
+        model,
+        "--tiers",
+        "Q8_0",
+        "--no-cache",
+    )
+    noise = np.random.default_rng(0).normal(0, 0.02, 1 << 24).astype(np.float16).tobytes()
+    lines = "".join(path.read_text(encoding="utf-8") for path in trace.parent.glob(trace.name + ".*"))
+    for name, size, offset in re.findall(r"<(.+\.gguf)>, .*, (\d+), (\d+)\) =", lines):
+        with open(name, "r+b", buffering=0) as file:
+            if not any(os.pread(file.fileno(), int(size), int(offset))):
+                os.pwrite(file.fileno(), noise[int(offset) % (1 << 23) :][: int(size)], int(offset))
+    run("sync")
+    for path in model.parent.glob("*.gguf"):
+        with path.open("rb") as stored:
+            os.posix_fadvise(stored.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def sample(context: Context) -> None:
+    rows = []
+    for name in ("Llama-3.3-70B", "DeepSeek-V3"):
+        with TemporaryDirectory(dir=context.scratch) as folder:
+            model = write_sparse(Path(folder) / "huge.gguf", DESIGNS[name], shard_bytes=50 * 10**9)
+            size = sum(path.stat().st_size for path in Path(folder).iterdir())
+            fill_what_is_read(model, Path(folder) / "trace")
+            before = bytes_read()
+            cost = cost_of(BIN / "model_bench", "explore", model, repeats=1)
+            share = (bytes_read() - before) / size
+        times = [f"{cost.json()[key]:.2f} s" for key in ("list", "screen", "all")]
+        rows.append([name, f"{size / 1e9:.0f} GB", *times, f"{share:.2%}", f"{cost.megabytes:.0f} MB"])
+    header = ["Headers of", "Size", "Tensor list", "First screen", "Every cell", "Read", "Peak memory"]
+    print_table("Models larger than memory, from the disk", header, rows)
 
 
 def costs_for(model: Path) -> dict[str, Cost]:

@@ -20,11 +20,12 @@ namespace {
 /// As many as a 1080p window shows.
 constexpr size_t kRowsOnScreen = 32;
 
-bool hasEveryOwnFigure(const Model& model, const TensorFigures& tensorFigures)
+/// `isForScreen` asks only for the columns that the window shows at first.
+bool hasFigures(const Model& model, const TensorFigures& tensorFigures, bool isForScreen)
 {
     return tensorFigures.statistics && std::ranges::all_of(model.tiers(), [&](const Tier* tier) {
                const Cell& cell = tensorFigures.cells[model.indexOf(*tier)];
-               return !cell.offer.codec || cell.measurement;
+               return !cell.offer.codec || cell.measurement || (isForScreen && tier->shown != Tier::Shown::Always);
            });
 }
 
@@ -44,16 +45,19 @@ Json explore(const std::string& path)
         if (model->tensors()[index].isAdjustable() && focus.visible.size() < kRowsOnScreen)
             focus.visible.push_back(index);
     }
+    std::set<size_t> blank(focus.visible.begin(), focus.visible.end());
     std::promise<void> finished;
     {
         Scheduler scheduler(model, std::nullopt, availableThreads(), [&](const AnalysisUpdate& update) {
             if (waiting.empty())
                 return;
             for (const auto& [index, tensorFigures] : update.figures) {
-                if (hasEveryOwnFigure(*model, *tensorFigures))
+                if (hasFigures(*model, *tensorFigures, true))
+                    blank.erase(index);
+                if (hasFigures(*model, *tensorFigures, false))
                     waiting.erase(index);
             }
-            if (std::ranges::none_of(focus.visible, [&](size_t index) { return waiting.contains(index); }))
+            if (blank.empty())
                 times.emplace("screen", elapsed());
             if (update.stage == AnalysisUpdate::Stage::Failed) {
                 waiting.clear();

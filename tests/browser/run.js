@@ -28,7 +28,53 @@ async function runSession(line, row) {
     return { row: Array.from(y.data) };
 }
 
-async function run({ line, folder, texts, newTokens, row }) {
+const arrayTypes = { float32: Float32Array, int64: BigInt64Array, bool: Uint8Array };
+
+async function feedsOf(inputs) {
+    const feeds = {};
+    for (const { name, url, type, shape } of inputs) {
+        feeds[name] = new ort.Tensor(type, new arrayTypes[type](await (await fetch(url)).arrayBuffer()), shape);
+    }
+    return feeds;
+}
+
+/** Times two versions of a model by turns, each a list of graphs, and gives the second's time over the first's. */
+async function runRace(versions, inputs) {
+    const feeds = await Promise.all(inputs.map(feedsOf));
+    const sessions = [[], []];
+    for (const [side, urls] of versions.entries()) {
+        for (const url of urls) {
+            sessions[side].push(await ort.InferenceSession.create(url));
+        }
+    }
+    const ratios = [];
+    for (const start = performance.now(); ratios.length < 4 || performance.now() - start < 3000; ) {
+        const times = [];
+        for (const graphs of sessions) {
+            const before = performance.now();
+            for (const [number, session] of graphs.entries()) {
+                await session.run(feeds[number]);
+            }
+            times.push(performance.now() - before);
+        }
+        ratios.push(times[1] / times[0]);
+    }
+    await Promise.all(sessions.flat().map((session) => session.release()));
+    // The first round only warms up.
+    return { ratio: ratios.slice(1).sort((a, b) => a - b)[(ratios.length - 1) >> 1] };
+}
+
+async function transcribe(folder, sound) {
+    const recogniser = await transformers.pipeline("automatic-speech-recognition", folder);
+    const { text } = await recogniser(new Float32Array(sound));
+    await recogniser.dispose();
+    return { text };
+}
+
+async function run({ line, folder, texts, newTokens, row, race, inputs: given, sound }) {
+    if (race || sound) {
+        return race ? runRace(race, given) : transcribe(folder, sound);
+    }
     if (row) {
         return runSession(line, row);
     }

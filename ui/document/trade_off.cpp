@@ -31,7 +31,8 @@ TradeOff::View viewOf(const FitInputs& inputs, const std::vector<Snapshot>& snap
         // The figures hold for the plan's block size and importance. The compute type hardly changes an error.
         const PlanOptions& own = inputs.plan.options;
         const double damage = inputs.damage->damageOf(model, plan, inputs.figures);
-        if (damage >= 0 && plan.options.blockSize == own.blockSize && plan.options.importance == own.importance)
+        if (damage >= 0 && plan.options.blockSize == own.blockSize && plan.options.importance == own.importance
+            && plan.options.activations == own.activations)
             view.marks.push_back({kind, qs(name), {inputs.gauge.sizeOf(model, plan), damage}, plan});
     };
     for (const Preset& preset : model.target().presets()) {

@@ -103,7 +103,9 @@ QVariant MatrixModel::headerData(int section, Qt::Orientation orientation, int r
     const QString key = section - FirstTierColumn < 9
         ? tr(" Press %1 to give it to the selection.").arg(section - FirstTierColumn + 1)
         : "";
-    return plainTooltip(qs(tier->sentence) + key + "\n" + infoOf(m_settings.figure).explanation, name);
+    return plainTooltip(qs(tier->sentence) + key + "\n" + qs(m_document.model().format().paceOf(*tier)) + "\n"
+                            + infoOf(m_settings.figure).explanation,
+                        name);
 }
 
 QString MatrixModel::asTsv(const std::vector<size_t>& tensors) const

@@ -87,7 +87,7 @@ void QualityPanel::run(const std::vector<Candidate>& candidates, const QStringLi
          preferences = RunPreferences::remembered()](const Task& task) {
             std::vector<Candidate> all = candidates;
             for (const QString& file : files)
-                all.push_back({printable(pathOf(file).filename().string()), openModel(pathOf(file))});
+                all.push_back({printable(pathOf(file).filename().string()), openVersionOf(*model, pathOf(file))});
             return scoreCandidates(model, all, {request}, {preferences.baseline, true, preferences.speedBudget}, task);
         },
         [this](Evaluation evaluation) { receive(std::move(evaluation)); });

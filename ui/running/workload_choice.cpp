@@ -28,8 +28,12 @@ WorkloadChoice::WorkloadChoice(const Model& model, const char* name)
     setItemData(count() - 1, true, kIsFolderRole);
     addItem(tr("A question file…"), static_cast<int>(Workload::Kind::Questions));
     if (runtimeOf(model).takesArrays) {
-        addItem(tr("A folder of .npy…"), static_cast<int>(Workload::Kind::Inputs));
-        setItemData(count() - 1, true, kIsFolderRole);
+        for (const auto& [text, kind] : {std::pair(tr("A folder of pictures…"), Workload::Kind::Images),
+                                         std::pair(tr("A folder of sounds…"), Workload::Kind::Audio),
+                                         std::pair(tr("A folder of .npy…"), Workload::Kind::Inputs)}) {
+            addItem(text, static_cast<int>(kind));
+            setItemData(count() - 1, true, kIsFolderRole);
+        }
     }
     connect(this, &QComboBox::activated, this, &WorkloadChoice::choose);
 }

@@ -39,7 +39,8 @@ public:
                    fmt::format("no matrix or convolution that can be quantised got a finite input from {}",
                                workload.name));
         m_source.checkUnchanged();
-        return {std::move(inputs), workload.name, m_position.chunks, m_position.tokens, m_notes};
+        return {std::move(inputs), workload.name, m_position.chunks,
+                m_position.tokens, m_notes,       std::move(m_sketches->ranges())};
     }
 
 private:

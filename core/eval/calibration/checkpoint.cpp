@@ -1,5 +1,6 @@
 // The position, a count of inputs and, for each, its routing, a count of tensors, their indices and its sketches'
-// state. Last comes a hash of it all. The file's name holds all that its layout depends on.
+// state. Then a count of ranges and, for each, its key's length, its key and its fields. Last comes a hash of it all.
+// The file's name holds all that its layout depends on.
 #include "eval/calibration/checkpoint.h"
 
 #include "base/hash.h"
@@ -23,6 +24,12 @@ void writeState(CapturePosition position, LayerSketches& sketches, Write write)
         std::ranges::for_each(input.tensors, writeNumber);
         for (Sketch& sketch : input.sketches)
             sketch.visitState(write);
+    }
+    writeNumber(sketches.ranges().size());
+    for (const auto& [key, range] : sketches.ranges()) {
+        writeNumber(key.size());
+        write(key.data(), key.size());
+        write(&range, sizeof range);
     }
 }
 
@@ -73,6 +80,11 @@ try {
             sketches.share(readNumber(), *input);
         for (Sketch& sketch : input->sketches)
             sketch.visitState(read);
+    }
+    for (uint64_t ranges = readNumber(); ranges > 0; --ranges) {
+        std::string key(std::min(readNumber(), file.size()), 0);
+        read(key.data(), key.size());
+        read(&sketches.ranges()[key], sizeof(SeenRange));
     }
     const uint64_t expected = hash;
     return readNumber() == expected ? std::optional(position) : std::nullopt;

@@ -101,7 +101,13 @@ void LayerSketches::route(const CaptureRecord& record, size_t tensor, size_t thr
 void LayerSketches::accept(size_t threads)
 {
     const CaptureRecord& record = m_records.at(m_heldRecords);
-    if (record.kind == CaptureRecord::Kind::Same) {
+    if (record.kind == CaptureRecord::Kind::Ranges) {
+        for (size_t row = 0, start = 0; record.columns == 2 && row < record.rows && start < record.text.size(); ++row) {
+            const std::string key = &record.text[start];
+            m_ranges[key].add(record.values[2 * row], record.values[2 * row + 1]);
+            start += key.size() + 1;
+        }
+    } else if (record.kind == CaptureRecord::Kind::Same) {
         const std::string_view names = record.text;
         const size_t cut = std::min(names.find('\0'), names.size());
         const auto tensor = tensorNamed(names.substr(0, cut));

@@ -37,7 +37,8 @@ public:
 
     /// Where to read the next record.
     CaptureRecord& blankRecord();
-    /// Takes that record, which is an Input or a Same. The work is put off until there is enough for all threads.
+    /// Takes that record, which is an Input, a Same or Ranges. The work is put off until there is enough for all
+    /// threads.
     void accept(size_t threads);
     /// Does the work that was put off. It cannot be cancelled, so that no record is ever half counted.
     void settle(size_t threads);
@@ -46,6 +47,7 @@ public:
     Input* addInput(size_t tensor, Routing routing);
     void share(size_t tensor, Input& input);
     std::deque<Input>& inputs() { return m_inputs; }
+    ValueRanges& ranges() { return m_ranges; }
 
     std::vector<std::string> notes() const;
     /// Uses the sketches up.
@@ -69,6 +71,7 @@ private:
     size_t m_heldBytes = 0;
     std::map<Sketch*, Work> m_work;
     std::set<size_t> m_overflowed;
+    ValueRanges m_ranges;
 };
 
 } // namespace tierscope

@@ -14,51 +14,129 @@ namespace {
 /// The share of a version's turn that exporting it is taken to need.
 constexpr double kExportShare = 0.15;
 
+constexpr size_t kContinuedTokens = 48;
+
 class Evaluator {
 public:
-    Evaluator(const Model& model, Runner& runner, const Workload& workload)
-        : m_model(model)
+    Evaluator(const ModelPtr& model, Runner& runner, const EvaluationOptions& options, Evaluation& evaluation)
+        : m_model(*model)
         , m_runner(runner)
-        , m_workload(workload)
+        , m_options(options)
+        , m_evaluation(evaluation)
+        , m_baseline{model->source().name(), model}
     {
+        if (evaluation.baselineIsEightBit)
+            m_baseline = {fmt::format("{} as {}", m_baseline.name, eightBitTier(m_model).name), nullptr,
+                          uniformPlan(m_model, eightBitTier(m_model))};
     }
 
-    Outputs outputsOf(const Candidate& candidate, const char* name) const
+    void runBaseline(const Task& task)
     {
-        return {m_scratch.path() / name,
+        const Outputs outputs = outputsOf(m_baseline);
+        const BaselineCache cache(m_model, m_evaluation.baselineIsEightBit, m_runner, m_evaluation.workload);
+        const std::optional<RunFacts> cached = m_options.usesCache ? cache.fetch(outputs.file) : std::nullopt;
+        m_before = cached ? *cached : run(m_baseline, baselineRequest(task), task);
+        if (m_options.usesCache && !cached)
+            cache.store(outputs.file, m_before);
+        m_evaluation.baseline = describe(m_baseline, m_before);
+        m_evaluation.baselineWasCached = cached.has_value();
+        append(m_evaluation.workload.notes, notesIn(outputs));
+    }
+
+    Evaluation::Result score(const Candidate& candidate, const Task& task)
+    {
+        const RunRequest request = prepare(candidate, task);
+        const RunFacts after = run(candidate, request, task);
+        const Task quiet{task.threads, task.stop};
+        Evaluation::Result result{
+            describe(candidate, after),
+            scoreOutputs(outputsOf(m_baseline), outputsOf(candidate), m_evaluation.workload, quiet)};
+        if (auto* tokens = std::get_if<TokenScores>(&result.scores)) {
+            if (m_before.perplexity + after.perplexity > 0)
+                std::tie(tokens->baselinePerplexity, tokens->perplexity) =
+                    std::pair(m_before.perplexity, after.perplexity);
+            if (!m_options.prompt.empty())
+                result.continuation = continuePrompt(request, *tokens, quiet);
+        }
+        // A baseline in 8 bits means that two models would not fit in memory.
+        if (m_runner.canRace() && !m_evaluation.baselineIsEightBit) {
+            task.say("Timing " + candidate.name);
+            const Race race = m_runner.race(baselineRequest(quiet), request, quiet);
+            std::tie(result.pace, result.timeRatio) = std::pair(race.other, race.ratio);
+            if (m_evaluation.results.empty())
+                m_evaluation.baseline.pace = race.original;
+        }
+        return result;
+    }
+
+private:
+    Outputs outputsOf(const Candidate& candidate) const
+    {
+        return {m_scratch.path() / (&candidate == &m_baseline ? "baseline" : "outputs"),
                 candidate.file ? candidate.file->source().mainFile() : std::filesystem::path(candidate.name)};
     }
 
-    Evaluation::Version describe(const Candidate& candidate) const
+    Evaluation::Version describe(const Candidate& candidate, const RunFacts& facts) const
     {
-        if (candidate.file)
-            return {candidate.name, candidate.file->source().mainFile(), totalSize(candidate.file->source().files())};
-        return {candidate.name, {}, previewOf(m_model, candidate.plan).bytes};
+        const Source* source = candidate.file ? &candidate.file->source() : nullptr;
+        return {candidate.name, source ? source->mainFile() : std::filesystem::path(),
+                source ? totalSize(source->files()) : previewOf(m_model, candidate.plan).bytes, facts.tokensPerSecond,
+                Pace{.generated = {facts.generatedPerSecond}}};
     }
 
-    RunFacts run(const Candidate& candidate, const Outputs& outputs, const Task& task)
+    RunRequest prepare(const Candidate& candidate, const Task& task) const
     {
-        std::filesystem::path file;
+        const bool isBaseline = &candidate == &m_baseline;
+        const Outputs outputs = outputsOf(candidate);
+        RunRequest request{{}, outputs.model, m_evaluation.workload, outputs.file};
+        request.reference = isBaseline ? std::filesystem::path() : outputsOf(m_baseline).file;
+        // Unless it is needed again, the baseline's copy makes way for the next.
+        const bool stays = isBaseline && (!m_options.prompt.empty() || (m_runner.canRace() && candidate.file));
+        const std::filesystem::path folder = m_scratch.freshFolder(stays ? "original" : "model");
         if (candidate.file) {
-            file = runnableFile(candidate.file->source(), m_scratch.freshFolder("model"), task);
+            request.version = &candidate.file->source();
+            request.model = runnableFile(*request.version, folder, task);
         } else {
             task.say("Exporting " + candidate.name);
-            const Preview preview = previewOf(m_model, candidate.plan, m_scratch.freshFolder("model"));
+            const Preview preview = previewOf(m_model, candidate.plan, folder);
             exportModel(m_model, candidate.plan, preview, false, task.part(0, kExportShare));
-            file = preview.files.front().path;
+            request.model = preview.files.front().path;
         }
+        return request;
+    }
+
+    const RunRequest& baselineRequest(const Task& task)
+    {
+        return m_baselineRequest ? *m_baselineRequest : m_baselineRequest.emplace(prepare(m_baseline, task));
+    }
+
+    RunFacts run(const Candidate& candidate, const RunRequest& request, const Task& task)
+    {
         task.say("Running " + candidate.name);
-        const RunRequest request{file, outputs.model, m_workload, outputs.file};
         RunFacts facts = m_runner.run(request, task.part(kExportShare, 1));
         facts.generatedPerSecond = m_runner.timeGeneration(request, task);
         m_model.source().checkUnchanged();
         return facts;
     }
 
-private:
+    std::string continuePrompt(const RunRequest& request, const TokenScores& scores, const Task& task)
+    {
+        if (m_evaluation.prompt.empty()) {
+            m_evaluation.continuation =
+                m_runner.continueText(baselineRequest(task), m_options.prompt, kContinuedTokens, task);
+            m_evaluation.tokenTexts = m_runner.spell(baselineRequest(task), scores.ids, task);
+            m_evaluation.prompt = m_options.prompt;
+        }
+        return m_runner.continueText(request, m_options.prompt, kContinuedTokens, task);
+    }
+
     const Model& m_model;
     Runner& m_runner;
-    const Workload& m_workload;
+    const EvaluationOptions& m_options;
+    Evaluation& m_evaluation;
+    Candidate m_baseline;
+    std::optional<RunRequest> m_baselineRequest;
+    RunFacts m_before;
     ScratchFolder m_scratch;
 };
 
@@ -75,7 +153,8 @@ std::vector<SpeedBound> boundsOn(const Evaluation::Version& version, const Speed
     if (budget.reading)
         bounds.push_back({*budget.reading, version.tokensPerSecond, "reads", "tokens per second"});
     if (budget.generating)
-        bounds.push_back({*budget.generating, version.generatedPerSecond, "generates", "generated tokens per second"});
+        bounds.push_back(
+            {*budget.generating, version.pace.generated.median, "generates", "generated tokens per second"});
     return bounds;
 }
 
@@ -120,43 +199,15 @@ Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& cand
     Evaluation evaluation{.workload = std::move(workload),
                           .baselineIsEightBit = needsEightBits(model, options.baseline, runner),
                           .speedBudget = options.speedBudget};
-    Evaluator evaluator(model, runner, evaluation.workload);
+    Evaluator evaluator(original, runner, options, evaluation);
     const auto turn = [&](size_t number) {
         const auto turns = static_cast<double>(candidates.size() + 1);
         return task.part(static_cast<double>(number) / turns, static_cast<double>(number + 1) / turns);
     };
-
-    Candidate baseline{model.source().name(), original};
-    if (evaluation.baselineIsEightBit)
-        baseline = {fmt::format("{} as {}", baseline.name, eightBitTier(model).name), nullptr,
-                    uniformPlan(model, eightBitTier(model))};
-    const Outputs theirs = evaluator.outputsOf(baseline, "baseline");
-    const BaselineCache cache(model, evaluation.baselineIsEightBit, runner, evaluation.workload);
-    const std::optional<RunFacts> cached = options.usesCache ? cache.fetch(theirs.file) : std::nullopt;
-    const RunFacts before = cached ? *cached : evaluator.run(baseline, theirs, turn(0));
-    if (options.usesCache && !cached)
-        cache.store(theirs.file, before);
-    evaluation.baseline = evaluator.describe(baseline);
-    evaluation.baseline.tokensPerSecond = before.tokensPerSecond;
-    evaluation.baseline.generatedPerSecond = before.generatedPerSecond;
-    evaluation.baselineWasCached = cached.has_value();
-
-    const auto score = [&](const Candidate& candidate, const Task& part) {
-        const Outputs ours = evaluator.outputsOf(candidate, "outputs");
-        const RunFacts after = evaluator.run(candidate, ours, part);
-        Evaluation::Result result{evaluator.describe(candidate), scoreOutputs(theirs, ours, evaluation.workload, task)};
-        result.tokensPerSecond = after.tokensPerSecond;
-        result.generatedPerSecond = after.generatedPerSecond;
-        if (auto* tokens = std::get_if<TokenScores>(&result.scores);
-            tokens && before.perplexity + after.perplexity > 0) {
-            tokens->baselinePerplexity = before.perplexity;
-            tokens->perplexity = after.perplexity;
-        }
-        return result;
-    };
+    evaluator.runBaseline(turn(0));
     for (size_t index = 0; index < candidates.size(); ++index) {
         try {
-            evaluation.results.push_back(score(candidates[index], turn(index + 1)));
+            evaluation.results.push_back(evaluator.score(candidates[index], turn(index + 1)));
         } catch (const Error& error) {
             evaluation.failures.emplace_back(error.what());
         }

@@ -17,6 +17,8 @@ struct EvaluationOptions {
     Baseline baseline = Baseline::Automatic;
     bool usesCache = true;
     SpeedBudget speedBudget;
+    /// With one, each version of a language model continues it, and the scored tokens are spelt out.
+    std::string prompt;
 };
 
 struct Evaluation {
@@ -26,11 +28,14 @@ struct Evaluation {
         std::filesystem::path path;
         uint64_t bytes = 0;
         double tokensPerSecond = NAN;
-        double generatedPerSecond = NAN;
+        Pace pace;
     };
 
     struct Result : Version {
         Scores scores;
+        /// Its latency over the baseline's, when the two were timed by turns.
+        Timed timeRatio;
+        std::string continuation;
     };
 
     Workload workload;
@@ -38,6 +43,10 @@ struct Evaluation {
     bool baselineIsEightBit = false;
     bool baselineWasCached = false;
     SpeedBudget speedBudget;
+    /// These three are for a language model that was given a prompt. The second is the baseline's.
+    std::string prompt;
+    std::string continuation;
+    std::vector<std::string> tokenTexts;
     /// Never empty.
     std::vector<Result> results;
     /// Why the other candidates have no result, a sentence each.

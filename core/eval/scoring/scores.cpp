@@ -1,9 +1,8 @@
 #include "eval/scoring/scores.h"
 
+#include "eval/scoring/sample_scores.h"
 #include "platform/local_file.h"
 #include "runtimes/outputs.h"
-
-#include <numeric>
 
 namespace tierscope {
 namespace {
@@ -17,13 +16,14 @@ struct TokenScore {
     double baselineSurprise = 0;
     double surprise = 0;
     bool isSameTop = false;
+    uint32_t token = 0;
 };
 
 /// Sums p log(p/q) - p + q, which totals the same as p log(p/q) but has no negative terms. So the rounding of the
 /// stored log-probabilities does not drown a small divergence, and tokens at both floors can be left out.
 TokenScore scoreToken(const TokenOutputs::Distribution& theirs, const TokenOutputs::Distribution& ours)
 {
-    TokenScore score;
+    TokenScore score{.token = static_cast<uint32_t>(theirs.nextToken)};
     for (size_t token = 0; token < theirs.codes.size(); ++token) {
         if ((theirs.codes[token] | ours.codes[token]) == 0)
             continue;
@@ -69,6 +69,11 @@ TokenScores scoreTokens(const Outputs& baseline, const Outputs& other, const Tas
     const double variance =
         meanOf([&](const TokenScore& score) { return std::pow(score.divergence - scores.divergence, 2); });
     scores.divergenceError = std::sqrt(variance / (count - 1));
+    scores.tokensPerChunk = theirs.rowsPerChunk();
+    for (const TokenScore& score : each) {
+        scores.ids.push_back(score.token);
+        scores.divergences.push_back(static_cast<float>(score.divergence));
+    }
     std::ranges::sort(each, {}, &TokenScore::divergence);
     const double place = 0.99 * (count - 1);
     const auto below = static_cast<size_t>(place);
@@ -87,63 +92,50 @@ ArrayOutputs readFinite(const Outputs& outputs)
     return read;
 }
 
-double dotOf(const std::vector<float>& left, const std::vector<float>& right)
-{
-    return std::inner_product(left.begin(), left.end(), right.begin(), 0.0, std::plus(), std::multiplies<double>());
-}
-
-CosineScores scoreEmbeddings(const ArrayOutputs& theirs, const ArrayOutputs& ours)
-{
-    CosineScores scores{theirs.arrays.size()};
-    for (size_t index = 0; index < scores.passages; ++index) {
-        const std::vector<float>& left = theirs.arrays[index];
-        const std::vector<float>& right = ours.arrays[index];
-        const double norms = std::sqrt(dotOf(left, left) * dotOf(right, right));
-        const double cosine = left == right ? 1 : dotOf(left, right) / std::max(norms, 1e-300);
-        scores.mean += cosine;
-        scores.least = std::min(scores.least, cosine);
-    }
-    scores.mean /= static_cast<double>(scores.passages);
-    return scores;
-}
-
-NoiseScores scoreTensors(const ArrayOutputs& theirs, const ArrayOutputs& ours, const Outputs& baseline)
-{
-    NoiseScores scores;
-    for (size_t index = 0; index < theirs.arrays.size(); ++index) {
-        const double signal = dotOf(theirs.arrays[index], theirs.arrays[index]);
-        std::vector<float> noise = ours.arrays[index];
-        std::ranges::transform(noise, theirs.arrays[index], noise.begin(), std::minus());
-        if (signal == 0)
-            continue;
-        ++scores.outputs;
-        const double ratio = dotOf(noise, noise) / signal;
-        scores.mean += ratio;
-        scores.worst = std::max(scores.worst, ratio);
-    }
-    if (scores.outputs == 0)
-        failOn(baseline.model, "on these inputs it gives no float output but zeros, so there is no signal to compare");
-    scores.mean /= static_cast<double>(scores.outputs);
-    return scores;
-}
-
 } // namespace
 
 double damageOf(const Scores& scores)
 {
-    if (const auto* tokens = std::get_if<TokenScores>(&scores))
-        return tokens->divergence;
     if (const auto* cosines = std::get_if<CosineScores>(&scores))
         return 1 - cosines->mean;
     if (const auto* noise = std::get_if<NoiseScores>(&scores))
         return noise->mean;
-    return std::get<AnswerComparison>(scores).divergence;
+    return std::visit(
+        [](const auto& kind) {
+            if constexpr (requires { kind.divergence; })
+                return kind.divergence;
+            return double{NAN};
+        },
+        scores);
 }
 
 std::string_view metricOf(const Scores& scores)
 {
-    constexpr std::array names{"KL divergence", "cosine distance", "output noise", "KL divergence of the letters"};
+    constexpr std::array names{"KL divergence",
+                               "cosine distance",
+                               "output noise",
+                               "KL divergence of the letters",
+                               "KL divergence of the classes",
+                               "KL divergence"};
     return names[scores.index()];
+}
+
+std::span<const Moved> mostMovedOf(const Scores& scores)
+{
+    return std::visit(
+        [](const auto& kind) {
+            if constexpr (requires { kind.moved; })
+                return std::span(kind.moved);
+            return std::span<const Moved>();
+        },
+        scores);
+}
+
+std::vector<std::string> notesIn(const Outputs& outputs)
+{
+    return LocalFile(outputs.file).head(TokenOutputs::kMagic.size()) == TokenOutputs::kMagic
+        ? std::vector<std::string>()
+        : ArrayOutputs::read(outputs.file).notes;
 }
 
 Scores scoreOutputs(const Outputs& baseline, const Outputs& other, const Workload& workload, const Task& task)
@@ -158,12 +150,22 @@ Scores scoreOutputs(const Outputs& baseline, const Outputs& other, const Workloa
     const ArrayOutputs theirs = readFinite(baseline);
     const ArrayOutputs ours = readFinite(other);
     const auto lengthOf = [](const std::vector<float>& array) { return array.size(); };
-    if (!std::ranges::equal(theirs.arrays, ours.arrays, {}, lengthOf, lengthOf))
+    if (!std::ranges::equal(theirs.arrays, ours.arrays, {}, lengthOf, lengthOf)
+        || theirs.texts.size() != ours.texts.size())
         failOn(other.model, kOtherShape);
-    if (theirs.kind == ArrayOutputs::kEmbeddings)
-        return scoreEmbeddings(theirs, ours);
-    if (theirs.kind == ArrayOutputs::kTensors)
-        return scoreTensors(theirs, ours, baseline);
+    if (theirs.kind == ArrayOutputs::kEmbeddings || theirs.kind == ArrayOutputs::kChoices)
+        return scoreEmbeddings(theirs, ours, theirs.texts.empty() ? workload.passages : theirs.texts);
+    if (theirs.kind == ArrayOutputs::kClasses)
+        return scoreClasses(theirs, ours);
+    if (theirs.kind == ArrayOutputs::kWritten)
+        return scoreWritten(theirs, ours, workload.kind == Workload::Kind::Audio);
+    if (theirs.kind != ArrayOutputs::kLetters) {
+        NoiseScores noise = scoreTensors(theirs, ours);
+        if (noise.outputs == 0)
+            failOn(baseline.model,
+                   "on these inputs it gives no float output but zeros, so there is no signal to compare");
+        return noise;
+    }
     if (!std::ranges::equal(theirs.arrays, workload.prompts, {}, lengthOf,
                             [](const Prompt& prompt) { return prompt.order.size(); }))
         failOn(baseline.model, "it did not give a score for every letter");

@@ -93,7 +93,7 @@ private:
     {
         const PlanOptions& encoding = m_options.encoding;
         return fmt::format("{} {} {} {}{}", runKey(m_model, m_isEightBit, m_runner, m_workload), encoding.blockSize,
-                           computeOption().valueIn(encoding),
+                           computeOption().valueIn(encoding) + activationsOption().valueIn(encoding),
                            encoding.importance ? encoding.importance->file()->identity() : "",
                            encoding.isCalibrated() ? " feedback" : "");
     }
@@ -221,7 +221,7 @@ private:
                 m_copy.patch(index, offer.codec, m_options.encoding, m_quiet);
             }
             const Outputs patched = outputs("outputs");
-            m_runner.run({m_copy.file(), patched.model, m_workload, patched.file}, m_quiet);
+            m_runner.run({m_copy.file(), patched.model, m_workload, patched.file, outputs("baseline").file}, m_quiet);
             damage = damageOf(scoreOutputs(outputs("baseline"), patched, m_workload, m_quiet));
             for (const size_t index : group)
                 m_copy.patch(index, nullptr, m_options.encoding, m_quiet);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "eval/workload/media_files.h"
 #include "eval/workload/text_pieces.h"
 #include "platform/local_file.h"
 #include "runtimes/built_in.h"
@@ -111,6 +112,23 @@ void loadInputs(const std::filesystem::path& folder, Workload& workload)
         workload.fingerprint = hashText(path.string() + LocalFile(path).identity(), workload.fingerprint);
 }
 
+void loadMedia(const WorkloadRequest& request, Purpose purpose, Workload& workload)
+{
+    // By purpose
+    static constexpr std::array<size_t, 4> pictures{256, 16, 128, 128};
+    static constexpr std::array<size_t, 4> sounds{64, 4, 32, 32};
+    const auto& usual = request.kind == Workload::Kind::Images ? pictures : sounds;
+    workload.mostSamples = request.chunks.value_or(request.tokens.value_or(usual.at(static_cast<size_t>(purpose))));
+    workload.mostTokens = kCalibrationTokens + workload.mostSamples;
+    workload.preparation = request.preparation;
+    listMediaFiles(workload);
+    // For the other tower of a model such as CLIP.
+    const std::string text = purpose == Purpose::Calibration
+        ? plainTextOf(parseTextRows(builtInCalibrationText(), workload.name))
+        : std::string(builtInText());
+    workload.passages = passagesOf(text, {16, std::min(workload.samples.size(), workload.mostSamples)});
+}
+
 } // namespace
 
 Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
@@ -135,8 +153,10 @@ Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
         loadText(request, purpose, workload);
     else if (request.kind == Workload::Kind::Questions)
         loadQuestions(request, workload);
-    else
+    else if (request.kind == Workload::Kind::Inputs)
         loadInputs(request.path, workload);
+    else
+        loadMedia(request, purpose, workload);
     return workload;
 }
 

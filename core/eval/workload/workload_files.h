@@ -19,6 +19,7 @@ struct WorkloadRequest {
     std::string instruction;
     /// The most that a calibration runs.
     std::optional<size_t> tokens;
+    Preparation preparation;
 };
 
 enum class Purpose : uint8_t {

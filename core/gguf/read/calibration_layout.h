@@ -22,4 +22,10 @@ inline constexpr std::string_view kInput = ".input";
 /// F32: some of the weight's own values.
 inline constexpr std::string_view kSample = ".sample";
 
+/// These two are whole names. I8: the keys of an ONNX model's values, each ended by a NUL.
+inline constexpr std::string_view kValueKeys = "tierscope.values";
+inline constexpr uint32_t kByteType = 24;
+/// F32 [5, values]: the fields of each one's SeenRange.
+inline constexpr std::string_view kRanges = "tierscope.ranges";
+
 } // namespace tierscope::gguf::calibration

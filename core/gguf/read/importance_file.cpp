@@ -96,6 +96,27 @@ void linkToInput(const Header& header, const Records& records, const std::string
     entry.sample = floatsOf(header, *sample->second);
 }
 
+ValueRanges readRanges(const Header& header, const Records& records)
+{
+    const auto keys = records.find(calibration::kValueKeys);
+    const auto fields = records.find(calibration::kRanges);
+    if (keys == records.end() || fields == records.end())
+        return {};
+    constexpr size_t width = sizeof(SeenRange) / sizeof(float);
+    const std::vector<float> values = floatsOf(header, *fields->second);
+    const uint64_t bytes = checkedProduct(keys->second->dimensions).value_or(UINT64_MAX);
+    if (bytes > keys->second->space.size)
+        failAsTruncated(header, keys->first);
+    std::string text(bytes, 0);
+    keys->second->space.read(0, bytes, text.data());
+    if (static_cast<size_t>(std::ranges::count(text, '\0')) * width != values.size())
+        failOn(header.file->location(), "the ranges of its values do not match their names");
+    ValueRanges ranges;
+    for (size_t at = 0, start = 0; at < values.size(); at += width, start = text.find('\0', start) + 1)
+        ranges[&text[start]] = loadValue<SeenRange>(&values[at]);
+    return ranges;
+}
+
 ImportanceFile readGgufForm(const InputFilePtr& file, Rounding rounding)
 {
     const Header header = readHeader(file);
@@ -111,6 +132,8 @@ ImportanceFile readGgufForm(const InputFilePtr& file, Rounding rounding)
     Records byName;
     for (const TensorRecord& record : header.tensors)
         byName.emplace(record.name, &record);
+    if (rounding == Rounding::Feedback)
+        result.ranges = readRanges(header, byName);
     for (const TensorRecord& record : header.tensors) {
         if (!record.name.ends_with(calibration::kSums))
             continue;

@@ -21,6 +21,20 @@ void addFloats(Container& container, const std::string& name, const std::vector<
                         std::string(reinterpret_cast<const char*>(values.data()), values.size_bytes()));
 }
 
+void addRanges(Container& container, const ValueRanges& ranges)
+{
+    std::string keys;
+    std::string fields;
+    for (const auto& [key, range] : ranges) {
+        keys += key + '\0';
+        appendValue(fields, range);
+    }
+    const uint64_t bytes = keys.size();
+    container.addTensor(calibration::kValueKeys, {bytes}, calibration::kByteType, Extent::ofBytes(std::move(keys)));
+    container.addTensor(calibration::kRanges, {sizeof(SeenRange) / sizeof(float), ranges.size()}, 0,
+                        Extent::ofBytes(std::move(fields)));
+}
+
 } // namespace
 
 void writeCalibrationFile(const std::filesystem::path& path, CalibrationFindings findings)
@@ -48,6 +62,8 @@ void writeCalibrationFile(const std::filesystem::path& path, CalibrationFindings
         container.addTensor(tensors.front()->id + std::string(calibration::kFactors), {directions, columns, copies},
                             factorsTier().typeId, Extent::ofBytes(std::move(factors)));
     }
+    if (!findings.ranges.empty())
+        addRanges(container, findings.ranges);
     writeLayout(container.layOut(path));
 }
 

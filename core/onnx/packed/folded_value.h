@@ -30,6 +30,12 @@ struct Quantisation {
 
 /// An operator that takes a weight's codes and gives its product with the activations.
 struct PackedProduct {
+    /// The names of what turns activations to codes and back. With no scale, they are floats.
+    struct Scaling {
+        std::string scale;
+        std::string zeroPoint;
+    };
+
     /// The same with a float weight, which is to be its second input.
     NodeProto plain;
     std::string bias;
@@ -37,6 +43,12 @@ struct PackedProduct {
     std::string whyIrreplaceable;
     /// Its inputs that are the weight's parts, where it is irreplaceable.
     std::vector<int> partInputs;
+    Scaling input;
+    Scaling output;
+    /// The weight's scales, if the bias is integers in units of those times the input's.
+    std::string biasScales;
+    /// The plain node's inputs after the weight and any bias.
+    std::vector<std::string> laterInputs;
 };
 
 /// A value of the graph that is computed from constants, as far along the way from codes to a weight as it has come.

@@ -25,9 +25,13 @@ struct PackedWeight {
 /// left out, and so stay the plain tensors that they are.
 std::vector<PackedWeight> findPackedWeights(const Skeleton& skeleton);
 
+/// To run, an integer bias needs the weight's old scales, which are otherwise no tensor of their own.
+enum class Unpacking : uint8_t { ToRead, ToRun };
+
 /// Puts a float tensor without bytes, and plain nodes, in place of each of these weights and the nodes that decode it.
 /// Returns the name that each has then. With an irreplaceable product the result is only fit to be read.
-std::vector<std::string> unpackWeights(Skeleton& skeleton, const std::vector<const PackedWeight*>& weights);
+std::vector<std::string> unpackWeights(Skeleton& skeleton, const std::vector<const PackedWeight*>& weights,
+                                       Unpacking purpose);
 
 /// Gives a tensor that stands in for the weight its name, type, size and decoded values. Returns the nearest tier.
 const Tier* describePacked(const PackedWeight& weight, Tensor& tensor);

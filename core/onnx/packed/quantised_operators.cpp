@@ -230,31 +230,95 @@ public:
         return folded;
     }
 
-    /// An operator that takes the codes, the scale and the zero point as these inputs.
-    MaybeFolded integerLayer(const char* plain, int codesInput, int scaleInput, int zeroInput) const
+    /// Its weights are [directions, in, out], as a batched product's are and an LSTM's are not.
+    MaybeFolded recurrentLayer(int codesInput, int scaleInput, int zeroInput) const
     {
-        MaybeFolded folded = codesAt(codesInput);
-        if (!folded)
-            return folded;
-        const Shape shape = folded->values.shape();
-        Spreader spread = alongAxis(*folded, std::string_view(plain) == "Conv" || attribute("transB", 0) != 0 ? 0 : -1);
-        if (m_node.op_type() == "DynamicQuantizeLSTM" && shape.size() == 3)
-            spread = [&](const Formula& few) { return few.reshaped({shape[0], 1, few.size() / shape[0]}); };
-        folded = scaled(shifted(*folded, inputOf(m_node, zeroInput), spread), inputOf(m_node, scaleInput), spread);
-        if (!folded)
-            return folded;
-        folded->quantisation.needsOwnOperator = true;
-        if (m_node.op_type() == "DynamicQuantizeMatMul")
-            folded->product = {plainNode(plain, m_node, inputOf(m_node, 0)), inputOf(m_node, 4)};
-        else
-            folded->product = {plainNode(plain, m_node, inputOf(m_node, 0)),
+        MaybeFolded folded = integerWeight(codesInput, scaleInput, zeroInput, -1);
+        if (folded)
+            folded->product = {plainNode("MatMul", m_node, inputOf(m_node, 0)),
                                "",
                                fmt::format("{} takes it only as integers", m_node.op_type()),
                                {codesInput, scaleInput, zeroInput}};
         return folded;
     }
 
+    MaybeFolded dynamicProduct() const
+    {
+        MaybeFolded folded = integerWeight(1, 2, 3, -1);
+        if (folded)
+            folded->product = {plainNode("MatMul", m_node, inputOf(m_node, 0)), inputOf(m_node, 4)};
+        return folded;
+    }
+
+    MaybeFolded productToFloat() const
+    {
+        return readingCodes(integerWeight(1, 3, 5, -1), "MatMul", 2, 4, inputOf(m_node, 6));
+    }
+
+    MaybeFolded attention() const
+    {
+        MaybeFolded folded = readingCodes(integerWeight(1, 4, 7, -1), "Attention", 3, 6, "");
+        if (folded && folded->product) {
+            folded->product->plain.set_domain(m_node.domain());
+            folded->product->laterInputs = {inputOf(m_node, 2), inputOf(m_node, 5), inputOf(m_node, 8)};
+        }
+        return folded;
+    }
+
+    /// QLinearMatMul, QLinearConv and QGemm: the input and the weight, each with its scale and zero point, and then the
+    /// rest in an order of their own.
+    MaybeFolded staticLayer(const char* plain, int biasInput, int outputScaleInput) const
+    {
+        const bool hasRows = isOp(m_node, "QLinearConv") || attribute("transB", 0) != 0;
+        MaybeFolded folded =
+            readingCodes(integerWeight(3, 4, 5, hasRows ? 0 : -1), plain, 1, 2, inputOf(m_node, biasInput));
+        if (!folded || !folded->product)
+            return folded;
+        PackedProduct& product = *folded->product;
+        product.output = {inputOf(m_node, outputScaleInput), inputOf(m_node, outputScaleInput + 1)};
+        product.biasScales = inputOf(m_node, 4);
+        // QGemm's bias is added before alpha applies.
+        if (const AttributeProto* alpha = findAttribute(m_node, "alpha")) {
+            AttributeProto& beta = *product.plain.add_attribute() = *alpha;
+            beta.set_name("beta");
+        }
+        return folded;
+    }
+
 private:
+    MaybeFolded integerWeight(int codesInput, int scaleInput, int zeroInput, int64_t axis) const
+    {
+        MaybeFolded folded = codesAt(codesInput);
+        if (!folded)
+            return folded;
+        const Shape shape = folded->values.shape();
+        Spreader spread = alongAxis(*folded, axis);
+        if (m_node.op_type() == "DynamicQuantizeLSTM" && shape.size() == 3)
+            spread = [&](const Formula& few) { return few.reshaped({shape[0], 1, few.size() / shape[0]}); };
+        folded = scaled(shifted(*folded, inputOf(m_node, zeroInput), spread), inputOf(m_node, scaleInput), spread);
+        if (folded)
+            folded->quantisation.needsOwnOperator = true;
+        return folded;
+    }
+
+    /// For an operator whose first input is codes too. Those that were rounded on the spot are taken from before that.
+    MaybeFolded readingCodes(MaybeFolded weight, const char* plain, int scaleInput, int zeroInput,
+                             const std::string& bias) const
+    {
+        if (!weight)
+            return weight;
+        PackedProduct product{plainNode(plain, m_node, inputOf(m_node, 0)), bias};
+        const GraphValue* quantiser = m_context.madeBy(inputOf(m_node, 0), "DynamicQuantizeLinear");
+        if (quantiser && scaleInput > 1) {
+            product.plain.set_input(0, inputOf(*quantiser->producer, 0));
+            weight->nodes.push_back(quantiser->position);
+        } else {
+            product.input = {inputOf(m_node, scaleInput), inputOf(m_node, zeroInput)};
+        }
+        weight->product = std::move(product);
+        return weight;
+    }
+
     uint64_t attribute(std::string_view name, int64_t fallback) const
     {
         return static_cast<uint64_t>(intAttribute(m_node, name, fallback));
@@ -388,17 +452,20 @@ std::vector<FoldedValue> foldQuantisedNode(const NodeProto& node, const FoldCont
         MaybeFolded folded = reader.scaledSums(0);
         add(folded ? std::move(folded) : reader.scaledSums(1));
     } else if (isMicrosoftOp(node, "DynamicQuantizeMatMul")) {
-        add(reader.integerLayer("MatMul", 1, 2, 3));
+        add(reader.dynamicProduct());
     } else if (isMicrosoftOp(node, "MatMulIntegerToFloat")) {
-        add(reader.integerLayer("MatMul", 1, 3, 5));
+        add(reader.productToFloat());
     } else if (isMicrosoftOp(node, "QAttention")) {
-        add(reader.integerLayer("MatMul", 1, 4, 7));
-    } else if (isOp(node, "QLinearMatMul") || isOp(node, "QLinearConv") || isMicrosoftOp(node, "QGemm")) {
-        add(reader.integerLayer(isStandard(node) ? (isOp(node, "QLinearConv") ? "Conv" : "MatMul") : "Gemm", 3, 4, 5));
+        add(reader.attention());
+    } else if (isOp(node, "QLinearMatMul")) {
+        add(reader.staticLayer("MatMul", 8, 6));
+    } else if (isOp(node, "QLinearConv")) {
+        add(reader.staticLayer("Conv", 8, 6));
+    } else if (isMicrosoftOp(node, "QGemm")) {
+        add(reader.staticLayer("Gemm", 6, 7));
     } else if (isMicrosoftOp(node, "DynamicQuantizeLSTM")) {
-        // Its weights are [directions, in, out], as a batched product's are and an LSTM's are not.
-        add(reader.integerLayer("MatMul", 1, 8, 9));
-        add(reader.integerLayer("MatMul", 2, 10, 11));
+        add(reader.recurrentLayer(1, 8, 9));
+        add(reader.recurrentLayer(2, 10, 11));
     }
     return results;
 }

@@ -15,13 +15,24 @@ enum class Encoding : uint8_t {
     ScaledBytes,
     /// DequantizeLinear, which the runtime can fuse into the product that follows.
     DequantisedBytes,
+    /// DynamicQuantizeLinear and MatMulInteger for each product.
+    IntegerProducts,
+    /// A DequantizeLinear for each layer, whose activations get static scales.
+    StaticLayers,
     /// MatMulNBits for products, and a byte table for all else.
     Nibbles,
     Ternary,
     TwoLevelFp4
 };
 
+/// With automatic activations.
 Encoding encodingOf(const Tier& tier, const Weight& weight);
+
+/// Whether integer kernels multiply its codes as they are.
+inline bool isInteger(Encoding encoding)
+{
+    return encoding == Encoding::IntegerProducts || encoding == Encoding::StaticLayers;
+}
 
 /// The payload bytes beyond the codec's.
 uint64_t extraBytes(Encoding encoding, const Tensor& tensor);
@@ -37,18 +48,5 @@ bool isNarrowed(const Weight& weight, const PlanOptions& options);
 
 /// Whether some use needs the whole tensor as floats, which the runtime then computes once and keeps.
 bool expandsAtLoad(Encoding encoding, const Weight& weight);
-
-struct WeightChange {
-    size_t index;
-    const Tensor& tensor;
-    /// In the graph that is edited, and as it was found on opening, with what its values showed.
-    const Weight& weight;
-    const Weight& asOpened;
-    const Tier& tier;
-    Encoding encoding;
-};
-
-/// Replaces each weight by its encoded planes and the nodes that decode them.
-void encodeWeights(GraphEditor& editor, const std::vector<WeightChange>& changes, const PlanOptions& options);
 
 } // namespace tierscope::onnx

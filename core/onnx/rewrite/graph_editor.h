@@ -16,6 +16,7 @@ public:
 
     Skeleton& skeleton() { return m_skeleton; }
     int64_t opset(size_t graph) const { return m_skeleton.opsetOf(m_roots[graph]); }
+    size_t graphCount() const { return m_graphs.size(); }
     GraphProto& graph(size_t number) { return *m_graphs[number]; }
     NodeProto& node(Position position) { return *graph(position.graph).mutable_node(position.index); }
 

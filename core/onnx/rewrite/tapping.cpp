@@ -1,6 +1,7 @@
 #include "onnx/rewrite/tapping.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tierscope::onnx {
 namespace {
@@ -17,6 +18,48 @@ Tap::Window windowOf(const NodeProto& convolution, const Shape& shape)
             integers("dilations"),
             integers("pads"),
             autoPad ? autoPad->s() : ""};
+}
+
+/// Those that depend on what the inputs hold, and not only on their shapes.
+std::set<std::string> varyingValuesOf(const GraphProto& root)
+{
+    std::set<std::string> varying;
+    const auto addInputs = [&](const GraphProto& graph) {
+        for (const auto& input : graph.input())
+            varying.insert(input.name());
+        for (const TensorProto& tensor : graph.initializer())
+            varying.erase(tensor.name());
+    };
+    addInputs(root);
+    forEachNode(root, [&](const NodeProto& node) {
+        const std::vector<const GraphProto*> bodies = bodiesOf(node);
+        for (const GraphProto* body : bodies)
+            addInputs(*body);
+        const bool readsOne =
+            std::ranges::any_of(node.input(), [&](const std::string& name) { return varying.contains(name); });
+        if (!bodies.empty() || (readsOne && !isOp(node, "Shape") && !isOp(node, "Size")))
+            varying.insert(node.output().begin(), node.output().end());
+    });
+    return varying;
+}
+
+/// Nodes that only move values need no watching, and may move strings or sequences.
+std::set<std::string> watchedIn(const GraphProto& graph, const std::set<std::string>& varying)
+{
+    static const std::set<std::string_view> layers{"MatMul",        "Gemm",        "Conv",
+                                                   "ConvTranspose", "MatMulNBits", "DynamicQuantizeMatMul"};
+    static const std::set<std::string_view> arithmetic{"Add",       "Sub",   "Mul",  "Div",       "Relu",
+                                                       "LeakyRelu", "PRelu", "Clip", "HardSwish", "Gelu"};
+    std::set<std::string> watched;
+    for (const NodeProto& node : graph.node()) {
+        const bool isLayer = layers.contains(node.op_type());
+        if (isLayer || node.op_type() == "DynamicQuantizeLinear")
+            watched.insert({inputOf(node, 0), inputOf(node, 1)});
+        if ((isLayer || arithmetic.contains(node.op_type())) && node.output_size() == 1)
+            watched.insert(node.output(0));
+    }
+    std::erase_if(watched, [&](const std::string& name) { return name.empty() || !varying.contains(name); });
+    return watched;
 }
 
 void declareFloats(::onnx::ValueInfoProto& info, const std::string& name)
@@ -63,7 +106,7 @@ std::string Tapper::add(size_t graph, const std::string& op, std::initializer_li
 {
     Nodes nodes;
     // The number spares freshName() a search among all the names so far.
-    std::string output = m_editor.freshName("tierscope/tap" + std::to_string(m_taps.size()));
+    std::string output = m_editor.freshName("tierscope/tap" + std::to_string(m_addedNodes++));
     NodeProto& node = m_editor.addNode(nodes, op, inputs, output);
     if (op == "Cast" || op == "Concat")
         addIntAttribute(node, op == "Cast" ? "to" : "axis", op == "Cast" ? TensorProto::FLOAT : 0);
@@ -122,6 +165,52 @@ std::string Tapper::leadOut(size_t graph, const std::string& value)
     return isOp(*node, "Scan") ? flattened(outer, result) : result;
 }
 
+std::string Tapper::leadToOutput(size_t graph, std::string value)
+{
+    for (size_t within = graph; within != 0; within = m_holders[within].graph)
+        value = leadOut(within, value);
+    declareFloats(*m_editor.graph(0).add_output(), value);
+    return value;
+}
+
+std::vector<Gauge> Tapper::gauge(const std::string& keyPrefix)
+{
+    std::vector<std::set<std::string>> watched;
+    watched.reserve(m_holders.size());
+    const std::set<std::string> varying = varyingValuesOf(m_editor.graph(0));
+    for (size_t graph = 0; graph < m_holders.size(); ++graph)
+        watched.push_back(canLeave(graph) ? watchedIn(m_editor.graph(graph), varying) : std::set<std::string>());
+    std::vector<Gauge> gauges;
+    for (size_t graph = 0; graph < watched.size(); ++graph) {
+        if (watched[graph].empty())
+            continue;
+        Gauge& gauge = gauges.emplace_back();
+        std::vector<std::string> ends;
+        for (const std::string& value : watched[graph]) {
+            const std::string flat = flattened(graph, add(graph, "Cast", {value}));
+            ends.insert(ends.end(), {add(graph, "ReduceMin", {flat}), add(graph, "ReduceMax", {flat})});
+            gauge.values.push_back(keyPrefix + value);
+        }
+        const std::string all = add(graph, "Concat", {});
+        m_editor.graph(graph).mutable_node()->rbegin()->mutable_input()->Add(ends.begin(), ends.end());
+        gauge.output = leadToOutput(graph, all);
+    }
+    return gauges;
+}
+
+void Tapper::borrowDequantisers(GraphEditor& unpacked)
+{
+    for (size_t graph = 0; graph < m_holders.size(); ++graph) {
+        for (const NodeProto& node : unpacked.graph(graph).node()) {
+            if (isOp(node, "DequantizeLinear") && !m_editor.hasName(node.output(0))
+                && m_editor.hasName(node.input(0))) {
+                m_editor.freshName(node.output(0));
+                *m_editor.graph(graph).add_node() = node;
+            }
+        }
+    }
+}
+
 void Tapper::tap(size_t graph, const NodeProto& layer, size_t tensor, const Shape& shape)
 {
     const std::string& input = inputOf(layer, 0);
@@ -134,10 +223,7 @@ void Tapper::tap(size_t graph, const NodeProto& layer, size_t tensor, const Shap
         if (Tap& same = m_taps[known->second]; same.window == window)
             return same.tensors.push_back(tensor);
     }
-    std::string value = described(graph, input);
-    for (size_t within = graph; within != 0; within = m_holders[within].graph)
-        value = leadOut(within, value);
-    declareFloats(*m_editor.graph(0).add_output(), value);
+    const std::string value = leadToOutput(graph, described(graph, input));
     m_byValue.emplace(std::pair(graph, input), m_taps.size());
     m_taps.push_back({value, {tensor}, window});
 }

@@ -9,8 +9,9 @@ namespace {
 
 class Unpacker {
 public:
-    Unpacker(GraphEditor& editor, const PackedWeight& weight)
+    Unpacker(GraphEditor& editor, const PackedWeight& weight, Unpacking purpose)
         : m_editor(editor)
+        , m_purpose(purpose)
         , m_weight(weight)
         , m_main(weight.main())
         , m_codes(m_main.parts.front().place)
@@ -50,13 +51,51 @@ private:
             && std::ranges::none_of(outputs, [&](const auto& output) { return output.name() == m_name; });
     }
 
+    std::string fresh() { return m_editor.freshName(m_name + "_plain"); }
+
+    std::string floatBias(Nodes& nodes, const PackedProduct& product)
+    {
+        if (product.bias.empty() || product.biasScales.empty())
+            return product.bias;
+        if (m_purpose == Unpacking::ToRead)
+            return {};
+        const std::string unit =
+            m_editor.addNode(nodes, "Mul", {product.input.scale, product.biasScales}, fresh()).output(0);
+        const std::string count = m_editor.addCast(nodes, product.bias, TensorProto::FLOAT, fresh()).output(0);
+        return m_editor.addNode(nodes, "Mul", {count, unit}, fresh()).output(0);
+    }
+
+    std::string convert(Nodes& nodes, const char* op, const std::string& value, const PackedProduct::Scaling& scaling)
+    {
+        return scaling.scale.empty()
+            ? value
+            : m_editor.addNode(nodes, op, {value, scaling.scale, scaling.zeroPoint}, fresh()).output(0);
+    }
+
+    void addProduct(Nodes& nodes, const PackedProduct& product, const std::string& weight, const NodeProto& original)
+    {
+        const std::string input = convert(nodes, "DequantizeLinear", product.plain.input(0), product.input);
+        const std::string bias = floatBias(nodes, product);
+        NodeProto& plain = *nodes.emplace_back(std::make_unique<NodeProto>(product.plain));
+        plain.set_input(0, input);
+        plain.add_input(weight);
+        plain.mutable_input()->Add(product.laterInputs.begin(), product.laterInputs.end());
+        plain.add_output(fresh());
+        for (int output = 1; output < original.output_size(); ++output)
+            plain.add_output(original.output(output));
+        if (!bias.empty() && plain.op_type() == "MatMul")
+            m_editor.addNode(nodes, "Add", {plain.output(0), bias}, fresh());
+        else if (!bias.empty())
+            plain.add_input(bias);
+        convert(nodes, "QuantizeLinear", nodes.back()->output(0), product.output);
+    }
+
     void replace(const FoldedValue& end)
     {
         NodeProto& original = m_editor.node(end.nodes.back());
         const bool stays = end.product && !end.product->whyIrreplaceable.empty();
         Nodes& nodes =
             stays ? m_editor.nodesAtStart(end.nodes.back().graph) : m_editor.nodesReplacing(end.nodes.back());
-        const auto fresh = [&] { return m_editor.freshName(m_name + "_plain"); };
         std::string value = m_name;
         if (end.isFlipped || (end.isWhole() && !end.product))
             m_editor.addAlias(nodes, m_name, end.isFlipped, value = fresh());
@@ -65,13 +104,7 @@ private:
         if (end.elementType != m_main.elementType)
             value = m_editor.addCast(nodes, value, end.elementType, fresh()).output(0);
         if (end.product) {
-            NodeProto& plain = *nodes.emplace_back(std::make_unique<NodeProto>(end.product->plain));
-            plain.add_input(value);
-            plain.add_output(fresh());
-            if (!end.product->bias.empty() && plain.op_type() == "Conv")
-                plain.add_input(end.product->bias);
-            else if (!end.product->bias.empty())
-                m_editor.addNode(nodes, "Add", {plain.output(0), end.product->bias}, fresh());
+            addProduct(nodes, *end.product, value, stays ? NodeProto() : original);
             for (const int input : end.product->partInputs) {
                 if (input < original.input_size())
                     original.set_input(input, "");
@@ -82,6 +115,7 @@ private:
     }
 
     GraphEditor& m_editor;
+    Unpacking m_purpose;
     const PackedWeight& m_weight;
     const FoldedValue& m_main;
     ConstantPlace m_codes;
@@ -90,7 +124,8 @@ private:
 
 } // namespace
 
-std::vector<std::string> unpackWeights(Skeleton& skeleton, const std::vector<const PackedWeight*>& weights)
+std::vector<std::string> unpackWeights(Skeleton& skeleton, const std::vector<const PackedWeight*>& weights,
+                                       Unpacking purpose)
 {
     std::vector<std::string> names;
     if (weights.empty())
@@ -98,7 +133,7 @@ std::vector<std::string> unpackWeights(Skeleton& skeleton, const std::vector<con
     GraphEditor editor(skeleton);
     names.reserve(weights.size());
     for (const PackedWeight* weight : weights)
-        names.push_back(Unpacker(editor, *weight).unpack());
+        names.push_back(Unpacker(editor, *weight, purpose).unpack());
     editor.applyEdits();
     editor.finish();
     return names;

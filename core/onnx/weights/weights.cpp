@@ -160,7 +160,7 @@ private:
 
     void noteUse(size_t tensor, Use use, std::optional<bool> wantsColumns)
     {
-        m_found.weights[tensor].uses.push_back(use);
+        m_found.weights[tensor].uses.push_back(std::move(use));
         m_wantsColumns[tensor].push_back(wantsColumns);
     }
 
@@ -191,12 +191,13 @@ private:
         const bool isGemm = isOp(node, "Gemm") && intAttribute(node, "transA", 0) == 0;
         const bool isRowAxis = intAttribute(node, "axis", 0) == 0 || intAttribute(node, "axis", 0) == -2;
         if (isMatrix && input == 1 && (isOp(node, "MatMul") || isGemm))
-            noteUse(view.tensor, {position, Use::Kind::Product},
+            noteUse(view.tensor, {position, Use::Kind::Product, node.input(0)},
                     view.isFlipped == (isGemm && intAttribute(node, "transB", 0) != 0));
         else if (isMatrix && input == 0 && isOp(node, "Gather") && node.input_size() == 2 && isRowAxis)
             noteUse(view.tensor, {position, Use::Kind::Lookup}, view.isFlipped);
         else if (input == 1 && (isOp(node, "Conv") || isOp(node, "ConvTranspose")))
-            noteUse(view.tensor, {position, Use::Kind::Convolution}, std::nullopt);
+            noteUse(view.tensor, {position, Use::Kind::Convolution, isOp(node, "Conv") ? node.input(0) : ""},
+                    std::nullopt);
         else
             noteUse(view.tensor, {position, Use::Kind::Other}, std::nullopt);
     }

@@ -35,6 +35,8 @@ struct Use {
 
     Position node;
     Kind kind = Kind::Other;
+    /// What a product or a Conv multiplies it with.
+    std::string input;
 };
 
 /// What a tensor's values rule out.

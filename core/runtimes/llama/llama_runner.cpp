@@ -7,6 +7,7 @@
 #include "platform/scratch.h"
 #include "runtimes/llama/llama_capturer.h"
 #include "runtimes/llama/llama_server.h"
+#include "runtimes/llama/token_spelling.h"
 #include "runtimes/outputs.h"
 #include "runtimes/runnable_file.h"
 
@@ -59,7 +60,8 @@ std::vector<std::string> textOptions(const Workload& workload, const std::filesy
 class LlamaRunner final : public Runner {
 public:
     LlamaRunner(const Source& source, const RunnerOptions& options, const Task& task)
-        : m_programs(options.llamaArguments, task)
+        : m_source(source)
+        , m_programs(options.llamaArguments, task)
         , m_identity(m_programs.identity())
         , m_isEncoder(givesEmbeddings(source))
     {
@@ -70,8 +72,8 @@ public:
 
     RunFacts run(const RunRequest& request, const Task& task) override
     try {
-        if (request.workload.kind == Workload::Kind::Inputs)
-            failOn(request.name, "a GGUF model is run on text or questions, and .npy inputs are for ONNX");
+        if (!request.workload.isWords())
+            failOn(request.name, kOnlyWords);
         std::filesystem::remove(request.output);
         if (request.workload.kind == Workload::Kind::Questions)
             return answer(request, task);
@@ -99,6 +101,27 @@ public:
             }
         }
         return NAN;
+    }
+
+    std::string continueText(const RunRequest& request, const std::string& prompt, size_t tokens,
+                             const Task& task) override
+    {
+        const auto process = m_programs.start("llama-completion", request.model, task,
+                                              {"-p", prompt, "-n", std::to_string(tokens), "-c",
+                                               std::to_string(prompt.size() + tokens + 16), "--temp", "0", "-no-cnv",
+                                               "--no-display-prompt", "--no-escape", "--no-warmup"});
+        std::string text;
+        while (const std::optional<std::string> line = process->readLine(task.stop))
+            text += *line + '\n';
+        if (!process->wait(task.stop))
+            failOn(request.name, process->describeEnd());
+        return text.substr(0, std::min(text.find(" [end of text]"), text.find_last_not_of('\n') + 1));
+    }
+
+    std::vector<std::string> spell(const RunRequest& /*request*/, const std::vector<uint32_t>& tokens,
+                                   const Task& /*task*/) override
+    {
+        return spellTokens(m_source, tokens);
     }
 
 private:
@@ -207,6 +230,7 @@ private:
         return {tokens / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
     }
 
+    const Source& m_source;
     LlamaPrograms m_programs;
     std::string m_identity;
     bool m_isEncoder;

@@ -1,13 +1,9 @@
 #include "runtimes/onnx/onnx_capturer.h"
 
-#include "base/hash.h"
 #include "model/layout_writer.h"
 #include "platform/output_file.h"
-#include "runtimes/built_in.h"
 #include "runtimes/onnx/python_environment.h"
 #include "runtimes/onnx/script_jobs.h"
-
-#include <fmt/format.h>
 
 namespace tierscope {
 namespace {
@@ -21,19 +17,17 @@ public:
     {
     }
 
-    std::string identity() const override
-    {
-        return fmt::format("{}{}", hashText(onnxCaptureScript(), hashText(onnxRunnerScript())), m_jobs.identity());
-    }
+    std::string identity() const override { return m_jobs.identity(); }
 
     std::unique_ptr<ChildProcess> start(const CaptureRequest& request, const Task& task) const override
     {
         const std::filesystem::path scratch = std::filesystem::absolute(request.scratch);
-        const TappedModel tapped = m_source.tapped(scratch / "model.onnx");
-        if (tapped.taps.empty())
+        const std::vector<TappedModel> graphs = m_source.tapped(scratch);
+        if (std::ranges::all_of(graphs, [](const TappedModel& graph) { return graph.taps.empty(); }))
             failOn(m_source.mainFile(),
                    "it has no MatMul, Gemm or Conv whose weights can be quantised, so there is nothing to calibrate");
-        nlohmann::json job = m_jobs.jobFor(tapped.files.front().path(), m_source.mainFile(), request.workload, task);
+        nlohmann::json job = m_jobs.jobFor(
+            "capture", {graphs.front().files.front().path(), m_source.mainFile(), request.workload}, task);
         job["first"] = request.firstChunk;
         job["tokens"] = request.workload.mostTokens;
         job["pieces"] = nlohmann::json::array();
@@ -42,18 +36,28 @@ public:
             for (const auto& [role, content] : piece)
                 messages.push_back({{"role", role}, {"content", content}});
         }
-        for (const Tap& tap : tapped.taps)
-            job["taps"].push_back(describe(tap));
-        for (const FileLayout& file : tapped.files)
-            writeLayout(file);
+        for (const TappedModel& graph : graphs)
+            addGraph(graph, job);
         writeWholeFile(scratch / "job.json", lineForScript(job));
-        writeWholeFile(scratch / "onnx_runner.py", onnxRunnerScript());
-        writeWholeFile(scratch / "onnx_capture.py", onnxCaptureScript());
-        return std::make_unique<ChildProcess>(
-            std::vector<std::string>{m_python.string(), "onnx_capture.py", "job.json"}, scratch);
+        std::vector<std::string> command = m_jobs.commandFor(m_python, "onnx_capture.py");
+        command.emplace_back("job.json");
+        return std::make_unique<ChildProcess>(command, scratch);
     }
 
 private:
+    void addGraph(const TappedModel& graph, nlohmann::json& job) const
+    {
+        for (const FileLayout& file : graph.files)
+            writeLayout(file);
+        job["graphs"].push_back(pathForScript(graph.files.front().path()));
+        nlohmann::json& taps = job["taps"].emplace_back(nlohmann::json::array());
+        for (const Tap& tap : graph.taps)
+            taps.push_back(describe(tap));
+        nlohmann::json& gauges = job["gauges"].emplace_back(nlohmann::json::array());
+        for (const auto& [output, values] : graph.gauges)
+            gauges.push_back({{"output", output}, {"values", values}});
+    }
+
     nlohmann::json describe(const Tap& tap) const
     {
         nlohmann::json described{{"output", tap.output},

@@ -1,9 +1,14 @@
 #include "runtimes/onnx/script_jobs.h"
 
+#include "base/hash.h"
+#include "base/text.h"
 #include "model/layout_writer.h"
 #include "platform/local_file.h"
 #include "platform/model_stores.h"
 #include "platform/output_file.h"
+#include "runtimes/built_in.h"
+
+#include <fmt/format.h>
 
 namespace tierscope {
 namespace {
@@ -30,12 +35,16 @@ InputFilePtr fileNear(const InputFile& graph, const char* name)
     return beside ? beside : graph.beside(std::filesystem::path("..") / name);
 }
 
+std::vector<uint8_t> bytesOfText(const std::string& text)
+{
+    return {text.begin(), text.end()};
+}
+
 } // namespace
 
 nlohmann::json pathForScript(const std::filesystem::path& path)
 {
-    const std::string text = path.empty() ? "" : std::filesystem::absolute(path).string();
-    return std::vector<uint8_t>(text.begin(), text.end());
+    return bytesOfText(path.empty() ? "" : std::filesystem::absolute(path).string());
 }
 
 std::string lineForScript(const nlohmann::json& job)
@@ -44,11 +53,23 @@ std::string lineForScript(const nlohmann::json& job)
 }
 
 ScriptJobs::ScriptJobs(const Source& source, const RunnerOptions& options)
+    : m_source(source)
 {
+    uint64_t hash = 0;
+    for (const auto& [name, text] : onnxScripts()) {
+        writeWholeFile(m_folder.path() / name, text);
+        hash = hashText(text, hash);
+    }
+    m_identity = std::to_string(hash);
     const InputFile& graph = *source.files().front();
-    m_tokenizer = adopt(options.tokenizer.empty() ? fileNear(graph, "tokenizer.json")
-                                                  : std::make_shared<LocalFile>(options.tokenizer));
-    m_slotMap = adopt(fileNear(graph, "slot_map.json"));
+    const InputFilePtr tokenizer =
+        options.tokenizer.empty() ? fileNear(graph, "tokenizer.json") : std::make_shared<LocalFile>(options.tokenizer);
+    m_files["tokenizer.json"] = adopt(tokenizer);
+    for (const char* name : {"tokenizer_config.json", "chat_template.jinja"})
+        m_files[name] = adopt(tokenizer ? fileNear(*tokenizer, name) : nullptr);
+    for (const char* name :
+         {"slot_map.json", "config.json", "generation_config.json", "preprocessor_config.json", "vocab.json"})
+        m_files[name] = adopt(fileNear(graph, name));
 }
 
 std::filesystem::path ScriptJobs::adopt(const InputFilePtr& file)
@@ -56,32 +77,62 @@ std::filesystem::path ScriptJobs::adopt(const InputFilePtr& file)
     m_identity += file ? " " + file->identity() : " -";
     if (!file || !file->localPath().empty())
         return file ? file->localPath() : std::filesystem::path();
-    const auto copy = m_copies.emplace_back().path() / file->location().filename();
+    auto copy = m_folder.path() / file->location().filename();
     writeCopy(file, copy);
     return copy;
 }
 
-nlohmann::json ScriptJobs::jobFor(const std::filesystem::path& model, const std::filesystem::path& name,
-                                  const Workload& workload, const Task& task) const
+std::vector<std::string> ScriptJobs::commandFor(const std::filesystem::path& python, const char* script) const
 {
-    static constexpr std::array kinds{"text", "questions", "inputs"};
-    if (workload.kind != Workload::Kind::Inputs && m_tokenizer.empty())
-        failOn(name,
-               "there is no tokenizer.json beside it, so name one with --tokenizer, or give --inputs as .npy files");
-    const std::filesystem::path ownSlotMap = fileNear(model, "slot_map.json");
-    nlohmann::json job{{"kind", kinds[static_cast<size_t>(workload.kind)]},
-                       {"model", pathForScript(model)},
-                       {"tokenizer", pathForScript(m_tokenizer)},
-                       {"slot_map", pathForScript(ownSlotMap.empty() ? m_slotMap : ownSlotMap)},
-                       {"folder", pathForScript(workload.path)},
-                       {"threads", task.threads},
-                       {"text", workload.text},
-                       {"passages", workload.passages},
-                       {"context", workload.length.context},
-                       {"chunks", workload.length.chunks},
-                       {"prompts", nlohmann::json::array()}};
+    return {python.string(), "-B", std::filesystem::absolute(m_folder.path() / script).string()};
+}
+
+nlohmann::json ScriptJobs::graphsOf(const RunRequest& request) const
+{
+    std::vector<std::filesystem::path> graphs =
+        request.version ? request.version->graphFiles() : m_source.graphFilesBeside(request.model);
+    if (graphs.size() != m_source.graphFiles().size())
+        failOn(request.name,
+               fmt::format("it has {} and the original has {}, so it is not a version of it",
+                           countOf(graphs.size(), "graph"), m_source.graphFiles().size()));
+    nlohmann::json spelt = nlohmann::json::array({pathForScript(request.model)});
+    for (const std::filesystem::path& graph : std::span(graphs).subspan(1))
+        spelt.push_back(pathForScript(request.model.parent_path() / graph.filename()));
+    return spelt;
+}
+
+nlohmann::json ScriptJobs::jobFor(const char* action, const RunRequest& request, const Task& task) const
+{
+    static constexpr std::array kinds{"text", "questions", "inputs", "images", "audio"};
+    const Workload& workload = request.workload;
+    if (workload.isWords() && m_files.at("tokenizer.json").empty())
+        failOn(request.name,
+               "there is no tokenizer.json beside it, so name one with --tokenizer, or run it on --images, --audio or "
+               "--inputs");
+    const auto& [size, mean, deviation, sampleRate] = workload.preparation;
+    nlohmann::json job{
+        {"action", action},
+        {"kind", kinds[static_cast<size_t>(workload.kind)]},
+        {"folder", pathForScript(workload.path)},
+        {"output", pathForScript(request.output)},
+        {"reference", pathForScript(request.reference)},
+        {"threads", task.threads},
+        {"text", workload.text},
+        {"passages", workload.passages},
+        {"context", workload.length.context},
+        {"chunks", workload.length.chunks},
+        {"prompts", nlohmann::json::array()},
+        {"samples", nlohmann::json::array()},
+        {"most_samples", workload.mostSamples},
+        {"preparation", {{"size", size}, {"mean", mean}, {"deviation", deviation}, {"sample_rate", sampleRate}}}};
+    for (const auto& [name, path] : m_files)
+        job["files"][name] = pathForScript(path);
+    if (const std::filesystem::path own = fileNear(request.model, "slot_map.json"); !own.empty())
+        job["files"]["slot_map.json"] = pathForScript(own);
     for (const Prompt& prompt : workload.prompts)
         job["prompts"].push_back(nlohmann::json::array({prompt.text, prompt.order.size()}));
+    for (const std::filesystem::path& sample : workload.samples)
+        job["samples"].push_back(bytesOfText(sample.string()));
     return job;
 }
 

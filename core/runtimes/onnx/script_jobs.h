@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <list>
+#include <map>
 
 namespace tierscope {
 
@@ -18,20 +18,24 @@ class ScriptJobs {
 public:
     ScriptJobs(const Source& source, const RunnerOptions& options);
 
-    /// Of the files around the model that a run reads.
+    /// Of the scripts, and the files around the model that a run reads.
     const std::string& identity() const { return m_identity; }
-    /// `name` is what errors call the model.
-    nlohmann::json jobFor(const std::filesystem::path& model, const std::filesystem::path& name,
-                          const Workload& workload, const Task& task) const;
+    /// The command that starts one of the scripts.
+    std::vector<std::string> commandFor(const std::filesystem::path& python, const char* script) const;
+    /// The main graph comes first.
+    nlohmann::json graphsOf(const RunRequest& request) const;
+    /// Without its graphs.
+    nlohmann::json jobFor(const char* action, const RunRequest& request, const Task& task) const;
 
 private:
     /// Where a script finds the file. Empty for none.
     std::filesystem::path adopt(const InputFilePtr& file);
 
-    std::list<ScratchFolder> m_copies;
+    const Source& m_source;
+    /// Holds the scripts, and copies of files that are on the Hub.
+    ScratchFolder m_folder;
     std::string m_identity;
-    std::filesystem::path m_tokenizer;
-    std::filesystem::path m_slotMap;
+    std::map<std::string, std::filesystem::path> m_files;
 };
 
 } // namespace tierscope

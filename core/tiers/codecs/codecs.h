@@ -69,5 +69,9 @@ CodecPtr q4ZeroPointPlanes(size_t blockSize);
 
 // per_channel.cpp
 CodecPtr q8PerChannel();
+/// The same layout, for kernels that add two products with bytes in 16 bits, as those for AVX2 do. No two neighbours'
+/// codes, or else no two at all, sum to more than 128.
+CodecPtr q8WithSafePairs();
+CodecPtr q8InHalfRange();
 
 } // namespace tierscope::codecs

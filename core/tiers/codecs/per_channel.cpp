@@ -49,10 +49,31 @@ HWY_EXPORT(decodeRow);
 
 namespace {
 
+float largestPairSum(const float* values, size_t count)
+{
+    float largest = 0;
+    for (size_t at = 1; at < count; at += 2)
+        largest = std::max(largest, std::abs(values[at - 1] + values[at]));
+    return largest;
+}
+
+/// Feedback may have moved a pair past the bound that its scale was chosen for.
+void boundPairSums(int8_t* codes, size_t count)
+{
+    for (size_t at = 1; at < count; at += 2) {
+        const int sum = codes[at - 1] + codes[at];
+        const int excess = sum - std::clamp(sum, -128, 128);
+        codes[at - 1] = static_cast<int8_t>(codes[at - 1] - excess / 2);
+        codes[at] = static_cast<int8_t>(codes[at] - (excess - excess / 2));
+    }
+}
+
 class PerChannelCodec final : public Codec {
 public:
-    PerChannelCodec()
-        : Codec({.key = "q8", .largestValue = 0})
+    PerChannelCodec(const char* key, float top, bool boundsPairs)
+        : Codec({.key = key, .largestValue = 0})
+        , m_top(top)
+        , m_boundsPairs(boundsPairs)
     {
     }
 
@@ -64,15 +85,19 @@ public:
         std::vector<float> scales(extents.rows);
         for (size_t row = 0; row < extents.rows; ++row) {
             const size_t start = row * extents.columns;
-            const float peak =
+            float peak =
                 guidance.rowPeaks.empty() ? largestMagnitude(values + start, extents.columns) : guidance.rowPeaks[row];
+            if (m_boundsPairs)
+                peak = std::max(peak, largestPairSum(values + start, extents.columns));
             // The upper bound keeps 127 x scale finite.
-            scales[row] = peak > 0 ? std::clamp(peak / 127, FLT_MIN, FLT_MAX / 127.01F) : 1;
+            scales[row] = peak > 0 ? std::clamp(peak / m_top, FLT_MIN, FLT_MAX / (m_top + 0.01F)) : 1;
             if (!guidance.feedback)
                 HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scales[row], codes + start);
         }
         if (guidance.feedback)
-            roundRowsWithFeedback(values, extents, scales, 127, *guidance.feedback, codes);
+            roundRowsWithFeedback(values, extents, scales, m_top, *guidance.feedback, codes);
+        for (size_t row = 0; m_boundsPairs && row < extents.rows; ++row)
+            boundPairSums(codes + row * extents.columns, extents.columns);
         std::ranges::copy(std::as_bytes(std::span(scales)), reinterpret_cast<std::byte*>(out[1]));
     }
 
@@ -84,13 +109,27 @@ public:
             HWY_DYNAMIC_DISPATCH(decodeRow)(in[0] + start, extents.columns, scale, out + start);
         }
     }
+
+private:
+    float m_top;
+    bool m_boundsPairs;
 };
 
 } // namespace
 
 CodecPtr codecs::q8PerChannel()
 {
-    return std::make_shared<PerChannelCodec>();
+    return std::make_shared<PerChannelCodec>("q8", 127, false);
+}
+
+CodecPtr codecs::q8WithSafePairs()
+{
+    return std::make_shared<PerChannelCodec>("q8 pairs", 127, true);
+}
+
+CodecPtr codecs::q8InHalfRange()
+{
+    return std::make_shared<PerChannelCodec>("q8 half", 64, false);
 }
 
 } // namespace tierscope

@@ -1,0 +1,128 @@
+#include "eval/workload/media_files.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace tierscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Spares for those that turn out not to be pictures or sounds.
+constexpr size_t kFilesToASample = 8;
+constexpr size_t kLongestSide = 8192;
+
+[[noreturn]] void failOnTyped(std::string_view what, std::string_view examples, std::string_view text)
+{
+    throw UsageError(fmt::format(R"(The {} must be like {}, not "{}".)", what, examples, printable(text)));
+}
+
+std::vector<size_t> parseSides(std::string_view text)
+{
+    static const RE2 pattern(R"((?i)\s*(\d{1,5})\s*(?:[x×*,]\s*(\d{1,5}))?\s*(?:px)?\s*)");
+    size_t width = 0;
+    std::string second;
+    const bool matches = RE2::FullMatch(std::string(text), pattern, &width, &second);
+    const size_t height = second.empty() ? width : std::stoul(second);
+    if (!matches || std::min(width, height) == 0 || std::max(width, height) > kLongestSide)
+        failOnTyped("picture size", "224 or, with the width first, 320x240", text);
+    return {width, height};
+}
+
+/// Beside semicolons, or alone, a comma is a decimal one.
+std::vector<double> parseChannels(std::string_view typed, std::string_view what, double least)
+{
+    static const RE2 decimalCommas(R"(^[^.]*;[^.]*$|^\s*\d+,\d+(\s+\d+,\d+)*\s*$)");
+    static const RE2 number(R"([\s,;(\[]*([-+]?[\d.]+(?:[eE][-+]?\d+)?)[\s)\]]*)");
+    std::string text(typed);
+    if (RE2::PartialMatch(text, decimalCommas))
+        std::ranges::replace(text, ',', '.');
+    std::vector<double> values;
+    re2::StringPiece rest(text);
+    for (double value = 0; RE2::Consume(&rest, number, &value);)
+        values.push_back(value);
+    const auto isInRange = [&](double value) { return value >= least && value <= 1; };
+    if (!rest.empty() || (values.size() != 1 && values.size() != 3) || !std::ranges::all_of(values, isInRange))
+        failOnTyped(what, "0.5 or 0.485,0.456,0.406, for pixels from 0 to 1", typed);
+    return values;
+}
+
+size_t parseRate(std::string_view typed)
+{
+    static const RE2 pattern(R"((?i)\s*([\d.]+)\s*(k?)(?:hz)?\s*)");
+    static const RE2 thousands(R"((\d)[, ](\d{3})\s*(?i:hz)?\s*$)");
+    std::string text(typed);
+    RE2::Replace(&text, thousands, R"(\1\2)");
+    std::ranges::replace(text, ',', '.');
+    double rate = 0;
+    std::string kilo;
+    const bool matches = RE2::FullMatch(text, pattern, &rate, &kilo);
+    rate *= kilo.empty() ? 1 : 1000;
+    if (!matches || rate < 1000 || rate > 384'000)
+        failOnTyped("sample rate", "16000 or 44.1kHz", typed);
+    return static_cast<size_t>(std::lround(rate));
+}
+
+} // namespace
+
+void listMediaFiles(Workload& workload)
+{
+    std::vector<std::pair<uint64_t, fs::path>> files;
+    std::error_code missing;
+    for (fs::recursive_directory_iterator entry(workload.path, fs::directory_options::skip_permission_denied, missing);
+         entry != fs::recursive_directory_iterator(); ++entry) {
+        std::error_code ignored;
+        const std::string name = entry->path().filename().string();
+        // macOS adds the second to archives.
+        if (name.starts_with('.') || name == "__MACOSX") {
+            entry.disable_recursion_pending();
+        } else if (entry->is_regular_file(ignored)) {
+            fs::path within = entry->path().lexically_relative(workload.path);
+            files.emplace_back(hashText(within.generic_string()), std::move(within));
+        }
+    }
+    if (files.empty())
+        failOn(workload.path, missing ? "there is no such folder" : "this folder holds no files");
+    if (files.size() > workload.mostSamples) {
+        std::ranges::sort(files);
+        workload.notes.push_back(fmt::format("At most {} of the {} files in {} are run; --chunks sets how many.",
+                                             workload.mostSamples, files.size(), workload.name));
+    } else {
+        std::ranges::sort(files, {}, &std::pair<uint64_t, fs::path>::second);
+    }
+    files.resize(std::min(files.size(), kFilesToASample * std::max<size_t>(workload.mostSamples, 32)));
+    const auto& [size, mean, deviation, sampleRate] = workload.preparation;
+    workload.fingerprint = hashText(fmt::format("{} {} {} {} {}", workload.mostSamples, fmt::join(size, ","),
+                                                fmt::join(mean, ","), fmt::join(deviation, ","), sampleRate));
+    for (auto& [hash, within] : files) {
+        std::error_code ignored;
+        const fs::path path = fs::absolute(workload.path / within);
+        const auto changed = fs::last_write_time(path, ignored).time_since_epoch().count();
+        workload.fingerprint = hashText(fmt::format("{} {} {}", path.string(), fs::file_size(path, ignored), changed),
+                                        workload.fingerprint);
+        workload.samples.push_back(std::move(within));
+    }
+}
+
+Preparation parsePreparation(std::string_view size, std::string_view mean, std::string_view deviation,
+                             std::string_view sampleRate)
+{
+    Preparation preparation;
+    if (!size.empty())
+        preparation.size = parseSides(size);
+    if (!mean.empty())
+        preparation.mean = parseChannels(mean, "mean", 0);
+    if (!deviation.empty())
+        preparation.deviation = parseChannels(deviation, "deviation", 1e-6);
+    preparation.sampleRate = sampleRate.empty() ? 0 : parseRate(sampleRate);
+    return preparation;
+}
+
+} // namespace tierscope

@@ -1,0 +1,86 @@
+#include "onnx/activation_notes.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace tierscope::onnx {
+namespace {
+
+std::string noteOnOverflow(const OnnxSource& source, const PlanOptions& options)
+{
+    if (!options.hasRanges())
+        return "fp16 arithmetic can overflow on WebGPU, and a run on the CPU does not show it: calibrate, so that the "
+               "nodes at risk stay in fp32.";
+    std::vector<std::string> names;
+    for (const GraphFile& graph : source.graphs())
+        append(names, graph.seenBeyondHalf(options));
+    return names.empty()
+        ? "No value came near to overflowing fp16 in the calibration."
+        : fmt::format(
+              "In the calibration {} came near to overflowing fp16, so the nodes that give or read {} stay in fp32.",
+              listOf(names), names.size() == 1 ? "it" : "them");
+}
+
+/// The layers of the weights that are encoded in bytes.
+struct ByteLayers {
+    size_t integer = 0;
+    size_t fused = 0;
+    size_t floatKernels = 0;
+    bool hasMicrosoftNode = false;
+    std::vector<std::string> spared;
+
+    void add(const GraphFile& graph, size_t index, const Tensor& tensor, Encoding encoding, const PlanOptions& options)
+    {
+        integer += isInteger(encoding) ? 1 : 0;
+        fused += encoding == Encoding::DequantisedBytes ? 1 : 0;
+        hasMicrosoftNode |= encoding == Encoding::StaticLayers && graph.weight(index).opset < 13;
+        if (encoding != Encoding::DequantisedBytes && encoding != Encoding::ScaledBytes)
+            return;
+        floatKernels += graph.weight(index).count(Use::Kind::Convolution) > 0 ? 1 : 0;
+        if (graph.isSparedRounding(index, options))
+            spared.push_back(tensor.label.empty() ? tensor.id : tensor.label);
+    }
+};
+
+} // namespace
+
+std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tiers& encoded, const PlanOptions& options)
+{
+    ByteLayers layers;
+    for (size_t index = 0; index < encoded.size(); ++index) {
+        if (const GraphFile& graph = source.graphOf(index); encoded[index])
+            layers.add(graph, index, source.tensors()[index], graph.encodingOf(index, *encoded[index], options),
+                       options);
+    }
+    std::vector<std::string> notes;
+    if (options.compute == Compute::Fp16 && std::ranges::count(encoded, nullptr) < std::ssize(encoded))
+        notes.push_back(noteOnOverflow(source, options));
+    if (options.activations == Activations::Automatic && layers.fused > 0)
+        notes.push_back(fmt::format(
+            "With its default options, ONNX Runtime on a CPU may round the activations of {} "
+            "at q8 to 8 bits too, which the figures here leave out. --activations float, or the session option "
+            "session.qdq_matmulnbits_accuracy_level=1, keeps them in floats.",
+            countOf(layers.fused, "product")));
+    if (layers.integer > 0)
+        notes.push_back(fmt::format("The activations of {} are rounded to 8 bits, which the figures for weights leave "
+                                    "out: score the model to see it.",
+                                    countOf(layers.integer, "layer")));
+    if (options.activations == Activations::Static && !options.hasRanges())
+        notes.emplace_back(
+            "Static activations take their scales from a calibration, so until there is one they stay floats.");
+    if (!layers.spared.empty() && options.hasRanges())
+        notes.push_back(fmt::format("A few inputs dwarf the rest in {}, so {}.", listOf(layers.spared),
+                                    layers.fused > 0 ? "those keep floats, which the runtime may round block by block"
+                                                     : "those keep floats"));
+    if (options.activations == Activations::EightBit && !options.hasRanges()
+        && layers.floatKernels + layers.spared.size() > 0)
+        notes.push_back(fmt::format("With a calibration, {} more could have the fastest integer kernels.",
+                                    countOf(layers.floatKernels + layers.spared.size(), "layer")));
+    if (options.activations == Activations::Static && layers.hasMicrosoftNode)
+        notes.emplace_back("Below operator set 13 the weights need ONNX Runtime's own DequantizeLinear, which other "
+                           "runtimes may lack.");
+    return notes;
+}
+
+} // namespace tierscope::onnx

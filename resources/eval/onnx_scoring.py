@@ -1,0 +1,166 @@
+"""Writes a model's outputs in the form that suits its kind. core/runtimes/outputs.h describes the files."""
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from onnx_graphs import Model
+from onnx_jobs import NOTE, Array, Job, Refusal, arrays_of, path_of, settings_of, tokenizer_of, write_array, write_text
+from onnx_samples import Sample, count_samples, samples_of
+from onnx_writing import Writer, Written, label_frames, words_of
+
+# How far below the top token's log-probability the stored range reaches.
+LOG_RANGE = 32.0
+# Each step of writing is a run, so such a model gets one passage in this many.
+WRITTEN_SHARE = 4
+
+
+def write_distribution(output: BinaryIO, logits: Array) -> None:
+    with np.errstate(invalid="ignore"):
+        below_top = logits - logits.max()
+        floor = -LOG_RANGE - np.log(np.exp(below_top).sum(dtype=np.float64))
+        codes = np.rint((below_top + LOG_RANGE).clip(0) * (65535 / LOG_RANGE)).astype("<u2")
+    output.write(struct.pack("<ff", LOG_RANGE / 65535, floor) + codes.tobytes() + bytes(len(codes) % 2 * 2))
+
+
+def predict_tokens(model: Model, job: Job, tokenizer: Any, output: BinaryIO) -> Iterator[float]:
+    """Scores the second half of each chunk, as llama-perplexity does."""
+    context = job["context"]
+    tokens = tokenizer.encode(job["text"], add_special_tokens=False).ids
+    start = tokenizer.encode("").ids[:1]
+    firsts = range(0, len(tokens) - context + 1, context)[: job["chunks"]]
+    chunks = [start + tokens[first + len(start) : first + context] for first in firsts]
+    if not chunks:
+        raise Refusal(f"the text has only {len(tokens)} tokens, and needs a chunk of {context}")
+    for number, chunk in enumerate(chunks, 1):
+        logits = model.read(chunk, "logits")
+        if len(logits) != context:
+            raise Refusal("it gives logits for the last position only, so run it with --questions")
+        if chunk is chunks[0]:
+            output.write(b"_logits_" + struct.pack("<III", context, logits.shape[1], len(chunks)))
+            output.write(np.array(chunks, "<i4").tobytes())
+        for row in logits[context // 2 : -1]:
+            write_distribution(output, row)
+        yield number / len(chunks)
+
+
+def predicts_tokens(model: Model, job: Job) -> bool:
+    if job["kind"] != "text" or model.encoder or "logits" not in model.main.outputs:
+        return False
+    shape = model.read([0, 0], "logits").shape
+    model.reset_counts()
+    if len(shape) == 2 and shape[1] >= tokenizer_of(job).get_vocab_size(with_added_tokens=False):
+        return True
+    if job["files"]["slot_map.json"] or model.main.has_cache:
+        raise Refusal(f"its head is pruned to {shape[-1]} rows and cannot score text, so run it with --questions")
+    return False
+
+
+def embedding_output(sample: Sample) -> str | None:
+    outputs = sample.graph.outputs
+    if sample.is_text:
+        return next((name for name in ("sentence_embedding", "text_embeds") if name in outputs), outputs[0])
+    known = ("image_embeds", "audio_embeds", "pooler_output", "last_hidden_state")
+    others = (name for name in outputs if re.search("embed|feature|pool", name.lower()))
+    return None if "logits" in outputs else next((name for name in known if name in outputs), next(others, None))
+
+
+def classes_of_folders(job: Job, classes: int) -> dict[str, int]:
+    """A subfolder is named as one of a class's names or as its number, or else there is one for each class."""
+
+    def plain(name: str) -> str:
+        return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+    labels = {int(number): str(label) for number, label in settings_of(job, "config.json").get("id2label", {}).items()}
+    numbers = {str(number): number for number in range(classes)}
+    numbers |= {plain(name): number for number, label in labels.items() for name in label.split(",")}
+    numbers |= {plain(label): number for number, label in labels.items()}
+    folders = sorted(each.name for each in path_of(job["folder"]).iterdir() if each.is_dir() and each.name[0] != ".")
+    known = {name: numbers[plain(name)] for name in folders if plain(name) in numbers}
+    return known if known or len(folders) != classes else {name: number for number, name in enumerate(folders)}
+
+
+class Recorder:
+    """The first sample's outputs decide the kind of file."""
+
+    def __init__(self, model: Model, job: Job, output: BinaryIO) -> None:
+        self.model, self.job, self.output = model, job, output
+        self.reference = arrays_of(path_of(job["reference"])) if job["reference"] else None
+        self.writer = Writer(model, job) if model.encoder and job["kind"] != "inputs" else None
+        self.classes: dict[str, int] | None = None
+
+    def put(self, kind: bytes, texts: list[str], arrays: list[Array]) -> None:
+        self.output.write(b"" if self.output.tell() else kind)
+        for text in texts:
+            write_text(self.output, text)
+        for values in arrays:
+            write_array(self.output, values)
+
+    def put_written(self, sample: Sample, written: Written) -> None:
+        texts = [sample.name, written.text, words_of(written.text)]
+        self.put(b"_written", texts, [written.tokens, written.compared, written.log_chances])
+
+    def originals(self) -> list[Array] | None:
+        arrays = [values for _, values in zip(range(3), self.reference or (), strict=False)]
+        if self.reference and len(arrays) < 3:
+            raise Refusal("its outputs differ in shape from the original's, so it is not a version of it")
+        return arrays or None
+
+    def put_classes(self, sample: Sample, scores: Array) -> None:
+        if self.classes is None:
+            self.classes = classes_of_folders(self.job, scores.size)
+        are_chances = scores.min() >= 0 and abs(scores.sum() - 1) < 1e-2
+        label = self.classes.get(Path(sample.name).parts[0], -1)
+        names = settings_of(self.job, "config.json").get("id2label", {})
+        texts = [sample.name, str(names.get(str(scores.argmax()), f"class {scores.argmax()}"))]
+        self.put(b"_classes", texts, [np.log(scores.clip(1e-30)) if are_chances else scores, np.array([label])])
+
+    def record(self, sample: Sample) -> None:
+        kind = self.job["kind"]
+        if self.writer:
+            if not (theirs := self.originals()):
+                return self.put_written(sample, self.writer.lead(sample))
+            steps = theirs[2].size - theirs[1].size
+            return self.put_written(sample, self.writer.follow(sample, theirs[0], theirs[1], steps))
+        if kind != "inputs" and (name := embedding_output(sample)):
+            values = np.asarray(sample.graph.run(sample.feeds, [name])[name][0], np.float32)
+            # Tokens come before the features, and a picture's rows and columns after them.
+            pooled = (
+                values.mean(axis=(1, 2)) if values.ndim == 3 else values.mean(axis=0) if values.ndim == 2 else values
+            )
+            is_choice = name == "logits" and values.ndim == 1 and values.size > 1
+            return self.put(b"_choices" if is_choice else b"_embeds_", [sample.name], [pooled])
+        # A decoder's cache would outnumber the output that matters.
+        wanted = [name for name in sample.graph.outputs if not name.startswith("present")] or sample.graph.outputs
+        outputs = sample.graph.run(sample.feeds, wanted).values()
+        floats = [values for values in outputs if isinstance(values, np.ndarray) and values.dtype.kind == "f"]
+        if kind != "inputs" and len(floats) == 1:
+            if floats[0].ndim > 1 and floats[0].size == floats[0].shape[1] > 1:
+                return self.put_classes(sample, floats[0].ravel())
+            if kind == "audio" and wanted[0] == "logits" and floats[0].ndim == 3 and floats[0].shape[2] > 1:
+                theirs = self.originals()
+                return self.put_written(sample, label_frames(floats[0][0], self.job, theirs[1] if theirs else None))
+        return self.put(b"_tensors", [sample.name] * len(floats), floats)
+
+
+def run_samples(model: Model, job: Job, output: BinaryIO) -> Iterator[float]:
+    if predicts_tokens(model, job):
+        yield from predict_tokens(model, job, tokenizer_of(job), output)
+        return
+    if model.encoder:
+        job = job | {"passages": job["passages"][::WRITTEN_SHARE]}
+    recorder, count, notes = Recorder(model, job, output), count_samples(model, job), list[str]()
+    for number, sample in enumerate(samples_of(model, job, notes.append), 1):
+        recorder.record(sample)
+        yield number / count
+    if recorder.classes is not None:
+        folders = {path.parts[0] for path in map(path_of, job["samples"]) if len(path.parts) > 1}
+        if unknown := sorted(folders - set(recorder.classes)):
+            notes.append(
+                f"These folders name none of the model's classes, so have no accuracy: {', '.join(unknown[:8])}."
+            )
+    for note in notes:
+        write_text(output, note, NOTE)
