@@ -13,12 +13,19 @@ CROPPED = {"do_center_crop": True, "crop_size": 224}
 # What each processor takes for a key that its file leaves out. "edge" makes a lone size the shorter edge's.
 USUAL: dict[str, Any] = {"size": 224, "resample": 2, "image_mean": 0.5, "image_std": 0.5, "rescale_factor": 1 / 255}
 FAMILIES: dict[str, dict[str, Any]] = {
-    "ConvNext": {"edge": True, "size": 384, "crop_pct": 224 / 256},
+    "ConvNext": {"edge": True, "size": 384, "resample": 3, "crop_pct": 224 / 256},
     "CLIP": {"edge": True, "resample": 3, **CROPPED, **CLIP},
     "ChineseCLIP": {"edge": True, "resample": 3, **CROPPED, **CLIP},
     "Bit": {"edge": True, "resample": 3, **CROPPED, **CLIP},
     "MobileNet": {"edge": True, "size": 256, **CROPPED},
-    "MobileViT": {"edge": True, **CROPPED, "crop_size": 256, "do_flip_channel_order": True, "do_normalize": False},
+    "MobileViT": {
+        "edge": True,
+        "resample": 3,
+        **CROPPED,
+        "crop_size": 256,
+        "do_flip_channel_order": True,
+        "do_normalize": False,
+    },
     "DeiT": {"size": 256, "resample": 3, **CROPPED},
     "Beit": {"size": 256, "resample": 3, **CROPPED},
     "Siglip": {"resample": 3},

@@ -8,12 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import snapshot_download
-
-from support.fixtures import ensure
+from support.fixtures import LIBRIVOX, ensure
 from support.programs import run
-
-LIBRIVOX = Path("/usr/share/pocketsphinx/test/data/librivox")
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,6 @@ def subjects(real: Path) -> list[Subject]:
     ensure(sounds, gather_sounds)
     ensure(real / "resnet", lambda path: export_with_optimum("microsoft/resnet-50", "image-classification", path))
     ensure(real / "vit", lambda path: export_with_optimum("google/vit-base-patch16-224", "image-classification", path))
-    ensure(real / "whisper", lambda path: shutil.copytree(snapshot_download("Xenova/whisper-tiny"), path))
     text = "--text", real / "calibration.txt", real / "held-out.txt"
     images = "--images", pictures / "calibration", pictures / "held-out", "same_top", True, 160
     return [

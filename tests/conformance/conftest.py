@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,11 @@ def real():
 def private_folders(real, tmp_path_factory, monkeypatch):
     for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def this_python(monkeypatch):
+    monkeypatch.setenv("TIERSCOPE_PYTHON", sys.executable)
 
 
 @pytest.fixture

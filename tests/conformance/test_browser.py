@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import soundfile
 from gguf_models import weights
 from onnx_models import generate, parse, saved, session, write_seq2seq
 from tokenizers import Tokenizer
 
 from support.browser import open_page
+from support.fixtures import LIBRIVOX
 from support.programs import settings, tierscope
 
 TEXTS = ["A small model loads quickly.", "Which layers can be squeezed, and how hard?", "Où est la bibliothèque ?"]
@@ -46,11 +48,12 @@ def cosines(result, model):
     [
         (["--preset", "fp16"], 0.9999),
         (["--preset", "q8", "--split", "12MB"], 0.998),
+        (["--preset", "q8", "--activations", "int8"], 0.98),
         (["--preset", "q4"], 0.93),
         (["--preset", "q4f16"], 0.93),
         (["--preset", "q4", *settings({**MIX, "*.3.*dense.weight": "q4z"})], 0.85),
     ],
-    ids=["fp16", "q8 split", "q4", "q4f16", "mix"],
+    ids=["fp16", "q8 split", "q8 int8", "q4", "q4f16", "mix"],
 )
 def test_minilm_gives_what_the_native_runtime_gives(page, real, minilm, tmp_path, mix, like_source):
     preview = tierscope("plan", real / "minilm", *mix, "--output-name", tmp_path / "site")
@@ -59,7 +62,8 @@ def test_minilm_gives_what_the_native_runtime_gives(page, real, minilm, tmp_path
     result = run_as_reported(page, tmp_path / "site", report, texts=TEXTS)
     native, source = cosines(result, report["files"][0]["path"]), cosines(result, minilm)
     print(f"least cosine to native {native.min():.7f}, mean to the source {source.mean():.5f}")
-    assert native.min() > 0.9999
+    # The two round their activations at slightly different values.
+    assert native.min() > (0.99 if "int8" in mix else 0.9999)
     assert source.mean() > like_source
 
 
@@ -80,6 +84,20 @@ def test_smollm2_at_q4_generates_as_it_does_natively(page, real, tmp_path):
     result = run_as_reported(page, tmp_path / "site", report, texts=["The capital of France is"], newTokens=4)
     assert result["tokens"] == generate(report["files"][0]["path"], result["input_ids"][0], 4)
     assert "Paris" in Tokenizer.from_file(str(tmp_path / "site" / "tokenizer.json")).decode(result["tokens"])
+
+
+@pytest.mark.usefixtures("this_python")
+def test_whispers_fit_at_the_size_of_the_publishers_set_transcribes(page, real, tmp_path):
+    *heard, unheard = sorted(LIBRIVOX.glob("*.wav"))
+    (tmp_path / "sounds").mkdir()
+    for path in heard[:2]:
+        shutil.copy(path, tmp_path / "sounds")
+    size = sum(path.stat().st_size for path in (real / "whisper" / "onnx").glob("*_quantized.onnx"))
+    mix = ["--fit", size, "--activations", "int8", "--calibrate", "--audio", tmp_path / "sounds"]
+    report = tierscope("export", real / "whisper", *mix, "-o", tmp_path / "site")
+    assert 0.97 * size < report["download"] <= size
+    result, _ = page.run(tmp_path / "site", sound=soundfile.read(unheard)[0].tolist())
+    assert result.get("text", result).strip().lower().startswith("he might even have been made")
 
 
 @pytest.mark.parametrize("place", ["beside", "new", "unchanged"])

@@ -17,10 +17,7 @@ from tokenizers import Tokenizer
 
 from support.programs import CLI, run, tierscope
 
-
-@pytest.fixture(autouse=True)
-def this_python(monkeypatch):
-    monkeypatch.setenv("TIERSCOPE_PYTHON", sys.executable)
+pytestmark = pytest.mark.usefixtures("this_python")
 
 
 def write_graph(path, nodes, inputs, outputs, weights):

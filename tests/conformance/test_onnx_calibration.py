@@ -1,7 +1,6 @@
 """calibrate and error feedback on ONNX models, against ONNX Runtime and NumPy."""
 
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -15,9 +14,7 @@ from support.programs import tierscope
 MIXING = np.random.default_rng(0).standard_normal((8, 64))
 
 
-@pytest.fixture(autouse=True)
-def this_python(monkeypatch):
-    monkeypatch.setenv("TIERSCOPE_PYTHON", sys.executable)
+pytestmark = pytest.mark.usefixtures("this_python")
 
 
 def related(rows, seed=1):

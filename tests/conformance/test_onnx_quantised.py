@@ -218,11 +218,8 @@ def test_what_onnx_runtimes_quantisers_write(tmp_path, method):
     assert all(0.005 < compared[name]["relative_error"] < 0.03 and compared[name]["bpw"] < 8.1 for name in found)
 
     expected = session(theirs).run(None, feeds)
-    if method == "QOperator":
-        cell = by_id(tierscope("inspect", theirs))["kernel_quantized"]["tiers"]["q4"]
-        assert cell["unavailable"] == "QLinearConv takes it only as integers"
     for tier in ("q8", "q4z"):
-        mix = ["--preset", "fp16"] if method == "QOperator" else settings({f"{name}*": tier for name in found})
+        mix = settings({f"{name}*": tier for name in found})
         tierscope("export", theirs, *mix, "-o", tmp_path / f"{tier}.onnx")
         onnx.checker.check_model(tmp_path / f"{tier}.onnx", full_check=True)
         for before, after in zip(expected, session(tmp_path / f"{tier}.onnx").run(None, feeds), strict=True):

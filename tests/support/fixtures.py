@@ -2,6 +2,7 @@
 
 minilm/             Xenova/all-MiniLM-L6-v2 as a transformers.js folder
 smollm2-onnx/       SmolLM2 as a transformers.js folder, with a KV cache and a transposed copy of its embedding
+whisper/            Xenova/whisper-tiny, with its 8-bit set
 gpt2-F16.gguf       openai-community/gpt2, whose rows suit every K-quant
 smollm2-F16.gguf    HuggingFaceTB/SmolLM2-135M-Instruct, whose rows of 576 suit few
 NAME.imatrix        llama-imatrix's output for each GGUF, where llama.cpp is installed
@@ -32,6 +33,8 @@ else:
     from onnx_decoder import LlamaGraph  # type: ignore[import-not-found, no-redef]
 
 CHECKPOINT_FILES = ["*.json", "model.safetensors"]
+# Five readings from LibriVox, in Debian's pocketsphinx-testdata
+LIBRIVOX = Path("/usr/share/pocketsphinx/test/data/librivox")
 
 
 def default_folder() -> Path:
@@ -175,6 +178,7 @@ def ensure_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     ensure(folder / "minilm", make_minilm)
     ensure(folder / "smollm2-onnx", make_smollm2_onnx)
+    ensure(folder / "whisper", lambda path: shutil.copytree(snapshot_download("Xenova/whisper-tiny"), path))
     ensure(folder / "gpt2-F16.gguf", make_gpt2)
     ensure(folder / "smollm2-F16.gguf", make_smollm2)
     ensure(folder / "calibration.txt", lambda path: write_prose(path, 0))

@@ -5,8 +5,8 @@
 namespace tierscope::onnx {
 namespace {
 
-/// Rounding noise over the median input's mean square.
-const float kMostRoundingNoise = getenv("NOISE") ? std::stof(getenv("NOISE")) : 0.02F;
+/// Rounding noise over the median input's mean square. In ViT-B two layers pass it, and hold most of its error.
+constexpr float kMostRoundingNoise = 0.04F;
 
 } // namespace
 
