@@ -27,6 +27,7 @@ struct Arguments {
 
     MixRequest mix;
 
+    std::vector<std::string> sizes;
     std::vector<std::string> others;
     std::string text;
     std::string questions;
@@ -72,6 +73,7 @@ Mix encodingOf(const Arguments& arguments);
 Mix mixOf(const Arguments& arguments);
 void runCalibrate(const Arguments& arguments);
 void runEval(const Arguments& arguments);
+void runLadder(const Arguments& arguments);
 void runMeasure(const Arguments& arguments);
 void runImatrix(const Arguments& arguments);
 void runSetup(const Arguments& arguments);

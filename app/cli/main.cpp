@@ -236,7 +236,8 @@ std::vector<std::string> withUnitsJoined(std::span<char*> words)
     for (size_t at = 1; at < words.size(); ++at) {
         std::string& word = joined.emplace_back(words[at]);
         std::error_code ignored;
-        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--split" || flag == "--parameters")
+        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--split" || flag == "--size"
+             || flag == "--parameters")
             && at + 1 < words.size() && isNumberAndUnit(word, words[at + 1])
             && !std::filesystem::exists(words[at + 1], ignored))
             word.append(" ").append(words[++at]);
@@ -292,6 +293,22 @@ int run(int count, char** words)
     addSplit(exporting, arguments);
     exporting.add_flag("--force", arguments.force, "Replace an existing file");
 
+    CLI::App& ladder =
+        addCommand("ladder", "Write and score a file for each of several sizes, with a README", runLadder);
+    addModel(ladder, arguments);
+    ladder
+        .add_option("--size", arguments.sizes,
+                    "Such as 4.5GB, or a preset's name for its size (default: the usual presets')")
+        ->type_name("SIZE")
+        ->allow_extra_args(false);
+    addList(ladder, "--allow", arguments.mix.allowed, "The tiers to fit with");
+    addSensitivity(ladder, arguments, "From measure (default: priors)");
+    addEncoding(ladder, arguments);
+    ladder.get_option("--tokens")->remove_needs(ladder.get_option("--calibrate"));
+    addScoredRun(ladder, arguments);
+    addText(ladder, "-o,--output", arguments.output, "DIR", "The folder to write to")->required();
+    ladder.add_flag("--force", arguments.force, "Replace files there that no ladder wrote");
+
     CLI::App& recipe = addCommand("recipe", "Write a mix as a tensor type file for llama-quantize", runRecipe);
     addModel(recipe, arguments);
     addMix(recipe, arguments);
@@ -343,7 +360,7 @@ int run(int count, char** words)
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : kBadUsage;
     }
-    if (!arguments.mix.allowed.empty() && !arguments.mix.fits())
+    if (!arguments.mix.allowed.empty() && !arguments.mix.fits() && chosen != runLadder)
         throw UsageError("--allow requires --fit or --fit-memory.");
     arguments.mix.output = arguments.output;
     arguments.mix.keepsSnapshots = !arguments.planOutput.empty();

@@ -1,4 +1,5 @@
 // The commands that run a model in its real runtime.
+#include "actions/ladder.h"
 #include "actions/open.h"
 #include "actions/running.h"
 #include "actions/set_up.h"
@@ -125,6 +126,29 @@ void runEval(const Arguments& arguments)
         printNotes(arguments.json ? evaluation.warnings(result) : std::vector<std::string>());
     if (!evaluation.failures.empty())
         throw Error(fmt::format("{}", fmt::join(evaluation.failures, "\n")));
+}
+
+void runLadder(const Arguments& arguments)
+{
+    // The ladder calibrates by itself, once it has found the request to be sound.
+    MixRequest encoding = arguments.mix;
+    encoding.calibrationRun.reset();
+    const Mix mix = startMix(openModel(arguments.model), encoding);
+    const Model& model = *mix.model;
+    const LadderRequest request{{.model = mix.model,
+                                 .plan = mix.plan,
+                                 .allowed = tiersNamed(model, encoding.allowed),
+                                 .damage = openDamageModel(model, mix.sensitivities),
+                                 .cache = encoding.cache},
+                                arguments.sizes,
+                                runChoiceOf(arguments),
+                                {named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache},
+                                arguments.output,
+                                arguments.force};
+    Ladder ladder = makeLadder(request, ProgressLine("Reading").watch(arguments.task));
+    append(ladder.notes, mix.notes);
+    printNotes(ladder.notes);
+    std::cout << (arguments.json ? ladder.asJson() : ladder.asText());
 }
 
 void runMeasure(const Arguments& arguments)

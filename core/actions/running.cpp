@@ -20,6 +20,17 @@ const Runtime& runtimeOf(const Model& model)
     return &model.format() == &ggufFormat() ? llamaRuntime() : onnxRuntime();
 }
 
+Workload::Kind usualWorkloadOf(const Model& model)
+{
+    const auto has = [&](std::string_view key) {
+        return std::ranges::any_of(model.source().metadata(),
+                                   [&](const MetadataEntry& entry) { return entry.key.ends_with(key); });
+    };
+    if (has("input input_features") || has("input input_values"))
+        return Workload::Kind::Audio;
+    return has("input pixel_values") ? Workload::Kind::Images : Workload::Kind::Text;
+}
+
 Candidate openCandidate(const ModelPtr& model, const std::filesystem::path& path, std::vector<std::string>& notes)
 {
     const std::string name = printable(path.string());

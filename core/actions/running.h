@@ -9,6 +9,9 @@ namespace tierscope {
 
 const Runtime& runtimeOf(const Model& model);
 
+/// What the model reads, by the names of its inputs: text, pictures or sound.
+Workload::Kind usualWorkloadOf(const Model& model);
+
 /// What to run a model on, and how.
 struct RunChoice {
     WorkloadRequest workload;

@@ -19,6 +19,8 @@ public:
 
     explicit Cache(std::filesystem::path folder, uint64_t capacity = kDefaultCapacity);
     static Cache forThisUser();
+    /// One that only fits fill, so that a fit does not depend on which cells were made exact before it.
+    Cache forFits() const { return Cache(m_folder / "fits", m_capacity); }
 
     /// One entry for each tensor.
     std::vector<Findings> load(const Model& model) const;

@@ -25,6 +25,24 @@ struct Rule {
     bool operator==(const Rule&) const = default;
 };
 
+/// The size that the user is aiming at.
+struct Goal {
+    enum class Kind : uint8_t {
+        Download,
+        /// With the plan's placement.
+        Memory,
+        /// A download that is shown in bits per weight.
+        Bits
+    };
+
+    Kind kind = Kind::Download;
+    uint64_t bytes = 0;
+
+    bool operator==(const Goal&) const = default;
+};
+
+inline constexpr std::array<std::string_view, 3> kGoalNames{"download", "memory", "bits"};
+
 /// What the user edits, saves and exports.
 struct Plan {
     /// One for each of the model's tensors. Each is a tier that the tensor can take under these options.
@@ -38,6 +56,8 @@ struct Plan {
     uint64_t splitBytes = 0;
     /// With one, the load line has the flags that ask for it.
     std::optional<Placement> placement;
+    /// It decides nothing by itself: the window fits to it.
+    std::optional<Goal> goal;
 
     bool operator==(const Plan&) const = default;
 };

@@ -10,8 +10,6 @@
 namespace tierscope {
 namespace {
 
-/// Measuring every mainstream tier of this many weights takes some seconds.
-constexpr uint64_t kMostWeightsToFitExactly = 400'000'000;
 constexpr size_t kFrontierEffort = Knapsack::kFullEffort / 15;
 
 /// How far any preset goes with a tensor, and so how far a fit may.

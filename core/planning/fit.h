@@ -6,6 +6,9 @@
 
 namespace tierscope {
 
+/// Measuring every mainstream tier of this many weights takes some seconds.
+inline constexpr uint64_t kMostWeightsToFitExactly = 400'000'000;
+
 /// What a fit may use unless told otherwise: no ternary, FP4 or FP8 tier, nor Q2_0 or Q1_0.
 Tiers mainstreamTiers(const Model& model);
 

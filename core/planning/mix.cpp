@@ -158,6 +158,12 @@ const Preset* matchingPreset(const Model& model, const Plan& plan)
     return found == presets.end() ? nullptr : &*found;
 }
 
+bool givesSameModel(const Plan& left, const Plan& right)
+{
+    return left.options == right.options
+        && std::ranges::equal(left.tensors, right.tensors, {}, &Assignment::tier, &Assignment::tier);
+}
+
 Outcome outcomeOf(const Model& model, size_t index, const Plan& plan)
 {
     const Tensor& tensor = model.tensors()[index];

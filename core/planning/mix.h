@@ -48,6 +48,9 @@ void requirePlaceable(const Model& model, const Placement& placement);
 /// The preset that gives the same file, or null for a hand-picked mix.
 const Preset* matchingPreset(const Model& model, const Plan& plan);
 
+/// Whether exporting them would write the same weights.
+bool givesSameModel(const Plan& left, const Plan& right);
+
 /// What a plan makes of one tensor.
 struct Outcome {
     /// Null for a copied type that is not a tier.

@@ -150,6 +150,7 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
         file.tensors.empty() ? followPresetAndRules(model, file, loaded) : followListedTensors(model, file, loaded);
     if (model.target().traits().takesPlacement)
         loaded.placement = file.placement;
+    loaded.goal = file.goal;
     plan = std::move(loaded);
     return skips;
 }

@@ -79,6 +79,16 @@ Placement readPlacement(const nlohmann::json& json, const fs::path& path, JsonFi
             fields.get(json, "experts_on_cpu", false).get<bool>()};
 }
 
+Goal readGoal(const nlohmann::json& json, const fs::path& path, JsonFields& fields)
+{
+    fields.expectKeys(json, "its goal", {"kind", "bytes"});
+    const auto* kind = std::ranges::find(kGoalNames, lowerCase(trimmed(fields.text(json, "kind", "download"))));
+    const auto bytes = fields.get(json, "bytes", 0).get<double>();
+    if (kind == kGoalNames.end() || bytes < 1 || bytes > 1e18)
+        failOn(path, fmt::format(R"(its "goal" needs "bytes", and a "kind" of {})", fmt::join(kGoalNames, ", ")));
+    return {static_cast<Goal::Kind>(kind - kGoalNames.begin()), static_cast<uint64_t>(bytes)};
+}
+
 /// What a plan and its snapshots have in common.
 void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
 {
@@ -111,6 +121,8 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
 
     if (const nlohmann::json& placement = fields.object(root, "placement"); !placement.empty())
         file.placement = readPlacement(placement, path, fields);
+    if (const nlohmann::json& goal = fields.object(root, "goal"); !goal.empty())
+        file.goal = readGoal(goal, path, fields);
     for (const nlohmann::json& id : fields.list(root, "pinned")) {
         if (id.is_string())
             file.pinned.insert(id.get<std::string>());
@@ -149,7 +161,7 @@ struct ImportancePlaces {
 
 int leastVersionFor(const Plan& plan)
 {
-    int version = plan.placement ? 3 : 1;
+    int version = plan.placement || plan.goal ? 3 : 1;
     for (const Option* option : allOptions())
         version = std::max(version, option->get(plan.options) == 0 ? 1 : option->planVersion);
     return version;
@@ -182,6 +194,8 @@ void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Js
         root["placement"] = {{"context", plan.placement->contextTokens},
                              {"kv_cache", plan.placement->cacheTypeName()},
                              {"experts_on_cpu", plan.placement->expertsOnCpu}};
+    if (plan.goal)
+        root["goal"] = {{"kind", kGoalNames.at(static_cast<size_t>(plan.goal->kind))}, {"bytes", plan.goal->bytes}};
     root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
     root["pinned"] = pinned;
     for (const Rule& rule : plan.rules) {
@@ -212,7 +226,7 @@ PlanFile readPlanFile(const fs::path& path)
     JsonFields fields(path);
     const nlohmann::json& model = fields.object(root, "model");
     fields.expectKeys(root, "a plan",
-                      {"format", "version", "model", "sensitivity", "preset", "options", "placement", "tensors",
+                      {"format", "version", "model", "sensitivity", "preset", "options", "placement", "goal", "tensors",
                        "pinned", "rules", "snapshots"});
     fields.expectKeys(model, "its model", {"path", "format", "tensors"});
     const fs::path named = fields.text(model, "path");
@@ -228,7 +242,7 @@ PlanFile readPlanFile(const fs::path& path)
     file.sensitivities = fields.path(root, "sensitivity");
     for (const nlohmann::json& snapshot : fields.list(root, "snapshots", kMostSnapshots)) {
         fields.expectKeys(snapshot, "a snapshot",
-                          {"name", "preset", "options", "placement", "tensors", "pinned", "rules"});
+                          {"name", "preset", "options", "placement", "goal", "tensors", "pinned", "rules"});
         PlanFile part{path, file.model, file.format};
         part.name = printable(fields.text(snapshot, "name"));
         readMix(snapshot, part, fields);

@@ -6,8 +6,8 @@
 
 namespace tierscope {
 
-/// Version 2 adds the calibration, and a model on the Hub, and version 3 the placement. A plan is written in the oldest
-/// version that holds it, which older programs read.
+/// Version 2 adds the calibration, and a model on the Hub, and version 3 the placement, the goal and the activations. A
+/// plan is written in the oldest version that holds it, which older programs read.
 inline constexpr int kPlanFormatVersion = 3;
 
 /// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.
@@ -37,6 +37,7 @@ struct PlanFile {
     std::set<std::string> pinned;
     std::vector<NamedRule> rules;
     std::optional<Placement> placement;
+    std::optional<Goal> goal;
     /// Each is a plan of its own, with a name.
     std::vector<PlanFile> snapshots;
     std::string name;

@@ -9,25 +9,14 @@
 namespace tierscope {
 namespace {
 
-/// Text that Markdown shows as it is.
-std::string literal(std::string_view text)
-{
-    std::string escaped;
-    for (const char letter : printable(text)) {
-        if (contains("\\`*_[]<>|#&!~$", {&letter, 1}))
-            escaped += '\\';
-        escaped += letter;
-    }
-    return escaped;
-}
-
 TextRow importanceRow(const Importance* importance)
 {
     if (!importance || !importance->isCalibration() || importance->tokens() == 0)
-        return {"Importance matrix", importance ? literal(importance->file()->location().filename().string()) : "none"};
+        return {"Importance matrix",
+                importance ? markdownLiteral(importance->file()->location().filename().string()) : "none"};
     return {"Calibration",
             fmt::format("{} of {}, with error feedback", countOf(importance->tokens(), "token"),
-                        literal(importance->dataset()))};
+                        markdownLiteral(importance->dataset()))};
 }
 
 } // namespace
@@ -37,8 +26,8 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
 {
     const Preview preview = previewOf(model, plan);
     std::vector<TextRow> summary{
-        {"File", literal(preview.files.front().path.filename().string())},
-        {"Source", literal(model.source().name())},
+        {"File", markdownLiteral(preview.files.front().path.filename().string())},
+        {"Source", markdownLiteral(model.source().name())},
         {"Download", fmt::format("{} ({})", formatBytes(preview.download), describeSaving(model, preview))},
         {"Bits per weight", formatBits(preview.bitsPerWeight)},
         {"Relative weight error", fmt::format("about {:.2g}%", 100 * relativeError)},
@@ -48,14 +37,14 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
         summary.push_back({std::string(option->label), option->valueIn(plan.options)});
     std::vector<TextRow> tiers{{"Tier", "Tensors", "Size", "What it is"}};
     for (const TierShare& share : preview.shares)
-        tiers.push_back({literal(share.name), std::to_string(share.tensors), formatBytes(share.bytes),
+        tiers.push_back({markdownLiteral(share.name), std::to_string(share.tensors), formatBytes(share.bytes),
                          std::string(share.tier ? share.tier->sentence : "")});
     std::vector<TextRow> tensors{{"Tensor", "Shape", "Tier", "Size"}};
     for (const size_t index : readingOrder(model.tensors())) {
         const Tensor& tensor = model.tensors()[index];
         if (const Outcome outcome = outcomeOf(model, index, plan); tensor.isAdjustable())
-            tensors.push_back(
-                {literal(tensor.label), formatShape(tensor.shape), literal(outcome.name), formatBytes(outcome.bytes)});
+            tensors.push_back({markdownLiteral(tensor.label), formatShape(tensor.shape), markdownLiteral(outcome.name),
+                               formatBytes(outcome.bytes)});
     }
 
     std::string text = fmt::format("## Quantisation\n\n{}\n{}\n", markdownTable(summary), markdownTable(tiers));
@@ -63,7 +52,7 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
         text += fmt::format("{0}:\n\n![{0}]({1})\n\n", picture.caption, picture.fileName);
     for (const auto& notes : {model.source().notes(), preview.notes}) {
         for (const std::string& note : notes)
-            text += literal(note) + "\n\n";
+            text += markdownLiteral(note) + "\n\n";
     }
     return text
         + fmt::format("<details><summary>Every tensor</summary>\n\n{}\n</details>\n\nMade with Tierscope {}. Weight "

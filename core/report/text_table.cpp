@@ -1,4 +1,5 @@
 #include "report/text_table.h"
+#include "base/text.h"
 
 #include <algorithm>
 
@@ -33,6 +34,17 @@ std::string alignedTable(const std::vector<TextRow>& rows, std::string_view alig
         text += '\n';
     }
     return text;
+}
+
+std::string markdownLiteral(std::string_view text)
+{
+    std::string escaped;
+    for (const char letter : printable(text)) {
+        if (contains("\\`*_[]<>|#&!~$", {&letter, 1}))
+            escaped += '\\';
+        escaped += letter;
+    }
+    return escaped;
 }
 
 std::string markdownTable(const std::vector<TextRow>& rows)

@@ -15,6 +15,12 @@ struct CaptureRequest {
     std::filesystem::path scratch;
 };
 
+/// Nothing can run the model until a runtime is installed. It says how to.
+class MissingRuntime : public Error {
+public:
+    using Error::Error;
+};
+
 /// Says what is missing, and how to get it.
 class MissingCapturer : public Error {
 public:

@@ -51,6 +51,8 @@ public:
         Evaluation::Result result{
             describe(candidate, after),
             scoreOutputs(outputsOf(m_baseline), outputsOf(candidate), m_evaluation.workload, quiet)};
+        if (!candidate.file)
+            result.plan = candidate.plan;
         if (auto* tokens = std::get_if<TokenScores>(&result.scores)) {
             if (m_before.perplexity + after.perplexity > 0)
                 std::tie(tokens->baselinePerplexity, tokens->perplexity) =

@@ -36,6 +36,8 @@ struct Evaluation {
         /// Its latency over the baseline's, when the two were timed by turns.
         Timed timeRatio;
         std::string continuation;
+        /// Nothing for a file.
+        std::optional<Plan> plan;
     };
 
     Workload workload;

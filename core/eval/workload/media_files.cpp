@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 
 /// Spares for those that turn out not to be pictures or sounds.
 constexpr size_t kFilesToASample = 8;
+constexpr size_t kLeastHeldOut = 8;
 constexpr size_t kLongestSide = 8192;
 
 [[noreturn]] void failOnTyped(std::string_view what, std::string_view examples, std::string_view text)
@@ -72,7 +73,7 @@ size_t parseRate(std::string_view typed)
 
 } // namespace
 
-void listMediaFiles(Workload& workload)
+void listMediaFiles(Workload& workload, size_t calibrated)
 {
     std::vector<std::pair<uint64_t, fs::path>> files;
     std::error_code missing;
@@ -90,8 +91,14 @@ void listMediaFiles(Workload& workload)
     }
     if (files.empty())
         failOn(workload.path, missing ? "there is no such folder" : "this folder holds no files");
+    std::ranges::sort(files);
+    if (files.size() >= calibrated + kLeastHeldOut)
+        files.erase(files.begin(), files.begin() + static_cast<ptrdiff_t>(calibrated));
+    else if (calibrated > 0)
+        workload.notes.push_back(fmt::format("The calibration read these files too, which flatters the scores a "
+                                             "little; with {} or more, others are scored.",
+                                             calibrated + kLeastHeldOut));
     if (files.size() > workload.mostSamples) {
-        std::ranges::sort(files);
         workload.notes.push_back(fmt::format("At most {} of the {} files in {} are run; --chunks sets how many.",
                                              workload.mostSamples, files.size(), workload.name));
     } else {

@@ -69,11 +69,29 @@ void loadCalibrationText(const WorkloadRequest& request, Workload& workload)
     workload.fingerprint = hashText(fmt::format("{} {}", workload.pieces.size(), workload.text));
 }
 
+/// The rest of a long text, or else the built-in one.
+void dropCalibrationText(const WorkloadRequest& request, Workload& workload)
+{
+    constexpr size_t leastBytes = 8000;
+    const size_t read = request.tokens.value_or(kCalibrationTokens) * kMostBytesPerToken;
+    if (workload.text.size() >= read + leastBytes) {
+        workload.text = wordsAt(workload.text, read, workload.text.size());
+        return;
+    }
+    workload.notes.push_back(fmt::format(
+        "The calibration read all or most of {}, so the scores are from the built-in text.", workload.name));
+    workload.text = trimmed(builtInText());
+    workload.name = "the built-in text";
+    workload.path.clear();
+}
+
 void loadText(const WorkloadRequest& request, Purpose purpose, Workload& workload)
 {
     static constexpr std::array<Workload::Length, 3> usual{{{512, 8}, {256, 2}, {512, 100}}};
     workload.text = request.path.empty() ? std::string(trimmed(builtInText()))
                                          : plainTextOf(readTextPieces(request.path, kMostTextBytes, workload.notes));
+    if (request.avoidsCalibration && !request.path.empty())
+        dropCalibrationText(request, workload);
     Workload::Length& length = workload.length = usual.at(static_cast<size_t>(purpose));
     // llama.cpp refuses a text of less than two chunks.
     while (length.context > kLeastContext && 2 * length.context * kMostBytesPerToken > workload.text.size())
@@ -121,7 +139,7 @@ void loadMedia(const WorkloadRequest& request, Purpose purpose, Workload& worklo
     workload.mostSamples = request.chunks.value_or(request.tokens.value_or(usual.at(static_cast<size_t>(purpose))));
     workload.mostTokens = kCalibrationTokens + workload.mostSamples;
     workload.preparation = request.preparation;
-    listMediaFiles(workload);
+    listMediaFiles(workload, request.avoidsCalibration ? request.tokens.value_or(usual.back()) : 0);
     // For the other tower of a model such as CLIP.
     const std::string text = purpose == Purpose::Calibration
         ? plainTextOf(parseTextRows(builtInCalibrationText(), workload.name))
@@ -147,6 +165,10 @@ Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
             workload.mostTokens = std::min(workload.mostTokens, *request.chunks);
         workload.length = {context, request.chunks.value_or(divideUp(workload.mostTokens, context))};
     }
+    if (request.avoidsCalibration
+        && (request.kind == Workload::Kind::Questions || request.kind == Workload::Kind::Inputs))
+        workload.notes.push_back(
+            fmt::format("The calibration read {} too, which flatters the scores a little.", workload.name));
     if (request.kind == Workload::Kind::Text && purpose == Purpose::Calibration)
         loadCalibrationText(request, workload);
     else if (request.kind == Workload::Kind::Text)

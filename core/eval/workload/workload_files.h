@@ -20,6 +20,8 @@ struct WorkloadRequest {
     /// The most that a calibration runs.
     std::optional<size_t> tokens;
     Preparation preparation;
+    /// For scoring: leaves out what a calibration on the same request reads, or says that it could not.
+    bool avoidsCalibration = false;
 };
 
 enum class Purpose : uint8_t {

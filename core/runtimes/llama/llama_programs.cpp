@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "platform/llama_install.h"
 #include "platform/local_file.h"
+#include "runtimes/capture.h"
 #include "storage/settings.h"
 
 #include <fmt/format.h>
@@ -42,10 +43,11 @@ LlamaProgram requireLlamaProgram(std::string_view name)
 {
     if (const auto program = findLlamaProgram(name))
         return *program;
-    throw Error(fmt::format("Running a GGUF model needs {}{}: run tierscope-cli setup, or install llama.cpp, and put "
-                            "it on PATH or name its folder as "
-                            "\"{}\" in {}.",
-                            name, hintFor(name), kLlamaCppSetting, printable(settingsPath().string())));
+    throw MissingRuntime(
+        fmt::format("Running a GGUF model needs {}{}: run tierscope-cli setup, or install llama.cpp, and put "
+                    "it on PATH or name its folder as "
+                    "\"{}\" in {}.",
+                    name, hintFor(name), kLlamaCppSetting, printable(settingsPath().string())));
 }
 
 LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)

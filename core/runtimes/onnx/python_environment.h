@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.h"
+#include "runtimes/capture.h"
 #include "tasks/task.h"
 
 #include <filesystem>
@@ -8,9 +8,9 @@
 namespace tierscope {
 
 /// No Python has what the ONNX runner needs, which createPythonEnvironment() would mend.
-class MissingEnvironment : public Error {
+class MissingEnvironment : public MissingRuntime {
 public:
-    using Error::Error;
+    using MissingRuntime::MissingRuntime;
 };
 
 /// The first of: TIERSCOPE_PYTHON, the settings' "python", Tierscope's own environment, and python3 on PATH if it has
