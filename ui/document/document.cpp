@@ -13,17 +13,27 @@ namespace {
 /// Swaps a part of the document for its other state. Whole plans take only a few bytes per tensor.
 class SwapCommand : public QUndoCommand {
 public:
-    SwapCommand(const QString& action, std::function<void()> swap)
+    SwapCommand(const QString& action, std::function<void()> swap, int gesture = -1)
         : QUndoCommand(action)
         , m_swap(std::move(swap))
+        , m_gesture(gesture)
     {
     }
 
     void redo() override { m_swap(); }
     void undo() override { m_swap(); }
+    int id() const override { return m_gesture; }
+
+    /// This one holds the state from before both, which is all that undoing them needs.
+    bool mergeWith(const QUndoCommand* later) override
+    {
+        setText(later->text());
+        return true;
+    }
 
 private:
     std::function<void()> m_swap;
+    int m_gesture;
 };
 
 } // namespace
@@ -33,6 +43,7 @@ Document::Document(Opened opened)
     , m_readingOrder(std::move(opened.readingOrder))
     , m_snapshots(std::move(opened.snapshots))
     , m_damage(std::move(opened.damage))
+    , m_yardstick(std::move(opened.yardstick))
     , m_planPath(std::move(opened.planPath))
     , m_figures(m_model->tensors().size())
 {
@@ -65,6 +76,7 @@ void Document::setPlan(Plan plan)
 {
     const bool newOptions = plan.options != m_plan.options;
     m_plan = std::move(plan);
+    m_damageScale.reset();
     m_outcomes.resize(m_plan.tensors.size());
     for (size_t index = 0; index < m_outcomes.size(); ++index)
         m_outcomes[index] = outcomeOf(*m_model, index, m_plan);
@@ -89,11 +101,11 @@ void Document::setPlan(Plan plan)
     emit planChanged();
 }
 
-void Document::edit(const QString& action, Plan plan, const Skips& skips)
+void Document::edit(const QString& action, Plan plan, const Skips& skips, int gesture)
 {
     if (plan != m_plan)
         m_undoStack.push(new SwapCommand(
-            action, [this, other = std::move(plan)]() mutable { setPlan(std::exchange(other, m_plan)); }));
+            action, [this, other = std::move(plan)]() mutable { setPlan(std::exchange(other, m_plan)); }, gesture));
     emit noticed(joinedLines(describeSkips(skips)));
 }
 
@@ -125,9 +137,29 @@ void Document::setDamage(const QString& action, DamageModelPtr damage)
 {
     m_undoStack.push(new SwapCommand(action, [this, other = std::move(damage)]() mutable {
         m_damage.swap(other);
+        m_damageScale.reset();
         emit damageChanged();
         emit figuresChanged();
     }));
+}
+
+const DamageScale& Document::damageScale() const
+{
+    return m_damageScale ? *m_damageScale
+                         : m_damageScale.emplace(DamageScale::of(*m_model, m_plan, m_yardstick, m_figures, *m_damage));
+}
+
+double Document::damageChange(std::span<const size_t> tensors, const Tier& tier) const
+{
+    double change = 0;
+    for (const size_t index : tensors) {
+        const Cell* known = cell(index, tier);
+        if (!tensor(index).isAdjustable() || (known && !known->offer.isAvailable()))
+            continue;
+        change += (known && known->measurement ? m_damage->damageOf(index, tier, *known->measurement) : NAN)
+            - m_damage->damageOf(*m_model, index, m_plan, m_figures);
+    }
+    return change;
 }
 
 std::filesystem::path Document::sensitivityPath() const
@@ -156,8 +188,21 @@ void Document::assign(const std::vector<size_t>& tensors, const Tier* tier)
     Skips skips;
     Plan plan = planWith(tensors, tier, skips);
     const QString count = qs(countOf(tensors.size() - skips.size(), "tensor"));
+    const double change = tier ? damageChange(tensors, *tier) : 0;
+    const DamageScale before = damageScale();
     edit(tier ? tr("Set %1 to %2").arg(count, qs(tier->name)) : tr("Leave %1 alone").arg(count), std::move(plan),
          skips);
+    // Rounding much of a model harder is meant to cost; one pick that doubles the damage seldom is.
+    const bool isRuinous = change > std::max(before.plan, before.yardstick) * (tensors.size() > 8 ? 30 : 1);
+    if (tier && skips.size() < tensors.size() && (isRuinous || tier->kind == Tier::Kind::Drastic)) {
+        const QString cost = change > 0 ? tr("%1 for %2 raises the predicted damage to %3.")
+                                              .arg(qs(tier->name), count, before.describe(before.plan + change))
+                                        : QString();
+        const QString ruin = tier->kind == Tier::Kind::Drastic
+            ? tr(" %1 ruins a model that was not trained for it.").arg(qs(tier->name))
+            : QString();
+        emit noticed((joinedLines(describeSkips(skips)) + '\n' + cost + ruin + tr(" Ctrl+Z takes it back.")).trimmed());
+    }
 }
 
 void Document::applyPreset(const Preset* preset)
@@ -290,6 +335,7 @@ void Document::receive(AnalysisUpdate update)
         return;
     for (auto& [index, tensorFigures] : update.figures)
         m_figures[index] = std::move(tensorFigures);
+    m_damageScale.reset();
     m_stage = update.stage;
     m_progress = update.progress;
     if (!update.figures.empty())

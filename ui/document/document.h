@@ -2,7 +2,9 @@
 
 #include "analysis/scheduler.h"
 #include "common/writes.h"
+#include "document/damage_scale.h"
 #include "document/opening.h"
+#include "document/score_book.h"
 #include "planning/preview.h"
 
 #include <QUndoStack>
@@ -31,8 +33,8 @@ public:
     QUndoStack& undoStack() { return m_undoStack; }
     /// Grows with every edit, undo and save.
     uint64_t revision() const { return m_revision; }
-    /// One undoable step. Does nothing if the plan is the same.
-    void edit(const QString& action, Plan plan, const Skips& skips = {});
+    /// One undoable step, which the next joins if it is of the same gesture. Does nothing if the plan is the same.
+    void edit(const QString& action, Plan plan, const Skips& skips = {}, int gesture = -1);
     /// For a plan that was made from `start` in the background. What the user has changed since then stays.
     void editFrom(const Plan& start, const QString& action, Plan plan, Skips skips);
     /// A null tier leaves the tensors alone again.
@@ -44,6 +46,11 @@ public:
     const DamageModel& damage() const { return *m_damage; }
     const DamageModelPtr& sharedDamage() const { return m_damage; }
     void setDamage(const QString& action, DamageModelPtr damage);
+    const DamageScale& damageScale() const;
+    /// What giving the tensors the tier would add to the plan's damage.
+    double damageChange(std::span<const size_t> tensors, const Tier& tier) const;
+    ScoreBook& scores() { return m_scores; }
+    const ScoreBook& scores() const { return m_scores; }
     /// The file that the damage model came from. Empty for priors.
     std::filesystem::path sensitivityPath() const;
     /// The plan as assign() would make it.
@@ -106,6 +113,9 @@ private:
     Plan m_plan;
     std::vector<Snapshot> m_snapshots;
     DamageModelPtr m_damage;
+    Plan m_yardstick;
+    mutable std::optional<DamageScale> m_damageScale;
+    ScoreBook m_scores;
     std::vector<Outcome> m_outcomes;
     std::filesystem::path m_planPath;
     std::shared_ptr<const Preview> m_preview;

@@ -19,6 +19,7 @@ Opened startFrom(Mix mix)
                   .readingOrder = readingOrder(mix.model->tensors()),
                   .notes = std::move(mix.notes),
                   .snapshots = std::move(mix.snapshots)};
+    applyPreset(*mix.model, presetNamed(*mix.model, mix.model->target().traits().defaultPreset), opened.yardstick);
     try {
         opened.damage = openDamageModel(*mix.model, mix.sensitivities);
     } catch (const Error& error) {

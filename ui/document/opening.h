@@ -16,6 +16,8 @@ struct Opened {
     DamageModelPtr damage;
     /// The copy that a crash left, for work that is in no file of the user's.
     std::filesystem::path recoveredFrom;
+    /// The format's usual preset, which damage is told against.
+    Plan yardstick;
 };
 
 /// Opens a model, a folder, or a plan with its model. It reads files, so it is for a background thread.

@@ -1,52 +1,10 @@
 #include "document/trade_off.h"
 
-#include "actions/fit_mix.h"
 #include "base/text.h"
 #include "common/widgets.h"
+#include "document/trade_off_view.h"
 
 namespace tierscope::ui {
-namespace {
-
-constexpr size_t kFrontierPoints = 160;
-
-FitInputs inputsOf(const Document& document, const TradeOff& tradeOff)
-{
-    return {.model = document.sharedModel(),
-            .plan = document.plan(),
-            .allowed = tradeOff.allowed(),
-            .damage = document.sharedDamage(),
-            .gauge = tradeOff.gauge(),
-            .figures = document.figures(),
-            .cache = Cache::forThisUser()};
-}
-
-TradeOff::View viewOf(const FitInputs& inputs, const std::vector<Snapshot>& snapshots, const Task& task)
-{
-    using Kind = TradeOff::Mark::Kind;
-    const Model& model = *inputs.model;
-    const Fitter fitter(model, inputs.plan, inputs.figures, *inputs.damage, inputs.allowed, inputs.gauge);
-    TradeOff::View view{fitter.frontier(kFrontierPoints)};
-    const auto mark = [&](Kind kind, std::string_view name, const Plan& plan) {
-        task.throwIfCancelled();
-        // The figures hold for the plan's block size and importance. The compute type hardly changes an error.
-        const PlanOptions& own = inputs.plan.options;
-        const double damage = inputs.damage->damageOf(model, plan, inputs.figures);
-        if (damage >= 0 && plan.options.blockSize == own.blockSize && plan.options.importance == own.importance
-            && plan.options.activations == own.activations)
-            view.marks.push_back({kind, qs(name), {inputs.gauge.sizeOf(model, plan), damage}, plan});
-    };
-    for (const Preset& preset : model.target().presets()) {
-        Plan plan{{}, inputs.plan.options};
-        applyPreset(model, preset, plan);
-        mark(Kind::Preset, preset.name, plan);
-    }
-    for (const Snapshot& snapshot : snapshots)
-        mark(Kind::Snapshot, snapshot.name, snapshot.plan);
-    mark(Kind::Plan, "Plan", inputs.plan);
-    return view;
-}
-
-} // namespace
 
 TradeOff::TradeOff(Document& document, QObject* parent)
     : QObject(parent)
@@ -56,15 +14,19 @@ TradeOff::TradeOff(Document& document, QObject* parent)
     connect(&m_pause, &QTimer::timeout, this, &TradeOff::refresh);
     for (const auto signal : {&Document::planChanged, &Document::snapshotsChanged, &Document::figuresChanged})
         connect(&document, signal, this, &TradeOff::invalidate);
+    connect(&document.scores(), &ScoreBook::changed, this, &TradeOff::invalidate);
+    connect(&document, &Document::planChanged, this, &TradeOff::followGoal);
     connect(&document, &Document::figuresDropped, this, &TradeOff::dropView);
     connect(&document, &Document::stageChanged, this, [this] {
-        if (m_waitingBudget && (!m_document.isAnalysing() || isReady()))
-            fitTo(*m_waitingBudget);
+        if (m_wanted && !m_fitJob.isRunning())
+            startFit();
         if (m_isStale)
             invalidate();
         if (m_view.frontier.empty())
             emit changed();
     });
+    m_gauge.placement = document.plan().placement.value_or(Placement());
+    followGoal();
 }
 
 bool TradeOff::isReady() const
@@ -72,25 +34,48 @@ bool TradeOff::isReady() const
     return hasFiguresToFit(m_document.model(), m_document.plan(), m_allowed, m_document.figures());
 }
 
+FitInputs TradeOff::inputs() const
+{
+    return {.model = m_document.sharedModel(),
+            .plan = m_document.plan(),
+            .allowed = m_allowed,
+            .damage = m_document.sharedDamage(),
+            .gauge = m_gauge,
+            .figures = m_document.figures(),
+            .cache = Cache::forThisUser()};
+}
+
 QString TradeOff::whyNoView() const
 {
     if (m_document.stage() == AnalysisUpdate::Stage::Failed)
         return tr("The analysis has stopped.");
-    return m_document.effort() == Focus::Effort::Paused && !isReady() ? tr("Resume the analysis to see the curve.")
-                                                                      : tr("Estimating every tensor's error…");
+    return m_document.effort() == Focus::Effort::Paused && !isReady()
+        ? tr("The curve follows once the analysis goes on.")
+        : tr("Estimating every tensor's error…");
 }
 
-void TradeOff::setWatched(bool isWatched)
+/// An undo or a saved plan may bring a goal of another kind.
+void TradeOff::followGoal()
 {
-    m_isWatched = isWatched;
-    if (m_isStale)
-        invalidate();
+    const Plan& plan = m_document.plan();
+    const bool isNew = std::exchange(m_followedGoal, plan.goal) != plan.goal;
+    setKind(isNew && plan.goal ? plan.goal->kind : m_kind,
+            isNew || m_kind != Goal::Kind::Memory ? plan.placement.value_or(m_gauge.placement) : m_gauge.placement);
 }
 
-void TradeOff::setGauge(const SizeGauge& gauge)
+void TradeOff::setKind(Goal::Kind kind, const Placement& placement)
 {
-    m_gauge = gauge;
-    dropView();
+    const bool isMemory = kind == Goal::Kind::Memory;
+    const bool changesSizes =
+        isMemory != (m_kind == Goal::Kind::Memory) || (isMemory && placement != m_gauge.placement);
+    const bool changesKind = std::exchange(m_kind, kind) != kind;
+    m_gauge = {isMemory ? SizeGauge::Kind::Memory : SizeGauge::Kind::Download, placement};
+    if (changesSizes) {
+        cancelFit();
+        dropView();
+    } else if (changesKind) {
+        emit changed();
+    }
 }
 
 void TradeOff::dropView()
@@ -107,51 +92,81 @@ void TradeOff::setAllowed(Tiers tiers)
     invalidate();
 }
 
+void TradeOff::addOther(const QString& name, Plan plan, uint64_t bytes)
+{
+    std::erase_if(m_others, [&](const Mark& mark) { return mark.name == name; });
+    m_others.push_back({Mark::Kind::Other, name, {bytes}, std::move(plan)});
+    invalidate();
+}
+
 void TradeOff::invalidate()
 {
     m_isStale = true;
-    if (m_isWatched && !m_pause.isActive())
-        m_pause.start(m_document.stage() == AnalysisUpdate::Stage::Idle || m_view.frontier.empty() ? 0 : 300);
+    if (!m_pause.isActive())
+        m_pause.start(m_document.stage() == AnalysisUpdate::Stage::Idle || m_view.frontier.empty() ? 0 : 400);
 }
 
 void TradeOff::refresh()
 {
-    if (!isReady() || m_viewJob.isRunning())
+    if (m_viewJob.isRunning() || !isReady())
         return;
     m_isStale = false;
-    m_viewJob.start([inputs = inputsOf(m_document, *this), snapshots = m_document.snapshots()](
-                        const std::stop_token& stop) { return viewOf(inputs, snapshots, {.stop = stop}); },
-                    [this](View view) {
-                        m_view = std::move(view);
-                        emit changed();
-                        if (m_isStale)
-                            invalidate();
-                    },
-                    m_document.reportFailure());
+    std::vector<Mark> given = m_others;
+    for (const auto& [name, plan] : m_document.snapshots())
+        given.push_back({Mark::Kind::Snapshot, qs(name), {}, plan});
+    m_viewJob.start(
+        [inputs = inputs(), given, scores = Evaluation{.results = m_document.scores().evaluation().results}](
+            const std::stop_token& stop) { return viewOf(inputs, given, scores, {.stop = stop}); },
+        [this](View view) {
+            m_view = std::move(view);
+            emit changed();
+            if (m_isStale)
+                invalidate();
+        },
+        m_document.reportFailure());
 }
 
-void TradeOff::fitTo(uint64_t bytes)
+void TradeOff::fitTo(uint64_t bytes, int gesture)
+{
+    m_wanted = {bytes, gesture};
+    if (!isReady())
+        emit m_document.noticed(tr("The fit will follow once every tensor has its estimates."));
+    // A fit that is under way is finished first, or a steady drag would never see one.
+    if (!m_fitJob.isRunning())
+        startFit();
+}
+
+void TradeOff::cancelFit()
 {
     m_fitJob.cancel();
-    m_waitingBudget.reset();
-    if (!isReady()) {
-        emit m_document.noticed(tr("The fit will follow once every tensor has its estimates."));
-        // The fit measures what it lacks, but need not race the analysis to it.
-        if (m_document.isAnalysing()) {
-            m_waitingBudget = bytes;
-            return;
-        }
-    }
-    const FitInputs inputs = inputsOf(m_document, *this);
-    m_fitJob.start([inputs, bytes](const std::stop_token& stop) { return fitMix(inputs, bytes, {.stop = stop}); },
-                   [this, inputs, bytes](Fitted fitted) {
+    m_wanted.reset();
+}
+
+void TradeOff::startFit()
+{
+    // The fit measures what it lacks, but need not race the analysis to it.
+    if (!m_wanted || (m_document.isAnalysing() && !isReady()))
+        return;
+    const FitInputs given = inputs();
+    const auto asked = *m_wanted;
+    m_fitJob.start([given, asked](const std::stop_token& stop) { return fitMix(given, asked.first, {.stop = stop}); },
+                   [this, given, asked](Fitted fitted) {
                        // An edit that was made meanwhile, such as a pin, must not be lost.
-                       if (inputs.plan != m_document.plan() || inputs.damage != m_document.sharedDamage())
-                           return fitTo(bytes);
-                       m_document.edit(tr("Fit to %1").arg(qs(formatBytes(bytes))), std::move(fitted.plan),
-                                       fitted.skips);
+                       if (given.plan == m_document.plan() && given.damage == m_document.sharedDamage()) {
+                           if (m_wanted == asked)
+                               m_wanted.reset();
+                           fitted.plan.goal = {m_kind, asked.first};
+                           m_document.edit(tr("Fit to %1").arg(qs(formatBytes(asked.first))), std::move(fitted.plan),
+                                           fitted.skips, asked.second);
+                       }
+                       startFit();
                    },
-                   m_document.reportFailure());
+                   [this, asked](const QString& message) {
+                       if (m_wanted != asked)
+                           return startFit();
+                       m_wanted.reset();
+                       emit m_document.failed(message);
+                   });
 }
 
 void TradeOff::adopt(const Mark& mark)

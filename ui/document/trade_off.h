@@ -1,19 +1,20 @@
 #pragma once
 
+#include "actions/fit_mix.h"
 #include "document/document.h"
-#include "planning/fit.h"
+#include "planning/advice.h"
 
 #include <QTimer>
 
 namespace tierscope::ui {
 
-/// A document's size-against-damage frontier, and fitting its plan to a budget.
+/// A document's size-against-damage frontier with its advice, and fitting its plan to a goal.
 class TradeOff : public QObject {
     Q_OBJECT
 
 public:
     struct Mark {
-        enum class Kind : uint8_t { Preset, Snapshot, Plan };
+        enum class Kind : uint8_t { Preset, Snapshot, Other, Plan };
 
         Kind kind = Kind::Plan;
         QString name;
@@ -21,47 +22,69 @@ public:
         Plan plan;
     };
 
+    /// A score, with its damage brought to the scale of the predictions.
+    struct Measured {
+        QString name;
+        Fitter::Point point;
+        /// "0.012 KL divergence"
+        QString figure;
+    };
+
     struct View {
         std::vector<Fitter::Point> frontier;
+        /// What it would be without the pins, where they cost much.
+        std::vector<Fitter::Point> unpinned;
         /// Those whose figures are known. The plan comes last.
         std::vector<Mark> marks;
+        std::vector<Measured> measured;
+        Advice advice;
     };
 
     TradeOff(Document& document, QObject* parent);
 
+    Document& document() { return m_document; }
     const View& view() const { return m_view; }
     /// For while the view has no frontier.
     QString whyNoView() const;
     /// Whether the analysis has what a fit needs.
     bool isReady() const;
-    /// The view is kept up to date only while something shows it.
-    void setWatched(bool isWatched);
+    FitInputs inputs() const;
 
+    Goal::Kind kind() const { return m_kind; }
     const SizeGauge& gauge() const { return m_gauge; }
-    void setGauge(const SizeGauge& gauge);
+    void setKind(Goal::Kind kind, const Placement& placement);
     /// Empty for the mainstream tiers.
     const Tiers& allowed() const { return m_allowed; }
     void setAllowed(Tiers tiers);
+    /// Someone else's file, as its mix and its size.
+    void addOther(const QString& name, Plan plan, uint64_t bytes);
 
-    /// One undoable step, taken once every tensor has its figures.
-    void fitTo(uint64_t bytes);
+    /// One undoable step, taken once every tensor has its figures. Fits of one gesture are a single step.
+    void fitTo(uint64_t bytes, int gesture = -1);
+    bool isFitting() const { return m_wanted.has_value(); }
+    void cancelFit();
     void adopt(const Mark& mark);
 
 signals:
     void changed();
 
 private:
+    void followGoal();
     void dropView();
     void invalidate();
     void refresh();
+    void startFit();
 
     Document& m_document;
+    Goal::Kind m_kind = Goal::Kind::Download;
     SizeGauge m_gauge;
     Tiers m_allowed;
+    std::vector<Mark> m_others;
     View m_view;
-    bool m_isWatched = false;
     bool m_isStale = true;
-    std::optional<uint64_t> m_waitingBudget;
+    /// The latest budget that was asked for, with its gesture, until the plan has it.
+    std::optional<std::pair<uint64_t, int>> m_wanted;
+    std::optional<Goal> m_followedGoal;
     QTimer m_pause;
     Job m_viewJob;
     Job m_fitJob;

@@ -19,8 +19,8 @@ constexpr std::array<FigureInfo, 9> kFigureInfos{{
     {"Sparsity", "The share of decoded weights that are exactly zero."},
     {"Bytes", "What the tensor takes in the file, scales included."},
     {"Predicted damage",
-     "How far the model's output should move: the tensor's sensitivity times its squared error. Unlike the others, it "
-     "ranks tensors against each other. Trade-off measures the sensitivities."},
+     "How far the model's output should move; for a language model, in KL divergence. Unlike the others, it "
+     "ranks tensors against each other, and adds up to the model's."},
     {"Output error",
      "How far the layer's output moves on the calibration's data, against its size. Needs a calibration."},
 }};

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "common/widgets.h"
+#include "planning/advice.h"
 
 namespace tierscope::ui {
 
@@ -203,13 +204,39 @@ MatrixModel::TierCell MatrixModel::tierCell(const QModelIndex& index) const
     TierCell cell{totalsOf(m_document, tensors, tier)};
     cell.isPlanned =
         std::ranges::all_of(tensors, [&](size_t tensor) { return m_document.outcome(tensor).tier == tier; });
-    const double severity = severityOf(cell.totals);
-    const auto [least, greatest] = m_medianRange;
-    if (m_settings.colouring == Colouring::WithinTier)
-        cell.heat = severity - m_medians[static_cast<size_t>(index.column() - FirstTierColumn)];
-    else if (m_settings.colouring == Colouring::AcrossTiers)
-        cell.heat = (2 * severity - least - greatest) / (greatest - least + 1);
+    cell.heat = isGroup(index) ? NAN : heatOf(index, cell.totals);
     return cell;
+}
+
+double MatrixModel::heatOf(const QModelIndex& index, const Totals& totals) const
+{
+    const Colouring colouring = m_settings.colouring;
+    if (colouring == Colouring::None || !totals.measurement)
+        return NAN;
+    if (colouring == Colouring::Worth)
+        return heatOfBargain(index, totals);
+    // Full colour is 30 times the damage that the usual preset does to a tensor, or a thirtieth.
+    if (const double usual = m_document.damageScale().perTensor; colouring == Colouring::Damage && usual > 0)
+        return std::log2(std::max(totals.damage / usual, 1e-9)) / 5;
+    if (colouring == Colouring::WithinTier)
+        return severityOf(totals) - m_medians[static_cast<size_t>(index.column() - FirstTierColumn)];
+    const auto [least, greatest] = m_medianRange;
+    return (2 * severityOf(totals) - least - greatest) / (greatest - least + 1);
+}
+
+/// Full colour is eight times the usual worth of a byte, or an eighth.
+double MatrixModel::heatOfBargain(const QModelIndex& index, const Totals& totals) const
+{
+    const std::span<const size_t> tensors = tensorsAt(index);
+    const double damage = m_document.damageChange(tensors, *tierAt(index.column()));
+    const double bytes = static_cast<double>(totals.bytes) - static_cast<double>(planOf(tensors).bytes);
+    if (damage == 0 || std::isnan(damage))
+        return NAN;
+    if (bytes == 0 || (bytes > 0) == (damage > 0))
+        return damage > 0 ? 1 : -1;
+    const double rate =
+        std::log2(-damage / bytes / usualWorthOfByte(m_document.model(), m_document.damageScale().plan)) / 3;
+    return bytes > 0 ? -rate : rate;
 }
 
 MatrixModel::PlanCell MatrixModel::planOf(std::span<const size_t> tensors) const

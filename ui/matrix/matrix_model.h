@@ -74,6 +74,8 @@ private:
     void refresh();
     void followStage();
     double severityOf(const Totals& totals) const;
+    double heatOf(const QModelIndex& index, const Totals& totals) const;
+    double heatOfBargain(const QModelIndex& index, const Totals& totals) const;
     PlanCell planOf(std::span<const size_t> tensors) const;
     QString textOf(const QModelIndex& index) const;
     QString tooltipOf(const QModelIndex& index) const;

@@ -100,7 +100,7 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
     const bool isStorable = cell.totals.storable > 0;
     const QRect rect = option.rect.adjusted(0, 0, -1, -1);
     if (!isGroup && isStorable && !std::isnan(cell.heat))
-        painter.fillRect(rect, theme().heat(cell.heat));
+        painter.fillRect(rect, theme().heat(std::clamp(cell.heat, -1.0, 1.0)));
 
     const bool hasValue = !std::isnan(cell.totals.value(figure));
     const bool isEstimate =

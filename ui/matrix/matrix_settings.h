@@ -5,7 +5,8 @@
 namespace tierscope::ui {
 
 enum class Grouping : uint8_t { Layer, Role, Flat };
-enum class Colouring : uint8_t { WithinTier, AcrossTiers, None };
+/// The settings store these as numbers.
+enum class Colouring : uint8_t { WithinTier, AcrossTiers, None, Damage, Worth };
 
 struct Filter {
     enum class Mode : uint8_t {
@@ -31,7 +32,7 @@ struct Filter {
 struct MatrixSettings {
     Grouping grouping = Grouping::Layer;
     Figure figure = Figure::Mse;
-    Colouring colouring = Colouring::WithinTier;
+    Colouring colouring = Colouring::Damage;
     Filter filter;
     Tiers columns;
 };

@@ -60,6 +60,12 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
             lines.append(cell->offer.expandsAtLoad ? tr("Expands at load: it shrinks the download, not the memory.")
                                                    : tr("Stays packed in memory."));
     }
+    if (const double change = tier && totals.storable > 0 ? m_document.damageChange(tensors, *tier) : 0;
+        std::isnormal(change))
+        lines.append(tr("Choosing it changes the model's predicted damage by %1.")
+                         .arg(m_document.damageScale().describeChange(change)));
+    if (tier)
+        lines.append(qs(m_document.model().format().paceOf(*tier)));
     if (const QString figures = totals.description(); !figures.isEmpty())
         lines.append(figures);
     return plainTooltip(lines.join('\n'), tier ? tr("%1 as %2").arg(title, qs(tier->name)) : title);

@@ -72,15 +72,20 @@ void ComparePanel::compareWith(const QString& name)
             return resultOrChoices([&] {
                 const ModelPtr other = openModel(pathOf(name));
                 const bool measures = !model->source().isSampled() && !other->source().isSampled();
-                return std::pair(measures ? compareModels(*model, *other, {.stop = stop, .progress = report})
-                                          : compareHeaders(*model, *other),
-                                 measures);
+                return std::tuple(measures ? compareModels(*model, *other, {.stop = stop, .progress = report})
+                                           : compareHeaders(*model, *other),
+                                  measures,
+                                  totalSize(other->source().files()) + totalSize(model->source().companions()));
             });
         },
-        [this, name](const OrChoices<std::pair<Comparison, bool>>& answer) {
+        [this, name](const OrChoices<std::tuple<Comparison, bool, uint64_t>>& answer) {
             if (answer.result) {
-                std::tie(m_comparison, m_isMeasured) = *answer.result;
+                uint64_t bytes = 0;
+                std::tie(m_comparison, m_isMeasured, bytes) = *answer.result;
                 m_name = shortNameOf(name);
+                Plan mix = m_document.plan();
+                adoptMix(m_document.model(), m_comparison, mix);
+                emit opened(m_name, mix, bytes);
             } else {
                 askWhichModel(this, answer.choices, [this](const QString& chosen) { compareWith(chosen); });
             }

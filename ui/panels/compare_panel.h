@@ -15,6 +15,10 @@ class ComparePanel : public QWidget {
 public:
     explicit ComparePanel(Document& document);
 
+signals:
+    /// With the size of its download.
+    void opened(const QString& name, const tierscope::Plan& mix, uint64_t bytes);
+
 private:
     void chooseFile();
     void compareWith(const QString& name);

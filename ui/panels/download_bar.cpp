@@ -3,94 +3,21 @@
 #include "base/text.h"
 #include "common/theme.h"
 #include "common/widgets.h"
+#include "panels/shares_bar.h"
 #include "report/plan_report.h"
 
 #include <QHBoxLayout>
-#include <QHelpEvent>
-#include <QPainter>
-#include <QPainterPath>
 #include <QTimer>
 #include <QToolButton>
-#include <QToolTip>
 
 namespace tierscope::ui {
-namespace {
-
-/// The bytes of each tier, side by side.
-class SharesBar : public QWidget {
-public:
-    explicit SharesBar(const Document& document)
-        : m_document(document)
-    {
-        setMinimumSize(120, fontMetrics().height() + 8);
-        setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);
-    }
-
-protected:
-    void paintEvent(QPaintEvent* /*event*/) override
-    {
-        QPainter painter(this);
-        painter.setRenderHint(QPainter::Antialiasing);
-        QPainterPath outline;
-        outline.addRoundedRect(rect(), 4, 4);
-        painter.fillPath(outline, theme().line);
-        painter.setFont(scaledFont(font(), 0.85, QFont::Medium));
-        for (const auto& [share, place] : places()) {
-            QPainterPath part;
-            part.addRect(place.adjusted(0, 0, place.width() > 3 && place.right() < width() - 1 ? -1 : 0, 0));
-            painter.fillPath(outline.intersected(part), colourOf(share->tier));
-            painter.setPen(inkOn(colourOf(share->tier)));
-            for (const QString& text : {qs(share->name + "  " + formatBytes(share->bytes)), qs(share->name)}) {
-                if (painter.fontMetrics().horizontalAdvance(text) + 8 < place.width()) {
-                    painter.drawText(place, Qt::AlignCenter, text);
-                    break;
-                }
-            }
-        }
-    }
-
-    bool event(QEvent* event) override
-    {
-        if (event->type() != QEvent::ToolTip)
-            return QWidget::event(event);
-        QStringList lines;
-        for (const auto& [share, place] : places())
-            lines.append(
-                qs(share->name + ": " + formatBytes(share->bytes) + " in " + countOf(share->tensors, "tensor")));
-        QToolTip::showText(static_cast<QHelpEvent*>(event)->globalPos(),
-                           plainTooltip(lines.join('\n'), tr("Bytes by tier")), this);
-        return true;
-    }
-
-private:
-    std::vector<std::pair<const TierShare*, QRectF>> places() const
-    {
-        std::vector<std::pair<const TierShare*, QRectF>> all;
-        if (!m_document.preview())
-            return all;
-        double total = 0;
-        for (const TierShare& share : m_document.preview()->shares)
-            total += static_cast<double>(share.bytes);
-        double left = 0;
-        for (const TierShare& share : m_document.preview()->shares) {
-            all.emplace_back(
-                &share, QRectF(left, 0, width() * static_cast<double>(share.bytes) / std::max(total, 1.0), height()));
-            left = all.back().second.right();
-        }
-        return all;
-    }
-
-    const Document& m_document;
-};
-
-} // namespace
 
 DownloadBar::DownloadBar(Document& document)
     : m_document(document)
     , m_size(named(makeLabel("…"), "downloadSize", tr("Download size")))
     , m_saving(named(makeLabel({}, Tone::Muted), "downloadSaving", tr("Saving")))
     , m_bits(named(makeLabel(), "downloadBits", tr("Bits per weight")))
-    , m_shares(named(new SharesBar(document), "downloadShares", tr("Bytes by tier")))
+    , m_damage(named(makeLabel(), "planDamage", tr("Predicted damage")))
     , m_stage(named(makeLabel({}, Tone::Muted), "analysisStage", tr("Analysis")))
     , m_effort(named(new QToolButton, "analysisEffort", tr("Pause or extend the analysis")))
 {
@@ -98,6 +25,9 @@ DownloadBar::DownloadBar(Document& document)
     // Fixed widths keep the bar still while the numbers change.
     m_size->setMinimumWidth(m_size->fontMetrics().horizontalAdvance("000.0 MB"));
     m_saving->setMinimumWidth(fontMetrics().horizontalAdvance("IQ4_XS: 000.0 MB, +00.0 MB"));
+    m_damage->setMinimumWidth(fontMetrics().horizontalAdvance("Damage 0.00× Q4_K_M's, +00%"));
+    m_damage->setToolTip(plainTooltip(tr("How far this mix is predicted to move the model's output, as a multiple of "
+                                         "what the usual preset would with the same calibration. Lower is better.")));
     m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Measuring exactly 00%"));
     m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
@@ -108,13 +38,15 @@ DownloadBar::DownloadBar(Document& document)
             : tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
 
     auto* layout = new QHBoxLayout(this);
-    layout->setContentsMargins(12, 8, 12, 8);
+    layout->setContentsMargins(12, 4, 12, 4);
     layout->setSpacing(14);
     layout->addWidget(makeLabel(tr("Download")));
     layout->addSpacing(-8);
-    for (QWidget* widget : std::initializer_list<QWidget*>{m_size, m_saving, m_bits, m_shares, m_stage, m_effort})
+    for (QWidget* widget : std::initializer_list<QWidget*>{m_size, m_saving, m_bits, m_damage, makeSharesBar(document),
+                                                           m_stage, m_effort})
         layout->addWidget(widget);
     connect(&document, &Document::previewChanged, this, &DownloadBar::showPreview);
+    connect(&document, &Document::figuresChanged, this, &DownloadBar::showDamage);
     connect(&document, &Document::stageChanged, this, &DownloadBar::showStage);
     if (document.model().source().isRemote()) {
         // Exports and the inspector fetch too.
@@ -129,6 +61,7 @@ DownloadBar::DownloadBar(Document& document)
 void DownloadBar::showPreview()
 {
     m_choiceJob.cancel();
+    m_isHovering = false;
     const Preview* preview = m_document.preview();
     if (!preview)
         return;
@@ -141,7 +74,7 @@ void DownloadBar::showPreview()
     m_saving->setText(qs(describeSaving(m_document.model(), *preview)));
     setTone(m_saving, Tone::Muted);
     m_bits->setText(tr("%1 bits per weight").arg(preview->bitsPerWeight, 0, 'f', 2));
-    m_shares->update();
+    showDamage();
 }
 
 void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tier)
@@ -151,19 +84,28 @@ void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tie
     Plan plan = tier ? m_document.planWith(tensors, tier, skips) : Plan();
     if (!tier || !m_document.isPreviewCurrent() || skips.size() == tensors.size())
         return;
+    if (const double change = m_document.damageChange(tensors, *tier); std::isnormal(change)) {
+        const DamageScale& scale = m_document.damageScale();
+        m_damage->setText(tr("Damage %1, %2").arg(scale.describe(scale.plan + change), scale.describeChange(change)));
+        m_isHovering = true;
+    }
     m_choiceJob.start(
         [model = m_document.sharedModel(), plan = std::move(plan)](const std::stop_token&) {
             return previewOf(*model, plan).download;
         },
         [this, tier](uint64_t download) {
-            const uint64_t now = m_document.preview()->download;
-            const std::string change = download == now
-                ? "no change"
-                : (download > now ? "+" : "−") + formatBytes(std::max(download, now) - std::min(download, now));
-            m_saving->setText(QString("%1: %2, %3").arg(qs(tier->name), qs(formatBytes(download)), qs(change)));
+            const QString change =
+                describeByteChange(static_cast<double>(download) - static_cast<double>(m_document.preview()->download));
+            m_saving->setText(QString("%1: %2, %3").arg(qs(tier->name), qs(formatBytes(download)), change));
             setTone(m_saving, Tone::Normal);
         },
         [](const QString&) {});
+}
+
+void DownloadBar::showDamage()
+{
+    if (!m_isHovering)
+        m_damage->setText(tr("Damage %1").arg(m_document.damageScale().describe(m_document.damageScale().plan)));
 }
 
 void DownloadBar::showStage()

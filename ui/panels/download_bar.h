@@ -16,11 +16,12 @@ class DownloadBar : public QWidget {
 public:
     explicit DownloadBar(Document& document);
 
-    /// Shows what assigning the tier would do to the download, until it is called with none.
+    /// Shows what assigning the tier would do to the download and the damage, until it is called with none.
     void showChoice(const std::vector<size_t>& tensors, const Tier* tier);
 
 private:
     void showPreview();
+    void showDamage();
     void showStage();
     void changeEffort();
 
@@ -28,9 +29,10 @@ private:
     QLabel* m_size;
     QLabel* m_saving;
     QLabel* m_bits;
-    QWidget* m_shares;
+    QLabel* m_damage;
     QLabel* m_stage;
     QToolButton* m_effort;
+    bool m_isHovering = false;
     Job m_choiceJob;
 };
 

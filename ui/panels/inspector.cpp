@@ -5,14 +5,17 @@
 #include "common/widgets.h"
 #include "export/npy.h"
 #include "matrix/figure.h"
+#include "panels/metadata_panel.h"
 #include "panels/tensor_facts.h"
 #include "plots/picture.h"
 #include "plots/plots.h"
 
+#include <QButtonGroup>
 #include <QFileDialog>
 #include <QGridLayout>
 #include <QPushButton>
 #include <QRegularExpression>
+#include <QStackedWidget>
 
 namespace tierscope::ui {
 
@@ -158,6 +161,33 @@ void Inspector::save(bool decoded)
         pathOf(path),
         [model = m_document.sharedModel(), plan = m_document.plan(), index, decoded,
          path](const std::stop_token& stop) { writeNpy(*model, index, plan, decoded, pathOf(path), {.stop = stop}); });
+}
+
+QWidget* makeInspectorPages(Document& document)
+{
+    auto* whole = new QWidget;
+    auto* pages = new QStackedWidget;
+    pages->addWidget(new Inspector(document));
+    pages->addWidget(new MetadataPanel(document));
+    auto* switches = new QHBoxLayout;
+    switches->setContentsMargins(12, 2, 10, 2);
+    auto* group = new QButtonGroup(whole);
+    for (const auto& [name, text] : {std::pair("inspectTensor", QObject::tr("This tensor")),
+                                     std::pair("inspectModel", QObject::tr("The model"))}) {
+        auto* button = named(new QPushButton(text), name, text);
+        button->setCheckable(true);
+        button->setChecked(group->buttons().isEmpty());
+        setLook(button, Look::Compact);
+        group->addButton(button, static_cast<int>(group->buttons().size()));
+        switches->addWidget(button);
+    }
+    QObject::connect(group, &QButtonGroup::idClicked, pages, &QStackedWidget::setCurrentIndex);
+    auto* layout = new QVBoxLayout(whole);
+    layout->setContentsMargins({});
+    layout->setSpacing(2);
+    layout->addLayout(switches);
+    layout->addWidget(pages, 1);
+    return whole;
 }
 
 } // namespace tierscope::ui

@@ -35,4 +35,7 @@ private:
     QWidget* m_saveButtons;
 };
 
+/// The inspector, and behind a switch the metadata of the model as a whole.
+QWidget* makeInspectorPages(Document& document);
+
 } // namespace tierscope::ui

@@ -39,10 +39,13 @@ MetadataPanel::MetadataPanel(Document& document)
     m_entries->setHeaderHidden(true);
     m_entries->setRootIsDecorated(false);
     m_entries->setUniformRowHeights(true);
-    m_entries->header()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
-    for (const MetadataEntry& entry : document.model().source().metadata())
-        (new QTreeWidgetItem(m_entries, {qs(entry.key), qs(entry.value)}))
-            ->setToolTip(1, plainTooltip(qs(entry.value), qs(entry.key)));
+    m_entries->setTextElideMode(Qt::ElideMiddle);
+    m_entries->header()->setSectionResizeMode(QHeaderView::Stretch);
+    for (const MetadataEntry& entry : document.model().source().metadata()) {
+        auto* item = new QTreeWidgetItem(m_entries, {qs(entry.key), qs(entry.value)});
+        for (const int column : {0, 1})
+            item->setToolTip(column, plainTooltip(qs(entry.value), qs(entry.key)));
+    }
     if (document.model().source().metadata().empty()) {
         m_search->setAccessibleName(tr("This model has no metadata."));
         m_search->setEnabled(false);
@@ -54,7 +57,7 @@ MetadataPanel::MetadataPanel(Document& document)
     items->setModel(&m_items);
     m_itemPane = makeSearchPane(m_itemSearch, items);
 
-    auto* layout = new QHBoxLayout(this);
+    auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(10, 4, 10, 0);
     layout->addWidget(makeSearchPane(m_search, m_entries), 2);
     layout->addWidget(m_itemPane, 1);

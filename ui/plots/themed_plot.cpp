@@ -105,9 +105,11 @@ void ThemedPlot::paintLabel(QPainter& painter, QPointF centre, const QString& te
 {
     painter.setFont(scaledFont(smallFont(), 1, emphasis.isValid() ? QFont::DemiBold : QFont::Normal));
     const QSizeF size(painter.fontMetrics().horizontalAdvance(text) + 2, painter.fontMetrics().capHeight() + 4);
-    for (const QPointF offset : {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2),
-                                 QPointF(-size.width() - 6, 3), QPointF(-size.width() / 2, -size.height() - 6),
-                                 QPointF(-size.width() / 2, 7), QPointF(6, -size.height() - 10)}) {
+    for (const QPointF offset :
+         {QPointF(5, -size.height() - 3), QPointF(8, -size.height() / 2), QPointF(-size.width() - 6, 3),
+          QPointF(-size.width() / 2, -size.height() - 6), QPointF(-size.width() / 2, 7),
+          QPointF(6, -size.height() - 10), QPointF(-size.width() - 10, 9),
+          QPointF(-size.width() - 11, -size.height() / 2), QPointF(11, -size.height() / 2)}) {
         const QRectF place(centre + offset, size);
         if (!QRectF(viewport()).contains(place) || place.left() < axisRect()->left()
             || std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(place); }))

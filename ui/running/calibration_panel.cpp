@@ -18,7 +18,6 @@ namespace tierscope::ui {
 
 CalibrationPanel::CalibrationPanel(Document& document)
     : m_document(document)
-    , m_workload(new WorkloadChoice(document.model(), "calibrationWorkload"))
     , m_run(new RunStatus(document, "calibrationRun"))
     , m_current(new QWidget)
     , m_name(named(makeParagraph(), "calibrationName", tr("The calibration in use")))
@@ -33,8 +32,8 @@ CalibrationPanel::CalibrationPanel(Document& document)
     auto* controls = new QWidget;
     auto* row = new QHBoxLayout(controls);
     row->setContentsMargins({});
-    row->addWidget(m_workload, 1);
-    row->addWidget(makeButton(tr("Calibrate"), "calibrate", tr("Run the model once, and round by what its layers read"),
+    row->addWidget(makeButton(tr("Calibrate"), "calibrate",
+                              tr("Run the model once on the data chosen at the top, and round by what its layers read"),
                               &CalibrationPanel::calibrate));
     row->addWidget(makeButton(tr("Open…"), "openCalibration", tr("Use a calibration, or a file from llama-imatrix"),
                               &CalibrationPanel::open));
@@ -89,8 +88,8 @@ void CalibrationPanel::refresh()
 
 void CalibrationPanel::calibrate()
 {
-    m_run->start([model = m_document.sharedModel(), workload = m_workload->request()](
-                     const Task& task) { return tierscope::calibrate(*model, {{workload}}, task); },
+    m_run->start([model = m_document.sharedModel(), run = runChoiceOf(m_document)](
+                     const Task& task) { return tierscope::calibrate(*model, {run}, task); },
                  [this](const Calibrated& made) {
                      use(tr("Calibrate"), made.calibration);
                      if (!made.notes.empty())

@@ -10,7 +10,6 @@ class QPushButton;
 namespace tierscope::ui {
 
 class RunStatus;
-class WorkloadChoice;
 
 /// Makes, opens, saves and removes the plan's calibration, or the importance matrix that stands in its place.
 class CalibrationPanel : public QWidget {
@@ -27,7 +26,6 @@ private:
     void use(const QString& action, const ImportancePtr& importance);
 
     Document& m_document;
-    WorkloadChoice* m_workload;
     RunStatus* m_run;
     QWidget* m_current;
     QLabel* m_name;

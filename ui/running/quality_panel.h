@@ -1,19 +1,20 @@
 #pragma once
 
 #include "document/document.h"
-#include "eval/scoring/evaluation.h"
 
 #include <QWidget>
 
+class QComboBox;
 class QLabel;
-class QTreeWidget;
+class QTableWidget;
 
 namespace tierscope::ui {
 
+class DamageView;
 class RunStatus;
-class WorkloadChoice;
 
-/// Runs the plan, or exported files, in the real runtime and scores them against the original.
+/// Runs the plan, or exported files, in the real runtime, and shows their scores and where they differ from the
+/// original.
 class QualityPanel : public QWidget {
     Q_OBJECT
 
@@ -21,23 +22,23 @@ public:
     explicit QualityPanel(Document& document);
 
 private:
+    QLayout* makeControls();
     void runPlan();
     void runFiles();
     /// The files are opened in the background, and join the candidates.
     void run(const std::vector<Candidate>& candidates, const QStringList& files);
-    void receive(Evaluation evaluation);
+    void fillTable();
     void showResults();
-    void showCurrentMargins();
+    void showDamage();
 
     Document& m_document;
-    WorkloadChoice* m_workload;
     RunStatus* m_run;
     QLabel* m_summary;
-    QTreeWidget* m_table;
+    QTableWidget* m_table;
     QLabel* m_warnings;
+    QComboBox* m_viewChoice;
+    DamageView* m_damage;
     QWidget* m_margins;
-    /// Results gather for as long as the workload and the baseline stay the same.
-    Evaluation m_evaluation;
     int m_plansRun = 0;
 };
 

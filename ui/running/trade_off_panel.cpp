@@ -2,12 +2,10 @@
 
 #include "actions/make_mix.h"
 #include "actions/running.h"
-#include "base/error.h"
 #include "base/text.h"
-#include "common/placement_button.h"
 #include "common/theme.h"
 #include "eval/sensitivity/sensitivity.h"
-#include "planning/typed_size.h"
+#include "goal/advice_list.h"
 #include "plots/picture.h"
 #include "plots/plots.h"
 #include "running/run_status.h"
@@ -15,119 +13,58 @@
 #include "running/workload_choice.h"
 
 #include <QFileDialog>
-#include <QLineEdit>
+#include <QGridLayout>
 #include <QMenu>
 #include <QPushButton>
-#include <QSlider>
 #include <QToolButton>
-#include <QVBoxLayout>
 
 namespace tierscope::ui {
-namespace {
 
-constexpr int kSliderSteps = 400;
-
-QComboBox* makeBudgetKinds(const Model& model)
+TradeOffPanel::TradeOffPanel(TradeOff& tradeOff)
+    : m_document(tradeOff.document())
+    , m_tradeOff(&tradeOff)
+    , m_basis(named(makeLabel({}, Tone::Muted), "damageBasis", tr("Where the predictions come from")))
+    , m_unpin(named(new QPushButton(tr("Unpin all")), "unpinAll", tr("Unpin every tensor, and refit")))
+    , m_run(new RunStatus(m_document, "measureRun", Qt::Horizontal))
 {
-    const bool hasCard = model.target().traits().takesPlacement;
-    auto* kinds =
-        named(new Choice({QObject::tr("Download"), hasCard ? QObject::tr("Graphics card") : QObject::tr("Memory")}),
-              "budgetKind", QObject::tr("What the budget bounds"));
-    kinds->setToolTip(plainTooltip(
-        hasCard ? QObject::tr("A graphics card holds the weights, the KV cache and llama.cpp's working buffers.")
-                : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers.")));
-    return kinds;
-}
-
-} // namespace
-
-TradeOffPanel::TradeOffPanel(Document& document)
-    : m_document(document)
-    , m_tradeOff(new TradeOff(document, this))
-    , m_kind(makeBudgetKinds(document.model()))
-    , m_budget(named(new QLineEdit, "budget", tr("Budget")))
-    , m_slider(named(new QSlider(Qt::Horizontal), "budgetSlider", tr("Budget")))
-    , m_workload(new WorkloadChoice(document.model(), "measureWorkload"))
-    , m_basis(named(makeParagraph({}, Tone::Muted), "damageBasis", tr("Where the predictions come from")))
-    , m_run(new RunStatus(document, "measureRun"))
-{
-    auto* fit = named(new QPushButton(tr("Fit")), "fit", tr("Fit the plan to the budget"));
-    fit->setToolTip(plainTooltip(tr("Picks the mix with the least predicted damage that fits. Pinned tensors stay.")));
-    m_budget->setToolTip(plainTooltip(tr("Such as 350 MB, 1.5 GiB or 4.2 bpw.")));
-    m_budget->setPlaceholderText(tr("350 MB"));
-    m_slider->setRange(0, kSliderSteps);
-    m_slider->setPageStep(kSliderSteps / 20);
-    m_slider->setTracking(false);
-    m_basis->setAlignment(Qt::AlignTop);
-    m_basis->setFont(scaledFont(m_basis->font(), 0.92));
-    m_basis->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Ignored);
-
-    auto* side = new QWidget;
-    side->setFixedWidth(fontMetrics().averageCharWidth() * 52);
-    auto* rows = new QVBoxLayout(side);
-    rows->setContentsMargins({});
-    rows->setSpacing(4);
-    const auto addRow = [](QBoxLayout& row, std::initializer_list<QWidget*> widgets, QWidget* widest) {
-        row.setContentsMargins({});
-        row.setSpacing(6);
-        for (QWidget* widget : widgets)
-            row.addWidget(widget, widget == widest ? 1 : 0);
-        return &row;
-    };
-    rows->addLayout(addRow(*new QHBoxLayout, {m_kind, m_budget, fit}, m_budget));
-    auto* placement = new PlacementButton(document.model(), "budgetPlacement");
-    placement->hide();
-    rows->addWidget(placement, 0, Qt::AlignLeft);
+    m_basis->setFont(scaledFont(m_basis->font(), 0.88));
+    m_basis->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    setLook(m_unpin, Look::Compact);
     QToolButton* tiers =
         makeMenuButton(tr("Allowed tiers"), "allowedTiers", [this](QMenu& menu) { fillTierMenu(menu); });
-    rows->addLayout(addRow(*new QHBoxLayout, {m_slider, tiers}, m_slider));
-    auto* measuring = new QWidget;
-    QToolButton* menu = makeMenuButton(tr("Measure"), "measureMenu", [this](QMenu& list) { fillMeasureMenu(list); });
-    addRow(*new QHBoxLayout(measuring), {menu, makeLabel(tr("sensitivities on")), m_workload}, m_workload);
-    rows->addWidget(measuring);
-    rows->addWidget(m_basis, 1);
-    rows->addWidget(m_run, 1);
-    auto* layout = new QHBoxLayout(this);
-    layout->setContentsMargins(10, 4, 0, 0);
-    layout->addWidget(side);
-    layout->addWidget(savable(makeTradeOffPlot(*m_tradeOff), document), 1);
+    tiers->setToolTip(plainTooltip(tr("The tiers that fits and advice may use.")));
+    QToolButton* measuring =
+        makeMenuButton(tr("Sensitivities"), "measureMenu", [this](QMenu& menu) { fillMeasureMenu(menu); });
+    measuring->setToolTip(
+        plainTooltip(tr("How far each tensor's error moves the output. Measuring them improves the predictions.")));
 
-    const auto setGauge = [this, placement] {
-        const auto kind = static_cast<SizeGauge::Kind>(m_kind->currentIndex());
-        placement->setVisible(kind == SizeGauge::Kind::Memory && m_document.model().target().traits().takesPlacement);
-        m_tradeOff->setGauge({kind, placement->placement()});
-    };
-    placement->setPlacement(document.plan().placement.value_or(Placement()));
-    connect(m_kind, &QComboBox::activated, this, setGauge);
-    connect(placement, &PlacementButton::chosen, this, setGauge);
-    connect(fit, &QPushButton::clicked, this, &TradeOffPanel::fitToField);
-    connect(m_budget, &QLineEdit::returnPressed, this, &TradeOffPanel::fitToField);
-    connect(m_slider, &QSlider::sliderMoved, this,
-            [this](int position) { m_budget->setText(qs(formatBytes(bytesAt(position)))); });
-    connect(m_slider, &QSlider::valueChanged, this, [this](int position) {
-        // A slider that is disabled in mid-drag lets go, and by then the frontier is gone.
-        if (m_tradeOff->view().frontier.empty())
-            return;
-        m_budget->setText(qs(formatBytes(bytesAt(position))));
-        m_tradeOff->fitTo(bytesAt(position));
-    });
-    connect(m_tradeOff, &TradeOff::changed, this, &TradeOffPanel::followPlan);
-    connect(m_run, &RunStatus::runningChanged, measuring, &QWidget::setHidden);
+    auto* layout = new QGridLayout(this);
+    layout->setContentsMargins(4, 2, 8, 3);
+    layout->setVerticalSpacing(2);
+    auto* caption = new QHBoxLayout;
+    caption->setContentsMargins(8, 0, 0, 0);
+    caption->addWidget(m_basis, 1);
+    caption->addWidget(m_run, 1);
+    caption->addWidget(m_unpin);
+    auto* buttons = new QHBoxLayout;
+    buttons->addStretch();
+    for (QToolButton* button : {tiers, measuring}) {
+        setLook(button, Look::Compact);
+        buttons->addWidget(button);
+    }
+    layout->addWidget(savable(makeTradeOffPlot(tradeOff), m_document), 0, 0);
+    layout->addWidget(new AdviceList(tradeOff), 0, 1);
+    layout->addLayout(caption, 1, 0);
+    layout->addLayout(buttons, 1, 1);
+    layout->setColumnStretch(0, 1);
+    layout->setRowStretch(0, 1);
+
+    connect(m_unpin, &QPushButton::clicked, this, &TradeOffPanel::unpinAll);
+    connect(m_run, &RunStatus::runningChanged, measuring, &QWidget::setDisabled);
     connect(m_run, &RunStatus::runningChanged, m_basis, &QWidget::setHidden);
-    for (const auto signal : {&Document::damageChanged, &Document::planChanged})
-        connect(&document, signal, this, &TradeOffPanel::showBasis);
-    followPlan();
+    connect(&tradeOff, &TradeOff::changed, this, &TradeOffPanel::showBasis);
+    connect(&m_document, &Document::damageChanged, this, &TradeOffPanel::showBasis);
     showBasis();
-}
-
-void TradeOffPanel::showEvent(QShowEvent* /*event*/)
-{
-    m_tradeOff->setWatched(true);
-}
-
-void TradeOffPanel::hideEvent(QHideEvent* /*event*/)
-{
-    m_tradeOff->setWatched(false);
 }
 
 void TradeOffPanel::fillTierMenu(QMenu& menu)
@@ -149,9 +86,9 @@ void TradeOffPanel::fillTierMenu(QMenu& menu)
 
 void TradeOffPanel::fillMeasureMenu(QMenu& menu)
 {
-    menu.addAction(tr("&Quickly…"), this, [this] { measure(false); })
+    menu.addAction(tr("Measure &quickly…"), this, [this] { measure(false); })
         ->setToolTip(plainTooltip(tr("Runs the model about once for every three tensors.")));
-    menu.addAction(tr("&Thoroughly…"), this, [this] { measure(true); })
+    menu.addAction(tr("Measure &thoroughly…"), this, [this] { measure(true); })
         ->setToolTip(plainTooltip(tr("Runs the model once for each tensor.")));
     menu.addSeparator();
     menu.addAction(tr("&Open a sensitivity file…"), this, &TradeOffPanel::openSensitivities);
@@ -159,51 +96,35 @@ void TradeOffPanel::fillMeasureMenu(QMenu& menu)
         ->setEnabled(m_document.damage().measured() != nullptr);
 }
 
-void TradeOffPanel::fitToField()
-{
-    try {
-        m_tradeOff->fitTo(
-            parseSize(m_budget->text().toStdString(), m_document.model().source().weights(), "The budget"));
-        m_budget->setModified(false);
-    } catch (const UsageError& error) {
-        emit m_document.failed(qs(error.what()));
-    }
-}
-
-/// The slider is logarithmic, from the smallest mix to the most faithful.
-uint64_t TradeOffPanel::bytesAt(int position) const
-{
-    const std::vector<Fitter::Point>& frontier = m_tradeOff->view().frontier;
-    const auto least = static_cast<double>(frontier.front().bytes);
-    const double range = static_cast<double>(frontier.back().bytes) / least;
-    return static_cast<uint64_t>(std::ceil(least * std::pow(range, static_cast<double>(position) / kSliderSteps)));
-}
-
-void TradeOffPanel::followPlan()
-{
-    const auto& [frontier, marks] = m_tradeOff->view();
-    m_slider->setEnabled(frontier.size() > 1);
-    if (frontier.size() < 2 || marks.empty() || marks.back().kind != TradeOff::Mark::Kind::Plan
-        || m_slider->isSliderDown())
-        return;
-    const uint64_t bytes = marks.back().point.bytes;
-    if (!m_budget->isModified() && !m_budget->hasFocus() && !m_slider->hasFocus())
-        m_budget->setText(qs(formatBytes(bytes)));
-    // A fit often lands a little under its budget, and that must not push the slider back against the arrow keys.
-    if (m_slider->hasFocus() && bytes <= bytesAt(m_slider->value()))
-        return;
-    const QSignalBlocker blocker(m_slider);
-    int position = 0;
-    while (position < kSliderSteps && bytesAt(position) < bytes)
-        ++position;
-    m_slider->setValue(position);
-}
-
 void TradeOffPanel::showBasis()
 {
-    const QString notes = joinedLines(m_document.damage().notes(m_document.plan().options));
-    m_basis->setText(notes);
-    m_basis->setToolTip(plainTooltip(notes));
+    const Plan& plan = m_document.plan();
+    const std::vector<std::string> notes = m_document.damage().notes(plan.options);
+    const auto pins = static_cast<uint64_t>(std::ranges::count(plan.tensors, true, &Assignment::pinned));
+    const bool blamesPins = pins > 0 && !m_tradeOff->view().marks.empty() && !m_tradeOff->view().unpinned.empty();
+    if (blamesPins)
+        m_basis->setText(tr("The curve is raised by %1 that you chose by hand. The dashed one is without.")
+                             .arg(qs(countOf(pins, "pinned tensor"))));
+    else
+        m_basis->setText(
+            m_document.damage().measured()
+                ? joinedLines(notes).replace('\n', ' ')
+                : tr("The line is the best that each size allows; lower is better. Damage is predicted from priors."));
+    setTone(m_basis, blamesPins ? Tone::Failure : Tone::Muted);
+    m_basis->setToolTip(plainTooltip(joinedLines(notes)));
+    m_unpin->setVisible(blamesPins);
+}
+
+void TradeOffPanel::unpinAll()
+{
+    Plan plan = m_document.plan();
+    for (Assignment& assignment : plan.tensors)
+        assignment.pinned = false;
+    const uint64_t bytes = plan.goal && plan.goal->kind == m_tradeOff->kind()
+        ? plan.goal->bytes
+        : m_tradeOff->view().marks.back().point.bytes;
+    m_document.edit(tr("Unpin all"), std::move(plan));
+    m_tradeOff->fitTo(bytes);
 }
 
 void TradeOffPanel::measure(bool isThorough)
@@ -219,8 +140,8 @@ void TradeOffPanel::measure(bool isThorough)
     const MeasureOptions options{isThorough, RunPreferences::remembered().baseline, m_document.plan().options,
                                  Cache::forThisUser(), pathOf(path)};
     m_run->start(
-        [model = m_document.sharedModel(), request = m_workload->request(), options](const Task& task) {
-            return std::make_shared<const DamageModel>(*model, findSensitivities(model, {request}, options, task));
+        [model = m_document.sharedModel(), run = runChoiceOf(m_document), options](const Task& task) {
+            return std::make_shared<const DamageModel>(*model, findSensitivities(model, run, options, task));
         },
         [this](DamageModelPtr damage) {
             m_document.setDamage(tr("Use the measured sensitivities"), std::move(damage));

@@ -1,26 +1,30 @@
 #pragma once
 
 #include "common/widgets.h"
-#include "eval/workload/workload_files.h"
-#include "model/model.h"
+#include "document/document.h"
 
 namespace tierscope::ui {
 
-/// What to run a model on: the built-in text or questions, or the user's own file, which choosing asks for.
+/// What a document's model is run on: the built-in text or questions, or the user's own files, which choosing asks for.
 class WorkloadChoice : public Choice {
 public:
-    WorkloadChoice(const Model& model, const char* name);
+    explicit WorkloadChoice(Document& document);
 
-    /// With the orderings of the settings.
-    WorkloadRequest request() const;
+    /// Asks for a folder, if the model reads pictures or sound and none is chosen. False if the user declines.
+    bool askForWhatTheModelReads();
 
 private:
     void choose(int index);
+    bool ask(Workload::Kind kind, bool isFolder);
 
+    Document& m_document;
     QString m_folder;
     /// One for each item above the separator.
     std::vector<WorkloadRequest> m_requests;
     int m_chosen = 0;
 };
+
+/// The document's workload, with the orderings of the settings.
+RunChoice runChoiceOf(const Document& document);
 
 } // namespace tierscope::ui

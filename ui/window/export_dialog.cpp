@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "common/widgets.h"
+#include "panels/shares_bar.h"
 #include "report/plan_report.h"
+#include "window/ladder_page.h"
 
 #include <QClipboard>
 #include <QFileDialog>
@@ -27,14 +29,31 @@ QString notesOn(const Preview& preview)
     return joinedLines(notes);
 }
 
+QString qualityOf(const Document& document)
+{
+    if (QString verdict = document.scores().verdictFor(document.plan()); !verdict.isEmpty())
+        return verdict;
+    const DamageScale& scale = document.damageScale();
+    const QString predicted =
+        scale.plan >= 0 ? QObject::tr("Its predicted damage is %1. ").arg(scale.describe(scale.plan)) : QString();
+    return predicted
+        + (document.plan().options.isCalibrated()
+               ? QObject::tr("It is calibrated, and has not been scored: the Quality tab does that.")
+               : QObject::tr("It is neither calibrated nor scored: Best mix does both, and gives a more faithful file "
+                             "of the same size."));
+}
+
 } // namespace
 
-ExportDialog::ExportDialog(const Document& document, QWidget* parent)
+ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
     : QDialog(parent)
-    , m_model(document.sharedModel())
-    , m_plan(document.plan())
+    , m_model(tradeOff.document().sharedModel())
+    , m_plan(tradeOff.document().plan())
+    , m_kind(
+          named(new Choice({tr("This mix"), tr("A ladder of sizes, to publish")}), "exportKind", tr("What to export")))
+    , m_ladder(new LadderPage(tradeOff))
     , m_path(named(new QLineEdit, "exportPath", tr("File to write")))
-    , m_browse(new QPushButton(tr("Browse…")))
+    , m_browse(named(new QPushButton(tr("Browse…")), "browseExport", tr("Browse")))
     , m_split(named(new Choice({tr("Not split")}), "exportSplit", tr("The most in one file")))
     , m_message(named(makeParagraph(), "exportMessage", tr("Export status")))
     , m_notes(named(makeParagraph({}, Tone::Muted), "exportNotes", tr("Notes")))
@@ -56,11 +75,52 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
         m_split->addItem(megabytes < 1000 ? tr("Split at %1 MB").arg(megabytes)
                                           : tr("Split at %1 GB").arg(megabytes / 1000),
                          megabytes * 1'000'000);
-    auto* copy = new QPushButton(tr("Copy"));
-
+    QWidget* mix = makeMixPage(tradeOff.document());
+    auto* heading = new QHBoxLayout;
+    heading->addWidget(makeLabel(tr("Export"), Tone::Heading));
+    heading->addWidget(m_kind);
+    heading->addStretch();
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(18, 16, 18, 16);
     layout->setSpacing(10);
+    layout->setSizeConstraint(QLayout::SetFixedSize);
+    layout->addLayout(heading);
+    for (QWidget* page : std::initializer_list<QWidget*>{mix, m_ladder}) {
+        page->setFixedWidth(fontMetrics().averageCharWidth() * 100);
+        layout->addWidget(page);
+    }
+    m_ladder->hide();
+    m_path->setFocus();
+
+    connect(m_kind, &QComboBox::activated, this, [this, mix](int index) {
+        mix->setHidden(index == 1);
+        m_ladder->setVisible(index == 1);
+    });
+    connect(m_ladder, &LadderPage::runningChanged, m_kind, &QWidget::setDisabled);
+    connect(m_ladder, &LadderPage::closeRequested, this, &ExportDialog::reject);
+    connect(m_path, &QLineEdit::textEdited, this, &ExportDialog::check);
+    connect(m_split, &QComboBox::activated, this, [this] {
+        m_plan.splitBytes = m_split->currentData().toULongLong();
+        check();
+    });
+    connect(m_browse, &QPushButton::clicked, this, &ExportDialog::browse);
+    connect(m_export, &QPushButton::clicked, this, &ExportDialog::write);
+    connect(m_close, &QPushButton::clicked, this, &ExportDialog::reject);
+    check();
+}
+
+QWidget* ExportDialog::makeMixPage(const Document& document)
+{
+    auto* copy = named(new QPushButton(tr("Copy")), "copyLoadLine", tr("Copy the line"));
+    connect(copy, &QPushButton::clicked, this, [this] { QGuiApplication::clipboard()->setText(m_loadLine->text()); });
+    auto* page = new QWidget;
+    auto* layout = new QVBoxLayout(page);
+    layout->setContentsMargins({});
+    layout->setSpacing(10);
+    const bool isScored = document.scores().find(m_plan) != nullptr;
+    layout->addWidget(named(makeParagraph(qualityOf(document), isScored ? Tone::Heading : Tone::Normal),
+                            "exportQuality", tr("Quality")));
+    layout->addWidget(makeSharesBar(document));
     auto* pathRow = new QHBoxLayout;
     pathRow->addWidget(makeLabel(tr("Write to"), Tone::Heading));
     pathRow->addWidget(m_path, 1);
@@ -82,18 +142,7 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     buttons->addWidget(m_close);
     buttons->addWidget(m_export);
     layout->addLayout(buttons);
-    resize(fontMetrics().averageCharWidth() * 110, fontMetrics().height() * 14);
-
-    connect(m_path, &QLineEdit::textEdited, this, &ExportDialog::check);
-    connect(m_split, &QComboBox::activated, this, [this] {
-        m_plan.splitBytes = m_split->currentData().toULongLong();
-        check();
-    });
-    connect(m_browse, &QPushButton::clicked, this, &ExportDialog::browse);
-    connect(m_export, &QPushButton::clicked, this, &ExportDialog::write);
-    connect(m_close, &QPushButton::clicked, this, &ExportDialog::reject);
-    connect(copy, &QPushButton::clicked, this, [this] { QGuiApplication::clipboard()->setText(m_loadLine->text()); });
-    check();
+    return page;
 }
 
 void ExportDialog::setState(State state, const QString& message)
@@ -105,6 +154,8 @@ void ExportDialog::setState(State state, const QString& message)
     m_path->setEnabled(isChoosing);
     m_browse->setEnabled(isChoosing);
     m_split->setEnabled(isChoosing);
+    m_kind->setEnabled(isChoosing);
+    m_notes->setHidden(m_notes->text().isEmpty());
     m_export->setEnabled(state == State::Ready);
     m_export->setVisible(state != State::Done);
     m_export->setText(m_prepared && !m_prepared->inTheWay.empty() ? tr("Replace") : tr("Export"));
@@ -207,6 +258,7 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
             : tr("Wrote %1, %2.")
                   .arg(written, qs(formatBytes(preview.layout.companions.empty() ? preview.bytes : preview.download))));
     m_notes->setText((notesOn(preview) + '\n' + joinedLines(notes)).trimmed());
+    m_notes->setHidden(m_notes->text().isEmpty());
     m_loadLine->setText(qs(preview.loadLine));
     m_loadLine->setCursorPosition(0);
     m_close->setDefault(true);
@@ -215,9 +267,16 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
 
 void ExportDialog::reject()
 {
+    if (m_ladder->stop())
+        return;
     if (m_state == State::Writing) {
         setState(State::Stopping, tr("Stopping…"));
-        m_job.interrupt([this] { setState(State::Ready, tr("Cancelled. Nothing was written.")); });
+        m_job.interrupt([this] {
+            setState(State::Ready,
+                     m_prepared->preview.files.size() > 1
+                         ? tr("Cancelled. The same export will go on from the files that it has finished.")
+                         : tr("Cancelled. Nothing was written."));
+        });
     } else if (m_state != State::Stopping) {
         m_job.cancel();
         QDialog::reject();

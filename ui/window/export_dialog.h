@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actions/export_mix.h"
-#include "document/document.h"
+#include "document/trade_off.h"
 
 #include <QDialog>
 
@@ -13,12 +13,14 @@ class QPushButton;
 
 namespace tierscope::ui {
 
-/// From choosing a name, through progress, to the line that loads the result.
+class LadderPage;
+
+/// From choosing a name, through progress, to the line that loads the result. Its other page makes a ladder.
 class ExportDialog : public QDialog {
     Q_OBJECT
 
 public:
-    ExportDialog(const Document& document, QWidget* parent);
+    ExportDialog(TradeOff& tradeOff, QWidget* parent);
 
     /// Stops a running export, and otherwise closes.
     void reject() override;
@@ -26,6 +28,7 @@ public:
 private:
     enum class State : uint8_t { Checking, Ready, Refused, Writing, Stopping, Done };
 
+    QWidget* makeMixPage(const Document& document);
     void check();
     void showPrepared(std::shared_ptr<const PreparedExport> prepared);
     void browse();
@@ -38,6 +41,8 @@ private:
     std::shared_ptr<const PreparedExport> m_prepared;
     State m_state = State::Checking;
     Job m_job;
+    QComboBox* m_kind;
+    LadderPage* m_ladder;
     QLineEdit* m_path;
     QPushButton* m_browse;
     QComboBox* m_split;

@@ -78,8 +78,7 @@ MainWindow::MainWindow()
     createMenus();
     createToolBar();
 
-    connect(m_startPage, &StartPage::browseRequested, this, [this] { browse(false); });
-    connect(m_startPage, &StartPage::sampleRequested, this, &MainWindow::openSample);
+    connect(m_startPage, &StartPage::browseRequested, this, &MainWindow::browse);
     connect(m_startPage, &StartPage::cancelRequested, this, [this] {
         m_loading.cancel();
         m_startPage->showStatus({}, false);
@@ -251,7 +250,13 @@ void MainWindow::adopt(Opened opened)
         for (QWidget* part : m_shownFirst)
             part->show();
         if (!restoreState(QSettings().value("layout").toByteArray()))
-            resizeDocks({m_places.overview}, {std::max(fontMetrics().height() * 12, height() / 4)}, Qt::Vertical);
+            resizeDocks({m_places.overview}, {height() * 35 / 100}, Qt::Vertical);
+        // An older layout does not know this bar.
+        if (!toolBarBreak(m_verdictBar)) {
+            addToolBarBreak();
+            addToolBar(m_verdictBar);
+        }
+        m_verdictBar->show();
     }
     showRecentFiles();
     showTitle();

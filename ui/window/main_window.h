@@ -58,6 +58,7 @@ private:
     StartPage* m_startPage;
     Banner* m_banner;
     Recovery* m_recovery;
+    QToolBar* m_verdictBar = nullptr;
     QMenu* m_recentMenu = nullptr;
     QAction* m_open = nullptr;
     QAction* m_save = nullptr;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "common/theme.h"
 #include "common/widgets.h"
+#include "matrix/colour_legend.h"
 
 #include <QActionGroup>
 #include <QHBoxLayout>
@@ -22,9 +23,10 @@ QString columnsKey(const Model& model)
 }
 
 template <typename Enum>
-Enum rememberedChoice(const char* key, Enum last)
+Enum rememberedChoice(const char* key, Enum last, Enum usual = {})
 {
-    return static_cast<Enum>(std::clamp(QSettings().value(key).toInt(), 0, static_cast<int>(last)));
+    return static_cast<Enum>(
+        std::clamp(QSettings().value(key, static_cast<int>(usual)).toInt(), 0, static_cast<int>(last)));
 }
 
 Tiers tiersWhere(const Model& model, const std::function<bool(const Tier*)>& wanted)
@@ -51,7 +53,7 @@ MatrixSettings MatrixControls::rememberedSettings(const Model& model)
 {
     MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat),
                             rememberedChoice("matrix/figure", Figure::OutputError),
-                            rememberedChoice("matrix/colouring", Colouring::None)};
+                            rememberedChoice("matrix/colouring", Colouring::Worth, Colouring::Damage)};
     settings.filter.showsFixed = QSettings().value("matrix/showsFixed").toBool();
     const QStringList names = QSettings().value(columnsKey(model)).toStringList();
     settings.columns = names.isEmpty()
@@ -64,10 +66,11 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
     : m_document(document)
     , m_view(view)
     , m_filter(named(new QLineEdit, "filter", tr("Filter tensors")))
+    , m_legend(new ColourLegend)
 {
     m_filter->setPlaceholderText(tr("Filter tensors"));
     m_filter->setClearButtonEnabled(true);
-    m_filter->setMinimumWidth(120);
+    m_filter->setMinimumWidth(90);
     auto* grouping = named(new Choice({tr("By layer"), tr("By role"), tr("Flat")}), "grouping", tr("Grouping"));
     auto* figure = named(new Choice, "figure", tr("Figure shown"));
     for (const FigureInfo& info : figureInfos()) {
@@ -81,11 +84,14 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
     layout->setContentsMargins({});
     layout->addWidget(m_filter, 1);
     layout->addWidget(makeMenuButton(tr("Match"), "filterMenu", [this](QMenu& menu) { fillFilterMenu(menu); }));
-    layout->addSpacing(6);
-    layout->addWidget(makeLabel(tr("Show")));
     layout->addWidget(figure);
     layout->addWidget(grouping);
     layout->addWidget(makeMenuButton(tr("Tiers"), "tierMenu", [this](QMenu& menu) { fillTierMenu(menu); }));
+    layout->addWidget(m_legend);
+    giveMenu(*m_legend, [this](QMenu& menu) { fillColourMenu(menu); });
+    m_legend->setColouring(view.matrix().settings().colouring);
+    figure->setToolTip(plainTooltip(tr("The figure that the cells show.")));
+    grouping->setToolTip(plainTooltip(tr("How the rows are grouped.")));
 
     m_typingPause.setSingleShot(true);
     connect(&m_typingPause, &QTimer::timeout, this, &MatrixControls::applyFilter);
@@ -124,6 +130,7 @@ void MatrixControls::change(const std::function<void(MatrixSettings&)>& edit)
         store.setValue(columnsKey(m_document.model()),
                        settings.columns == usualColumns(m_document.model()) ? QStringList() : names);
     }
+    m_legend->setColouring(settings.colouring);
     const Filter& filter = settings.filter;
     const QString subject = filter.role ? qs(roleName(*filter.role)) : tr("tensors");
     m_filter->setPlaceholderText(filter.mode == Filter::Mode::Regex ? tr("Filter %1 by regex").arg(subject)
@@ -173,30 +180,29 @@ void MatrixControls::fillTierMenu(QMenu& menu)
         const double bits = tier->nominalBits(m_document.plan().options.blockSize);
         QAction* action =
             addChoice(menu, tr("%1\t%2 bits").arg(qs(tier->name), qs(formatBits(bits))), isShown(tier), show(toggled));
-        action->setToolTip(plainTooltip(qs(tier->sentence)));
+        action->setToolTip(plainTooltip(qs(tier->sentence) + '\n' + qs(model.format().paceOf(*tier))));
+    }
+}
+
+void MatrixControls::fillColourMenu(QMenu& menu)
+{
+    auto* group = new QActionGroup(&menu);
+    for (const ColouringInfo& info : colouringInfos()) {
+        const auto choose = [this, &info] {
+            change([&](MatrixSettings& settings) { settings.colouring = info.colouring; });
+        };
+        addChoice(menu, info.name, m_view.matrix().settings().colouring == info.colouring, choose, group)
+            ->setToolTip(plainTooltip(info.explanation));
     }
 }
 
 void MatrixControls::addViewActions(QMenu& menu)
 {
-    const MatrixSettings& current = m_view.matrix().settings();
-    auto* colourings = new QActionGroup(this);
-    const QStringList names{tr("Colour against each tier's median"), tr("Colour across all tiers"), tr("No colour")};
-    QList<QAction*> actions;
-    for (int index = 0; index < names.size(); ++index) {
-        const auto colouring = static_cast<Colouring>(index);
-        actions.append(addChoice(
-            menu, names[index], current.colouring == colouring,
-            [this, colouring] { change([colouring](MatrixSettings& settings) { settings.colouring = colouring; }); },
-            colourings));
-    }
-    actions.append(menu.addSeparator());
-    actions.append(addChoice(menu, tr("Norms and biases"), current.filter.showsFixed, [this] {
+    const auto toggle = [this] {
         change([](MatrixSettings& settings) { settings.filter.showsFixed = !settings.filter.showsFixed; });
-    }));
-    // They leave the menu when the document closes.
-    for (QAction* action : actions)
-        action->setParent(this);
+    };
+    // It leaves the menu when the document closes.
+    addChoice(menu, tr("Norms and biases"), m_view.matrix().settings().filter.showsFixed, toggle)->setParent(this);
 }
 
 } // namespace tierscope::ui

@@ -8,6 +8,8 @@ class QMenu;
 
 namespace tierscope::ui {
 
+class ColourLegend;
+
 /// The filter, and the choices of grouping, figure and columns. What is chosen is remembered between runs.
 class MatrixControls : public QWidget {
     Q_OBJECT
@@ -25,10 +27,12 @@ private:
     void applyFilter();
     void fillFilterMenu(QMenu& menu);
     void fillTierMenu(QMenu& menu);
+    void fillColourMenu(QMenu& menu);
 
     Document& m_document;
     MatrixView& m_view;
     QLineEdit* m_filter;
+    ColourLegend* m_legend;
     QTimer m_typingPause;
 };
 

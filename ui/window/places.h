@@ -10,13 +10,14 @@ namespace tierscope::ui {
 /// The parts of the main window that a document's views and actions go into.
 struct Places {
     QStackedWidget* pages = nullptr;
-    QWidget* planControls = nullptr;
-    QWidget* viewControls = nullptr;
+    QWidget* goal = nullptr;
+    QWidget* verdict = nullptr;
     QWidget* bottom = nullptr;
     QDockWidget* inspector = nullptr;
     QDockWidget* overview = nullptr;
     QDockWidget* options = nullptr;
     QMenu* editMenu = nullptr;
+    QMenu* toolMenu = nullptr;
     QMenu* viewMenu = nullptr;
     QMenu* reportMenu = nullptr;
     QMenu* recipeMenu = nullptr;

@@ -33,16 +33,20 @@ StartPage::StartPage()
     heading->addWidget(icon);
     heading->addWidget(title, 1);
 
-    auto* open = named(new QPushButton(tr("Open a model…")), "startOpen", tr("Open a model"));
+    auto* open = named(new QPushButton(tr("Open a file…")), "startOpen", tr("Open a model's file"));
     setLook(open, Look::Primary);
-    auto* sample =
-        named(new QPushButton(tr("Try the synthetic sample")), "startSample", tr("Try the synthetic sample"));
+    auto* folder = named(new QPushButton(tr("Open a folder…")), "startFolder", tr("Open a model's folder"));
+    auto* example = named(new QPushButton(tr("Try SmolLM2")), "startExample", tr("Try a small real model"));
+    example->setToolTip(plainTooltip(tr("A chat model of 135 million weights, from Hugging Face. Looking fetches about "
+                                        "60 MB, and making a mix 270 MB.")));
     auto* buttons = new QHBoxLayout;
-    buttons->addWidget(open);
-    buttons->addWidget(m_installed);
+    for (QWidget* button : std::initializer_list<QWidget*>{open, folder, m_installed})
+        buttons->addWidget(button);
     m_installed->hide();
-    buttons->addWidget(sample);
     buttons->addStretch();
+    auto* trial = new QHBoxLayout;
+    trial->addWidget(example);
+    trial->addWidget(makeLabel(tr("No model at hand? This small real one opens from the Hub."), Tone::Muted), 1);
 
     auto* hubName = named(new QLineEdit, "startHubName", tr("A name or an address on Hugging Face"));
     hubName->setPlaceholderText(tr("Hugging Face: owner/model, or an address"));
@@ -63,23 +67,25 @@ StartPage::StartPage()
     m_column->setSpacing(12);
     m_column->addStretch(2);
     m_column->addLayout(heading);
-    m_column->addWidget(
-        makeParagraph(tr("See each tensor's error at every quantisation tier, pick a mix, and export "
-                         "it.\nOpen or drop a GGUF, ONNX or safetensors file, a model's folder, or a saved plan."),
-                      Tone::Muted));
+    m_column->addWidget(makeParagraph(tr("Name a size, and get the most faithful model that fits it.\nOpen or drop a "
+                                         "GGUF, ONNX or safetensors file, a model's folder, or a saved plan."),
+                                      Tone::Muted));
     m_column->addLayout(buttons);
     m_column->addLayout(hub);
+    m_column->addLayout(trial);
     m_column->addLayout(status);
     m_column->addWidget(m_recent);
     m_column->addStretch(3);
     (new QHBoxLayout(this))->addWidget(column);
-    connect(open, &QPushButton::clicked, this, &StartPage::browseRequested);
+    connect(open, &QPushButton::clicked, this, [this] { emit browseRequested(false); });
+    connect(folder, &QPushButton::clicked, this, [this] { emit browseRequested(true); });
     connect(hubName, &QLineEdit::textChanged, openHub,
             [openHub](const QString& text) { openHub->setEnabled(!text.trimmed().isEmpty()); });
     connect(hubName, &QLineEdit::returnPressed, openHub, &QPushButton::click);
     connect(openHub, &QPushButton::clicked, this, [this, hubName] { emit openRequested(asHubName(hubName->text())); });
     connect(m_cancel, &QToolButton::clicked, this, &StartPage::cancelRequested);
-    connect(sample, &QPushButton::clicked, this, &StartPage::sampleRequested);
+    connect(example, &QPushButton::clicked, this,
+            [this] { emit openRequested("hf:HuggingFaceTB/SmolLM2-135M-Instruct"); });
 }
 
 void StartPage::setRecentFiles(const QStringList& paths)

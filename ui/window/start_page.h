@@ -22,9 +22,8 @@ public:
     void showOpening(const QString& name);
 
 signals:
-    void browseRequested();
+    void browseRequested(bool forFolder);
     void cancelRequested();
-    void sampleRequested();
     void openRequested(const QString& path);
 
 private:

@@ -6,6 +6,7 @@
 #include "window/banner.h"
 #include "window/export_dialog.h"
 #include "window/main_window.h"
+#include "window/workbench.h"
 
 #include <QActionGroup>
 #include <QDockWidget>
@@ -151,7 +152,8 @@ void MainWindow::createMenus()
     m_save = file->addAction(tr("&Save plan"), QKeySequence::Save, this, [this] { savePlan(false, [] { }); });
     m_needDocument << file->addAction(tr("Save plan &as…"), QKeySequence("Ctrl+Shift+S"), this,
                                       [this] { savePlan(true, [] { }); });
-    m_export = file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(*m_document, this))->open(); });
+    m_export =
+        file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(m_workbench->tradeOff(), this))->open(); });
     m_export->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
     m_places.recipeMenu = file->addMenu(tr("&Configuration"));
     m_places.reportMenu = file->addMenu(tr("Re&port"));
@@ -172,6 +174,11 @@ void MainWindow::createMenus()
     m_places.options = addDock(*this, Qt::RightDockWidgetArea, "optionsDock", tr("Plan options"));
     m_places.inspector = addDock(*this, Qt::RightDockWidgetArea, "inspectorDock", tr("Inspector"));
     m_places.overview = addDock(*this, Qt::BottomDockWidgetArea, "overviewDock", tr("Whole model"));
+    // Its tabs say what it is, so it keeps only an edge to be dragged by.
+    m_places.overview->titleBarWidget()->deleteLater();
+    auto* edge = new QWidget;
+    (new QHBoxLayout(edge))->setContentsMargins(0, 2, 0, 2);
+    m_places.overview->setTitleBarWidget(edge);
     m_shownFirst << m_places.inspector << m_places.overview;
     QMenu* view = m_places.viewMenu = menuBar()->addMenu(tr("&View"));
     for (const QDockWidget* dock : {m_places.options, m_places.inspector, m_places.overview}) {
@@ -182,6 +189,8 @@ void MainWindow::createMenus()
     addAppearanceMenu(*view);
     view->addSeparator();
 
+    m_places.toolMenu = menuBar()->addMenu(tr("&Tools"));
+    m_needDocument << m_places.toolMenu->menuAction();
     QMenu* help = menuBar()->addMenu(tr("&Help"));
     help->addAction(tr("&Keys"), QKeySequence(Qt::Key_F1), this, [this] { showKeys(*this); });
     help->addAction(tr("&About Tierscope"), this, [this] {
@@ -200,24 +209,24 @@ void MainWindow::createToolBar()
     const auto addButton = [bar](QAction* action, const char* name, const QString& text) {
         action->setIconText(text);
         bar->addAction(action);
+        bar->widgetForAction(action)->setFocusPolicy(Qt::TabFocus);
         return named(bar->widgetForAction(action), name, text);
     };
     const auto addGap = [bar] { bar->addWidget(makeLabel(" ")); };
     addButton(m_open, "openButton", tr("Open"));
     addButton(m_save, "savePlanButton", tr("Save plan"));
-    bar->addWidget(makeLabel(tr("  Preset")));
-    m_places.planControls = addHolder(*bar, QSizePolicy::Fixed);
-    addButton(m_places.options->toggleViewAction(), "optionsButton", tr("Options"));
-    addGap();
     addButton(m_undo, "undoButton", tr("Undo"));
     addButton(m_redo, "redoButton", tr("Redo"));
     addGap();
-    m_places.viewControls = addHolder(*bar, QSizePolicy::Expanding);
+    m_places.goal = addHolder(*bar, QSizePolicy::Expanding);
     addGap();
     setLook(addButton(m_export, "exportButton", tr("Export…")), Look::Primary);
+    addToolBarBreak();
+    m_verdictBar = addBar(*this, Qt::TopToolBarArea, "verdictBar");
+    m_places.verdict = addHolder(*m_verdictBar, QSizePolicy::Expanding);
     QToolBar* bottom = addBar(*this, Qt::BottomToolBarArea, "bottomBar");
     m_places.bottom = addHolder(*bottom, QSizePolicy::Expanding);
-    m_shownFirst << bar << bottom;
+    m_shownFirst << bar << m_verdictBar << bottom;
 }
 
 } // namespace tierscope::ui

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "document/document.h"
+#include "document/trade_off.h"
 #include "window/places.h"
 
 #include <QPointer>
@@ -16,10 +16,13 @@ public:
     Workbench(QWidget& window, const Places& places, Document& document);
     ~Workbench() override;
 
+    TradeOff& tradeOff() { return *m_tradeOff; }
+
 private:
     template <typename Holder, typename Widget>
     Widget* place(Holder* holder, Widget* widget);
 
+    TradeOff* m_tradeOff;
     QList<QPointer<QWidget>> m_widgets;
 };
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "document/trade_off.h"
+
+namespace tierscope::ui {
+
+/// For a background thread. `given` are the snapshots and other files: only the sizes of the latter are known.
+TradeOff::View viewOf(const FitInputs& inputs, const std::vector<TradeOff::Mark>& given, const Evaluation& scores,
+                      const Task& task);
+
+} // namespace tierscope::ui

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "document/trade_off.h"
+
+#include <QTreeWidget>
+
+namespace tierscope::ui {
+
+/// The best next upgrades and the cheapest savings. A click or Enter applies one.
+class AdviceList : public QTreeWidget {
+    Q_OBJECT
+
+public:
+    explicit AdviceList(TradeOff& tradeOff);
+
+protected:
+    void keyPressEvent(QKeyEvent* event) override;
+
+private:
+    void addMoves(const QString& heading, const QString& explanation, const std::vector<Move>& moves);
+    void apply(QTreeWidgetItem* item);
+    void refresh();
+
+    TradeOff& m_tradeOff;
+    /// One for each row. A heading's has no tier.
+    std::vector<Move> m_moves;
+};
+
+} // namespace tierscope::ui

@@ -1,0 +1,175 @@
+#include "goal/goal_bar.h"
+
+#include "base/text.h"
+#include "common/placement_button.h"
+#include "common/widgets.h"
+#include "planning/typed_size.h"
+#include "running/workload_choice.h"
+
+#include <QHBoxLayout>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QRegularExpression>
+#include <QSlider>
+
+namespace tierscope::ui {
+namespace {
+
+constexpr int kSliderSteps = 400;
+
+QComboBox* makeGoalKinds(const Model& model)
+{
+    const bool hasCard = model.target().traits().takesPlacement;
+    auto* kinds =
+        named(new Choice({QObject::tr("Download"), hasCard ? QObject::tr("Graphics card") : QObject::tr("Memory"),
+                          QObject::tr("Bits per weight")}),
+              "goalKind", QObject::tr("What the goal bounds"));
+    kinds->setToolTip(plainTooltip(
+        QObject::tr("What the goal bounds. ")
+        + (hasCard ? QObject::tr("A graphics card holds the weights, the KV cache and llama.cpp's working buffers.")
+                   : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers."))));
+    return kinds;
+}
+
+} // namespace
+
+GoalBar::GoalBar(TradeOff& tradeOff)
+    : m_tradeOff(tradeOff)
+    , m_document(tradeOff.document())
+    , m_kind(makeGoalKinds(m_document.model()))
+    , m_field(named(new QLineEdit, "goal", tr("Goal")))
+    , m_slider(named(new QSlider(Qt::Horizontal), "goalSlider", tr("Goal")))
+    , m_placement(new PlacementButton(m_document.model(), "goalPlacement"))
+    , m_workload(new WorkloadChoice(m_document))
+{
+    auto* best = named(new QPushButton(tr("Best mix")), "bestMix", tr("Make the best mix for the goal"));
+    setLook(best, Look::Primary);
+    best->setToolTip(plainTooltip(tr("Runs the model to learn what matters in it, fits a mix to the goal around your "
+                                     "pins, and scores it. Ctrl+B.")));
+    m_field->setToolTip(plainTooltip(
+        tr("How big it may be, such as 350 MB, 1.5 GiB, 4.2 bpw or 50%. Enter refits the plan. Ctrl+G comes here.")));
+    m_field->setFixedWidth(fontMetrics().averageCharWidth() * 13);
+    m_slider->setToolTip(plainTooltip(tr("Smaller to the left, and closer to the original to the right.")));
+    m_slider->setRange(0, kSliderSteps);
+    m_slider->setPageStep(kSliderSteps / 20);
+    m_slider->setMinimumWidth(80);
+
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->addWidget(makeLabel(tr("Goal"), Tone::Heading));
+    for (QWidget* widget : std::initializer_list<QWidget*>{m_kind, m_placement, m_field, m_slider, best,
+                                                           makeLabel(tr("using")), m_workload})
+        layout->addWidget(widget, widget == m_slider ? 1 : 0);
+
+    connect(m_kind, &QComboBox::activated, this, &GoalBar::chooseKind);
+    connect(m_placement, &PlacementButton::chosen, this, &GoalBar::chooseKind);
+    connect(m_field, &QLineEdit::returnPressed, this, [this] {
+        if (const auto bytes = goalBytes())
+            m_tradeOff.fitTo(*bytes);
+    });
+    connect(m_slider, &QSlider::sliderPressed, this, [this] { ++m_gesture; });
+    connect(m_slider, &QSlider::valueChanged, this, &GoalBar::slideTo);
+    connect(best, &QPushButton::clicked, this, &GoalBar::requestBestMix);
+    connect(&tradeOff, &TradeOff::changed, this, &GoalBar::follow);
+    connect(&m_document, &Document::previewChanged, this, &GoalBar::follow);
+    follow();
+}
+
+void GoalBar::focusGoal()
+{
+    m_field->setFocus();
+    m_field->selectAll();
+}
+
+void GoalBar::requestBestMix()
+{
+    if (const auto bytes = goalBytes(); bytes && m_workload->askForWhatTheModelReads()) {
+        m_field->setModified(true);
+        emit bestMixRequested(*bytes);
+    }
+}
+
+std::optional<uint64_t> GoalBar::goalBytes()
+try {
+    if (const auto bytes = currentBytes(); bytes && !m_field->isModified() && !m_tradeOff.isFitting())
+        return bytes;
+    static const QRegularExpression bareNumber(R"(^\s*[\d.,]+\s*$)");
+    const bool needsUnit = m_tradeOff.kind() == Goal::Kind::Bits && bareNumber.match(m_field->text()).hasMatch();
+    const uint64_t bytes =
+        parseSize((m_field->text() + (needsUnit ? " bpw" : "")).toStdString(), m_document.model().source(), "The goal");
+    m_field->setModified(false);
+    return bytes;
+} catch (const UsageError& error) {
+    emit m_document.failed(qs(error.what()));
+    return std::nullopt;
+}
+
+std::optional<uint64_t> GoalBar::currentBytes() const
+{
+    const Plan& plan = m_document.plan();
+    const bool isMemory = m_tradeOff.kind() == Goal::Kind::Memory;
+    if (plan.goal && (plan.goal->kind == Goal::Kind::Memory) == isMemory)
+        return plan.goal->bytes;
+    if (isMemory)
+        return m_tradeOff.gauge().sizeOf(m_document.model(), plan);
+    return m_document.preview() ? std::optional(m_document.preview()->download) : std::nullopt;
+}
+
+void GoalBar::showBytes(uint64_t bytes)
+{
+    m_field->setText(m_tradeOff.kind() == Goal::Kind::Bits
+                         ? tr("%1 bpw").arg(qs(formatBits(bitsPerWeight(bytes, m_document.model().source().weights()))))
+                         : qs(formatBytes(bytes)));
+}
+
+/// The slider is logarithmic, from the smallest mix to the most faithful.
+uint64_t GoalBar::bytesAt(int position) const
+{
+    const std::vector<Fitter::Point>& frontier = m_tradeOff.view().frontier;
+    const auto least = static_cast<double>(frontier.front().bytes);
+    const double range = static_cast<double>(frontier.back().bytes) / least;
+    return static_cast<uint64_t>(std::ceil(least * std::pow(range, static_cast<double>(position) / kSliderSteps)));
+}
+
+void GoalBar::chooseKind()
+{
+    const std::optional<Goal> goal = m_document.plan().goal;
+    const auto kind = static_cast<Goal::Kind>(m_kind->currentIndex());
+    m_tradeOff.setKind(kind, m_placement->placement());
+    // The same card must hold the new context too.
+    if (goal && goal->kind == Goal::Kind::Memory && kind == goal->kind)
+        m_tradeOff.fitTo(goal->bytes);
+}
+
+void GoalBar::slideTo(int position)
+{
+    // A slider that is disabled in mid-drag lets go, and by then the frontier is gone.
+    if (m_tradeOff.view().frontier.empty())
+        return;
+    showBytes(bytesAt(position));
+    m_tradeOff.fitTo(bytesAt(position), m_slider->isSliderDown() ? m_gesture : -1);
+}
+
+void GoalBar::follow()
+{
+    m_kind->setCurrentIndex(static_cast<int>(m_tradeOff.kind()));
+    m_placement->setPlacement(m_tradeOff.gauge().placement);
+    m_placement->setVisible(m_tradeOff.kind() == Goal::Kind::Memory
+                            && m_document.model().target().traits().takesPlacement);
+    m_slider->setEnabled(m_tradeOff.view().frontier.size() > 1);
+    const std::optional<uint64_t> bytes = currentBytes();
+    if (!bytes || m_slider->isSliderDown() || m_tradeOff.isFitting())
+        return;
+    if (std::exchange(m_shownGoal, m_document.plan().goal) != m_document.plan().goal || !m_field->isModified()) {
+        if (std::exchange(m_shown, {*bytes, m_tradeOff.kind()}) != std::pair(*bytes, m_tradeOff.kind())
+            || m_field->isModified())
+            showBytes(*bytes);
+    }
+    const QSignalBlocker blocker(m_slider);
+    int position = 0;
+    while (m_slider->isEnabled() && position < kSliderSteps && bytesAt(position) < *bytes)
+        ++position;
+    m_slider->setValue(position);
+}
+
+} // namespace tierscope::ui

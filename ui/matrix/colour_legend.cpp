@@ -1,0 +1,67 @@
+#include "matrix/colour_legend.h"
+
+#include "common/theme.h"
+#include "common/widgets.h"
+
+#include <QPainter>
+
+namespace tierscope::ui {
+
+std::span<const ColouringInfo> colouringInfos()
+{
+    static constexpr std::array<ColouringInfo, 5> infos{{
+        {Colouring::Damage, "Colour by predicted damage", "harmless", "ruinous",
+         "What the cell would do to the model, on one scale for all tensors and tiers."},
+        {Colouring::Worth, "Colour by gain or cost per byte", "good deal", "bad deal",
+         "What moving from the plan to the cell would gain or cost for each byte, against the usual worth of a byte."},
+        {Colouring::WithinTier, "Colour against each tier's median", "less error", "more error",
+         "The figure shown, against the other tensors in its column only."},
+        {Colouring::AcrossTiers, "Colour across all tiers", "less error", "more error",
+         "The figure shown, on one scale for all tiers."},
+        {Colouring::None, "No colour", "No colour", "", "The cells have no colour."},
+    }};
+    return infos;
+}
+
+ColourLegend::ColourLegend()
+    : m_info(colouringInfos().data())
+{
+    named(this, "colourLegend", tr("What the colours mean"));
+}
+
+void ColourLegend::setColouring(Colouring colouring)
+{
+    m_info = &*std::ranges::find(colouringInfos(), colouring, &ColouringInfo::colouring);
+    setToolTip(plainTooltip(m_info->explanation, m_info->name));
+    setAccessibleDescription(m_info->explanation);
+    update();
+}
+
+QSize ColourLegend::sizeHint() const
+{
+    return {fontMetrics().horizontalAdvance("good deal more error") + 84, QToolButton::sizeHint().height()};
+}
+
+void ColourLegend::paintEvent(QPaintEvent* event)
+{
+    QToolButton::paintEvent(event);
+    QPainter painter(this);
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(theme().text);
+    const QRect inside = rect().adjusted(8, 0, -19, 0);
+    painter.drawText(inside, Qt::AlignLeft | Qt::AlignVCenter, m_info->low);
+    painter.drawText(inside, Qt::AlignRight | Qt::AlignVCenter, m_info->high);
+    drawArrow(painter, {width() - 11.0, height() / 2.0}, Qt::DownArrow, theme().muted);
+    if (m_info->colouring == Colouring::None)
+        return;
+    const QRectF bar(QPointF(inside.left() + fontMetrics().horizontalAdvance(m_info->low) + 5, height() / 2.0 - 5),
+                     QPointF(inside.right() - fontMetrics().horizontalAdvance(m_info->high) - 4, height() / 2.0 + 5));
+    QLinearGradient colours(bar.topLeft(), bar.topRight());
+    for (const double position : {-1.0, 0.0, 0.5, 1.0})
+        colours.setColorAt((position + 1) / 2, theme().heat(position));
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(colours);
+    painter.drawRoundedRect(bar, 2, 2);
+}
+
+} // namespace tierscope::ui
