@@ -213,7 +213,10 @@ private:
         rung.metric = metricOf(evaluation.results.front().scores);
         const Workload& workload = evaluation.workload;
         rung.workload = workload.name + (workload.path.empty() ? " (model-written)" : "");
-        rung.scores = Json::parse(evaluationAsJson(evaluation))["results"][0].dump();
+        Json scores = Json::parse(evaluationAsJson(evaluation))["results"][0];
+        // The journal is published with the folder.
+        scores["path"] = printable(rung.files.front().path.generic_string());
+        rung.scores = scores.dump();
         std::ranges::copy_if(workload.notes, std::back_inserter(m_ladder.notes),
                              [&](const std::string& note) { return std::ranges::count(m_ladder.notes, note) == 0; });
     } catch (const MissingRuntime& missing) {

@@ -186,6 +186,22 @@ double Analysis::refinedShare(size_t tensor) const
     return open == m_passes.end() ? 0 : open->second.progress();
 }
 
+void Analysis::learnFromFits()
+{
+    if (!m_cache)
+        return;
+    const std::vector<Findings> found = m_cache->forFits().load(*m_model);
+    for (size_t tensor = 0; tensor < found.size(); ++tensor) {
+        Findings& known = m_findings[tensor];
+        if (found[tensor].statistics && (!known.statistics || known.statistics->isRough))
+            known.statistics = found[tensor].statistics;
+        for (const auto& [key, measurement] : found[tensor].measurements) {
+            if (measurement.exact || !known.measurements.contains(key))
+                known.measurements[key] = measurement;
+        }
+    }
+}
+
 void Analysis::saveToCache()
 {
     if (m_cache && m_isUnsaved)

@@ -37,6 +37,8 @@ public:
     /// How far refine() has come with this tensor, from 0 to 1.
     double refinedShare(size_t tensor) const;
 
+    /// Takes what fits have found since, wherever that is better than what is known.
+    void learnFromFits();
     void saveToCache();
 
 private:

@@ -29,7 +29,7 @@ public:
         // Cautious figures for one thread, averaged over the codecs.
         double seconds = 0;
         for (const Tier* tier : refined)
-            seconds += static_cast<double>(model.source().weights()) / (tier->isGrid() ? 12e6 : 250e6);
+            seconds += static_cast<double>(model.source().weights()) / (tier->isGrid() ? 25e6 : 250e6);
         const bool everything = m_focus.effort == Focus::Effort::Everything;
 
         for (const std::span<const size_t> tensors : {std::span<const size_t>(selected), {m_focus.visible}, {all}})
@@ -167,8 +167,10 @@ void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cac
                 agenda = std::make_unique<Agenda>(*m_model, order, std::move(*focus), m_threads);
                 for (size_t tensor = 0; sendsAll && tensor < m_model->tensors().size(); ++tensor)
                     changed.insert(tensor);
-                if (sendsAll)
+                if (sendsAll) {
+                    analysis.learnFromFits();
                     deliver();
+                }
             } else if (idle) {
                 continue;
             }

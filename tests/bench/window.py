@@ -22,6 +22,7 @@ def measure(context: Context) -> None:
     waits = {
         "stall": "Longest stall while paging through 5,000 tensors",
         "assign": "From assigning a tier to all of them until the download bar changes",
+        "goal": f"Longest stall while dragging the goal over them, with {times['refits']:.0f} refits",
         "plots": "From selecting a 150,000 x 4,096 tensor until its histogram and map show",
     }
     rows = [[what, f"{times[key]:.0f} ms"] for key, what in waits.items()]

@@ -85,6 +85,10 @@ def test_a_model_matches_itself_and_a_speed_budget_warns(sample):
 
     assert {"meets_speed_budget": True, "warnings": [], "kl_divergence": 0, "same_top": 1}.items() <= result(1).items()
     assert "the budget asks for 1e+09" in result(1e9)["warnings"][0]
+    writing = result("generate=1e9")
+    assert writing["generated_tokens_per_second"] > 0
+    assert not writing["meets_speed_budget"]
+    assert "writes" in writing["warnings"][0]
 
 
 def test_answers_are_those_of_llama_debugs_logits(real, tmp_path):

@@ -71,7 +71,9 @@ def test_a_plan_keeps_its_placement(mixture, tmp_path):
 
 
 def test_the_stored_sample_opens_whole(mixture, tmp_path):
-    report = tierscope("plan", mixture, "--plan", shutil.copy(ROOT / "tests" / "samples" / "plan-v3.json", tmp_path))
+    sample = shutil.copy(ROOT / "tests" / "samples" / "plan-v3.json", tmp_path)
+    report = tierscope("plan", mixture, "--plan", sample, "-o", tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text())["goal"] == {"kind": "memory", "bytes": 8_000_000_000}
     assert report["load"].endswith(" -ngl 999 -c 8192 -fa on -ctk q8_0 -ctv q8_0 --cpu-moe --no-op-offload")
     assert (report["preset"], report["notes"]) == ("Q5_K_M", [])
 

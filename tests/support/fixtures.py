@@ -3,6 +3,7 @@
 minilm/             Xenova/all-MiniLM-L6-v2 as a transformers.js folder
 smollm2-onnx/       SmolLM2 as a transformers.js folder, with a KV cache and a transposed copy of its embedding
 whisper/            Xenova/whisper-tiny, with its 8-bit set
+small-llama/        a safetensors folder of two layers with random weights
 gpt2-F16.gguf       openai-community/gpt2, whose rows suit every K-quant
 smollm2-F16.gguf    HuggingFaceTB/SmolLM2-135M-Instruct, whose rows of 576 suit few
 NAME.imatrix        llama-imatrix's output for each GGUF, where llama.cpp is installed
@@ -25,7 +26,7 @@ import numpy as np
 import onnx
 from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 if __package__:
     from support.onnx_decoder import LlamaGraph
@@ -153,6 +154,32 @@ def make_smollm2_onnx(output: Path) -> None:
     onnx.save(LlamaGraph(config, load_file(source / "model.safetensors")).build(), output / "onnx" / "model.onnx")
 
 
+def make_small_llama(output: Path) -> None:
+    width, vocabulary = 256, 448
+    shutil.copytree(Path(__file__).parents[1] / "samples" / "pieces", output, dirs_exist_ok=True)
+    config = {
+        "architectures": ["LlamaForCausalLM"],
+        "model_type": "llama",
+        "hidden_size": width,
+        "intermediate_size": width,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "max_position_embeddings": 2048,
+        "rms_norm_eps": 1e-6,
+        "vocab_size": vocabulary,
+    }
+    (output / "config.json").write_text(json.dumps(config))
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("lm_head", "model.embed_tokens"), (vocabulary, width))
+    shapes["model.norm"] = (width,)
+    for layer in ("model.layers.0", "model.layers.1"):
+        shapes |= {f"{layer}.{part}_layernorm": (width,) for part in ("input", "post_attention")}
+        shapes |= {f"{layer}.self_attn.{part}_proj": (width, width) for part in "qkvo"}
+        shapes |= {f"{layer}.mlp.{part}_proj": (width, width) for part in ("gate", "up", "down")}
+    random = np.random.default_rng(0)
+    tensors = {f"{name}.weight": random.normal(len(shape) == 1, 0.05, shape) for name, shape in shapes.items()}
+    save_file({name: values.astype(np.float16) for name, values in tensors.items()}, output / "model.safetensors")
+
+
 def write_prose(output: Path, half: int) -> None:
     paragraphs = [part for name in sorted(topics) for part in topics[name].split("\n\n")]
     prose = list(dict.fromkeys(" ".join(part.split()) for part in paragraphs if part[:1].isalpha() and len(part) > 200))
@@ -179,6 +206,7 @@ def ensure_all(folder: Path) -> None:
     ensure(folder / "minilm", make_minilm)
     ensure(folder / "smollm2-onnx", make_smollm2_onnx)
     ensure(folder / "whisper", lambda path: shutil.copytree(snapshot_download("Xenova/whisper-tiny"), path))
+    ensure(folder / "small-llama", make_small_llama)
     ensure(folder / "gpt2-F16.gguf", make_gpt2)
     ensure(folder / "smollm2-F16.gguf", make_smollm2)
     ensure(folder / "calibration.txt", lambda path: write_prose(path, 0))

@@ -218,8 +218,13 @@ public:
                           {header.sectionViewportPosition(column) + header.sectionSize(column) / 2, 12});
     }
 
+    /// One of the four tabs, or the tool of that name.
     void showTab(const QString& title)
     {
+        if (window.findChild<QWidget*>("overview")->isHidden())
+            click("closeTool");
+        if (QStringList{"Rules", "Snapshots", "Compare a file"}.contains(title))
+            return fromMenu(title, [this] { click("toolMenu"); });
         QTabBar& tabs = *find<QTabWidget>("overview").tabBar();
         for (int index = 0; index < tabs.count(); ++index) {
             if (tabs.tabText(index) == title)
@@ -270,6 +275,12 @@ public:
         act();
         waitFor([&] { return document().plan() != before; }, "the plan to change");
         settle();
+    }
+
+    void setGoal(const QString& size)
+    {
+        type("goal", size);
+        QTest::keyClick(&find("goal"), Qt::Key_Enter);
     }
 
     void addRule(const QString& match, const QString& layers, const QString& tier)

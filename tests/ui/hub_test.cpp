@@ -57,7 +57,7 @@ private slots:
         QVERIFY(user.text("analysisStage").startsWith("Fetched "));
         const Source& source = user.document().model().source();
 
-        user.showTab("Compare");
+        user.showTab("Compare a file");
         user.answer<QDialog>([&] { user.click("openRemoteOther"); },
                              [&](QDialog& dialog) {
                                  user.type("hubName", "https://huggingface.co/me/small/blob/main/small-Q4_0.gguf");

@@ -107,7 +107,7 @@ private slots:
     void exportAsksBeforeReplacingAndRefusesTheSource()
     {
         Driver user;
-        user.click("startSample");
+        user.fromMenu("Open the sample", [&] { QTest::keyClick(&user.window, Qt::Key_F, Qt::AltModifier); });
         QTRY_VERIFY(user.window.document());
         QVERIFY(user.window.windowTitle().contains("Synthetic") && user.text("bannerText").contains("synthetic"));
         const auto folder = scratchFolder();

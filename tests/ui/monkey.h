@@ -190,7 +190,7 @@ private:
         if (fields.isEmpty())
             return;
         QLineEdit& field = *oneOf(fields);
-        const QString text = field.objectName() == "budget"
+        const QString text = field.objectName() == "goal"
             ? oneOf({"4.5 bpw", "3 bpw", "9 bpw", "1 kB", "1 GB", "-1", ""})
             : oneOf({"", "", "", "ffn", "*attn*", "0-1", "1", "(", "<b>&", "MLP up", "blk.[01]"});
         log("type " + text + " in " + field.objectName());

@@ -87,7 +87,7 @@ private slots:
         user.showTab("Trade-off");
         user.click("optionsButton");
         const uint64_t budget = user.downloadBytes() * 11 / 10;
-        user.type("budget", QString("%1 B").arg(budget));
+        user.type("goal", QString("%1 B").arg(budget));
         if (isPaused)
             document.setEffort(Focus::Effort::Paused);
 
@@ -98,7 +98,7 @@ private slots:
         connect(&document, &ui::Document::figuresChanged, &listener, [&] {
             if (!start && document.plan().options != before && document.figuresOf(0)) {
                 start = document.plan();
-                user.click("fit");
+                QTest::keyClick(&user.find("goal"), Qt::Key_Enter);
             }
         });
         if (isOnnx)
@@ -189,9 +189,10 @@ private slots:
         QTest::addColumn<int>("key");
         for (const char key : {'T', 'M', 'R', 'I', 'S', 'E', 'O', ','})
             QTest::addRow("Ctrl+%c", key) << "" << "" << int{key};
-        for (const char* control : {"openCalibration", "calibrationWorkload", "tierMenu", "preset", "depthPlot"})
+        for (const char* control : {"openCalibration", "workload", "tierMenu", "preset"})
             QTest::newRow(control) << "" << control << 0;
-        QTest::newRow("openOther") << "Compare" << "openOther" << 0;
+        QTest::newRow("depthPlot") << "Layers" << "depthPlot" << 0;
+        QTest::newRow("openOther") << "Compare a file" << "openOther" << 0;
         QTest::newRow("runFiles") << "Quality" << "runFiles" << 0;
     }
 
@@ -287,6 +288,7 @@ private slots:
         writeWholeFile(old, "mine");
         Driver user;
         user.open(smallModel("report.gguf"));
+        user.showTab("Layers");
         for (const bool replaces : {false, true}) {
             QString question;
             QTimer poll;

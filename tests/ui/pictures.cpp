@@ -1,6 +1,6 @@
 // Not a test: scripts/pictures runs it to photograph the window for the manual.
 #include "common/theme.h"
-#include "export/exporter.h"
+#include "storage/settings.h"
 #include "ui/driver.h"
 
 using namespace tierscope;
@@ -17,33 +17,20 @@ private slots:
             QTest::qWait(400);
             QVERIFY(widget.grab().save(folder.filePath(name + ".png")));
         };
+        const auto makeBestMix = [](Driver& user, const QString& goal) {
+            user.type("goal", goal);
+            user.click("bestMix");
+            return QTest::qWaitFor([&] { return user.text("verdict").contains("the original than"); }, 900'000);
+        };
+        writeSetting(kPythonSetting, TIERSCOPE_TEST_PYTHON);
         Driver user;
         user.open(fixture("gpt2-F16.gguf"));
-        user.click(user.row("blk.2.ffn_down.weight"));
+        QVERIFY(makeBestMix(user, "80 MB"));
+        user.click(user.row("blk.0.ffn_down.weight"));
         user.finishAnalysis();
         user.waitForText("insight", "deviations");
         shoot(user.window, "window-light");
-
-        const Model& model = user.document().model();
-        Plan other;
-        applyPreset(model, presetNamed(model, "Q4_0"), other);
-        const auto otherPath = scratchFolder() / "gpt2-Q4_0.gguf";
-        exportModel(model, other, previewOf(model, other, otherPath), false, {});
-        user.showTab("Compare");
-        user.withFile(otherPath, [&] { user.click("openOther"); });
-        user.waitForText("compareStatus", "bits per weight");
-        user.showTab("Snapshots");
-        user.type("snapshotName", "Q4_K_M");
-        user.click("keepSnapshot");
-        user.showTab("Rules");
-        user.addRule("*ffn_*", "3-8", "IQ4_XS");
-        user.addRule("attention QKV", "0-1", "Q8_0");
-        user.showTab("Quality");
-        user.choose("qualityWorkload", "Built-in questions");
-        user.click("runPlan");
-        QVERIFY(QTest::qWaitFor([&] { return user.text("qualitySummary").startsWith("Scored"); }, 280'000));
-        for (const char* tab :
-             {"Size", "Trade-off", "Quality", "Download", "Rules", "Snapshots", "Compare", "Metadata"}) {
+        for (const char* tab : {"Quality", "Layers", "Download"}) {
             user.showTab(tab);
             QTest::qWait(800);
             shoot(user.find("overview"), QString(tab).toLower());
@@ -53,8 +40,10 @@ private slots:
         user.window.resize(1920, 1080);
         user.open(fixture("minilm/onnx/model.onnx"));
         ui::applyAppearance(ui::Appearance::Dark);
+        QVERIFY(makeBestMix(user, "18 MB"));
         user.click("optionsButton");
-        user.click(user.cell(user.row("encoder.layer.1.output.dense.weight"), "q8"));
+        user.click(user.row("encoder.layer.1.output.dense.weight"));
+        user.showTab("Quality");
         user.finishAnalysis();
         shoot(user.window, "window-dark");
     }

@@ -31,6 +31,34 @@ class Responsiveness : public QObject {
         user.settle();
     }
 
+    /// From the slider's end to its start, two pixels every 16 ms.
+    static qint64 longestStallOfADrag(Driver& user)
+    {
+        while (user.document().undoStack().canUndo())
+            user.click("undoButton");
+        QWidget& slider = user.find("goalSlider");
+        Driver::waitFor([&] { return slider.isEnabled(); }, "the frontier");
+        QTest::keyClick(&slider, Qt::Key_End);
+        QTest::qWait(1000);
+        QPoint place(slider.width() - 6, slider.height() / 2);
+        QTest::mousePress(&slider, Qt::LeftButton, {}, place);
+        QElapsedTimer sinceTick;
+        qint64 longest = 0;
+        QTimer ticker;
+        QTimer hand;
+        connect(&ticker, &QTimer::timeout, [&] { longest = std::max(longest, sinceTick.restart()); });
+        connect(&hand, &QTimer::timeout, [&] { QTest::mouseMove(&slider, place -= QPoint(2, 0)); });
+        int refits = 0;
+        connect(&user.document(), &ui::Document::planChanged, &ticker, [&] { ++refits; });
+        sinceTick.start();
+        ticker.start(1);
+        hand.start(16);
+        millisecondsUntil([] {}, [&] { return place.x() < 10; });
+        QTest::mouseRelease(&slider, Qt::LeftButton, {}, place);
+        std::cout << "figure refits " << refits << '\n';
+        return longest;
+    }
+
 private slots:
     void timeTheWindow()
     {
@@ -63,6 +91,7 @@ private slots:
             }
             QVERIFY(user.document().stage() != AnalysisUpdate::Stage::Idle);
             std::cout << "figure assign " << slowest << '\n';
+            std::cout << "figure goal " << longestStallOfADrag(user) << '\n';
         }
         Driver user;
         openQuietly(user, "TIERSCOPE_HUGE");

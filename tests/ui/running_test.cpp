@@ -18,15 +18,12 @@ class RunningTest : public QObject {
         user.open(model);
         user.finishAnalysis();
         user.showTab("Trade-off");
-        Driver::waitFor([&] { return user.find("budgetSlider").isEnabled(); }, "the frontier");
+        Driver::waitFor([&] { return user.find("goalSlider").isEnabled(); }, "the frontier");
     }
 
     static void fitTo(Driver& user, const QString& budget)
     {
-        user.untilPlanChanges([&] {
-            user.type("budget", budget);
-            user.click("fit");
-        });
+        user.untilPlanChanges([&] { user.setGoal(budget); });
     }
 
     static void chooseFile(Driver& user, const char* choice, const QString& item, const std::filesystem::path& path)
@@ -58,17 +55,16 @@ private slots:
         user.click("undoButton");
         QCOMPARE(user.downloadBytes(), before);
 
-        user.type("budget", "5 MB");
-        user.click("fit");
+        user.setGoal("5 MB");
         user.waitForBanner("the smallest with these tiers and pins takes");
-        user.type("budget", "520 MB");
-        user.choose("budgetKind", "Graphics card");
-        user.fromMenu("8,192 tokens", [&] { user.click("budgetPlacement"); });
-        Driver::waitFor([&] { return user.find("budgetSlider").isEnabled(); }, "the new frontier");
-        user.untilPlanChanges([&] { user.click("fit"); });
+        user.type("goal", "520 MB");
+        user.choose("goalKind", "Graphics card");
+        user.fromMenu("8,192 tokens", [&] { user.click("goalPlacement"); });
+        Driver::waitFor([&] { return user.find("goalSlider").isEnabled(); }, "the new frontier");
+        user.untilPlanChanges([&] { QTest::keyClick(&user.find("goal"), Qt::Key_Enter); });
         user.showTab("Download");
         user.settle();
-        QVERIFY(user.lines("memorySizes").contains("KV cache|302 MB"));
+        QVERIFY(user.lines("memorySizes").contains("KV cache|302.0 MB"));
         QVERIFY(user.lines("memorySizes").front().contains(QRegularExpression("^On the graphics card.(519|520)")));
     }
 
@@ -77,7 +73,7 @@ private slots:
         Driver user;
         openTradeOff(user, sampleModelPath());
         const uint64_t usual = user.downloadBytes();
-        user.find("budgetSlider").setFocus();
+        user.find("goalSlider").setFocus();
         user.untilPlanChanges([&] { user.press(Qt::Key_Home); });
         QCOMPARE(user.plannedTier("blk.0.attn_q.weight"), "IQ1_S");
         user.fromMenu("Q1_0", [&] { user.click("allowedTiers"); });
@@ -126,8 +122,9 @@ private slots:
             openTradeOff(user, sampleModelPath());
             user.choose("figure", "Predicted damage");
             fromPriors = damageShown(user);
-            chooseFile(user, "measureWorkload", "A text file…", shortText());
-            user.withFile(folder / "s.json", [&] { user.fromMenu("Quickly…", [&] { user.click("measureMenu"); }); });
+            chooseFile(user, "workload", "A text file…", shortText());
+            user.withFile(folder / "s.json",
+                          [&] { user.fromMenu("Measure quickly…", [&] { user.click("measureMenu"); }); });
             user.waitForText("measureRun", "will take about");
             user.waitForText("damageBasis", "quick measurement on short.txt");
             measured = damageShown(user);
@@ -153,16 +150,18 @@ private slots:
         user.click("cancelRun");
         Driver::waitFor([&] { return user.find("runPlan").isEnabled(); }, "the run to stop");
         QCOMPARE(user.banner(), note);
-        chooseFile(user, "qualityWorkload", "A text file…", shortText());
+        chooseFile(user, "workload", "A text file…", shortText());
         user.click("runPlan");
         user.waitForText("qualitySummary", "tokens from short.txt");
         user.choose("preset", "Q2_K");
         user.settle();
         user.click("runPlan");
-        Driver::waitFor([&] { return user.lines("qualityResults").size() == 3; }, "the second result");
-        const QStringList lines = user.lines("qualityResults");
-        const auto divergence = [&](int row) { return lines[row].section('|', 2, 2).section(' ', 0, 0).toDouble(); };
-        QVERIFY(lines[2].startsWith("Plan 3 (Q2_K)|"));
+        const auto& table = *user.find<QAbstractItemView>("qualityResults").model();
+        Driver::waitFor([&] { return table.columnCount() == 3; }, "the second result");
+        const auto divergence = [&](int model) {
+            return table.index(1, model).data().toString().section(' ', 0, 0).toDouble();
+        };
+        QCOMPARE(table.headerData(2, Qt::Horizontal), "Q2_K");
         QVERIFY(divergence(1) > 0 && divergence(2) > 3 * divergence(1));
     }
 
@@ -180,7 +179,7 @@ private slots:
                              });
         Driver::waitFor([] { return !QApplication::activeModalWidget(); }, "the settings");
         user.activate();
-        chooseFile(user, "qualityWorkload", "A question file…", questions);
+        chooseFile(user, "workload", "A question file…", questions);
         user.click("runPlan");
         user.waitForText("qualitySummary", "1 question in 2 prompts");
         QVERIFY(user.text("qualityWarnings").contains("the budget asks for 999999"));
@@ -258,7 +257,7 @@ private slots:
         Driver user;
         user.open(sampleModelPath());
         user.click("optionsButton");
-        chooseFile(user, "calibrationWorkload", "A folder of texts…", shortText().parent_path());
+        chooseFile(user, "workload", "A folder of texts…", shortText().parent_path());
         user.untilPlanChanges([&] { user.click("calibrate"); });
         QVERIFY(user.text("calibrationNotes").contains("too few tokens"));
         user.withFile(folder / "mine", [&] { user.click("saveCalibration"); });

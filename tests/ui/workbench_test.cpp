@@ -60,9 +60,10 @@ private slots:
                 QTest::mouseClick(&plot, Qt::LeftButton, {}, {x, y});
             return isDone();
         };
+        user.showTab("Layers");
         QWidget& depth = user.find("depthPlot");
         QVERIFY(
-            sweep(depth, 66, [&] { return user.document().tensor(user.document().selection().front()).layer == 0; }));
+            sweep(depth, 52, [&] { return user.document().tensor(user.document().selection().front()).layer == 0; }));
         const size_t tensor = user.document().selection().front();
         QWidget& errors = user.find("errorPlot");
         QVERIFY(sweep(errors, errors.width() / 2, [&] { return user.document().plan().tensors[tensor].pinned; }));
@@ -99,6 +100,7 @@ private slots:
         user.waitForText("insight", "coarsens the block");
         user.click(user.row("blk.2.ffn_down.weight"));
         user.waitForText("insight", "162 deviations out");
+        user.showTab("Layers");
         for (const char* plot : {"errorPlot", "histogram", "tensorMap", "errorProfile", "depthPlot"})
             QTRY_COMPARE(user.find(plot).accessibleDescription(), "");
     }
@@ -133,7 +135,7 @@ private slots:
         {
             Driver user;
             user.open(fixture("smollm2-F16.gguf"));
-            user.showTab("Compare");
+            user.showTab("Compare a file");
             user.withFile(theirs, [&] { user.click("openOther"); });
             user.waitForText("compareStatus", "theirs.gguf:");
             QCOMPARE(user.lines("compared").size(), 211);
@@ -219,6 +221,7 @@ private slots:
         QTest::mouseMove(user.matrix().viewport(), user.centreOf(user.cell(user.row(name), "Q8_0")));
         user.waitForText("downloadSaving", "Q8_0: ");
         QVERIFY(user.text("downloadSaving").endsWith("−184.3 kB"));
+        QTRY_VERIFY(user.text("planDamage").contains(QRegularExpression(R"(× Q4_K_M's, \+[\d.]+%$)")));
     }
 
     void filtersNarrowTheMatrixAndItsEdits()
@@ -251,7 +254,7 @@ private slots:
     {
         Driver user;
         openSample(user);
-        user.showTab("Size");
+        user.showTab("Layers");
         auto& sizes = user.find<ui::SizeMap>("sizeMap");
         QTest::mouseClick(&sizes, Qt::LeftButton, {},
                           sizes.boxOf(user.tensor("blk.5.ffn_down.weight")).center().toPoint());
@@ -265,7 +268,7 @@ private slots:
         // 6 layers x 256 wide x keys and values x 2 bytes x 8,192 tokens
         QVERIFY(user.lines("memorySizes").contains("KV cache|50.3 MB"));
 
-        user.showTab("Metadata");
+        user.click("inspectModel");
         user.clickLine("metadata", 12);
         QTRY_COMPARE(user.lines("metadataItems").size(), 2048);
         user.type("itemSearch", "w1700");
@@ -296,6 +299,7 @@ private slots:
         for (const char* picture : {"card-size.png", "card-layers.png"})
             QVERIFY(!QImage(ui::pathText(folder / picture)).allGray());
 
+        user.showTab("Layers");
         const auto fromPlot = [&] {
             user.fromMenu("Save as PNG or PDF…", [&] { Driver::rightClick(user.find("depthPlot"), {50, 50}); });
         };

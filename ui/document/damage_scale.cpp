@@ -19,12 +19,15 @@ DamageScale DamageScale::of(const Model& model, const Plan& plan, const Plan& ya
 {
     DamageScale scale{damage.damageOf(model, plan, figures), 0, 0, qs(yardstick.preset)};
     double known = 0;
+    uint64_t knownWeights = 0;
     for (size_t tensor = 0; tensor < yardstick.tensors.size(); ++tensor) {
         const double harm = damage.damageOf(model, tensor, yardstick, figures);
         scale.yardstick += harm;
         scale.perTensor += harm > 0 ? harm : 0;
         known += harm > 0 ? 1 : 0;
+        knownWeights += harm > 0 ? model.tensors()[tensor].weights() : 0;
     }
+    scale.perWeight = scale.perTensor / static_cast<double>(knownWeights);
     scale.perTensor /= known;
     return scale;
 }

@@ -14,10 +14,14 @@ struct DamageScale {
     /// The yardstick's mean over the tensors whose figures are known.
     double perTensor = NAN;
     QString yardstickName;
+    /// The yardstick's mean over the same tensors' weights.
+    double perWeight = NAN;
 
     static DamageScale of(const Model& model, const Plan& plan, const Plan& yardstick, const ModelFigures& figures,
                           const DamageModel& damage);
 
+    /// A tensor's fair share of the yardstick. A large one may do more damage than the mean before that is bad.
+    double usualFor(uint64_t weights) const { return std::max(perTensor, perWeight * static_cast<double>(weights)); }
     /// What damage is divided by to be shown. It is 1 where the preset would change nothing.
     double unit() const { return yardstick > 0 ? yardstick : 1; }
     /// "0.62× Q4_K_M's"

@@ -45,6 +45,14 @@ FitInputs TradeOff::inputs() const
             .cache = Cache::forThisUser()};
 }
 
+FitInputs TradeOff::inputsToFit() const
+{
+    FitInputs given = inputs();
+    if (!given.plan.goal && given.plan.preset == m_document.model().target().traits().defaultPreset)
+        given.plan.options.compute = PlanOptions().compute;
+    return given;
+}
+
 QString TradeOff::whyNoView() const
 {
     if (m_document.stage() == AnalysisUpdate::Stage::Failed)
@@ -147,12 +155,12 @@ void TradeOff::startFit()
     // The fit measures what it lacks, but need not race the analysis to it.
     if (!m_wanted || (m_document.isAnalysing() && !isReady()))
         return;
-    const FitInputs given = inputs();
+    const FitInputs given = inputsToFit();
     const auto asked = *m_wanted;
     m_fitJob.start([given, asked](const std::stop_token& stop) { return fitMix(given, asked.first, {.stop = stop}); },
-                   [this, given, asked](Fitted fitted) {
+                   [this, start = m_document.plan(), given, asked](Fitted fitted) {
                        // An edit that was made meanwhile, such as a pin, must not be lost.
-                       if (given.plan == m_document.plan() && given.damage == m_document.sharedDamage()) {
+                       if (start == m_document.plan() && given.damage == m_document.sharedDamage()) {
                            if (m_wanted == asked)
                                m_wanted.reset();
                            fitted.plan.goal = {m_kind, asked.first};

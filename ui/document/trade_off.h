@@ -49,6 +49,9 @@ public:
     /// Whether the analysis has what a fit needs.
     bool isReady() const;
     FitInputs inputs() const;
+    /// The same, without the fp16 arithmetic of the preset that a model opens with: no one chose it, and `--fit` has
+    /// none.
+    FitInputs inputsToFit() const;
 
     Goal::Kind kind() const { return m_kind; }
     const SizeGauge& gauge() const { return m_gauge; }

@@ -8,6 +8,7 @@
 #include "running/workload_choice.h"
 #include "runtimes/onnx/python_environment.h"
 
+#include <QEvent>
 #include <QHBoxLayout>
 #include <QMessageBox>
 #include <QProgressBar>
@@ -47,7 +48,7 @@ VerdictBar::VerdictBar(TradeOff& tradeOff)
     m_progress->setTextVisible(false);
     m_progress->setFixedWidth(fontMetrics().averageCharWidth() * 36);
     setLook(m_action, Look::Compact);
-    m_text->setMinimumHeight(fontMetrics().height() + 6);
+    m_text->installEventFilter(this);
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(4, 0, 0, 0);
     layout->addWidget(m_text, 1);
@@ -59,10 +60,25 @@ VerdictBar::VerdictBar(TradeOff& tradeOff)
     showStanding();
 }
 
+bool VerdictBar::eventFilter(QObject* /*watched*/, QEvent* event)
+{
+    if (event->type() == QEvent::Resize)
+        fitHeight();
+    return false;
+}
+
+/// A tool bar does not ask for a height at its width, and would make room for a narrow column of text.
+void VerdictBar::fitHeight()
+{
+    const QRect lines = m_text->fontMetrics().boundingRect({0, 0, std::max(m_text->width(), window()->width() / 2), 0},
+                                                           Qt::TextWordWrap, m_text->text());
+    setFixedHeight(std::max(lines.height(), m_action->sizeHint().height()));
+}
+
 BestMixRequest VerdictBar::requestFor(uint64_t bytes) const
 {
     const RunPreferences preferences = RunPreferences::remembered();
-    return {m_tradeOff.inputs(),
+    return {m_tradeOff.inputsToFit(),
             bytes,
             runChoiceOf(m_document),
             {preferences.baseline, true, preferences.speedBudget, m_document.scores().prompt.toStdString()}};
@@ -90,6 +106,8 @@ void VerdictBar::makeBestMix(uint64_t bytes, bool setsUpFirst)
                 shown = -1;
                 Job::post(stop, [this, step] {
                     m_step = qs(step);
+                    // A step that the cache answers says nothing of the next one's pace.
+                    m_timeLeft = {};
                     showProgress(static_cast<double>(m_progress->value()) / kBarSteps);
                 });
             };
@@ -98,7 +116,7 @@ void VerdictBar::makeBestMix(uint64_t bytes, bool setsUpFirst)
                 setUpFor(*request.fit.model, task);
             return tierscope::makeBestMix(request, task);
         },
-        [this, start = request.fit.plan, goal = Goal{m_tradeOff.kind(), bytes}](BestMix result) {
+        [this, start = m_document.plan(), goal = Goal{m_tradeOff.kind(), bytes}](BestMix result) {
             receive(start, goal, std::move(result));
         },
         [this](const QString& message) {
@@ -190,6 +208,7 @@ void VerdictBar::showProgress(double share)
     m_action->setText(tr("Cancel"));
     m_action->setAccessibleName(tr("Cancel the best mix"));
     m_action->show();
+    fitHeight();
 }
 
 void VerdictBar::showStanding()
@@ -229,6 +248,7 @@ void VerdictBar::showStanding()
     m_action->setText(action);
     m_action->setAccessibleName(action);
     m_action->setHidden(action.isEmpty());
+    fitHeight();
 }
 
 } // namespace tierscope::ui

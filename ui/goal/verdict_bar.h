@@ -22,6 +22,9 @@ public:
     /// One undoable step.
     void makeBestMix(uint64_t bytes, bool setsUpFirst = false);
 
+protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
+
 private:
     /// The last best mix, if its model could not be run.
     struct Unscored {
@@ -32,6 +35,7 @@ private:
 
     BestMixRequest requestFor(uint64_t bytes) const;
     void receive(const Plan& start, Goal goal, BestMix result);
+    void fitHeight();
     void stop();
     void offerSetUp();
     void act();

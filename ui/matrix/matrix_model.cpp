@@ -216,7 +216,8 @@ double MatrixModel::heatOf(const QModelIndex& index, const Totals& totals) const
     if (colouring == Colouring::Worth)
         return heatOfBargain(index, totals);
     // Full colour is 30 times the damage that the usual preset does to a tensor, or a thirtieth.
-    if (const double usual = m_document.damageScale().perTensor; colouring == Colouring::Damage && usual > 0)
+    if (const double usual = m_document.damageScale().usualFor(totals.storableWeights);
+        colouring == Colouring::Damage && usual > 0)
         return std::log2(std::max(totals.damage / usual, 1e-9)) / 5;
     if (colouring == Colouring::WithinTier)
         return severityOf(totals) - m_medians[static_cast<size_t>(index.column() - FirstTierColumn)];

@@ -84,7 +84,7 @@ Inspector::Inspector(Document& document)
 
 QSize Inspector::sizeHint() const
 {
-    return {fontMetrics().averageCharWidth() * 46, 400};
+    return {fontMetrics().averageCharWidth() * 39, 400};
 }
 
 QWidget* Inspector::makeSaveButtons()

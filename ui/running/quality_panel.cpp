@@ -163,6 +163,7 @@ void QualityPanel::fillTable()
             const std::string& heading = table.front()[figure];
             QTableWidgetItem* item = itemFor(qs(model[figure]), explainColumn(heading));
             item->setTextAlignment(Qt::AlignRight | Qt::AlignVCenter);
+            item->setSizeHint({fontMetrics().horizontalAdvance(item->text() + "000"), 0});
             m_table->setItem(static_cast<int>(figure) - 1, column, item);
             m_table->setVerticalHeaderItem(static_cast<int>(figure) - 1, itemFor(qs(heading), explainColumn(heading)));
         }

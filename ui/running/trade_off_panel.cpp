@@ -47,6 +47,7 @@ TradeOffPanel::TradeOffPanel(TradeOff& tradeOff)
     caption->addWidget(m_run, 1);
     caption->addWidget(m_unpin);
     auto* buttons = new QHBoxLayout;
+    buttons->setSpacing(6);
     buttons->addStretch();
     for (QToolButton* button : {tiers, measuring}) {
         setLook(button, Look::Compact);

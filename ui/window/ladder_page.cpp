@@ -103,7 +103,7 @@ void LadderPage::start()
         m_folder->text().startsWith("~/") ? QDir::homePath() + m_folder->text().mid(1) : m_folder->text();
     if (folder.isEmpty())
         return setRunning(false, tr("Name the folder to write to."), true);
-    const LadderRequest request{m_tradeOff.inputs(),
+    const LadderRequest request{m_tradeOff.inputsToFit(),
                                 sizesIn(m_sizes->text()),
                                 runChoiceOf(m_tradeOff.document()),
                                 {RunPreferences::remembered().baseline},

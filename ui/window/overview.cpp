@@ -55,7 +55,10 @@ Overview::Overview(TradeOff& tradeOff, QMenu& tools)
     QToolButton* corner =
         makeMenuButton(tr("Tools"), "toolMenu", [&tools](QMenu& menu) { menu.addActions(tools.actions()); });
     setLook(corner, Look::Compact);
-    tabs->setCornerWidget(corner);
+    auto* margin = new QWidget;
+    (new QHBoxLayout(margin))->setContentsMargins(0, 0, 8, 0);
+    margin->layout()->addWidget(corner);
+    tabs->setCornerWidget(margin);
 }
 
 QSize Overview::minimumSizeHint() const

@@ -1,0 +1,100 @@
+"""A publisher's ladder: its files, its scores against llama.cpp's, its README, and going on after a stop."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+from xml.etree import ElementTree
+
+import pytest
+from checks import refusal
+
+from support.programs import CLI, ROOT, run, tierscope
+
+SHORT = ["--tokens", 2048, "--threads", 1]
+JOURNAL = ".tierscope-ladder.json"
+
+
+@pytest.fixture
+def model(real, tmp_path):
+    tierscope("export", real / "small-llama", "--set", "*=F16", "-o", tmp_path / "small-F16.gguf")
+    return tmp_path / "small-F16.gguf"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.gguf")}
+
+
+def test_each_rung_is_the_best_mix_at_a_presets_size_and_loads_by_its_line(model, tmp_path):
+    folder = tmp_path / "my ladder"
+    rungs = tierscope("ladder", model, "--size", "q5_k_m", "--size", "Q2_K", "--size", "0,6 MB", *SHORT, "-o", folder)
+    rungs = rungs["rungs"]
+    assert [rung["name"] for rung in rungs] == ["Q2_K", "600kB", "Q5_K_M"]
+    assert {"small-Q2_K.gguf", "small-Q5_K_M.gguf"} < set(contents(folder))
+    preset = tierscope("plan", model, "--preset", "Q2_K", "--calibrate", *SHORT)["bytes"]
+    assert 0.97 * preset < (folder / "small-Q2_K.gguf").stat().st_size <= preset
+    tierscope("export", model, "--fit", "600kB", "--calibrate", *SHORT, "-o", tmp_path / "alone.gguf")
+    assert (tmp_path / "alone.gguf").read_bytes() in contents(folder).values()
+
+    divergences = [rung["scores"]["kl_divergence"] for rung in rungs]
+    assert divergences == sorted(divergences, reverse=True)
+    alone = tierscope("eval", model, folder / "small-Q2_K.gguf", "--chunks", 4, "--threads", 1)["results"][0]
+    assert divergences[0] == pytest.approx(alone["kl_divergence"])
+
+    readme = (folder / "README.md").read_text()
+    assert str(tmp_path) not in readme + (folder / JOURNAL).read_text()
+    assert "](ladder.svg)" in readme
+    assert "error feedback" in readme
+    assert len(ElementTree.parse(folder / "ladder.svg").findall(".//{*}circle")) == 3
+    for rung in rungs:
+        assert f"    {rung['load']}\n" in readme
+        run("sh", "-c", rung["load"] + " -p Hello -n 2 -t 1", cwd=folder)
+
+
+def test_a_killed_ladder_goes_on_and_a_changed_request_does_not(model, tmp_path):
+    sizes = ["--size", "Q2_K", "--size", "Q3_K_M", "--size", "Q4_K_M", *SHORT]
+    folder = tmp_path / "stopped"
+    with subprocess.Popen([str(word) for word in (CLI, "ladder", model, *sizes, "-o", folder)]) as process:
+        while process.poll() is None and not (folder / "small-Q3_K_M.gguf").exists():
+            time.sleep(0.005)
+        process.send_signal(signal.SIGKILL)
+    assert not (folder / "README.md").exists()
+    first, _, last = tierscope("ladder", model, *sizes, "-o", folder)["rungs"]
+    assert (first["kept"], last["kept"]) == (True, False)
+    tierscope("ladder", model, *sizes, "-o", tmp_path / "whole")
+    assert contents(folder) == contents(tmp_path / "whole")
+
+    (folder / "small-Q2_K.gguf").write_bytes(b"damaged")
+    assert [rung["kept"] for rung in tierscope("ladder", model, *sizes, "-o", folder)["rungs"]] == [False, True, True]
+    rungs = tierscope("ladder", model, *sizes, "--allow", "Q2_K,Q4_K", "-o", folder)["rungs"]
+    assert not any(rung["kept"] for rung in rungs)
+
+
+def test_other_peoples_files_are_not_replaced_unasked(model, tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    assert "is not a ladder's" in refusal("ladder", model, "-o", tmp_path)
+    assert (tmp_path / "README.md").read_text() == "mine"
+    assert "A ladder's size" in refusal("ladder", model, "--size", "Q4_KM", "-o", tmp_path / "new", status=2)
+
+
+def test_without_a_runtime_it_is_written_unscored_and_the_stored_journal_opens(model, tmp_path, monkeypatch):
+    folder = tmp_path / "ladder"
+    folder.mkdir()
+    shutil.copy(ROOT / "tests" / "samples" / "ladder-v1.json", folder / JOURNAL)
+    (folder / "README.md").write_text("An earlier ladder's")
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    report = tierscope("ladder", model, "--size", "Q4_K_M", "-o", folder)
+    assert report["rungs"][0]["scores"] is None
+    assert "no scores and no calibration" in report["notes"][0]
+    assert "The files were not scored." in (folder / "README.md").read_text()
+    assert set(json.loads((folder / JOURNAL).read_text())["rungs"]) == {"Q2_K", "Q4_K_M"}
+
+
+@pytest.mark.usefixtures("this_python")
+def test_an_onnx_ladder_is_one_ready_folder(real, tmp_path):
+    rungs = tierscope("ladder", real / "minilm", "--size", "q4", "--size", "q8", *SHORT, "-o", tmp_path)["rungs"]
+    assert {path.name for path in (tmp_path / "onnx").iterdir()} == {"model_q4.onnx", "model_quantized.onnx"}
+    assert (tmp_path / "tokenizer.json").exists()
+    assert 0.95 < rungs[0]["scores"]["cosine"] < rungs[1]["scores"]["cosine"]

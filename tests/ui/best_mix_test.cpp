@@ -1,0 +1,237 @@
+#include "actions/open.h"
+#include "platform/output_file.h"
+#include "storage/settings.h"
+#include "ui/driver.h"
+
+#include <QAccessible>
+#include <QProcess>
+#include <QSlider>
+#include <QTextBrowser>
+
+using namespace tierscope;
+using namespace tierscope::testing;
+
+class BestMixTest : public QObject {
+    Q_OBJECT
+
+    static void run(const QString& program, const QStringList& arguments)
+    {
+        QProcess process;
+        process.start(program, arguments);
+        if (!process.waitForFinished(200'000) || process.exitCode() != 0)
+            throw std::runtime_error(process.readAllStandardError().toStdString());
+    }
+
+    static void openFromStartPage(Driver& user, const std::filesystem::path& model)
+    {
+        user.withFile(model, [&] { user.click(std::filesystem::is_directory(model) ? "startFolder" : "startOpen"); });
+        Driver::waitFor([&] { return user.window.document() != nullptr; }, "the model");
+        user.settle();
+    }
+
+    static void waitForVerdict(Driver& user, const QString& part)
+    {
+        if (!QTest::qWaitFor([&] { return user.text("verdict").contains(part); }, 240'000))
+            throw std::runtime_error((user.text("verdict") + ' ' + user.banner()).toStdString());
+        user.settle();
+    }
+
+    /// The visible controls that a screen reader has no name for.
+    static QStringList unnamedIn(const QWidget& window)
+    {
+        QStringList unnamed;
+        for (QWidget* widget : window.findChildren<QWidget*>()) {
+            if (widget->isVisible() && (widget->focusPolicy() & Qt::TabFocus) && !widget->focusProxy()
+                && QAccessible::queryAccessibleInterface(widget)->text(QAccessible::Name).isEmpty())
+                unnamed.append(widget->metaObject()->className() + (' ' + widget->objectName()));
+        }
+        return unnamed;
+    }
+
+    std::filesystem::path m_models = scratchFolder();
+
+private slots:
+    void initTestCase()
+    {
+        writeSetting(kLlamaArgumentsSetting, "-t 1");
+        writeSetting(kPythonSetting, TIERSCOPE_TEST_PYTHON);
+        // Exports go beside the model.
+        for (const char* name : {"small-llama", "minilm"})
+            std::filesystem::copy(fixture(name), m_models / name, std::filesystem::copy_options::recursive);
+    }
+
+    void init() { Driver::forgetSettings(); }
+
+    void fiveActionsGiveTheCommandLinesBytesAndTheWorkSurvivesARestart_data()
+    {
+        QTest::addColumn<QString>("model");
+        QTest::addColumn<qulonglong>("goal");
+        QTest::addColumn<QString>("pinned");
+        QTest::addColumn<QString>("wide");
+        QTest::newRow("safetensors") << ui::pathText(m_models / "small-llama") << 650'000ULL << "blk.0.ffn_up.weight"
+                                     << "Q8_0";
+        QTest::newRow("gguf") << ui::pathText(smallModel("small.gguf")) << 550'000ULL << "blk.0.ffn_up.weight"
+                              << "Q8_0";
+        QTest::newRow("onnx") << ui::pathText(m_models / "minilm") << 19'000'000ULL
+                              << "encoder.layer.1.intermediate.dense.weight" << "fp16";
+    }
+
+    void fiveActionsGiveTheCommandLinesBytesAndTheWorkSurvivesARestart()
+    {
+        const QFETCH(QString, model);
+        const QFETCH(qulonglong, goal);
+        const QFETCH(QString, pinned);
+        const QFETCH(QString, wide);
+        const auto folder = scratchFolder();
+        const auto inBytes = [](qulonglong bytes) { return QString("%1 B").arg(bytes); };
+        Plan saved;
+        {
+            Driver user;
+            openFromStartPage(user, ui::pathOf(model));
+            user.type("goal", inBytes(goal));
+            user.click("bestMix");
+            QVERIFY(user.text("verdict").contains(QRegularExpression("Calibrating….*Fitting.*Scoring.*left")));
+            waitForVerdict(user, "the original than");
+            user.click("exportButton");
+            Driver::waitFor([&] { return user.find("startExport").isEnabled(); }, "the check");
+            QVERIFY(user.text("exportQuality").contains("the original than"));
+            const QString output = user.find<QLineEdit>("exportPath").text();
+            user.click("startExport");
+            user.waitForText("exportMessage", "Wrote");
+            QCOMPARE(unnamedIn(user.window), QStringList());
+            user.click("closeExport");
+            user.activate();
+
+            const std::string fromWindow = contentsOf(ui::pathOf(output));
+            QVERIFY(user.downloadBytes() <= goal && user.downloadBytes() > goal * 97 / 100);
+            std::filesystem::remove(ui::pathOf(output));
+            run(QCoreApplication::applicationDirPath() + "/tierscope-cli",
+                {"export", model, "--fit", inBytes(goal), "--calibrate", "-o", output});
+            QVERIFY(contentsOf(ui::pathOf(output)) == fromWindow);
+
+            QCOMPARE(user.document().undoStack().count(), 1);
+            user.click(user.cell(user.row(pinned.toStdString()), qPrintable(wide)));
+            user.waitForText("verdict", "over the goal");
+            const Plan withPin = user.document().plan();
+            user.untilPlanChanges([&] { user.setGoal(inBytes(goal * 11 / 10)); });
+            QVERIFY(user.downloadBytes() <= goal * 11 / 10 && user.downloadBytes() > goal * 21 / 20);
+            QCOMPARE(user.plannedTier(pinned.toStdString()), wide);
+            user.click("undoButton");
+            QCOMPARE(user.document().plan(), withPin);
+            user.settle();
+            user.untilPlanChanges([&] { user.click("verdictAction"); });
+            QVERIFY(user.downloadBytes() <= goal);
+            user.withFile(folder / "plan.json", [&] { user.click("savePlanButton"); });
+            Driver::waitFor([&] { return !user.window.isWindowModified(); }, "the save");
+            saved = user.document().plan();
+            QVERIFY(user.window.close());
+        }
+        Driver user;
+        user.click("recentFile");
+        Driver::waitFor([&] { return user.window.document() != nullptr; }, "the plan");
+        QCOMPARE(user.document().plan().tensors, saved.tensors);
+        QCOMPARE(user.document().plan().goal->bytes, goal);
+        QVERIFY(user.document().plan().options.isCalibrated() && user.downloadBytes() <= goal);
+    }
+
+    void cancellingChangesNothingAndTheDamageIsShown()
+    {
+        Driver user;
+        user.open(m_models / "small-llama" / "model.safetensors");
+        const Plan before = user.document().plan();
+        user.click("bestMix");
+        user.click("verdictAction");
+        QVERIFY(user.text("verdict").startsWith("Set a goal"));
+        QCOMPARE(user.document().plan(), before);
+
+        user.press(Qt::Key_B, Qt::ControlModifier);
+        waitForVerdict(user, "the original than Q4_K_M");
+        user.showTab("Quality");
+        const QStringList passages = user.find<QTextEdit>("damageView").toPlainText().split('\n').mid(1);
+        const auto divergence = [](const QString& passage) { return passage.section(' ', 0, 0).toDouble(); };
+        QVERIFY(passages.size() > 5 && divergence(passages.back()) > 0);
+        QVERIFY(std::ranges::is_sorted(passages, std::greater(), divergence));
+        user.choose("damageChoice", "Prompt continued");
+        QCOMPARE(user.find<QTextEdit>("damageView").toPlainText().count(user.find<QLineEdit>("prompt").text()), 2);
+        for (const char* tab : {"Trade-off", "Layers", "Quality", "Download", "Rules", "Snapshots", "Compare a file"}) {
+            user.showTab(tab);
+            QCOMPARE(unnamedIn(user.window), QStringList());
+            QCOMPARE(user.window.size(), QSize(1366, 768));
+        }
+        user.click("undoButton");
+        QCOMPARE(user.document().plan(), before);
+    }
+
+    void withoutARuntimeItFitsAndOffersTheSetUp()
+    {
+        const QByteArray path = qgetenv("PATH");
+        const auto restore = qScopeGuard([&] { qputenv("PATH", path); });
+        qputenv("PATH", "");
+        Driver user;
+        user.open(smallModel("alone.gguf"));
+        user.type("goal", "500 kB");
+        user.click("bestMix");
+        waitForVerdict(user, "With llama.cpp set up");
+        QVERIFY(user.downloadBytes() <= 500'000 && user.downloadBytes() > 480'000);
+        user.answer<QMessageBox>([&] { user.click("verdictAction"); },
+                                 [](QMessageBox& box) {
+                                     QVERIFY(box.text().contains("conda-forge"));
+                                     QTest::mouseClick(box.button(QMessageBox::Cancel), Qt::LeftButton);
+                                 });
+    }
+
+    void adviceIsOneClickAndARuinousPinIsBlamed()
+    {
+        Driver user;
+        user.open(sampleModelPath());
+        Driver::waitFor([&] { return user.lines("advice").size() == 8; }, "the advice");
+        user.finishAnalysis();
+        QTest::qWait(500);
+        const uint64_t bytes = user.downloadBytes();
+        const double damage = user.document().damageScale().plan;
+        const QStringList upgrade = user.lines("advice")[1].split('|');
+        user.untilPlanChanges([&] { user.clickLine("advice", 1); });
+        QCOMPARE("→ " + user.plannedTier(upgrade[0].toStdString() + ".weight"), upgrade[1]);
+        QVERIFY(user.downloadBytes() > bytes);
+        QTRY_VERIFY(user.document().damageScale().plan < damage);
+
+        user.click(user.cell(user.row("token_embd.weight"), "ternary"));
+        user.waitForBanner("damage");
+        user.waitForText("damageBasis", "The curve is raised by");
+        user.click("unpinAll");
+        Driver::waitFor([&] { return user.plannedTier("token_embd.weight") != "ternary"; }, "the refit");
+    }
+
+    void aLadderIsWrittenFromTheExportDialog()
+    {
+        const auto folder = scratchFolder();
+        Driver user;
+        user.open(smallModel("small.gguf"));
+        user.click("exportButton");
+        QTest::keyClick(&user.find("exportKind"), Qt::Key_Down);
+        user.type("ladderSizes", "q4_k_m 0,5 MB");
+        user.type("ladderFolder", ui::pathText(folder));
+        user.click("startLadder");
+        QVERIFY(QTest::qWaitFor([&] { return user.find("startLadder").isEnabled(); }, 200'000));
+        QVERIFY2(user.text("ladderMessage").contains("small-Q4_K_M.gguf"), qPrintable(user.text("ladderMessage")));
+        QCOMPARE(user.text("ladderMessage").count("KL divergence"), 2);
+        QVERIFY(contentsOf(folder / "ladder.svg").find("500") != std::string::npos);
+    }
+
+    void theReleasesLayoutStillLoads()
+    {
+        const QSettings released(TIERSCOPE_SAMPLES "/settings-b47345c.conf", QSettings::IniFormat);
+        for (const QString& key : released.allKeys())
+            QSettings().setValue(key, released.value(key));
+        Driver user;
+        user.open(smallModel("small.gguf"));
+        QVERIFY(user.find("optionsDock").isVisible() && user.find("goal").isVisible());
+        QVERIFY(user.find("verdict").mapTo(&user.window, QPoint()).y()
+                > user.find("goal").mapTo(&user.window, QPoint()).y());
+        QCOMPARE(user.find<QComboBox>("figure").currentIndex(), 2);
+        QCOMPARE(user.find<QComboBox>("grouping").currentText(), "Flat");
+    }
+};
+
+TIERSCOPE_SUITE("best_mix", BestMixTest);
+#include "best_mix_test.moc"
