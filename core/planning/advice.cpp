@@ -10,6 +10,8 @@ namespace {
 /// Of the model's damage, and of a byte for each of its weights.
 constexpr double kLeastDamageShare = 0.002;
 constexpr double kLeastByteShare = 0.0002;
+/// A saving that adds more of the model's damage than this is a leap and not a step, however many bytes it gives.
+constexpr double kMostDamageShare = 0.2;
 
 /// Lower is better for both kinds.
 double rankOf(const Move& move)
@@ -36,7 +38,8 @@ Advice adviseOn(const Model& model, const Plan& plan, const ModelFigures& figure
     const std::vector<size_t> tensors = fittableTensors(model, plan.options);
     // A small tensor of a model that has thousands matters less than any fixed share.
     const double scale = std::min(1.0, 50.0 / static_cast<double>(std::max<size_t>(tensors.size(), 1)));
-    const double leastDamage = scale * kLeastDamageShare * damage.damageOf(model, plan, figures);
+    const double total = damage.damageOf(model, plan, figures);
+    const double leastDamage = scale * kLeastDamageShare * total;
     const double leastBytes = scale * kLeastByteShare * static_cast<double>(model.source().weights());
     const Tiers tiers = allowed.empty() ? mainstreamTiers(model) : allowed;
     Advice advice;
@@ -51,7 +54,7 @@ Advice adviseOn(const Model& model, const Plan& plan, const ModelFigures& figure
                             damage.damageOf(index, *tier, *measurement) - damageNow};
             if (move.bytes >= 0 && move.damage < -leastDamage)
                 advice.upgrades.push_back(move);
-            else if (move.bytes < -leastBytes && std::isfinite(move.damage))
+            else if (move.bytes < -leastBytes && (move.damage <= kMostDamageShare * total || total == 0))
                 advice.savings.push_back(move);
         }
     }

@@ -184,10 +184,11 @@ std::vector<ScoreColumn> speedColumnsOf(const Evaluation::Version& baseline, con
         columns.push_back({"Time", "", withSpread(result.timeRatio, 1, "×")});
     }
     if (!std::isnan(baseline.tokensPerSecond))
-        columns.push_back({"Tokens/s", formatSpeed(baseline.tokensPerSecond), formatSpeed(result.tokensPerSecond)});
+        columns.push_back(
+            {"Reads, tokens/s", formatSpeed(baseline.tokensPerSecond), formatSpeed(result.tokensPerSecond)});
     if (!std::isnan(baseline.pace.generated.median))
         columns.push_back(
-            {"Generated/s", withSpread(baseline.pace.generated, 1, ""), withSpread(result.pace.generated, 1, "")});
+            {"Writes, tokens/s", withSpread(baseline.pace.generated, 1, ""), withSpread(result.pace.generated, 1, "")});
     return columns;
 }
 
@@ -237,8 +238,8 @@ std::string_view explainColumn(std::string_view heading)
         {"Order consistency", "The share of questions that get the same answer however the options are ordered."},
         {"Flipped", "The questions whose answer is no longer the baseline's."},
         {"Margin", "The mean lead of the top letter over the second, in logits."},
-        {"Tokens/s", "How fast it reads prompts on this machine."},
-        {"Generated/s", "How many tokens it writes in a second on this machine, after a short prompt."}};
+        {"Reads, tokens/s", "How fast it reads prompts on this machine."},
+        {"Writes, tokens/s", "How many tokens it writes in a second on this machine, after a short prompt."}};
     return explanations.at(heading);
 }
 

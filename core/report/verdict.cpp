@@ -32,6 +32,18 @@ std::string agreementOf(const Scores& scores)
     return fmt::format("moves the outputs by {:.2g}%", 100 * std::sqrt(damageOf(scores)));
 }
 
+/// A rule of thumb for language models: llama.cpp's Q6_K, Q4_K_M and Q3_K_M files tend to fall in the first three.
+std::string_view ratingOf(const Scores& scores)
+{
+    if (!std::holds_alternative<TokenScores>(scores))
+        return {};
+    const double divergence = damageOf(scores);
+    return divergence < 0.01 ? " Hardly any loss."
+        : divergence < 0.06  ? " A small loss."
+        : divergence < 0.2   ? " A clear loss."
+                             : " A heavy loss.";
+}
+
 std::string speedOf(const Evaluation::Version& original, const Evaluation::Result& result)
 {
     const double generated = result.pace.generated.median;
@@ -64,8 +76,8 @@ std::string standingOf(const Evaluation::Result& result, const Evaluation::Resul
 
 std::string verdictOn(const Evaluation& evaluation, const Evaluation::Result& result, const Evaluation::Result* rival)
 {
-    return fmt::format("{}{}. It {}{}.", formatBytes(result.bytes), rival ? standingOf(result, *rival) : "",
-                       agreementOf(result.scores), speedOf(evaluation.baseline, result));
+    return fmt::format("{}{}.{} It {}{}.", formatBytes(result.bytes), rival ? standingOf(result, *rival) : "",
+                       ratingOf(result.scores), agreementOf(result.scores), speedOf(evaluation.baseline, result));
 }
 
 } // namespace tierscope

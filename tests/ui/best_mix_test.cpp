@@ -197,6 +197,9 @@ private slots:
 
         user.click(user.cell(user.row("token_embd.weight"), "ternary"));
         user.waitForBanner("damage");
+        user.click("undoButton");
+        QCOMPARE(user.banner(), "");
+        user.click("redoButton");
         user.waitForText("damageBasis", "The curve is raised by");
         user.click("unpinAll");
         Driver::waitFor([&] { return user.plannedTier("token_embd.weight") != "ternary"; }, "the refit");
@@ -208,7 +211,7 @@ private slots:
         Driver user;
         user.open(smallModel("small.gguf"));
         user.click("exportButton");
-        QTest::keyClick(&user.find("exportKind"), Qt::Key_Down);
+        QTest::keyClick(&user.find("exportKind"), Qt::Key_Right);
         user.type("ladderSizes", "q4_k_m 0,5 MB");
         user.type("ladderFolder", ui::pathText(folder));
         user.click("startLadder");

@@ -105,7 +105,12 @@ void Document::edit(const QString& action, Plan plan, const Skips& skips, int ge
 {
     if (plan != m_plan)
         m_undoStack.push(new SwapCommand(
-            action, [this, other = std::move(plan)]() mutable { setPlan(std::exchange(other, m_plan)); }, gesture));
+            action,
+            [this, other = std::move(plan)]() mutable {
+                emit noticed({});
+                setPlan(std::exchange(other, m_plan));
+            },
+            gesture));
     emit noticed(joinedLines(describeSkips(skips)));
 }
 
@@ -195,9 +200,11 @@ void Document::assign(const std::vector<size_t>& tensors, const Tier* tier)
     // Rounding much of a model harder is meant to cost; one pick that doubles the damage seldom is.
     const bool isRuinous = change > std::max(before.plan, before.yardstick) * (tensors.size() > 8 ? 30 : 1);
     if (tier && skips.size() < tensors.size() && (isRuinous || tier->kind == Tier::Kind::Drastic)) {
-        const QString cost = change > 0 ? tr("%1 for %2 raises the predicted damage to %3.")
-                                              .arg(qs(tier->name), count, before.describe(before.plan + change))
-                                        : QString();
+        const QString cost = change > 0
+            ? tr("%1 for %2 raises the predicted damage from %3 to %4.")
+                  .arg(qs(tier->name), tensors.size() == 1 ? qs(tensor(tensors.front()).label) : count,
+                       before.describe(before.plan), before.describe(before.plan + change))
+            : QString();
         const QString ruin = tier->kind == Tier::Kind::Drastic
             ? tr(" %1 ruins a model that was not trained for it.").arg(qs(tier->name))
             : QString();

@@ -16,6 +16,7 @@ TradeOff::TradeOff(Document& document, QObject* parent)
         connect(&document, signal, this, &TradeOff::invalidate);
     connect(&document.scores(), &ScoreBook::changed, this, &TradeOff::invalidate);
     connect(&document, &Document::planChanged, this, &TradeOff::followGoal);
+    connect(&document, &Document::planChanged, this, &TradeOff::refreshMarks);
     connect(&document, &Document::figuresDropped, this, &TradeOff::dropView);
     connect(&document, &Document::stageChanged, this, [this] {
         if (m_wanted && !m_fitJob.isRunning())
@@ -89,6 +90,7 @@ void TradeOff::setKind(Goal::Kind kind, const Placement& placement)
 void TradeOff::dropView()
 {
     m_viewJob.cancel();
+    m_marksJob.cancel();
     m_view = {};
     emit changed();
     invalidate();
@@ -116,18 +118,46 @@ void TradeOff::invalidate()
 
 void TradeOff::refresh()
 {
-    if (m_viewJob.isRunning() || !isReady())
-        return;
-    m_isStale = false;
+    if (!m_viewJob.isRunning() && isReady()) {
+        m_isStale = false;
+        startView(m_viewJob, true);
+    }
+}
+
+/// The plan's dot and the advice must not wait for the curves.
+void TradeOff::refreshMarks()
+{
+    if (!m_marksJob.isRunning() && !m_view.frontier.empty() && isReady())
+        startView(m_marksJob, false);
+}
+
+void TradeOff::startView(Job& job, bool withCurves)
+{
     std::vector<Mark> given = m_others;
     for (const auto& [name, plan] : m_document.snapshots())
         given.push_back({Mark::Kind::Snapshot, qs(name), {}, plan});
-    m_viewJob.start(
-        [inputs = inputs(), given, scores = Evaluation{.results = m_document.scores().evaluation().results}](
-            const std::stop_token& stop) { return viewOf(inputs, given, scores, {.stop = stop}); },
-        [this](View view) {
-            m_view = std::move(view);
+    job.start(
+        [inputs = inputs(), given, withCurves,
+         scores = Evaluation{.results = m_document.scores().evaluation().results}](const std::stop_token& stop) {
+            View view = marksOf(inputs, given, scores, {.stop = stop});
+            if (withCurves)
+                addCurves(inputs, view, {.stop = stop});
+            return view;
+        },
+        [this, withCurves, plan = m_document.plan()](View view) {
+            const bool isOutdated = plan != m_document.plan();
+            if (withCurves) {
+                m_view.frontier = std::move(view.frontier);
+                m_view.unpinned = std::move(view.unpinned);
+            }
+            if (!withCurves || !isOutdated || m_view.marks.empty()) {
+                m_view.marks = std::move(view.marks);
+                m_view.measured = std::move(view.measured);
+                m_view.advice = std::move(view.advice);
+            }
             emit changed();
+            if (isOutdated)
+                refreshMarks();
             if (m_isStale)
                 invalidate();
         },

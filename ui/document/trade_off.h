@@ -76,6 +76,8 @@ private:
     void dropView();
     void invalidate();
     void refresh();
+    void refreshMarks();
+    void startView(Job& job, bool withCurves);
     void startFit();
 
     Document& m_document;
@@ -90,6 +92,7 @@ private:
     std::optional<Goal> m_followedGoal;
     QTimer m_pause;
     Job m_viewJob;
+    Job m_marksJob;
     Job m_fitJob;
 };
 

@@ -62,15 +62,12 @@ std::vector<TradeOff::Measured> measuredOf(const FitInputs& inputs, const Evalua
 
 } // namespace
 
-TradeOff::View viewOf(const FitInputs& inputs, const std::vector<TradeOff::Mark>& given, const Evaluation& scores,
-                      const Task& task)
+TradeOff::View marksOf(const FitInputs& inputs, const std::vector<TradeOff::Mark>& given, const Evaluation& scores,
+                       const Task& task)
 {
     using Kind = TradeOff::Mark::Kind;
     const Model& model = *inputs.model;
-    TradeOff::View view{Fitter(model, inputs.plan, inputs.figures, *inputs.damage, inputs.allowed, inputs.gauge)
-                            .frontier(kFrontierPoints)};
-    task.throwIfCancelled();
-    view.unpinned = frontierWithoutPins(inputs, view.frontier);
+    TradeOff::View view;
     const auto add = [&](TradeOff::Mark mark) {
         task.throwIfCancelled();
         mark.point.damage = predictedFor(inputs, mark.plan);
@@ -93,6 +90,14 @@ TradeOff::View viewOf(const FitInputs& inputs, const std::vector<TradeOff::Mark>
     view.measured = measuredOf(inputs, scores);
     view.advice = adviseOn(model, inputs.plan, inputs.figures, *inputs.damage, inputs.allowed, kAdvisedMoves);
     return view;
+}
+
+void addCurves(const FitInputs& inputs, TradeOff::View& view, const Task& task)
+{
+    view.frontier = Fitter(*inputs.model, inputs.plan, inputs.figures, *inputs.damage, inputs.allowed, inputs.gauge)
+                        .frontier(kFrontierPoints);
+    task.throwIfCancelled();
+    view.unpinned = frontierWithoutPins(inputs, view.frontier);
 }
 
 } // namespace tierscope::ui

@@ -61,7 +61,9 @@ void AdviceList::addMoves(const QString& heading, const QString& explanation, co
         }
         m_moves.push_back(move);
     };
-    addRow({heading, "", tr("size"), tr("damage")}, explanation, {});
+    addRow({moves.empty() ? tr("%1: none").arg(heading) : tr("%1: click one").arg(heading), "",
+            moves.empty() ? "" : tr("size"), moves.empty() ? "" : tr("damage")},
+           explanation, {});
     for (const Move& move : moves) {
         const QString label = qs(document.tensor(move.tensor).label);
         addRow({label.endsWith(".weight") ? label.chopped(7) : label, "→ " + qs(move.tier->name),

@@ -21,7 +21,7 @@ QComboBox* makeGoalKinds(const Model& model)
 {
     const bool hasCard = model.target().traits().takesPlacement;
     auto* kinds =
-        named(new Choice({QObject::tr("Download"), hasCard ? QObject::tr("Graphics card") : QObject::tr("Memory"),
+        named(new Choice({QObject::tr("File size"), hasCard ? QObject::tr("Graphics card") : QObject::tr("Memory"),
                           QObject::tr("Bits per weight")}),
               "goalKind", QObject::tr("What the goal bounds"));
     kinds->setToolTip(plainTooltip(

@@ -10,7 +10,7 @@ namespace tierscope::ui {
 std::span<const ColouringInfo> colouringInfos()
 {
     static constexpr std::array<ColouringInfo, 5> infos{{
-        {Colouring::Damage, "Colour by predicted damage", "harmless", "ruinous",
+        {Colouring::Damage, "Colour by predicted damage", "Damage: slight", "ruinous",
          "What the cell would do to the model, on one scale for all tensors and tiers."},
         {Colouring::Worth, "Colour by gain or cost per byte", "good deal", "bad deal",
          "What moving from the plan to the cell would gain or cost for each byte, against the usual worth of a byte."},

@@ -62,7 +62,7 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
     }
     if (const double change = tier && totals.storable > 0 ? m_document.damageChange(tensors, *tier) : 0;
         std::isnormal(change))
-        lines.append(tr("Choosing it changes the model's predicted damage by %1.")
+        lines.append(tr("A click pins it, and changes the model's predicted damage by %1.")
                          .arg(m_document.damageScale().describeChange(change)));
     if (tier)
         lines.append(qs(m_document.model().format().paceOf(*tier)));

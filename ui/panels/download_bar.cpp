@@ -28,7 +28,7 @@ DownloadBar::DownloadBar(Document& document)
     m_damage->setMinimumWidth(fontMetrics().horizontalAdvance("Damage 0.00× Q4_K_M's, +00%"));
     m_damage->setToolTip(plainTooltip(tr("How far this mix is predicted to move the model's output, as a multiple of "
                                          "what the usual preset would with the same calibration. Lower is better.")));
-    m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Measuring exactly 00%"));
+    m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Refining cells 00%"));
     m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
     m_stage->setToolTip(plainTooltip(
@@ -86,7 +86,8 @@ void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tie
         return;
     if (const double change = m_document.damageChange(tensors, *tier); std::isnormal(change)) {
         const DamageScale& scale = m_document.damageScale();
-        m_damage->setText(tr("Damage %1, %2").arg(scale.describe(scale.plan + change), scale.describeChange(change)));
+        m_damage->setText(
+            tr("Predicted damage %1, %2").arg(scale.describe(scale.plan + change), scale.describeChange(change)));
         m_isHovering = true;
     }
     m_choiceJob.start(
@@ -105,7 +106,8 @@ void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tie
 void DownloadBar::showDamage()
 {
     if (!m_isHovering)
-        m_damage->setText(tr("Damage %1").arg(m_document.damageScale().describe(m_document.damageScale().plan)));
+        m_damage->setText(
+            tr("Predicted damage %1").arg(m_document.damageScale().describe(m_document.damageScale().plan)));
 }
 
 void DownloadBar::showStage()
@@ -122,11 +124,11 @@ void DownloadBar::showStage()
     if (stage == Stage::Failed) {
         text = tr("Analysis stopped");
     } else if (isPaused) {
-        text = tr("Analysis paused");
+        text = tr("Cells paused");
         action = tr("Resume");
     } else if (stage != Stage::Idle) {
         text = QString("%1 %2%")
-                   .arg(stage == Stage::Refining ? tr("Measuring exactly") : tr("Estimating"))
+                   .arg(stage == Stage::Refining ? tr("Refining cells") : tr("Estimating"))
                    .arg(static_cast<int>(100 * m_document.progress()));
         action = tr("Pause");
     }

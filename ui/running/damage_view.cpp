@@ -96,15 +96,20 @@ void DamageView::showContinuations(const Evaluation& evaluation, const Evaluatio
     clear();
     QTextTableFormat halves;
     halves.setBorder(0);
-    halves.setCellPadding(4);
+    halves.setCellPadding(10);
     halves.setColumnWidthConstraints(QList<QTextLength>(2, QTextLength(QTextLength::PercentageLength, 50)));
     const QTextTable* table = QTextCursor(document()).insertTable(1, 2, halves);
-    for (const int side : {0, 1}) {
-        QTextCursor cursor = table->cellAt(0, side).firstCursorPosition();
+    const std::array texts{qs(evaluation.prompt + evaluation.continuation),
+                           qs(evaluation.prompt + result.continuation)};
+    const qsizetype shared = std::ranges::mismatch(texts[0], texts[1]).in1 - texts[0].begin();
+    // They part at the start of a word.
+    const qsizetype alike = texts[0] == texts[1] ? shared : texts[0].first(shared).lastIndexOf(' ') + 1;
+    for (const size_t side : {0U, 1U}) {
+        QTextCursor cursor = table->cellAt(0, static_cast<int>(side)).firstCursorPosition();
         cursor.insertText(side == 0 ? tr("The original") : qs(result.name), mutedFormat(true));
         startParagraph(cursor);
-        cursor.insertText(qs(evaluation.prompt), mutedFormat());
-        cursor.insertText(qs(side == 0 ? evaluation.continuation : result.continuation), {});
+        cursor.insertText(texts.at(side).first(alike), mutedFormat());
+        cursor.insertText(texts.at(side).sliced(alike), {});
     }
 }
 

@@ -49,8 +49,7 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
     : QDialog(parent)
     , m_model(tradeOff.document().sharedModel())
     , m_plan(tradeOff.document().plan())
-    , m_kind(
-          named(new Choice({tr("This mix"), tr("A ladder of sizes, to publish")}), "exportKind", tr("What to export")))
+    , m_kind(named(new QTabBar, "exportKind", tr("What to export")))
     , m_ladder(new LadderPage(tradeOff))
     , m_path(named(new QLineEdit, "exportPath", tr("File to write")))
     , m_browse(named(new QPushButton(tr("Browse…")), "browseExport", tr("Browse")))
@@ -76,15 +75,15 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
                                           : tr("Split at %1 GB").arg(megabytes / 1000),
                          megabytes * 1'000'000);
     QWidget* mix = makeMixPage(tradeOff.document());
-    auto* heading = new QHBoxLayout;
-    heading->addWidget(makeLabel(tr("Export"), Tone::Heading));
-    heading->addWidget(m_kind);
-    heading->addStretch();
+    m_kind->addTab(tr("This mix"));
+    m_kind->addTab(tr("A ladder of sizes, to publish"));
+    m_kind->setDrawBase(false);
+    m_kind->setExpanding(false);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(18, 16, 18, 16);
     layout->setSpacing(10);
     layout->setSizeConstraint(QLayout::SetFixedSize);
-    layout->addLayout(heading);
+    layout->addWidget(m_kind);
     for (QWidget* page : std::initializer_list<QWidget*>{mix, m_ladder}) {
         page->setFixedWidth(fontMetrics().averageCharWidth() * 100);
         layout->addWidget(page);
@@ -92,7 +91,7 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
     m_ladder->hide();
     m_path->setFocus();
 
-    connect(m_kind, &QComboBox::activated, this, [this, mix](int index) {
+    connect(m_kind, &QTabBar::currentChanged, this, [this, mix](int index) {
         mix->setHidden(index == 1);
         m_ladder->setVisible(index == 1);
     });

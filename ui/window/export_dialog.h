@@ -4,6 +4,7 @@
 #include "document/trade_off.h"
 
 #include <QDialog>
+#include <QTabBar>
 
 class QComboBox;
 class QLabel;
@@ -41,7 +42,7 @@ private:
     std::shared_ptr<const PreparedExport> m_prepared;
     State m_state = State::Checking;
     Job m_job;
-    QComboBox* m_kind;
+    QTabBar* m_kind;
     LadderPage* m_ladder;
     QLineEdit* m_path;
     QPushButton* m_browse;

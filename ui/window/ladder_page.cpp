@@ -80,9 +80,10 @@ LadderPage::LadderPage(TradeOff& tradeOff)
     connect(this, &LadderPage::runningChanged, browse, &QWidget::setDisabled);
     connect(m_start, &QPushButton::clicked, this, &LadderPage::start);
     connect(m_close, &QPushButton::clicked, this, &LadderPage::closeRequested);
-    setRunning(false,
-               tr("One calibration, and then for each size the best mix around your pins, written and scored. "
-                  "A README gets the table, the curve, the method and the load lines."));
+    setRunning(
+        false,
+        tr("Type sizes such as 4.5 GB; a preset's name stands for its size. Each becomes a file: the best mix around "
+           "your pins, scored. A README gets the table, the curve, the method and the commands that run them."));
 }
 
 void LadderPage::setRunning(bool isRunning, const QString& message, bool isFailure)
