@@ -42,7 +42,6 @@ endif()
 set_tests_properties(core.ggml PROPERTIES LABELS llama)
 if(TIERSCOPE_WINDOW)
     add_suites(ui tierscope_ui)
-    target_compile_definitions(ui_tests PRIVATE TIERSCOPE_TEST_PYTHON="${TIERSCOPE_PYTHON}")
     set_tests_properties(ui.running ui.best_mix PROPERTIES LABELS llama)
 endif()
 

@@ -54,7 +54,6 @@ private slots:
     void initTestCase()
     {
         writeSetting(kLlamaArgumentsSetting, "-t 1");
-        writeSetting(kPythonSetting, TIERSCOPE_TEST_PYTHON);
         // Exports go beside the model.
         for (const char* name : {"small-llama", "minilm"})
             std::filesystem::copy(fixture(name), m_models / name, std::filesystem::copy_options::recursive);

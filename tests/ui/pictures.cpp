@@ -1,6 +1,5 @@
 // Not a test: scripts/pictures runs it to photograph the window for the manual.
 #include "common/theme.h"
-#include "storage/settings.h"
 #include "ui/driver.h"
 
 using namespace tierscope;
@@ -22,7 +21,6 @@ private slots:
             user.click("bestMix");
             return QTest::qWaitFor([&] { return user.text("verdict").contains("the original than"); }, 900'000);
         };
-        writeSetting(kPythonSetting, TIERSCOPE_TEST_PYTHON);
         Driver user;
         user.open(fixture("gpt2-F16.gguf"));
         QVERIFY(makeBestMix(user, "80 MB"));
