@@ -5,7 +5,7 @@ export default [
     js.configs.recommended,
     {
         files: ["tests/browser/*.js"],
-        languageOptions: { globals: { fetch: "readonly", location: "readonly" } },
+        languageOptions: { globals: { fetch: "readonly", location: "readonly", performance: "readonly" } },
         rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
     },
 ];

@@ -135,16 +135,18 @@ void runLadder(const Arguments& arguments)
     encoding.calibrationRun.reset();
     const Mix mix = startMix(openModel(arguments.model), encoding);
     const Model& model = *mix.model;
-    const LadderRequest request{{.model = mix.model,
-                                 .plan = mix.plan,
-                                 .allowed = tiersNamed(model, encoding.allowed),
-                                 .damage = openDamageModel(model, mix.sensitivities),
-                                 .cache = encoding.cache},
-                                arguments.sizes,
-                                runChoiceOf(arguments),
-                                {named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache},
-                                arguments.output,
-                                arguments.force};
+    LadderRequest request;
+    request.fit = {.model = mix.model,
+                   .plan = mix.plan,
+                   .allowed = tiersNamed(model, encoding.allowed),
+                   .damage = openDamageModel(model, mix.sensitivities),
+                   .cache = encoding.cache};
+    request.sizes = arguments.sizes;
+    request.run = runChoiceOf(arguments);
+    request.scoring.baseline = named<Baseline>(kBaselineNames, arguments.baseline);
+    request.scoring.usesCache = !arguments.noCache;
+    request.folder = arguments.output;
+    request.replacesOthers = arguments.force;
     Ladder ladder = makeLadder(request, ProgressLine("Reading").watch(arguments.task));
     append(ladder.notes, mix.notes);
     printNotes(ladder.notes);

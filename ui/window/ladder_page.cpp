@@ -104,11 +104,12 @@ void LadderPage::start()
         m_folder->text().startsWith("~/") ? QDir::homePath() + m_folder->text().mid(1) : m_folder->text();
     if (folder.isEmpty())
         return setRunning(false, tr("Name the folder to write to."), true);
-    const LadderRequest request{m_tradeOff.inputsToFit(),
-                                sizesIn(m_sizes->text()),
-                                runChoiceOf(m_tradeOff.document()),
-                                {RunPreferences::remembered().baseline},
-                                pathOf(folder)};
+    LadderRequest request;
+    request.fit = m_tradeOff.inputsToFit();
+    request.sizes = sizesIn(m_sizes->text());
+    request.run = runChoiceOf(m_tradeOff.document());
+    request.scoring.baseline = RunPreferences::remembered().baseline;
+    request.folder = pathOf(folder);
     setRunning(true, tr("Starting…"));
     m_job.start(
         [this, request](const std::stop_token& stop) {
