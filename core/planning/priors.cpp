@@ -27,6 +27,29 @@ double shareOf(Role role)
     }
 }
 
+/// What feedback leaves in a layer's output says too much of the head and of the MLP's last matrix, and too little of
+/// the rest. From `scripts/bench priors`, which runs language models in llama.cpp.
+double feedbackFactorOf(Role role)
+{
+    using enum Role;
+    switch (role) {
+    case OutputHead: return 0.33;
+    case ExpertDown: return 0.5;
+    case MlpDown: return 0.75;
+    case ExpertGate:
+    case ExpertUp: return 1.15;
+    case AttentionValue: return 1.3;
+    case MlpGate:
+    case MlpUp: return 1.45;
+    case AttentionQuery:
+    case AttentionKey:
+    case AttentionOutput: return 1.6;
+    case AttentionQkv:
+    case Embedding: return 2;
+    default: return 1;
+    }
+}
+
 /// Nothing follows the last MLP to absorb its error, and the first one is nearly a part of the embedding.
 double depthFactor(const Tensor& tensor, int lastLayer)
 {
@@ -93,6 +116,8 @@ std::vector<Prior> priorsOf(const Model& model)
         const double peers = std::max(counts[tensor.role], tensor.layer >= 0 ? lastLayer + 1.0 : 1.0);
         Prior& prior = priors.emplace_back(
             Prior{kUsualDivergence / kUsualFourBitError * shareOf(role) / peers * depthFactor(tensor, lastLayer)});
+        if (&model.format() == &ggufFormat())
+            prior.factorWithFeedback = feedbackFactorOf(role);
         if (role == Role::OutputHead && norm && norm->weights() == tensor.extents.columns)
             prior.perMse = headDamagePerMse(*norm) * source.logitScale() * source.logitScale();
     }

@@ -13,12 +13,14 @@ inline constexpr double kUsualFourBitError = 0.006;
 struct Prior {
     double perSquaredRelativeError = 0;
     double perMse = 0;
+    double factorWithFeedback = 1;
 
     double damageOf(const Measurement& measurement) const
     {
         // So rough a figure must not starve every layer for the sake of the head.
         constexpr double mostGain = 60;
-        const double felt = measurement.uncancelledMse > 0 ? measurement.uncancelledMse / measurement.mse : 1;
+        const double felt =
+            measurement.uncancelledMse > 0 ? factorWithFeedback * measurement.uncancelledMse / measurement.mse : 1;
         const double usual = felt * perSquaredRelativeError * std::pow(measurement.relativeError, 2);
         return std::clamp(felt * perMse * measurement.mse, usual, mostGain * usual);
     }

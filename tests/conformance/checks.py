@@ -41,10 +41,14 @@ def export_as_previewed(model, output, *mix):
 
 
 def random_tiers(inspected, seed):
-    """For most tensors, a tier that the tensor can take."""
+    """For most tensors, a tier that the tensor can take. The gguf package lacks two, which tests/native runs."""
     random = np.random.default_rng(seed)
     offers = {
-        tensor["id"]: [name for name, cell in tensor["tiers"].items() if "unavailable" not in cell]
+        tensor["id"]: [
+            name
+            for name, cell in tensor["tiers"].items()
+            if "unavailable" not in cell and name not in ("Q2_0", "F8_E4M3")
+        ]
         for tensor in inspected["tensors"]
     }
     return {

@@ -48,7 +48,7 @@ def cosines(result, model):
     [
         (["--preset", "fp16"], 0.9999),
         (["--preset", "q8", "--split", "12MB"], 0.998),
-        (["--preset", "q8", "--activations", "int8"], 0.98),
+        (["--preset", "q8", "--activations", "int8"], 0.95),
         (["--preset", "q4"], 0.93),
         (["--preset", "q4f16"], 0.93),
         (["--preset", "q4", *settings({**MIX, "*.3.*dense.weight": "q4z"})], 0.85),

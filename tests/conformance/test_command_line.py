@@ -75,7 +75,7 @@ def test_mix_applies_in_order(gguf, tmp_path):
     [
         (["--set", "OUTPUT.weight=Q4_K"], 1, "no tensor matches"),
         (["--set", "*norm*=Q4_K"], 1, "can take that tier"),
-        (["--set", "*=Q9"], 2, "Q8_0, Q6_K"),
+        (["--set", "*=Q9"], 2, "Q6_K, Q5_1"),
         (["--set", "Q4_K"], 2, "GLOB=TIER"),
         (["--preset", "q4f16"], 2, "Q4_K_M"),
         (["-o", "no/such/folder/x.gguf"], 1, "folder does not exist"),

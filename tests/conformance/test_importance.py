@@ -82,9 +82,9 @@ def test_faulty_entries_are_reported_and_give_no_nan(model, tmp_path, entry, not
     assert any("experts with no data" in line and EXPERTS in line for line in report["notes"])
     assert ("weighted_error" in by_id(report)[DENSE]["tiers"]["Q4_K"]) == is_used
     for tensor in report["tensors"]:
-        assert all(
-            cell["mse"] is not None and cell.get("weighted_error", 0) is not None for cell in tensor["tiers"].values()
-        )
+        for cell in tensor["tiers"].values():
+            assert "mse" in cell or "unavailable" in cell
+            assert None not in (cell.get("mse", 0), cell.get("weighted_error", 0))
         assert tensor["tiers"]["Q4_K"]["relative_error"] < 0.2
 
 

@@ -30,7 +30,7 @@ def test_each_rung_is_the_best_mix_at_a_presets_size_and_loads_by_its_line(model
     folder = tmp_path / "my ladder"
     rungs = tierscope("ladder", model, "--size", "q5_k_m", "--size", "Q2_K", "--size", "0,6 MB", *SHORT, "-o", folder)
     rungs = rungs["rungs"]
-    assert [rung["name"] for rung in rungs] == ["Q2_K", "600kB", "Q5_K_M"]
+    assert [rung["name"] for rung in rungs] == ["Q2_K", "600.0kB", "Q5_K_M"]
     assert {"small-Q2_K.gguf", "small-Q5_K_M.gguf"} < set(contents(folder))
     preset = tierscope("plan", model, "--preset", "Q2_K", "--calibrate", *SHORT)["bytes"]
     assert 0.97 * preset < (folder / "small-Q2_K.gguf").stat().st_size <= preset
@@ -87,7 +87,7 @@ def test_without_a_runtime_it_is_written_unscored_and_the_stored_journal_opens(m
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     report = tierscope("ladder", model, "--size", "Q4_K_M", "-o", folder)
     assert report["rungs"][0]["scores"] is None
-    assert "no scores and no calibration" in report["notes"][0]
+    assert "the files have no scores" in report["notes"][-1]
     assert "The files were not scored." in (folder / "README.md").read_text()
     assert set(json.loads((folder / JOURNAL).read_text())["rungs"]) == {"Q2_K", "Q4_K_M"}
 

@@ -82,24 +82,22 @@ public:
         failOn(request.name, "llama-server's reply is not in the form expected, so try a recent llama.cpp");
     }
 
+    /// llama-completion has this figure only at the end of its log, which it often loses on a busy machine.
     double timeGeneration(const RunRequest& request, const Task& task) override
-    {
-        if (m_isEncoder || !findLlamaProgram("llama-completion"))
+    try {
+        if (m_isEncoder || !findLlamaProgram("llama-server"))
             return NAN;
-        // A quick run now and then loses the end of its log.
-        for (int attempt = 0; attempt < 3; ++attempt) {
-            const auto process = m_programs.start("llama-completion", request.model, task,
-                                                  {"-p", "Once upon a time", "-n", "33", "-c", "256", "--ignore-eos",
-                                                   "--temp", "0", "-no-cnv", "--perf"});
-            if (!process->wait(task.stop))
-                break;
-            // "eval time = 410.12 ms / 32 runs (12.82 ms per token, 78.03 tokens per second)"
-            const std::string_view log = process->log();
-            if (const size_t at = log.find(" runs "); at != std::string_view::npos) {
-                const std::string_view line = log.substr(at, log.find(" tokens per second", at) - at);
-                return numberAfter(line, " ");
-            }
-        }
+        LlamaServer server(m_programs, request, {"-c", "256"}, task);
+        // The grammar is for a ruined model, whose bytes may be no text that the server can send.
+        const nlohmann::json reply = server.post("/completion",
+                                                 {{"prompt", "Once upon a time"},
+                                                  {"n_predict", 32},
+                                                  {"temperature", 0},
+                                                  {"ignore_eos", true},
+                                                  {"grammar", "root ::= [ -~]+"}});
+        return reply.value("/timings/predicted_per_second"_json_pointer, double{NAN});
+    } catch (const Error&) {
+        // The scores stand without it.
         return NAN;
     }
 
