@@ -366,7 +366,7 @@ int run(int count, char** words)
     arguments.mix.keepsSnapshots = !arguments.planOutput.empty();
     // Where there is no memory to speak of, --context is the calibration's.
     if (arguments.calibrates && chosen != runPlan && arguments.mix.contextTokens && !arguments.mix.places())
-        arguments.context = std::max<uint64_t>(*std::exchange(arguments.mix.contextTokens, std::nullopt), 8);
+        arguments.context = std::max<uint64_t>(std::exchange(arguments.mix.contextTokens, std::nullopt).value_or(0), 8);
     if (arguments.calibrates)
         arguments.mix.calibrationRun = runChoiceOf(arguments);
     if (arguments.calibrates && chosen == runMeasure) {

@@ -27,6 +27,16 @@ std::vector<double> factorsOf(const Survey& survey, size_t count)
     return factors;
 }
 
+/// A handful of weights that meet such inputs can hold nearly all of the weighted error, and a small sample misses
+/// them.
+bool hasMassiveInputs(size_t tensor, const PlanOptions& options)
+{
+    constexpr float mostUsualSquares = 1e4;
+    return options.isWeighted(tensor)
+        && std::ranges::max(options.importanceRow(tensor, 0))
+        > mostUsualSquares * options.importance->usualSquare(tensor);
+}
+
 } // namespace
 
 size_t runsToKeep(const Tensor& tensor)
@@ -45,7 +55,8 @@ Sample::Sample(const Tensor& tensor, size_t index, const PlanOptions& options, c
     , m_isWeighted(options.isWeighted(index))
     , m_weightsInZeroRows(static_cast<double>(survey.weightsInZeroRows))
 {
-    const size_t wanted = forGridCodecs ? kGridSampleWeights / kRunWeights : runsToKeep(tensor) - 1;
+    const size_t wanted =
+        forGridCodecs && !hasMassiveInputs(index, options) ? kGridSampleWeights / kRunWeights : runsToKeep(tensor) - 1;
     const std::vector<double> factors = factorsOf(survey, std::min(wanted, survey.runs.size()));
     for (size_t drawn = 0; drawn < factors.size(); ++drawn) {
         const SampledRun& run = survey.runs[drawn];

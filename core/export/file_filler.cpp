@@ -102,10 +102,11 @@ public:
 
     void prepare()
     {
-        if (!m_firstUnfinished)
+        const std::optional<size_t> first = m_firstUnfinished;
+        if (!first)
             return;
         for (const auto& [key, index] : m_keptFloats)
-            addCopy({m_model.tensors()[index].storage.bytes, std::nullopt, index}, *m_firstUnfinished);
+            addCopy({m_model.tensors()[index].storage.bytes, std::nullopt, index}, *first);
         for (const auto& [index, encoded] : m_encoded) {
             if (!encoded.file)
                 continue;

@@ -88,6 +88,21 @@ def test_faulty_entries_are_reported_and_give_no_nan(model, tmp_path, entry, not
         assert tensor["tiers"]["Q4_K"]["relative_error"] < 0.2
 
 
+@pytest.mark.parametrize("row", [3, 100, 200, 400])
+def test_a_grid_tiers_estimate_sees_the_one_weight_that_a_massive_input_meets(tmp_path, row):
+    values = np.random.default_rng(0).normal(size=(512, 2048)).astype(np.float32)
+    values[:, 300] *= 0.01
+    values[row, 300] = 20
+    model = write(tmp_path / "model.gguf", {DENSE: values})
+    matrix = write_matrix(tmp_path / "massive", {DENSE: np.where(np.arange(2048) == 300, 1e6, 1).astype(np.float32)})
+    estimate, exact = (
+        by_id(tierscope("inspect", model, "--imatrix", matrix, "--tiers", "IQ3_S", *how))[DENSE]["tiers"]["IQ3_S"]
+        for how in ([], ["--exact"])
+    )
+    assert not estimate["exact"]
+    assert estimate["weighted_error"] == pytest.approx(exact["weighted_error"], rel=0.3)
+
+
 def test_files_that_are_no_importance_matrix_are_refused(model, tmp_path):
     whole = write_legacy(tmp_path / "whole", {DENSE: importance(512)}).read_bytes()
     (tmp_path / "cut").write_bytes(whole[:500])

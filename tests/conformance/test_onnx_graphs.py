@@ -169,7 +169,7 @@ def test_q8_says_that_the_runtime_rounds_activations(tmp_path):
     (note,) = export_as_previewed(source, tmp_path / "out.onnx", "--preset", "q8")["notes"]
     assert relative_errors(source, tmp_path / "out.onnx", feeds)[0] > 0.2
     assert "activations of 1 product at q8 to 8 bits" in note
-    assert "activations to 8 bits" in run(CLI, "tiers").stdout
+    assert "with int8 activations" in run(CLI, "tiers").stdout
 
     (advice,) = [word for word in note.split() if "=" in word]
     options = onnxruntime.SessionOptions()

@@ -218,9 +218,9 @@ private slots:
     void eightBitFloatsKeepEveryCodeAndRoundToEven()
     {
         const CodecPtr codec = codecs::f8E4M3();
-        std::vector<uint8_t> codes;
-        for (unsigned code = 0; code < 255; ++code)
-            codes.push_back(static_cast<uint8_t>(code == 0x7F ? 0 : code));
+        std::vector<uint8_t> codes(255);
+        for (size_t code = 0; code < codes.size(); ++code)
+            codes[code] = static_cast<uint8_t>(code == 0x7F ? 0 : code);
         Values values(codes.size());
         codec->decode({codes.data()}, {1, codes.size()}, 1, values.data());
         QCOMPARE(throughCodec(*codec, values, values.size()).bytes, codes);

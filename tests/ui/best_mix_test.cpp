@@ -129,7 +129,7 @@ private slots:
         user.click("recentFile");
         Driver::waitFor([&] { return user.window.document() != nullptr; }, "the plan");
         QCOMPARE(user.document().plan().tensors, saved.tensors);
-        QCOMPARE(user.document().plan().goal->bytes, goal);
+        QCOMPARE(user.document().plan().goal.value_or(Goal()).bytes, goal);
         QVERIFY(user.document().plan().options.isCalibrated() && user.downloadBytes() <= goal);
     }
 

@@ -16,7 +16,7 @@ struct PointGrid {
     /// Read a point's levels as the digits of a number, the first lowest. The formats list their points in order of
     /// that number, so `members` has a bit for each number: four to a hexadecimal digit, the first lowest.
     /// `candidates` is a multiple of 64.
-    PointGrid(std::vector<float> levels, size_t candidates, std::string_view members);
+    PointGrid(std::vector<float> allLevels, size_t candidateCount, std::string_view members);
 
     /// Each weight has a digit in its point's cell: how many of these it is above. The first weight's is lowest.
     std::vector<float> cuts;
