@@ -88,7 +88,7 @@ def test_a_model_matches_itself_and_a_speed_budget_warns(sample):
     writing = result("generate=1e9")
     assert writing["generated_tokens_per_second"] > 0
     assert not writing["meets_speed_budget"]
-    assert "writes" in writing["warnings"][0]
+    assert "generates" in writing["warnings"][0]
 
 
 def test_answers_are_those_of_llama_debugs_logits(real, tmp_path):

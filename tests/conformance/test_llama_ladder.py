@@ -49,7 +49,9 @@ def test_each_rung_is_the_best_mix_at_a_presets_size_and_loads_by_its_line(model
     assert len(ElementTree.parse(folder / "ladder.svg").findall(".//{*}circle")) == 3
     for rung in rungs:
         assert f"    {rung['load']}\n" in readme
-        run("sh", "-c", rung["load"] + " -p Hello -n 2 -t 1", cwd=folder)
+        # llama-cli aborts on a random model's bytes.
+        options = " -p Hello -n 2 -t 1 --single-turn --grammar 'root ::= [a-z]+'"
+        run("sh", "-c", rung["load"] + options, cwd=folder, timeout=120)
 
 
 def test_a_killed_ladder_goes_on_and_a_changed_request_does_not(model, tmp_path):
