@@ -22,10 +22,10 @@ private slots:
             return QTest::qWaitFor([&] { return user.text("verdict").contains("the original than"); }, 900'000);
         };
         Driver user;
-        user.open(fixture("gpt2-F16.gguf"));
-        QVERIFY(makeBestMix(user, "80 MB"));
+        user.open(fixture("smollm2-F16.gguf"));
+        QVERIFY(makeBestMix(user, "100 MB"));
         user.click(user.row("blk.0.ffn_down.weight"));
-        user.finishAnalysis();
+        Driver::waitFor([&] { return user.document().stage() != AnalysisUpdate::Stage::Estimating; }, "the estimates");
         user.waitForText("insight", "deviations");
         shoot(user.window, "window-light");
         for (const char* tab : {"Quality", "Layers", "Download"}) {
