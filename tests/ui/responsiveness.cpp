@@ -91,7 +91,8 @@ private slots:
             }
             QVERIFY(user.document().stage() != AnalysisUpdate::Stage::Idle);
             std::cout << "figure assign " << slowest << '\n';
-            std::cout << "figure goal " << longestStallOfADrag(user) << '\n';
+            const qint64 stall = longestStallOfADrag(user);
+            std::cout << "figure goal " << stall << '\n';
         }
         Driver user;
         openQuietly(user, "TIERSCOPE_HUGE");
