@@ -63,6 +63,9 @@ std::string tellingLine(std::string_view log)
     std::string_view last;
     for (const std::string_view line : linesOf(log)) {
         const std::string lower = lowerCase(line);
+        // The line after one about a socket says whose it was.
+        if (contains(lower, "recv failed") || contains(lower, "send failed"))
+            continue;
         if (contains(lower, "error") || contains(lower, "assert") || contains(lower, "crashed")
             || contains(line, " E "))
             return std::string(trimmed(line));

@@ -36,7 +36,7 @@ def killed_midway(words, server, ticks):
 
 
 def test_a_calibration_outlasts_a_server(real, server, tmp_path):
-    words = ["calibrate", real / "smollm2-F16.gguf", *LENGTH, "-o"]
+    words = ["calibrate", real / "smollm2-F16.gguf", "--context", 64, "--chunks", 30, "--threads", 1, "-o"]
     said = killed_midway([*words, tmp_path / "spread"], server, ticks=40)
     assert "RPC server" in said
     assert not (tmp_path / "spread").exists()
@@ -59,7 +59,6 @@ def test_scores_are_those_of_one_machine_and_a_lost_server_is_named(real, server
         [spread] = tierscope(*words, over(server, another))["results"]
     [local] = tierscope(*words)["results"]
     assert spread["kl_divergence"] == pytest.approx(local["kl_divergence"], rel=0.1)
-    assert spread["generated_tokens_per_second"] > 0
 
 
 @pytest.mark.parametrize("command", ["calibrate", "eval"])

@@ -129,6 +129,11 @@ private:
         options.insert(options.end(), {"--no-warmup", "--kl-divergence-base", request.output.string()});
         const auto process = m_programs.start("llama-perplexity", request.model, task, options);
         followChunks(*process, request, task);
+        // llama.cpp goes on without a server that it cannot reach.
+        if (const size_t at = process->log().find("Failed to connect to "); at != std::string::npos) {
+            const std::string_view rest = std::string_view(process->log()).substr(at);
+            failOn(request.name, "an RPC server was left out: " + printable(rest.substr(0, rest.find('\n'))));
+        }
         try {
             const TokenOutputs whole(request.output);
         } catch (const Error&) {
