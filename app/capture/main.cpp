@@ -85,7 +85,7 @@ void run(const std::vector<std::string>& words)
 int main(int count, char** words)
 {
     // On an abort, such as for a lost RPC server, ggml would have a debugger write into the records.
-    setenv("GGML_NO_BACKTRACE", "1", 1); // NOLINT(concurrency-mt-unsafe): there is one thread so far.
+    setenv("GGML_NO_BACKTRACE", "1", 1);
     if (count == 1) {
         std::puts("tierscope-cli calibrate runs this program.");
         return 0;
