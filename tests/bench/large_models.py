@@ -50,7 +50,7 @@ def fill_what_is_read(model: Path, trace: Path) -> None:
         "Q8_0",
         "--no-cache",
     )
-    noise = np.random.default_rng(0).normal(0, 0.02, 1 << 24).astype(np.float16).tobytes()
+    noise = memoryview(np.random.default_rng(0).normal(0, 0.02, 1 << 24).astype(np.float16).tobytes())
     lines = "".join(path.read_text(encoding="utf-8") for path in trace.parent.glob(trace.name + ".*"))
     for name, size, offset in re.findall(r"<(.+\.gguf)>, .*, (\d+), (\d+)\) =", lines):
         with open(name, "r+b", buffering=0) as file:
