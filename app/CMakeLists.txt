@@ -8,6 +8,10 @@ if(TIERSCOPE_WINDOW)
     target_link_libraries(tierscope PRIVATE tierscope_ui)
 endif()
 
+if(CMAKE_CROSSCOMPILING)
+    return()
+endif()
+
 # It belongs to one build of llama.cpp, so it is not installed: there, tierscope-cli setup builds it.
 find_program(LLAMA_PROGRAM NAMES llama-quantize llama)
 if(LLAMA_PROGRAM)

@@ -1,4 +1,12 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(WIN32)
+    set(other_systems "posix|linux|plain")
+elseif(LINUX AND NOT TIERSCOPE_PLAIN_POSIX)
+    set(other_systems "windows|plain")
+else()
+    set(other_systems "windows|linux")
+endif()
+list(FILTER sources EXCLUDE REGEX "/platform/(${other_systems})/[^/]*$")
 
 # The runners' sources and the default texts and questions are compiled in, so the programs need no data folder.
 file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/eval/*.txt ${PROJECT_SOURCE_DIR}/resources/eval/*.jsonl)
@@ -23,18 +31,20 @@ configure_file(${PROJECT_SOURCE_DIR}/cmake/built_in.cpp.in runtimes/built_in.cpp
 
 add_library(tierscope_core STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
 target_include_directories(tierscope_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(tierscope_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR}
-    ${CSV_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
+target_include_directories(tierscope_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(tierscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json hwy::hwy Threads::Threads
-    PRIVATE onnx_proto protobuf::libprotobuf ${XXHASH_LIBRARY} ${CSV_LIBRARY} PkgConfig::HTTPLIB PkgConfig::RE2
-        Boost::headers yaml-cpp CURL::libcurl)
-# The kernels keep vectors in arrays, which the scalable targets forbid. SSSE3 would only add to the build time.
+    PRIVATE onnx_and_yaml protozero_and_csv PkgConfig::RE2 Boost::headers CURL::libcurl ${CMAKE_DL_LIBS})
+if(WIN32)
+    target_link_libraries(tierscope_core PRIVATE ws2_32)
+    target_sources(tierscope_core INTERFACE ${PROJECT_SOURCE_DIR}/resources/windows/tierscope.rc)
+endif()
+# The kernels keep vectors in arrays, which the scalable targets forbid. The rest would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC
-    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+    "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
 set_target_properties(tierscope_core PROPERTIES UNITY_BUILD ON)
 group_sources_by_folder(tierscope_core)
-# Keeps Boost.Process out of the rest of its folder.
-set_source_files_properties(platform/launch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Keeps Boost.Process, and the windows.h that libcurl includes, out of the rest of their folders.
+set_source_files_properties(platform/posix/launch.cpp base/http.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Wno-overlength-strings)

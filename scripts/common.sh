@@ -20,15 +20,48 @@ ensure_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+core_libraries=(libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev
+    libxxhash-dev libcsv-dev libre2-dev libutfcpp-dev libboost1.81-dev libyaml-cpp-dev libcurl4-openssl-dev)
+build_packages=(g++ cmake ninja-build ccache pkgconf qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev
+    fonts-inter "${core_libraries[@]}")
+
 ensure_build_packages() {
-    ensure_packages g++ cmake ninja-build ccache qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev fonts-inter \
-        libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev \
-        libxxhash-dev libcsv-dev libcpp-httplib-dev libre2-dev libutfcpp-dev libboost1.81-dev \
-        libyaml-cpp-dev libcurl4-openssl-dev pkgconf
+    ensure_packages "${build_packages[@]}"
+}
+
+ensure_test_packages() {
+    ensure_packages "${build_packages[@]}" libgmock-dev
 }
 
 ensure_sanitizer_packages() {
     ensure_packages clang-19 libclang-rt-19-dev llvm-19
+}
+
+# Debian 12's packages, where this is Debian 12 and they are there or can be installed.
+can_build_with_apt() {
+    command -v apt-get >/dev/null && grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release && ensure_build_packages
+}
+
+# Prints the program that makes conda environments, or fails.
+conda_program() {
+    type -P "${MAMBA_EXE:-micromamba}" micromamba mamba "${CONDA_EXE:-conda}" | head -n 1 | grep .
+}
+
+# Puts the environment of environment.yml first on PATH.
+ensure_conda_environment() {
+    local prefix=$tools/conda program
+    if ! cmp -s "$root/environment.yml" "$prefix/environment.yml"; then
+        if ! program=$(conda_program); then
+            echo "This needs micromamba, mamba or conda on PATH, and no root: https://conda-forge.org/download/" >&2
+            return 1
+        fi
+        echo "Installing the compiler, Qt and llama.cpp from conda-forge into $prefix" >&2
+        # What was built in the earlier one links its libraries.
+        rm -rf "$prefix" "$root/build/conda"
+        "$program" env create --yes --quiet --prefix "$prefix" --file "$root/environment.yml" >&2
+        cp "$root/environment.yml" "$prefix/"
+    fi
+    export CONDA_PREFIX=$prefix PATH=$prefix/bin:$PATH
 }
 
 # Puts a Python with the test oracles first on PATH.
@@ -63,6 +96,13 @@ ensure_ollama() {
         micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'ollama=0.24.0=cpu*' >&2 || return 1
     fi
     export PATH=$PATH:$prefix/bin
+}
+
+ensure_powershell() {
+    command -v pwsh >/dev/null && return
+    local prefix=$tools/powershell
+    [[ -x $prefix/bin/pwsh ]] || micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge powershell >&2
+    export PATH=$PATH:$prefix/bin DOTNET_ROOT=$prefix/lib/dotnet
 }
 
 # llama.cpp's converter, and a Python with PyTorch for it and for optimum, in TIERSCOPE_CONVERTER. PyPI's llama-cpp-python

@@ -8,6 +8,11 @@
 #include <cstdlib>
 #include <memory>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
 namespace capture {
 namespace {
 
@@ -84,8 +89,12 @@ void run(const std::vector<std::string>& words)
 
 int main(int count, char** words)
 {
+#ifdef _WIN32
+    _setmode(_fileno(stdout), _O_BINARY);
+#else
     // On an abort, such as for a lost RPC server, ggml would have a debugger write into the records.
     setenv("GGML_NO_BACKTRACE", "1", 1);
+#endif
     if (count == 1) {
         std::puts("tierscope-cli calibrate runs this program.");
         return 0;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "planning/typed_size.h"
+#include "platform/console.h"
 #include "platform/system.h"
 
 #include <CLI/App.hpp>
@@ -229,7 +230,7 @@ void addCalibrationRun(CLI::App& command, Arguments& arguments)
 }
 
 /// Makes one word of "--fit 4.5 GB". The words come out last first, as the parser takes them.
-std::vector<std::string> withUnitsJoined(std::span<char*> words)
+std::vector<std::string> withUnitsJoined(std::span<const std::string> words)
 {
     std::vector<std::string> joined;
     std::string_view flag;
@@ -247,7 +248,7 @@ std::vector<std::string> withUnitsJoined(std::span<char*> words)
     return joined;
 }
 
-int run(int count, char** words)
+int run(const std::vector<std::string>& words)
 {
     Arguments arguments;
     arguments.task.stop = stopOnInterrupt();
@@ -356,7 +357,7 @@ int run(int count, char** words)
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);
 
     try {
-        app.parse(withUnitsJoined({words, static_cast<size_t>(count)}));
+        app.parse(withUnitsJoined(words));
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : kBadUsage;
     }
@@ -390,7 +391,7 @@ int main(int count, char** words)
 {
     using namespace tierscope;
     try {
-        return cli::run(count, words);
+        return cli::run(startConsole(count, words));
     } catch (const SeveralModels& error) {
         std::cerr << error.what() << '\n';
         for (const SeveralModels::Choice& choice : error.choices()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/system.h"
+#include "platform/console.h"
 #include "tasks/task.h"
 #include "tasks/time_left.h"
 

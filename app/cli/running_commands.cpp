@@ -7,6 +7,7 @@
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "eval/workload/media_files.h"
+#include "platform/console.h"
 #include "report/evaluation_report.h"
 #include "runtimes/onnx/python_environment.h"
 #include "storage/json_file.h"

@@ -8,14 +8,9 @@
 
 namespace {
 
-bool hasDisplay()
+bool canOpenWindow()
 {
-#ifdef __linux__
-    return std::ranges::any_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"},
-                               [](const char* name) { return !tierscope::environmentValue(name).empty(); });
-#else
-    return true;
-#endif
+    return tierscope::hasDisplay() || !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
 }
 
 } // namespace
@@ -26,8 +21,9 @@ int main(int count, char** words)
     QCoreApplication::setApplicationName("tierscope");
     QCoreApplication::setApplicationVersion(TIERSCOPE_VERSION);
     // Without a display, --help and --version must still work.
-    const std::unique_ptr<QCoreApplication> application =
-        hasDisplay() ? std::make_unique<QApplication>(count, words) : std::make_unique<QCoreApplication>(count, words);
+    const std::unique_ptr<QCoreApplication> application = canOpenWindow()
+        ? std::make_unique<QApplication>(count, words)
+        : std::make_unique<QCoreApplication>(count, words);
     QCommandLineParser parser;
     parser.setApplicationDescription("Shows a model's error at every quantisation tier, and exports any mix of them.");
     parser.addHelpOption();
@@ -42,7 +38,7 @@ int main(int count, char** words)
         return 2;
     }
     parser.process(*application);
-    if (!hasDisplay()) {
+    if (!canOpenWindow()) {
         std::cerr << "There is no display to open the window on; tierscope-cli does the same work without one.\n";
         return 1;
     }

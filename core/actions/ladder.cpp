@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "planning/typed_size.h"
+#include "platform/console.h"
 #include "platform/output_file.h"
 #include "report/evaluation_report.h"
 #include "storage/json_file.h"

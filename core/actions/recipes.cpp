@@ -37,8 +37,7 @@ void writeRecipe(const Model& model, const Plan& plan, const RecipeReport& recip
 /// A pasted command's paths are often another machine's, so failing the path itself, its last step is tried.
 std::filesystem::path findNamedFile(std::string name, const std::filesystem::path& recipe, const Model& model)
 {
-    if (name.starts_with("~/"))
-        name = environmentValue("HOME") + name.substr(1);
+    name = withHomeExpanded(name);
     std::ranges::replace(name, '\\', '/');
     for (const std::filesystem::path& tail : {std::filesystem::path(name), std::filesystem::path(name).filename()}) {
         for (const std::filesystem::path& folder :

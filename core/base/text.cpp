@@ -3,22 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fnmatch.h>
-#include <system_error>
+#include <sstream>
 #include <utility>
 
 namespace tierscope {
-namespace {
 
-std::string replaced(std::string_view text, char wanted, std::string_view replacement)
+std::string replaced(std::string_view text, std::string_view wanted, std::string_view replacement)
 {
     std::string result;
-    for (const char& letter : text)
-        result += letter == wanted ? replacement : std::string_view(&letter, 1);
-    return result;
+    for (size_t at = text.find(wanted); at != std::string_view::npos; at = text.find(wanted)) {
+        result.append(text.substr(0, at)).append(replacement);
+        text.remove_prefix(at + wanted.size());
+    }
+    return result.append(text);
 }
-
-} // namespace
 
 std::string lowerCase(std::string_view text)
 {
@@ -75,9 +73,13 @@ std::vector<std::string> wordsOf(std::string_view text)
     return words;
 }
 
-bool globMatches(const std::string& pattern, const std::string& text)
+// Apple's libc++ has no from_chars for doubles, and strtod follows the window's locale.
+std::optional<double> numberIn(std::string_view text)
 {
-    return pattern == text || ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+    std::istringstream stream{std::string(text)};
+    stream.imbue(std::locale::classic());
+    double number = 0;
+    return stream >> number && stream.eof() ? std::optional(number) : std::nullopt;
 }
 
 std::string naturalSortKey(std::string_view text)
@@ -91,17 +93,16 @@ std::string naturalSortKey(std::string_view text)
     return key;
 }
 
-std::string shellQuoted(std::string_view text)
+bool isPlainWord(std::string_view text, std::string_view marks)
 {
-    const bool plain = !text.empty() && std::ranges::all_of(lowerCase(text), [](char letter) {
-        return contains("abcdefghijklmnopqrstuvwxyz0123456789_-+./:,@", {&letter, 1});
+    return !text.empty() && std::ranges::all_of(lowerCase(text), [&](char letter) {
+        return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || contains(marks, {&letter, 1});
     });
-    return plain ? std::string(text) : "'" + replaced(text, '\'', "'\\''") + "'";
 }
 
 std::string javaScriptQuoted(std::string_view text)
 {
-    return '"' + replaced(printable(replaced(text, '\\', "\\\\")), '"', "\\\"") + '"';
+    return '"' + replaced(printable(replaced(text, "\\", "\\\\")), "\"", "\\\"") + '"';
 }
 
 std::string csvField(std::string_view text)
@@ -109,7 +110,7 @@ std::string csvField(std::string_view text)
     std::string field(text);
     if (field.find_first_of("=+-@\t\r") == 0)
         field.insert(0, 1, '\'');
-    return field.find_first_of(",;\"\r\n") == std::string::npos ? field : '"' + replaced(field, '"', "\"\"") + '"';
+    return field.find_first_of(",;\"\r\n") == std::string::npos ? field : '"' + replaced(field, "\"", "\"\"") + '"';
 }
 
 std::string countOf(uint64_t count, std::string_view noun)
@@ -127,9 +128,11 @@ std::string listOf(std::span<const std::string> names)
                        rest == 1 ? names.back() : fmt::format("{} more", rest));
 }
 
-std::string systemReason(int code)
+std::string systemReason(std::error_code code)
 {
-    return lowerCase(std::generic_category().message(code));
+    // Windows gives a whole sentence.
+    const std::string message = code.message();
+    return lowerCase(message.substr(0, message.find_last_not_of(". \r\n") + 1));
 }
 
 } // namespace tierscope

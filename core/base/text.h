@@ -1,13 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 namespace tierscope {
 
+std::string replaced(std::string_view text, std::string_view wanted, std::string_view replacement);
 std::string lowerCase(std::string_view text);
 std::string_view trimmed(std::string_view text);
 bool equalsIgnoringCase(std::string_view left, std::string_view right);
@@ -28,13 +31,14 @@ std::string printable(std::string_view text);
 /// A file's text as UTF-8, whichever byte order mark it was saved with. Faulty UTF-16 ends in a NUL at the fault.
 std::string decodeText(std::string_view bytes);
 
-/// Whether the shell-style pattern (*, ? and [...]) matches all of the text. Every text matches itself.
-bool globMatches(const std::string& pattern, const std::string& text);
+/// Nothing unless the whole text is a finite number, such as "-1.5e3".
+std::optional<double> numberIn(std::string_view text);
 
 /// Sorts "layer 9" before "layer 10", in any letter case.
 std::string naturalSortKey(std::string_view text);
 
-std::string shellQuoted(std::string_view text);
+/// Whether it is not empty, and has only ASCII letters, digits and these marks.
+bool isPlainWord(std::string_view text, std::string_view marks);
 std::string javaScriptQuoted(std::string_view text);
 /// One CSV field that a spreadsheet will not take for a formula.
 std::string csvField(std::string_view text);
@@ -65,7 +69,7 @@ inline void append(std::vector<std::string>& notes, const std::vector<std::strin
     notes.insert(notes.end(), more.begin(), more.end());
 }
 
-/// The system's words for an errno value, in lower case.
-std::string systemReason(int code);
+/// The system's words for a failure, in lower case.
+std::string systemReason(std::error_code code);
 
 } // namespace tierscope

@@ -1,11 +1,13 @@
 #include "checkpoint/checkpoint_source.h"
 
+#include "base/glob.h"
 #include "base/sampled_reads.h"
 #include "base/text.h"
 #include "checkpoint/conversion.h"
 #include "checkpoint/quantised.h"
 #include "checkpoint/safetensors.h"
 #include "model/laid_out_file.h"
+#include "platform/console.h"
 #include "platform/model_stores.h"
 
 #include <fmt/format.h>
@@ -85,7 +87,7 @@ std::unique_ptr<gguf::GgufSource> readSource(const InputFilePtr& file, const fs:
         conversion.notes.push_back(
             fmt::format("This model can be inspected, and not exported or run. {}", error.what()));
         const std::string place = isOnHub(file->location())
-            ? "--remote " + shellQuoted(folder.location().string().substr(3))
+            ? "--remote " + shellQuoted(folder.location().generic_string().substr(3))
             : shellQuoted(fs::absolute(file->location()).parent_path().lexically_normal().string());
         refusal =
             fmt::format("{} So run python convert_hf_to_gguf.py --outfile {} {} from llama.cpp, and open the result.",

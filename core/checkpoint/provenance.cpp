@@ -1,5 +1,6 @@
 #include "checkpoint/provenance.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+#include "base/glob.h"
 #include "base/text.h"
 #include "checkpoint/tokenizer_files.h"
 #include "storage/json_file.h"

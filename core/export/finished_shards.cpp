@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "platform/destination.h"
 #include "platform/local_file.h"
+#include "platform/native_file.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>

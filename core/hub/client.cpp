@@ -30,7 +30,7 @@ void pause(double seconds)
 }
 
 /// From Retry-After, or from the Hub's RateLimit: "api";r=0;t=55
-long secondsToWait(const Response& response)
+long secondsToWait(const http::Response& response)
 {
     long seconds = 0;
     const std::string after = response.header("retry-after");
@@ -38,10 +38,10 @@ long secondsToWait(const Response& response)
         return seconds;
     return response.status == 429 && RE2::PartialMatch(response.header("ratelimit"), R"(;\s*t=(\d{1,9}))", &seconds)
         ? seconds
-        : secondsUntil(after);
+        : http::secondsUntil(after);
 }
 
-bool mayPass(const Response& response)
+bool mayPass(const http::Response& response)
 {
     return response.failure.empty() ? response.status == 408 || response.status == 429 || response.status >= 500
                                     : !response.isHopeless;
@@ -51,7 +51,7 @@ bool mayPass(const Response& response)
 
 Client::Client()
     : m_endpoint(hub::endpoint())
-    , m_origin(originOf(m_endpoint))
+    , m_origin(http::originOf(m_endpoint))
     , m_token(accessToken())
 {
     if (m_origin.empty())
@@ -69,7 +69,7 @@ Answer Client::follow(const Request& request) const
     Answer answer{.address = request.shortcut.empty() ? request.address : request.shortcut};
     bool isWithHub = true;
     for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
-        const std::string origin = originOf(answer.address);
+        const std::string origin = http::originOf(answer.address);
         if (origin.empty() || (m_origin.starts_with("https") && !origin.starts_with("https")))
             failOn(request.subject, "the server redirects to an address that is not a secure web address");
         isWithHub &= origin == m_origin;
@@ -79,7 +79,11 @@ Answer Client::follow(const Request& request) const
         if (request.offset)
             headers.push_back(
                 fmt::format("Range: bytes={}-{}", *request.offset, *request.offset + request.mostBytes - 1));
-        answer.response = httpGet(answer.address, headers, limitFor);
+        answer.response = http::send({.address = answer.address,
+                                      .headers = headers,
+                                      .stallSeconds = stallSeconds(),
+                                      .limitFor = limitFor,
+                                      .certificates = certificateFile()});
         RE2::PartialMatch(answer.response.header("x-linked-etag"), "([0-9a-f]{40,64})", &answer.linkedHash);
         if (answer.response.redirect.empty())
             return answer;
@@ -91,10 +95,10 @@ Answer Client::follow(const Request& request) const
 /// No words of the server's are quoted, since they may echo the token.
 std::string Client::describeRefusal(const Answer& answer) const
 {
-    const Response& response = answer.response;
+    const http::Response& response = answer.response;
     const std::string code = response.header("x-error-code");
     if (!response.failure.empty())
-        return fmt::format("{} cannot be reached: {}", originOf(answer.address), response.failure);
+        return fmt::format("{} cannot be reached: {}", http::originOf(answer.address), response.failure);
     if (code == "GatedRepo")
         return fmt::format("this model is gated, so accept its terms on its page, and {}",
                            m_token.empty() ? "set HF_TOKEN" : "wait until your account is let in");
@@ -127,7 +131,7 @@ Answer Client::get(Request request) const
                           + ": HF_HUB_OFFLINE is set, and this is not on this machine.");
     for (int tries = 1;; ++tries) {
         Answer answer = follow(request);
-        const Response& response = answer.response;
+        const http::Response& response = answer.response;
         if (response.failure.empty() && (response.status == 200 || response.status == 206))
             return answer;
         const bool wasShortcut = !std::exchange(request.shortcut, {}).empty();

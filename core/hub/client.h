@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "hub/http.h"
+#include "base/http.h"
 
 #include <optional>
 
@@ -26,7 +26,7 @@ struct Request {
 };
 
 struct Answer {
-    Response response;
+    http::Response response;
     /// Where it came from in the end.
     std::string address;
     /// The content hash that the Hub gave with its redirect, or empty.

@@ -14,16 +14,12 @@ namespace {
 std::filesystem::path pathSetting(const char* name, const std::filesystem::path& usual)
 {
     const std::string value = environmentValue(name);
-    return value.empty()
-        ? usual
-        : std::filesystem::path(value.starts_with("~/") ? environmentValue("HOME") + value.substr(1) : value);
+    return value.empty() ? usual : std::filesystem::path(withHomeExpanded(value));
 }
 
-std::filesystem::path homeFolder()
+std::filesystem::path huggingFaceFolder()
 {
-    return pathSetting("HF_HOME",
-                       pathSetting("XDG_CACHE_HOME", std::filesystem::path(environmentValue("HOME")) / ".cache")
-                           / "huggingface");
+    return pathSetting("HF_HOME", pathSetting("XDG_CACHE_HOME", homeFolder() / ".cache") / "huggingface");
 }
 
 bool isSwitchedOn(const char* name)
@@ -46,7 +42,8 @@ std::string accessToken()
     if (isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
         return {};
     std::string token(trimmed(environmentValue("HF_TOKEN")));
-    if (const auto file = pathSetting("HF_TOKEN_PATH", homeFolder() / "token"); token.empty() && holdsAnything(file))
+    if (const auto file = pathSetting("HF_TOKEN_PATH", huggingFaceFolder() / "token");
+        token.empty() && holdsAnything(file))
         token = trimmed(decodeText(LocalFile(file).head(4096)));
     if (!std::ranges::all_of(token, [](char each) { return each > ' ' && each <= '~'; }))
         throw Error("The Hugging Face token holds a space, a line break or a character that no token has, so set "
@@ -57,6 +54,11 @@ std::string accessToken()
 bool isOffline()
 {
     return isSwitchedOn("HF_HUB_OFFLINE") || isSwitchedOn("TRANSFORMERS_OFFLINE");
+}
+
+std::string certificateFile()
+{
+    return environmentValue("SSL_CERT_FILE");
 }
 
 long stallSeconds()
@@ -71,7 +73,7 @@ std::filesystem::path cachedCopyOf(std::string repository)
 {
     if (const size_t slash = repository.find('/'); slash != std::string::npos)
         repository.replace(slash, 1, "--");
-    return pathSetting("HF_HUB_CACHE", pathSetting("HUGGINGFACE_HUB_CACHE", homeFolder() / "hub"))
+    return pathSetting("HF_HUB_CACHE", pathSetting("HUGGINGFACE_HUB_CACHE", huggingFaceFolder() / "hub"))
         / ("models--" + repository);
 }
 

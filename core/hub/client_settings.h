@@ -12,6 +12,7 @@ std::string accessToken();
 bool isOffline();
 /// How long a connection may be silent.
 long stallSeconds();
+std::string certificateFile();
 /// A repository's folder in the Hugging Face cache, which may not exist.
 std::filesystem::path cachedCopyOf(std::string repository);
 

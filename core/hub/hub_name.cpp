@@ -1,9 +1,10 @@
 #include "hub/hub_name.h"
 
 #include "base/error.h"
+#include "base/http.h"
 #include "base/text.h"
 #include "hub/client_settings.h"
-#include "hub/http.h"
+#include "platform/native_file.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -18,7 +19,7 @@ constexpr const char* kRepository = R"((\w[\w.-]*(?:/\w[\w.-]*)?))";
 
 [[noreturn]] void failOnName(std::string_view text, std::string_view cause)
 {
-    failOn(text.substr(0, text.find('?')), cause);
+    failOn(printable(text.substr(0, text.find('?'))), cause);
 }
 
 /// What follows the Hub's host, without a query.
@@ -36,7 +37,7 @@ std::string pageOf(std::string_view text)
 
 std::string Name::text() const
 {
-    return fmt::format("hf:{}{}{}{}", repository, revision.empty() ? "" : "@" + percentEncoded(revision),
+    return fmt::format("hf:{}{}{}{}", repository, revision.empty() ? "" : "@" + http::percentEncoded(revision),
                        path.empty() ? "" : "/", path);
 }
 
@@ -64,8 +65,10 @@ Name parseName(std::string_view text)
                    &name.repository, &name.revision, &name.path);
     if (!isValid || contains(name.repository, ".."))
         failOnName(text, "this is neither hf:OWNER/REPO[@REVISION][/PATH] nor the address of a model's page or file");
-    name.revision = percentDecoded(name.revision);
-    name.path = isAddress ? percentDecoded(name.path) : name.path;
+    name.revision = http::percentDecoded(name.revision);
+    name.path = isAddress ? http::percentDecoded(name.path) : name.path;
+    if (!canBePath(name.path) || !canBePath(name.revision))
+        failOnName(text, "it holds bytes that no file's name can");
     if (std::ranges::count(std::filesystem::path(name.path), "..") > 0 || name.revision.starts_with('.')
         || contains(name.revision, ".."))
         failOnName(text, "a name in a repository cannot hold \"..\"");

@@ -27,7 +27,7 @@ bool isHash(const std::string& text)
 bool staysInside(const std::string& path)
 {
     static const RE2 strayStep(R"((^|/)\.{0,2}(/|$)|[\\\x00])");
-    return !RE2::PartialMatch(path, strayStep);
+    return !RE2::PartialMatch(path, strayStep) && !fs::path(path).has_root_path();
 }
 
 std::string textAt(const nlohmann::json& object, const char* key)
@@ -43,18 +43,18 @@ Listing askHub(const Client& client, const Name& name, const std::string& revisi
     const auto get = [&](const std::string& address) {
         return client.get({address, subject, kMostPageBytes}).response;
     };
-    Listing listing{
-        textAt(nlohmann::json::parse(get(base + "/revision/" + percentEncoded(revision)).body, nullptr, false), "sha")};
+    Listing listing{textAt(
+        nlohmann::json::parse(get(base + "/revision/" + http::percentEncoded(revision)).body, nullptr, false), "sha")};
     if (!isHash(listing.commit))
         failOn(subject, kNotTheHub);
     std::string next = fmt::format("{}/tree/{}?recursive=true&expand=false", base, listing.commit);
     for (size_t pages = 0; pages < kMostPages; ++pages) {
-        const Response page = get(next);
+        const http::Response page = get(next);
         addPage(page.body, subject, listing);
         if (!RE2::PartialMatch(page.header("link"), R"(<([^>]+)>\s*;\s*rel="?next)", &next))
             return listing;
         if (next.starts_with('/'))
-            next.insert(0, originOf(client.endpoint()));
+            next.insert(0, http::originOf(client.endpoint()));
     }
     failOn(subject, fmt::format("its list of files goes on past the limit of {} pages", kMostPages));
 }

@@ -148,7 +148,7 @@ std::string RemoteFile::download(const Span& span) const
 
 void RemoteFile::checkIsSame(const Answer& answer, const Span& span) const
 {
-    const Response& response = answer.response;
+    const http::Response& response = answer.response;
     const std::string length = response.header("content-length");
     const bool hasSameSize = response.status == 200
         ? response.body.size() == span.end() && (length.empty() || length == std::to_string(size()))
@@ -156,7 +156,7 @@ void RemoteFile::checkIsSame(const Answer& answer, const Span& span) const
             && response.header("content-range") == fmt::format("bytes {}-{}/{}", span.offset, span.end() - 1, size());
     const std::string tag = response.header("etag");
     const std::scoped_lock lock(m_mutex);
-    if (!hasSameSize || (!tag.empty() && m_tags.try_emplace(originOf(answer.address), tag).first->second != tag)
+    if (!hasSameSize || (!tag.empty() && m_tags.try_emplace(http::originOf(answer.address), tag).first->second != tag)
         || (!answer.linkedHash.empty() && answer.linkedHash.size() == m_listed.hash.size()
             && answer.linkedHash != m_listed.hash))
         failOn(location(), "the file changed on the server while it was open, so open it again");

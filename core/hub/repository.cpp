@@ -76,7 +76,7 @@ InputFilePtr Repository::open(const fs::path& location) const
     if (!opened) {
         std::string address = fmt::format("{}/{}/resolve/{}", m_access.client.endpoint(), m_name, m_listing.commit);
         for (const fs::path& step : fs::path(path))
-            address += "/" + percentEncoded(step.string());
+            address += "/" + http::percentEncoded(step.string());
         opened = std::make_shared<RemoteFile>(locationOf(path), shared_from_this(), address, file);
     }
     m_opened[path] = opened;

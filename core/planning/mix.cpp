@@ -1,6 +1,7 @@
 #include "planning/mix.h"
 
 #include "base/error.h"
+#include "base/glob.h"
 #include "base/text.h"
 
 #include <fmt/format.h>

@@ -1,5 +1,6 @@
 #include "planning/rules.h"
 
+#include "base/glob.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
 

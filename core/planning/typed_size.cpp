@@ -7,7 +7,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 namespace tierscope {
@@ -119,9 +118,7 @@ struct Quantity {
             std::erase(plain, mark);
         }
         plain += (decimal == std::string::npos ? "" : '.' + digits.substr(decimal + 1)) + exponent;
-        double number = 0;
-        const auto parsed = std::from_chars(plain.data(), plain.data() + plain.size(), number);
-        return parsed.ec == std::errc() && parsed.ptr == plain.data() + plain.size() ? number : NAN;
+        return numberIn(plain).value_or(NAN);
     }
 
     void refuseAmbiguity(const Unit& found, std::string_view typed, std::string_view what) const

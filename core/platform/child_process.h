@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/descriptor.h"
+#include "platform/native_process.h"
 
 #include <filesystem>
 #include <optional>
@@ -12,8 +12,8 @@
 
 namespace tierscope {
 
-/// Another program, started without a shell. It is killed when this object goes, and when the thread that made it ends.
-/// Every wait throws Cancelled once its token is stopped.
+/// Another program, started without a shell. It is killed when this object goes, with all that it started, and when
+/// this process ends in any way. Every wait throws Cancelled once its token is stopped.
 class ChildProcess {
 public:
     /// The first word is the program's absolute path. An empty folder is this process's own.
@@ -21,9 +21,6 @@ public:
     /// A program that cannot be started has ended at once, and describeEnd() says why.
     explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {},
                           const std::vector<std::string_view>& withheld = {});
-    ~ChildProcess();
-    ChildProcess(const ChildProcess&) = delete;
-    ChildProcess& operator=(const ChildProcess&) = delete;
 
     /// Collects output, waiting a moment for some. Returns false once the program has ended.
     bool poll(const std::stop_token& stop, int milliseconds = 40);
@@ -37,31 +34,20 @@ public:
     /// Fills `bytes` from its standard output, which must be read in no other way. Returns false if that ends first.
     bool read(std::span<std::byte> bytes, const std::stop_token& stop);
 
-    const std::string& output() const { return m_output.text; }
+    const std::string& output() const { return m_output; }
     /// The end of its standard error.
-    const std::string& log() const { return m_log.text; }
+    const std::string& log() const { return m_log; }
     /// "llama-server crashed (segmentation fault): ...", with the most telling line of its log.
     std::string describeEnd() const;
 
 private:
-    struct Stream {
-        Descriptor descriptor;
-        std::string text;
-
-        bool drain();
-    };
+    bool drain(NativeProcess::Stream stream, std::string& text);
 
     std::string m_name;
-    int m_id = -1;
-    Stream m_output;
-    Stream m_log;
-    bool m_hasEnded = false;
-    /// As waitpid gives it. A program that has ended without one has `m_whyNoStatus`.
-    std::optional<int> m_status;
-    std::string m_whyNoStatus;
+    NativeProcess m_process;
+    std::string m_output;
+    std::string m_log;
+    std::optional<NativeProcess::Ending> m_ending;
 };
-
-/// A TCP port of 127.0.0.1 that was free a moment ago.
-int freeLoopbackPort();
 
 } // namespace tierscope

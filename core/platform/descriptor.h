@@ -1,10 +1,11 @@
 #pragma once
 
+#include <system_error>
 #include <utility>
 
 namespace tierscope {
 
-/// Owns an open file or socket, or nothing.
+/// Owns an open file or socket, or nothing. Windows promises that its handles fit in 32 bits too.
 class Descriptor {
 public:
     Descriptor() = default;
@@ -22,12 +23,12 @@ public:
         std::swap(m_number, other.m_number);
         return *this;
     }
-    ~Descriptor();
+    ~Descriptor() { close(); }
 
     explicit operator bool() const { return m_number >= 0; }
     int number() const { return m_number; }
-    /// Returns 0 or an errno value: a network disk may report a failed write no earlier.
-    int close();
+    /// A network disk may report a failed write no earlier.
+    std::error_code close();
 
 private:
     int m_number = -1;

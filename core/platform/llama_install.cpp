@@ -1,19 +1,11 @@
 // The names here follow llama.cpp 1.0.0.
 #include "platform/llama_install.h"
 
-#include "base/text.h"
 #include "platform/system.h"
 
 #include <algorithm>
 #include <array>
 #include <map>
-
-#include <fmt/format.h>
-#include <unistd.h>
-
-#ifndef __linux__
-extern char** environ;
-#endif
 
 namespace tierscope {
 namespace {
@@ -58,19 +50,6 @@ std::filesystem::path ownLlamaFolder()
     return std::filesystem::absolute(dataFolder() / "llama.cpp");
 }
 
-std::string llamaInstallLine()
-{
-    if (findOnPath("brew"))
-        return "brew install llama.cpp";
-    if (findOnPath("dnf"))
-        return "sudo dnf install llama-cpp llama-cpp-devel";
-    return fmt::format(
-        "git clone --depth 1 https://github.com/ggml-org/llama.cpp && cmake -S llama.cpp -B llama.cpp/build "
-        "-DCMAKE_INSTALL_PREFIX={} -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH={} && cmake --build "
-        "llama.cpp/build -j {} --target install",
-        shellQuoted(ownLlamaFolder().string()), shellQuoted((ownLlamaFolder() / "lib").string()), availableThreads());
-}
-
 LlamaLibraries llamaLibrariesOf(const std::filesystem::path& program)
 {
     LlamaLibraries found;
@@ -94,8 +73,9 @@ std::optional<LlamaProgram> findLlamaOnPath(std::string_view name)
 
 std::optional<LlamaProgram> findLlamaIn(const std::filesystem::path& folder, std::string_view name)
 {
-    return findLlamaWith(name, [&](std::string_view file) -> std::optional<std::filesystem::path> {
-        for (const char* step : {".", "bin", "../bin", "build/bin"}) {
+    return findLlamaWith(name, [&](std::string_view program) -> std::optional<std::filesystem::path> {
+        const std::string file = programFileName(program);
+        for (const char* step : {".", "bin", "../bin", "build/bin", "Library/bin"}) {
             if (std::error_code ignored; std::filesystem::is_regular_file(folder / step / file, ignored))
                 return (folder / step / file).lexically_normal();
         }
@@ -103,25 +83,15 @@ std::optional<LlamaProgram> findLlamaIn(const std::filesystem::path& folder, std
     });
 }
 
-std::vector<std::filesystem::path> llamaConfigFiles()
-{
-    std::filesystem::path own = environmentValue("XDG_CONFIG_HOME");
-    if (own.empty())
-        own = std::filesystem::path(environmentValue("HOME")) / ".config";
-    return {"/etc/llama.cpp/config.ini", own / "llama.cpp" / "config.ini"};
-}
-
 std::vector<std::string> llamaVariables()
 {
     // With AIP_MODE, llama-server takes its port and its routes from other such variables.
     constexpr std::array starts{
         "LLAMA_ARG_", "LLAMA_API_KEY=", "LLAMA_SERVER_", "LLAMA_MOE_RANDOM_ROUTING=", "LLAMA_ATTN_ROT_", "AIP_MODE="};
-    std::vector<std::string> variables;
-    for (char** each = environ; *each; ++each) {
-        const std::string_view variable = *each;
-        if (std::ranges::any_of(starts, [&](const char* start) { return variable.starts_with(start); }))
-            variables.emplace_back(variable);
-    }
+    std::vector<std::string> variables = environmentVariables();
+    std::erase_if(variables, [&](const std::string& variable) {
+        return std::ranges::none_of(starts, [&](const char* start) { return variable.starts_with(start); });
+    });
     std::ranges::sort(variables);
     return variables;
 }

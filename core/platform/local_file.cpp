@@ -1,44 +1,27 @@
 #include "platform/local_file.h"
 
 #include "base/text.h"
-
-#include <fmt/format.h>
+#include "platform/native_file.h"
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
 
 namespace tierscope {
 namespace {
 
 constexpr std::string_view kChangedOnDisk = "the file changed on disk while it was open, so open it again";
 
-int64_t nanoseconds(const timespec& time)
-{
-    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
-}
+std::atomic<uint64_t> heldInputs = 0;
 
-std::atomic<rlim_t> heldInputs = 0;
-
-bool mayHoldAnotherInput()
+Descriptor openInput(const std::filesystem::path& path, const std::filesystem::path& location,
+                     std::string_view ifMissing)
 {
-    rlimit limit{};
-    return ::getrlimit(RLIMIT_NOFILE, &limit) != 0 || heldInputs < limit.rlim_cur / 4;
-}
-
-Descriptor openForReading(const std::filesystem::path& path)
-{
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    auto [file, failure] = openForReading(path);
+    if (failure == std::errc::no_such_file_or_directory)
+        failOn(location, ifMissing);
+    if (failure)
+        failOn(location, "the file cannot be opened: " + systemReason(failure));
+    return std::move(file);
 }
 
 } // namespace
@@ -46,19 +29,16 @@ Descriptor openForReading(const std::filesystem::path& path)
 LocalFile::LocalFile(std::filesystem::path path)
     : InputFile(std::move(path))
 {
-    Descriptor file = openForReading(location());
-    if (!file)
+    using std::filesystem::file_type;
+    Descriptor file = openInput(location(), location(), "there is no such file");
+    const FileState state = stateOf(file);
+    if (state.type != file_type::regular)
         failOn(location(),
-               errno == ENOENT ? "there is no such file" : "the file cannot be opened: " + systemReason(errno));
-    struct stat status{};
-    if (::fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode))
-        failOn(location(), S_ISDIR(status.st_mode) ? "this is a folder, not a file" : "this is not a regular file");
-    m_size = static_cast<uint64_t>(status.st_size);
-    m_modified = nanoseconds(status.st_mtim);
-    // The change time catches an edit whose modification time was put back.
-    m_identity =
-        fmt::format("{}:{}:{}:{}:{}", status.st_dev, status.st_ino, m_size, m_modified, nanoseconds(status.st_ctim));
-    if (mayHoldAnotherInput()) {
+               state.type == file_type::directory ? "this is a folder, not a file" : "this is not a regular file");
+    m_size = state.size;
+    m_modified = state.modified;
+    m_identity = state.identity;
+    if (heldInputs < mostOpenFiles() / 4) {
         m_held = std::move(file);
         ++heldInputs;
     } else {
@@ -74,10 +54,7 @@ LocalFile::~LocalFile()
 
 Descriptor LocalFile::reopen() const
 {
-    Descriptor file = openForReading(m_reopenAt);
-    if (!file)
-        failOn(location(),
-               errno == ENOENT ? std::string(kChangedOnDisk) : "the file cannot be opened: " + systemReason(errno));
+    Descriptor file = openInput(m_reopenAt, location(), kChangedOnDisk);
     checkIsSame(file);
     return file;
 }
@@ -87,16 +64,14 @@ void LocalFile::fetch(uint64_t offset, size_t count, void* out) const
     const Descriptor reopened = m_held ? Descriptor() : reopen();
     auto* next = static_cast<char*>(out);
     while (count > 0) {
-        const ssize_t got = ::pread((m_held ? m_held : reopened).number(), next, count, static_cast<off_t>(offset));
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got < 0)
-            failOn(location(), "the file cannot be read: " + systemReason(errno));
+        const auto [got, failure] = readSome(m_held ? m_held : reopened, offset, next, count);
+        if (failure)
+            failOn(location(), "the file cannot be read: " + systemReason(failure));
         if (got == 0)
             failOn(location(), kChangedOnDisk);
         next += got;
-        offset += static_cast<uint64_t>(got);
-        count -= static_cast<size_t>(got);
+        offset += got;
+        count -= got;
     }
 }
 
@@ -110,9 +85,7 @@ void LocalFile::checkUnchanged() const
 
 void LocalFile::checkIsSame(const Descriptor& file) const
 {
-    struct stat status{};
-    if (::fstat(file.number(), &status) != 0 || static_cast<uint64_t>(status.st_size) != m_size
-        || nanoseconds(status.st_mtim) != m_modified)
+    if (const FileState state = stateOf(file); state.size != m_size || state.modified != m_modified)
         failOn(location(), kChangedOnDisk);
 }
 

@@ -50,9 +50,9 @@ std::vector<std::filesystem::path> ollamaStores()
 {
     if (const std::string chosen = environmentValue("OLLAMA_MODELS"); !chosen.empty())
         return {chosen};
-    // The last two are those of its service, as its own script and as distributions install it.
-    return {std::filesystem::path(environmentValue("HOME")) / ".ollama" / "models", "/usr/share/ollama/.ollama/models",
-            "/var/lib/ollama"};
+    std::vector<std::filesystem::path> stores = ollamaServiceStores();
+    stores.insert(stores.begin(), homeFolder() / ".ollama" / "models");
+    return stores;
 }
 
 } // namespace tierscope

@@ -21,6 +21,8 @@ std::filesystem::path outsideStores(const std::filesystem::path& path);
 /// The repository's name without its owner, for a file on the Hub or in the Hugging Face cache, or nothing.
 std::string repositoryOf(const std::filesystem::path& file);
 
+/// Where Ollama keeps its models when it runs as a service of this system.
+std::vector<std::filesystem::path> ollamaServiceStores();
 /// Where Ollama may keep its models on this system, the likeliest first.
 std::vector<std::filesystem::path> ollamaStores();
 

@@ -2,19 +2,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "platform/destination.h"
 #include "platform/model_stores.h"
+#include "platform/native_file.h"
 #include "platform/partial_files.h"
 
 #include <fmt/format.h>
 
-#include <cerrno>
-#include <cstdio>
-#include <fcntl.h>
 #include <map>
 #include <optional>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <utility>
 
 namespace tierscope {
@@ -23,30 +18,25 @@ namespace {
 /// The files of a set after these are opened for each write.
 constexpr size_t kMostOpenOutputs = 8;
 
-int reserveBytes(int descriptor, uint64_t size)
+/// Throws unless the path is a regular file or is free.
+bool isFileAlready(const std::filesystem::path& path)
 {
-#ifdef __linux__
-    if (size == 0 || ::fallocate(descriptor, 0, 0, static_cast<off_t>(size)) == 0)
-        return 0;
-    if (errno != EOPNOTSUPP)
-        return errno;
-#endif
-    return ::ftruncate(descriptor, static_cast<off_t>(size)) == 0 ? 0 : errno;
+    std::error_code failure;
+    const std::filesystem::file_type type = std::filesystem::status(path, failure).type();
+    if (type == std::filesystem::file_type::not_found)
+        return false;
+    // Among these are a loop of links, and a stranger's link that the system will not follow.
+    if (failure)
+        failToWrite(path, failure);
+    if (type != std::filesystem::file_type::regular)
+        failOn(path, "this is not a regular file, so it cannot be replaced");
+    return true;
 }
 
-/// Throws unless the path is a regular file or is free, and returns the file's mode if there is one.
-std::optional<mode_t> modeOfReplaced(const std::filesystem::path& path)
+void removeIfPossible(const std::filesystem::path& path)
 {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) {
-        // Among the rest are a loop of links, and a stranger's link that the system will not follow.
-        if (errno != ENOENT && errno != ENOTDIR)
-            failOn(path, "the file cannot be written: " + systemReason(errno));
-        return std::nullopt;
-    }
-    if (!S_ISREG(status.st_mode))
-        failOn(path, "this is not a regular file, so it cannot be replaced");
-    return status.st_mode;
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
 }
 
 /// The deepest folder of the path that exists.
@@ -70,8 +60,8 @@ std::filesystem::path realFolderOf(const std::filesystem::path& path, const std:
         ? "its folder does not exist"
         : fmt::format("it is a link to {}, whose folder does not exist", destination.string());
     folder = nearestFolderTo(folder);
-    if (::faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) != 0)
-        cause += fmt::format(", and cannot be made in {}: {}", folder.string(), whyUnwritable(errno));
+    if (const std::error_code refusal = whyClosedToWriting(folder))
+        cause += fmt::format(", and cannot be made in {}: {}", folder.string(), whyUnwritable(refusal));
     failOn(path, cause);
 }
 
@@ -83,14 +73,18 @@ void checkRoom(const std::filesystem::path& path, const std::filesystem::path& f
                fmt::format("it needs {}, and the disk has {} free", formatBytes(size), formatBytes(space.available)));
 }
 
-bool exchangeNames([[maybe_unused]] const std::filesystem::path& one,
-                   [[maybe_unused]] const std::filesystem::path& other)
+/// `named` has a whole file throughout. `spare` is a free name beside them.
+bool exchangeNames(const std::filesystem::path& temporary, const std::filesystem::path& named,
+                   const std::filesystem::path& spare)
 {
-#ifdef __linux__
-    return ::renameat2(AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(), RENAME_EXCHANGE) == 0;
-#else
-    return false;
-#endif
+    if (exchangeNamesAtOnce(temporary, named))
+        return true;
+    std::error_code failure;
+    std::filesystem::create_hard_link(named, spare, failure);
+    const bool isMoved = !failure && !renameOver(temporary, named);
+    if (!isMoved || renameOver(spare, temporary))
+        removeIfPossible(spare);
+    return isMoved;
 }
 
 } // namespace
@@ -109,91 +103,88 @@ struct OutputSet::PendingFile {
     std::filesystem::path path;
     std::filesystem::path destination;
     std::filesystem::path temporary;
+    /// A free name for takeName() to use.
+    std::filesystem::path spare;
     Descriptor held;
     /// Where the owner may not write to the finished file, its mode.
-    std::optional<mode_t> readOnlyMode;
+    std::optional<std::filesystem::perms> readOnlyMode;
     Stage stage = Stage::Unfinished;
     bool isSetAside = false;
 
     void release()
     {
-        if (struct stat status{}; ::fstat(held.number(), &status) == 0 && (status.st_mode & S_IWUSR) == 0) {
-            readOnlyMode = status.st_mode;
-            ::fchmod(held.number(), status.st_mode | S_IWUSR);
-        }
+        readOnlyMode = letOwnerWrite(held);
         close(held);
     }
 
     Descriptor reopen() const
     {
-        Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
-        if (!file)
-            failToWrite(path, errno);
-        return file;
+        auto [file, failure] = openForWriting(temporary);
+        check(failure);
+        return std::move(file);
     }
 
-    void close(Descriptor& file) const
+    void check(std::error_code failure) const
     {
-        if (const int code = file.close())
-            failToWrite(path, code);
+        if (failure)
+            failToWrite(path, failure);
     }
+
+    void close(Descriptor& file) const { check(file.close()); }
 
     void finish()
     {
         Descriptor file = held ? std::move(held) : reopen();
         if (readOnlyMode)
-            ::fchmod(file.number(), *readOnlyMode);
+            setMode(file, *readOnlyMode);
         // A power cut must not trade a good file for one that has not reached the disk. A new file risks nothing.
-        if (modeOfReplaced(path) && ::fsync(file.number()) != 0)
-            failToWrite(path, errno);
+        if (isFileAlready(path))
+            check(flushToDisk(file));
         close(file);
     }
 
     void takeName(bool mayBeUndone)
     {
         const bool replaces = nameIsTaken(destination);
-        if (replaces && mayBeUndone && exchangeNames(temporary, destination))
+        if (replaces && mayBeUndone && exchangeNames(temporary, destination, spare))
             stage = Stage::Exchanged;
-        else if (::rename(temporary.c_str(), destination.c_str()) == 0)
-            stage = replaces ? Stage::Replaced : Stage::Created;
+        else if (const std::error_code failure = renameOver(temporary, destination))
+            failOn(path, "the file cannot be put in place: " + systemReason(failure));
         else
-            failOn(path, "the file cannot be put in place: " + systemReason(errno));
+            stage = replaces ? Stage::Replaced : Stage::Created;
     }
 
     void giveNameBack()
     {
-        if ((stage == Stage::Exchanged && exchangeNames(temporary, destination))
-            || (stage == Stage::Created && ::rename(destination.c_str(), temporary.c_str()) == 0))
+        if ((stage == Stage::Exchanged && exchangeNames(temporary, destination, spare))
+            || (stage == Stage::Created && !renameOver(destination, temporary)))
             stage = Stage::Unfinished;
     }
 };
 
-std::string whyUnwritable(int code)
+std::string whyUnwritable(std::error_code code)
 {
-    if (code == EROFS)
+    if (code == std::errc::read_only_file_system)
         return "the disk is read-only";
-    if (code == EACCES || code == EPERM)
+    if (code == std::errc::permission_denied || code == std::errc::operation_not_permitted)
         return fmt::format("the folder is read-only for this user ({})", systemReason(code));
     return systemReason(code);
 }
 
-void failToWrite(const std::filesystem::path& path, int code)
+void failToWrite(const std::filesystem::path& path, std::error_code code)
 {
     failOn(path, "the file cannot be written: " + systemReason(code));
 }
 
-void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count)
+void writeAt(const Descriptor& file, const std::filesystem::path& path, uint64_t offset, const void* bytes,
+             size_t count)
 {
-    const auto* next = static_cast<const char*>(bytes);
-    while (count > 0) {
-        const ssize_t written = ::pwrite(descriptor, next, count, static_cast<off_t>(offset));
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written < 0)
-            failToWrite(path, errno);
-        next += written;
-        offset += static_cast<uint64_t>(written);
-        count -= static_cast<size_t>(written);
+    for (size_t done = 0; done < count;) {
+        const auto [written, failure] =
+            writeSome(file, offset + done, static_cast<const char*>(bytes) + done, count - done);
+        if (failure)
+            failToWrite(path, failure);
+        done += written;
     }
 }
 
@@ -213,10 +204,10 @@ struct OutputSet::State {
             const PendingFile& file = files.back();
             if ((file.stage == PendingFile::Stage::Unfinished && !file.isSetAside)
                 || file.stage == PendingFile::Stage::Exchanged)
-                ::unlink(file.temporary.c_str());
+                removeIfPossible(file.temporary);
         }
         for (; !anchors.empty(); anchors.pop_back())
-            ::unlink(anchors.back().c_str());
+            removeIfPossible(anchors.back());
         folders.clear();
     }
 };
@@ -235,7 +226,7 @@ OutputSet::~OutputSet()
 OutputSet::PendingFile& OutputSet::addPending(const std::filesystem::path& path,
                                               const std::filesystem::path& accessLike)
 {
-    const std::optional<mode_t> replacedMode = modeOfReplaced(path);
+    const bool replaces = isFileAlready(path);
     const std::filesystem::path end = destinationOf(path);
     for (const std::filesystem::path& name : {path, end}) {
         if (const std::string_view store = storeHolding(name); !store.empty())
@@ -243,6 +234,8 @@ OutputSet::PendingFile& OutputSet::addPending(const std::filesystem::path& path,
                    fmt::format("this {} {}, which is never written to", name == path ? "is in" : "leads into", store));
     }
     const std::filesystem::path folder = realFolderOf(path, end);
+    if (const std::error_code refusal = whyIrreplaceable(end))
+        failToWrite(path, refusal);
     const auto [entry, isOwn] = m_state->byDestination.try_emplace(folder / end.filename(), m_state->files.size());
     const auto& [destination, number] = *entry;
     if (!isOwn)
@@ -254,20 +247,16 @@ OutputSet::PendingFile& OutputSet::addPending(const std::filesystem::path& path,
     if (isNewFolder)
         append(m_state->notes, sweepPartialFiles(folder));
     if (isNewFolder && m_state->setsAside)
-        m_state->anchors.push_back(partials->second.create(0644).path);
-    const std::optional<mode_t> likeMode = accessLike.empty() ? std::nullopt : modeOfReplaced(accessLike);
-    const std::optional<mode_t> mode = likeMode ? likeMode : replacedMode;
-    // Whoever opened it now could read it later, so it starts as the owner's alone.
-    auto [temporary, descriptor, failure] = partials->second.create(mode ? *mode & S_IRWXU : 0666);
-    if (!descriptor)
+        m_state->anchors.push_back(partials->second.create().path);
+    const bool isLikeAnother = !accessLike.empty() && isFileAlready(accessLike);
+    auto [temporary, opened] = partials->second.create(isLikeAnother ? accessLike : replaces ? path : "");
+    if (opened.failure)
         failOn(path,
                fmt::format("the file cannot be written{}: {}", end == path ? "" : " to " + destination.string(),
-                           whyUnwritable(failure)));
-    m_state->files.push_back({path, destination, std::move(temporary), std::move(descriptor)});
-    PendingFile& file = m_state->files.back();
-    if (mode)
-        copyAccess(likeMode ? accessLike : path, file.held.number());
-    return file;
+                           whyUnwritable(opened.failure)));
+    m_state->files.push_back(
+        {path, destination, std::move(temporary), partials->second.nextName(), std::move(opened.descriptor)});
+    return m_state->files.back();
 }
 
 size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const std::filesystem::path& accessLike)
@@ -275,8 +264,7 @@ size_t OutputSet::add(const std::filesystem::path& path, uint64_t size, const st
     PendingFile& file = addPending(path, accessLike);
     // Only now, since a read-only disk has no room either.
     checkRoom(path, file.destination.parent_path(), size);
-    if (const int code = reserveBytes(file.held.number(), size))
-        failToWrite(path, code);
+    file.check(reserveBytes(file.held, size));
     if (m_state->files.size() > kMostOpenOutputs)
         file.release();
     return m_state->files.size() - 1;
@@ -286,7 +274,7 @@ size_t OutputSet::adopt(const std::filesystem::path& path, const std::filesystem
 {
     PendingFile& file = addPending(path, {});
     file.release();
-    ::unlink(std::exchange(file.temporary, setAsideAs).c_str());
+    removeIfPossible(std::exchange(file.temporary, setAsideAs));
     file.isSetAside = true;
     return m_state->files.size() - 1;
 }
@@ -301,8 +289,7 @@ void OutputSet::setAside(size_t file, const std::filesystem::path& name)
     PendingFile& pending = m_state->files[file];
     if (pending.held)
         pending.release();
-    if (::rename(pending.temporary.c_str(), name.c_str()) != 0)
-        failToWrite(pending.path, errno);
+    pending.check(renameOver(pending.temporary, name));
     pending.temporary = name;
     pending.isSetAside = true;
 }
@@ -311,7 +298,7 @@ void OutputSet::write(size_t file, uint64_t offset, const void* bytes, size_t co
 {
     const PendingFile& pending = m_state->files[file];
     Descriptor reopened = pending.held ? Descriptor() : pending.reopen();
-    writeAt((pending.held ? pending.held : reopened).number(), pending.path, offset, bytes, count);
+    writeAt(pending.held ? pending.held : reopened, pending.path, offset, bytes, count);
     pending.close(reopened);
 }
 
@@ -350,7 +337,7 @@ void makeFolders(const std::filesystem::path& folder)
     if (failure)
         failOn(folder,
                fmt::format("the folder cannot be made in {}: {}", nearestFolderTo(folder).string(),
-                           whyUnwritable(failure.value())));
+                           whyUnwritable(failure)));
 }
 
 bool nameIsTaken(const std::filesystem::path& path)

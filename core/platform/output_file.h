@@ -1,5 +1,7 @@
 #pragma once
 
+#include "platform/descriptor.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -73,10 +75,11 @@ inline void checkWritable(const std::filesystem::path& path)
 void makeFolders(const std::filesystem::path& folder);
 
 /// For this folder's file classes. `path` is for the error.
-void writeAt(int descriptor, const std::filesystem::path& path, uint64_t offset, const void* bytes, size_t count);
-[[noreturn]] void failToWrite(const std::filesystem::path& path, int code);
-/// Why nothing can be made in a folder, from an errno value.
-std::string whyUnwritable(int code);
+void writeAt(const Descriptor& file, const std::filesystem::path& path, uint64_t offset, const void* bytes,
+             size_t count);
+[[noreturn]] void failToWrite(const std::filesystem::path& path, std::error_code code);
+/// Why nothing can be made in a folder.
+std::string whyUnwritable(std::error_code code);
 
 /// True if anything has this name, a dangling link included.
 bool nameIsTaken(const std::filesystem::path& path);

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "platform/descriptor.h"
+#include "platform/native_file.h"
 
 #include <filesystem>
 #include <string>
-#include <sys/types.h>
 #include <vector>
 
 namespace tierscope {
@@ -16,9 +15,7 @@ class PartialFiles {
 public:
     struct Created {
         std::filesystem::path path;
-        /// Nothing on failure, and `failure` is then an errno value.
-        Descriptor descriptor;
-        int failure = 0;
+        OpenedFile file;
     };
 
     explicit PartialFiles(std::filesystem::path folder)
@@ -26,7 +23,10 @@ public:
     {
     }
 
-    Created create(mode_t mode);
+    /// `accessLike` is as for createFile().
+    Created create(const std::filesystem::path& accessLike = {});
+    /// A name that no file has had, once the first is created.
+    std::filesystem::path nextName();
 
 private:
     std::filesystem::path m_folder;

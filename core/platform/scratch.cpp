@@ -2,13 +2,15 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "platform/file_locks.h"
+#include "platform/native_file.h"
 #include "platform/output_file.h"
 #include "platform/system.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <random>
 #include <vector>
 
 namespace tierscope {
@@ -16,26 +18,14 @@ namespace {
 
 constexpr std::string_view kScratchPrefix = "tierscope-scratch-";
 
-/// The lock goes with the process, however that ends. Negative if another holds it.
-int lockFolder(const std::filesystem::path& folder, int mode)
-{
-    const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0 || ::flock(descriptor, mode) == 0)
-        return descriptor;
-    ::close(descriptor);
-    return -1;
-}
-
 void sweep(const std::filesystem::path& parent)
 {
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(parent, ignored)) {
-        if (!entry.path().filename().string().starts_with(kScratchPrefix))
-            continue;
-        if (const int lock = lockFolder(entry.path(), LOCK_EX | LOCK_NB); lock >= 0) {
+        const bool isAbandoned =
+            entry.path().filename().string().starts_with(kScratchPrefix) && lockFolder(entry.path(), Waiting::No);
+        if (isAbandoned)
             std::filesystem::remove_all(entry.path(), ignored);
-            ::close(lock);
-        }
     }
 }
 
@@ -47,22 +37,21 @@ ScratchFolder::ScratchFolder()
     const auto parent = chosen.empty() ? cacheFolder() : std::filesystem::absolute(chosen);
     makeFolders(parent);
     // Held until the new folder has its own lock, so that no other sweep takes it.
-    const int guard = lockFolder(parent, LOCK_EX);
+    const Descriptor guard = lockFolder(parent, Waiting::Yes);
     sweep(parent);
-    std::string name = (parent / kScratchPrefix).string() + "XXXXXX";
-    const int failure = ::mkdtemp(name.data()) ? 0 : errno;
-    m_path = name;
-    m_lock = lockFolder(m_path, LOCK_EX);
-    ::close(guard);
-    if (failure != 0)
+    std::random_device random;
+    m_path = parent / fmt::format("{}{:08x}{:08x}", kScratchPrefix, random(), random());
+    if (const std::error_code failure = makePrivateFolder(m_path))
         failOn(parent, "no scratch folder can be made here: " + whyUnwritable(failure));
+    m_lock = lockFolder(m_path, Waiting::Yes);
 }
 
 ScratchFolder::~ScratchFolder()
 {
+    // Windows removes no folder while it is locked.
+    m_lock.close();
     std::error_code ignored;
     std::filesystem::remove_all(m_path, ignored);
-    ::close(m_lock);
 }
 
 std::filesystem::path ScratchFolder::freshFolder(const char* name) const
@@ -74,20 +63,16 @@ std::filesystem::path ScratchFolder::freshFolder(const char* name) const
 
 PatchedFile::PatchedFile(std::filesystem::path path)
     : m_path(std::move(path))
-    , m_descriptor(::open(m_path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW))
 {
-    if (m_descriptor < 0)
-        failToWrite(m_path, errno);
-}
-
-PatchedFile::~PatchedFile()
-{
-    ::close(m_descriptor);
+    auto [file, failure] = openForWriting(m_path);
+    if (failure)
+        failToWrite(m_path, failure);
+    m_file = std::move(file);
 }
 
 void PatchedFile::write(uint64_t offset, const void* bytes, size_t count) const
 {
-    writeAt(m_descriptor, m_path, offset, bytes, count);
+    writeAt(m_file, m_path, offset, bytes, count);
 }
 
 void trimFolder(const std::filesystem::path& folder, std::string_view extension, uint64_t capacity)

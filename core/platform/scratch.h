@@ -1,5 +1,7 @@
 #pragma once
 
+#include "platform/descriptor.h"
+
 #include <cstdint>
 #include <filesystem>
 
@@ -20,22 +22,19 @@ public:
 
 private:
     std::filesystem::path m_path;
-    int m_lock = -1;
+    Descriptor m_lock;
 };
 
 /// Overwrites bytes of a scratch file where they are. Any thread may write.
 class PatchedFile {
 public:
     explicit PatchedFile(std::filesystem::path path);
-    ~PatchedFile();
-    PatchedFile(const PatchedFile&) = delete;
-    PatchedFile& operator=(const PatchedFile&) = delete;
 
     void write(uint64_t offset, const void* bytes, size_t count) const;
 
 private:
     std::filesystem::path m_path;
-    int m_descriptor;
+    Descriptor m_file;
 };
 
 /// Deletes the folder's files of one extension, those used longest ago first, until the rest fit the capacity.

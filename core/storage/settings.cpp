@@ -36,8 +36,7 @@ std::string readSetting(const char* key)
     const nlohmann::json value = readSettings()[key];
     if (!value.is_string() && !value.is_null())
         failOn(settingsPath(), fmt::format("\"{}\" must be a string, not {}", key, value.type_name()));
-    const std::string text = value.is_null() ? "" : value.get<std::string>();
-    return text.starts_with("~/") ? environmentValue("HOME") + text.substr(1) : text;
+    return value.is_null() ? "" : withHomeExpanded(value.get<std::string>());
 }
 
 void writeSetting(const char* key, const std::string& value)

@@ -1,9 +1,9 @@
 #include "actions/open.h"
 #include "analysis/scheduler.h"
+#include "core/checks.h"
 #include "gguf/write/sample.h"
 #include "planning/mix.h"
 #include "platform/output_file.h"
-#include "support/suites.h"
 
 #include <fstream>
 #include <future>
@@ -12,9 +12,8 @@
 using namespace tierscope;
 using namespace tierscope::testing;
 
-class AnalysisTest : public QObject {
-    Q_OBJECT
-
+class AnalysisTest : public ::testing::Test {
+protected:
     static std::filesystem::path newSample()
     {
         auto path = scratchFolder() / "sample.gguf";
@@ -54,160 +53,155 @@ class AnalysisTest : public QObject {
         analysis.saveToCache();
         return figuresOf(*model, analysis);
     }
-
-private slots:
-    void figuresDoNotDependOnTheThreadCount()
-    {
-        const ModelPtr model = openModel(newSample());
-        std::set<std::vector<double>> estimates;
-        std::set<std::vector<double>> exact;
-        for (const size_t threads : {1, 2, 7}) {
-            Analysis analysis(model, std::nullopt);
-            QVERIFY(analysis.estimate(0, someTiers(*model), {}, {threads}));
-            QVERIFY(!analysis.estimate(0, someTiers(*model), {}, {threads}));
-            estimates.insert(figuresOf(*model, analysis));
-            while (analysis.refine(0, someTiers(*model), {}, {threads})) { }
-            exact.insert(figuresOf(*model, analysis));
-        }
-        QCOMPARE(estimates.size(), 1U);
-        QCOMPARE(exact.size(), 1U);
-        QCOMPARE(estimates.begin()->back(), 0.0);
-        QCOMPARE(exact.begin()->back(), 1.0);
-    }
-
-    void cacheGivesBackWhatWasMeasured()
-    {
-        const auto path = newSample();
-        const Cache cache(scratchFolder());
-        QVERIFY(cachedFigures(path, cache).empty());
-        const std::vector<double> measured = fillCache(path, cache);
-        QCOMPARE(measured.size(), 10U);
-        QCOMPARE(cachedFigures(path, cache), measured);
-    }
-
-    void cacheIgnoresAnEditThatKeepsSizeAndDate()
-    {
-        const auto path = newSample();
-        const Cache cache(scratchFolder());
-        fillCache(path, cache);
-        const auto date = std::filesystem::last_write_time(path);
-        QTest::qSleep(20);
-        std::fstream(path, std::ios::in | std::ios::out | std::ios::binary).seekp(1'000'000).put('\x55');
-        std::filesystem::last_write_time(path, date);
-        QVERIFY(cachedFigures(path, cache).empty());
-    }
-
-    void damagedCacheIsNeverBelieved()
-    {
-        const auto path = newSample();
-        const auto folder = scratchFolder();
-        fillCache(path, Cache(folder));
-        const auto file = std::filesystem::directory_iterator(folder)->path();
-        const std::string whole = contentsOf(file);
-        for (size_t at = 0; at < whole.size(); at += 13) {
-            std::string flipped = whole;
-            flipped[at] ^= 4;
-            for (const std::string& damaged : {flipped, whole.substr(0, at)}) {
-                std::ofstream(file, std::ios::binary) << damaged;
-                QVERIFY(cachedFigures(path, Cache(folder)).empty());
-            }
-        }
-    }
-
-    void cacheDropsWhatWasUsedLongestAgo()
-    {
-        const auto folder = scratchFolder();
-        const std::array paths{newSample(), newSample(), newSample()};
-        fillCache(paths[0], Cache(folder));
-        const Cache roomForTwo(folder, std::filesystem::directory_iterator(folder)->file_size() * 5 / 2);
-        for (const auto& path : {paths[1], paths[0], paths[2]}) {
-            QTest::qSleep(20);
-            fillCache(path, roomForTwo);
-        }
-        QVERIFY(cachedFigures(paths[1], roomForTwo).empty());
-        QVERIFY(!cachedFigures(paths[0], roomForTwo).empty());
-        QVERIFY(!cachedFigures(paths[2], roomForTwo).empty());
-    }
-
-    void unwritableCacheIsNoError()
-    {
-        const auto file = scratchFolder() / "file";
-        writeWholeFile(file, "not a folder");
-        QCOMPARE(fillCache(newSample(), Cache(file / "cache")).size(), 10U);
-    }
-
-    void shrunkenSourceIsAnError()
-    {
-        const auto path = newSample();
-        const ModelPtr model = openModel(path);
-        std::filesystem::resize_file(path, 500'000);
-        Analysis analysis(model, std::nullopt);
-        QVERIFY(failureOf([&] {
-                    analysis.estimate(0, someTiers(*model), {}, {});
-                }).contains("sample.gguf: the file changed on disk"));
-    }
-
-    void cancelledWorkLeavesNoFigure()
-    {
-        const ModelPtr model = openModel(newSample());
-        Analysis analysis(model, std::nullopt);
-        analysis.estimate(0, {}, {}, {});
-        const std::stop_source stop;
-        stop.request_stop();
-        QCOMPARE(failureOf([&] { analysis.refine(0, someTiers(*model), {}, {.stop = stop.get_token()}); }),
-                 "Cancelled.");
-        QVERIFY(figuresOf(*model, analysis).empty());
-    }
-
-    void schedulerDoesTheFocusFirstAndEstimatesBeforeExactFigures()
-    {
-        const ModelPtr model = openModel(fixture("gpt2-F16.gguf"));
-        const std::vector<size_t> order = readingOrder(model->tensors());
-        const auto lastMatrix = *std::find_if(order.rbegin(), order.rend(),
-                                              [&](size_t index) { return model->tensors()[index].isAdjustable(); });
-        const size_t column = model->indexOf(model->format().tierNamed("Q4_K"));
-        std::map<size_t, int> estimatedIn;
-        std::map<size_t, int> exactIn;
-        int updates = 0;
-        std::promise<void> someExact;
-        {
-            Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
-                const bool wasDone = exactIn.size() > 3;
-                for (const auto& [index, row] : update.figures) {
-                    if (const auto& figures = row->cells[column].measurement)
-                        (figures->exact ? exactIn : estimatedIn).emplace(index, updates);
-                }
-                ++updates;
-                if (!wasDone && exactIn.size() > 3)
-                    someExact.set_value();
-            });
-            scheduler.setFocus({emptyPlan(*model), {lastMatrix}});
-            QCOMPARE(someExact.get_future().wait_for(std::chrono::minutes(2)), std::future_status::ready);
-        }
-        const auto earliest = [](const std::map<size_t, int>& seen) {
-            return std::ranges::min_element(seen, {}, [](const auto& entry) { return entry.second; })->second;
-        };
-        QCOMPARE(estimatedIn.size(), 49U);
-        QCOMPARE(estimatedIn.at(lastMatrix), earliest(estimatedIn));
-        QCOMPARE(exactIn.at(lastMatrix), earliest(exactIn));
-        QVERIFY(std::ranges::all_of(estimatedIn, [&](const auto& entry) { return entry.second <= earliest(exactIn); }));
-    }
-
-    void schedulerSendsEverythingAgainToANewGeneration()
-    {
-        const ModelPtr model = openModel(newSample());
-        std::array<std::promise<size_t>, 2> firstSent;
-        std::set<uint64_t> heard;
-        Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
-            if (heard.insert(update.generation).second)
-                firstSent.at(update.generation).set_value(update.figures.size());
-        });
-        for (uint64_t generation = 0; generation < firstSent.size(); ++generation) {
-            scheduler.setFocus({.plan = emptyPlan(*model), .effort = Focus::Effort::Paused, .generation = generation});
-            QCOMPARE(firstSent.at(generation).get_future().get(), model->tensors().size());
-        }
-    }
 };
 
-TIERSCOPE_SUITE("analysis", AnalysisTest);
-#include "analysis_test.moc"
+TEST_F(AnalysisTest, figuresDoNotDependOnTheThreadCount)
+{
+    const ModelPtr model = openModel(newSample());
+    std::set<std::vector<double>> estimates;
+    std::set<std::vector<double>> exact;
+    for (const size_t threads : {1, 2, 7}) {
+        Analysis analysis(model, std::nullopt);
+        ASSERT_TRUE(analysis.estimate(0, someTiers(*model), {}, {threads}));
+        ASSERT_TRUE(!analysis.estimate(0, someTiers(*model), {}, {threads}));
+        estimates.insert(figuresOf(*model, analysis));
+        while (analysis.refine(0, someTiers(*model), {}, {threads})) { }
+        exact.insert(figuresOf(*model, analysis));
+    }
+    ASSERT_EQ(estimates.size(), 1U);
+    ASSERT_EQ(exact.size(), 1U);
+    ASSERT_EQ(estimates.begin()->back(), 0.0);
+    ASSERT_EQ(exact.begin()->back(), 1.0);
+}
+
+TEST_F(AnalysisTest, cacheGivesBackWhatWasMeasured)
+{
+    const auto path = newSample();
+    const Cache cache(scratchFolder());
+    ASSERT_TRUE(cachedFigures(path, cache).empty());
+    const std::vector<double> measured = fillCache(path, cache);
+    ASSERT_EQ(measured.size(), 10U);
+    ASSERT_EQ(cachedFigures(path, cache), measured);
+}
+
+TEST_F(AnalysisTest, cacheIgnoresAnEditThatKeepsSizeAndDate)
+{
+    const auto path = newSample();
+    const Cache cache(scratchFolder());
+    fillCache(path, cache);
+    const auto date = std::filesystem::last_write_time(path);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    std::fstream(path, std::ios::in | std::ios::out | std::ios::binary).seekp(1'000'000).put('\x55');
+    std::filesystem::last_write_time(path, date);
+    ASSERT_TRUE(cachedFigures(path, cache).empty());
+}
+
+TEST_F(AnalysisTest, damagedCacheIsNeverBelieved)
+{
+    const auto path = newSample();
+    const auto folder = scratchFolder();
+    fillCache(path, Cache(folder));
+    const auto file = std::filesystem::directory_iterator(folder)->path();
+    const std::string whole = contentsOf(file);
+    for (size_t at = 0; at < whole.size(); at += 13) {
+        std::string flipped = whole;
+        flipped[at] ^= 4;
+        for (const std::string& damaged : {flipped, whole.substr(0, at)}) {
+            std::ofstream(file, std::ios::binary) << damaged;
+            ASSERT_TRUE(cachedFigures(path, Cache(folder)).empty());
+        }
+    }
+}
+
+TEST_F(AnalysisTest, cacheDropsWhatWasUsedLongestAgo)
+{
+    const auto folder = scratchFolder();
+    const std::array paths{newSample(), newSample(), newSample()};
+    fillCache(paths[0], Cache(folder));
+    const Cache roomForTwo(folder, std::filesystem::directory_iterator(folder)->file_size() * 5 / 2);
+    for (const auto& path : {paths[1], paths[0], paths[2]}) {
+        for (const auto& entry : std::filesystem::directory_iterator(folder))
+            std::filesystem::last_write_time(entry, entry.last_write_time() - std::chrono::minutes(1));
+        fillCache(path, roomForTwo);
+    }
+    ASSERT_TRUE(cachedFigures(paths[1], roomForTwo).empty());
+    ASSERT_TRUE(!cachedFigures(paths[0], roomForTwo).empty());
+    ASSERT_TRUE(!cachedFigures(paths[2], roomForTwo).empty());
+}
+
+TEST_F(AnalysisTest, unwritableCacheIsNoError)
+{
+    const auto file = scratchFolder() / "file";
+    writeWholeFile(file, "not a folder");
+    ASSERT_EQ(fillCache(newSample(), Cache(file / "cache")).size(), 10U);
+}
+
+TEST_F(AnalysisTest, shrunkenSourceIsAnError)
+{
+    const auto path = newSample();
+    const ModelPtr model = openModel(path);
+    std::filesystem::resize_file(path, 500'000);
+    Analysis analysis(model, std::nullopt);
+    ASSERT_THAT(failureOf([&] { analysis.estimate(0, someTiers(*model), {}, {}); }),
+                HasSubstr("sample.gguf: the file changed on disk"));
+}
+
+TEST_F(AnalysisTest, cancelledWorkLeavesNoFigure)
+{
+    const ModelPtr model = openModel(newSample());
+    Analysis analysis(model, std::nullopt);
+    analysis.estimate(0, {}, {}, {});
+    const std::stop_source stop;
+    stop.request_stop();
+    ASSERT_EQ(failureOf([&] { analysis.refine(0, someTiers(*model), {}, {.stop = stop.get_token()}); }), "Cancelled.");
+    ASSERT_TRUE(figuresOf(*model, analysis).empty());
+}
+
+TEST_F(AnalysisTest, schedulerDoesTheFocusFirstAndEstimatesBeforeExactFigures)
+{
+    const ModelPtr model = openModel(fixture("gpt2-F16.gguf"));
+    const std::vector<size_t> order = readingOrder(model->tensors());
+    const auto lastMatrix = *std::find_if(order.rbegin(), order.rend(),
+                                          [&](size_t index) { return model->tensors()[index].isAdjustable(); });
+    const size_t column = model->indexOf(model->format().tierNamed("Q4_K"));
+    std::map<size_t, int> estimatedIn;
+    std::map<size_t, int> exactIn;
+    int updates = 0;
+    std::promise<void> someExact;
+    {
+        Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
+            const bool wasDone = exactIn.size() > 3;
+            for (const auto& [index, row] : update.figures) {
+                if (const auto& figures = row->cells[column].measurement)
+                    (figures->exact ? exactIn : estimatedIn).emplace(index, updates);
+            }
+            ++updates;
+            if (!wasDone && exactIn.size() > 3)
+                someExact.set_value();
+        });
+        scheduler.setFocus({emptyPlan(*model), {lastMatrix}});
+        ASSERT_EQ(someExact.get_future().wait_for(std::chrono::minutes(2)), std::future_status::ready);
+    }
+    const auto earliest = [](const std::map<size_t, int>& seen) {
+        return std::ranges::min_element(seen, {}, [](const auto& entry) { return entry.second; })->second;
+    };
+    ASSERT_EQ(estimatedIn.size(), 49U);
+    ASSERT_EQ(estimatedIn.at(lastMatrix), earliest(estimatedIn));
+    ASSERT_EQ(exactIn.at(lastMatrix), earliest(exactIn));
+    ASSERT_TRUE(std::ranges::all_of(estimatedIn, [&](const auto& entry) { return entry.second <= earliest(exactIn); }));
+}
+
+TEST_F(AnalysisTest, schedulerSendsEverythingAgainToANewGeneration)
+{
+    const ModelPtr model = openModel(newSample());
+    std::array<std::promise<size_t>, 2> firstSent;
+    std::set<uint64_t> heard;
+    Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
+        if (heard.insert(update.generation).second)
+            firstSent.at(update.generation).set_value(update.figures.size());
+    });
+    for (uint64_t generation = 0; generation < firstSent.size(); ++generation) {
+        scheduler.setFocus({.plan = emptyPlan(*model), .effort = Focus::Effort::Paused, .generation = generation});
+        ASSERT_EQ(firstSent.at(generation).get_future().get(), model->tensors().size());
+    }
+}

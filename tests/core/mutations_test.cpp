@@ -1,6 +1,6 @@
 // The fuzzer's targets, on seeded mutations of its seeds and on the inputs that once broke them.
+#include "core/checks.h"
 #include "fuzz/targets.h"
-#include "support/suites.h"
 
 #include <random>
 #include <set>
@@ -34,39 +34,27 @@ std::set<std::filesystem::path> filesIn(const std::filesystem::path& folder)
 
 } // namespace
 
-class Mutations : public QObject {
-    Q_OBJECT
+class MutationsTest : public ::testing::TestWithParam<std::string_view> { };
 
-private slots:
-    void anyInputIsUsedOrRefusedInASentence_data()
-    {
-        QTest::addColumn<QString>("target");
-        for (const std::string_view target : kFuzzTargets)
-            QTest::newRow(std::string(target).c_str()) << QString::fromStdString(std::string(target));
+INSTANTIATE_TEST_SUITE_P(, MutationsTest, ::testing::ValuesIn(kFuzzTargets));
+
+TEST_P(MutationsTest, anyInputIsUsedOrRefusedInASentence)
+{
+    const std::string_view target = GetParam();
+    const std::filesystem::path seeds = TIERSCOPE_SEEDS;
+    const std::filesystem::path scratch = scratchFolder();
+    std::map<bool, int> outcomes;
+    const auto faultOf = [&](const std::string& bytes) {
+        return failureOf([&] { ++outcomes[runFuzzTarget(target, bytes, seeds, scratch)]; });
+    };
+    std::mt19937 random(11);
+    for (const std::filesystem::path& seed : filesIn(seeds / target)) {
+        const std::string bytes = contentsOf(seed);
+        ASSERT_TRUE(runFuzzTarget(target, bytes, seeds, scratch)) << seed;
+        for (int round = 0; round < 1000; ++round)
+            ASSERT_EQ(faultOf(mutated(bytes, random)), "");
     }
-
-    void anyInputIsUsedOrRefusedInASentence()
-    {
-        QFETCH(const QString, target);
-        const std::filesystem::path seeds = TIERSCOPE_SEEDS;
-        const std::filesystem::path scratch = scratchFolder();
-        std::map<bool, int> outcomes;
-        const auto faultOf = [&](const std::string& bytes) {
-            return failureOf([&] { ++outcomes[runFuzzTarget(target.toStdString(), bytes, seeds, scratch)]; });
-        };
-        std::mt19937 random(11);
-        for (const std::filesystem::path& seed : filesIn(seeds / target.toStdString())) {
-            const std::string bytes = contentsOf(seed);
-            QVERIFY2(runFuzzTarget(target.toStdString(), bytes, seeds, scratch), seed.c_str());
-            for (int round = 0; round < 1000; ++round)
-                QCOMPARE(faultOf(mutated(bytes, random)), "");
-        }
-        for (const std::filesystem::path& found :
-             filesIn(std::filesystem::path(TIERSCOPE_SAMPLES) / "fuzz" / target.toStdString()))
-            QCOMPARE(faultOf(contentsOf(found)), "");
-        QVERIFY(outcomes[true] > 20 && outcomes[false] > 20);
-    }
-};
-
-TIERSCOPE_SUITE("mutations", Mutations);
-#include "mutations_test.moc"
+    for (const std::filesystem::path& found : filesIn(std::filesystem::path(TIERSCOPE_SAMPLES) / "fuzz" / target))
+        ASSERT_EQ(faultOf(contentsOf(found)), "");
+    ASSERT_TRUE(outcomes[true] > 20 && outcomes[false] > 20);
+}

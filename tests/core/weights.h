@@ -108,6 +108,11 @@ void onEveryTarget(Check check)
     hwy::SetSupportedTargetsForTest(0);
 }
 
+inline bool hasFusedMultiplyAdd(const std::string& target)
+{
+    return target.starts_with("AVX") || target.starts_with("NEON");
+}
+
 /// Rows of 512 that encoders tend to trip on.
 inline std::map<std::string, Values> awkwardRows()
 {

@@ -1,5 +1,6 @@
 #include "matrix/matrix_settings.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 #include "common/widgets.h"
 

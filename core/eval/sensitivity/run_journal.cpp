@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "platform/destination.h"
 #include "platform/local_file.h"
+#include "platform/native_file.h"
 #include "platform/output_file.h"
 #include "storage/json_file.h"
 

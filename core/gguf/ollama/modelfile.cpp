@@ -1,6 +1,8 @@
 #include "gguf/ollama/modelfile.h"
 
+#include "base/glob.h"
 #include "base/text.h"
+#include "platform/console.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,7 @@
 // A store has manifests/HOST/NAMESPACE/NAME/TAG, which lists layers by their digests, and those in blobs/sha256-HEX.
 #include "gguf/ollama/store.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 #include "gguf/ollama/modelfile.h"
 #include "platform/local_file.h"

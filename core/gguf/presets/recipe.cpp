@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gguf/write/gguf_target.h"
+#include "platform/console.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,8 @@
 #include "gguf/read/architectures.h"
 
+#include "base/text.h"
+
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 namespace tierscope::gguf {
@@ -189,9 +190,8 @@ uint64_t ModelKeys::mainLayers() const
 
 double ModelKeys::logitScale() const
 {
-    double scale = 0;
-    if (const Entry* entry = find("logit_scale"))
-        std::from_chars(entry->text.data(), entry->text.data() + entry->text.size(), scale);
+    const Entry* entry = find("logit_scale");
+    const double scale = entry ? numberIn(entry->text).value_or(0) : 0;
     if (!std::isnormal(scale) || rules().logitScaling == LogitScaling::Ignored)
         return 1;
     return rules().logitScaling == LogitScaling::Divides ? 1 / scale : scale;

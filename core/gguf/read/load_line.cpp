@@ -1,6 +1,7 @@
 #include "gguf/read/load_line.h"
 
 #include "base/text.h"
+#include "platform/console.h"
 #include "platform/llama_install.h"
 
 #include <fmt/format.h>
@@ -24,10 +25,7 @@ std::string asListItem(const std::string& path)
 {
     if (path.find_first_of(",\"") == std::string::npos)
         return shellQuoted(path);
-    std::string item = "\"";
-    for (const char letter : path)
-        item.append(letter == '"' ? 2 : 1, letter);
-    return shellQuoted(item + '"');
+    return shellQuoted('"' + replaced(path, "\"", "\"\"") + '"');
 }
 
 } // namespace
@@ -99,13 +97,16 @@ std::string loadLineFor(const Header& header, Use use, const std::filesystem::pa
         return fmt::format("{} -m {}{}{}", typedCommand(program), model, rest.empty() ? "" : " ", rest);
     };
     constexpr std::string_view other = "MODEL.gguf";
+    const std::string story = "-p " + shellQuoted("Once upon a time");
+    const std::string greeting = "-p " + shellQuoted("Hello there");
     switch (use) {
     case Use::Text: break;
     case Use::Embeddings: return line("llama-server", path, "--embeddings");
     case Use::Reranking: return line("llama-server", path, "--reranking");
-    case Use::TextDiffusion: return line("llama-diffusion-cli", path, "-p 'Once upon a time' --diffusion-eps 0.001");
-    case Use::Speech: return line("llama-tts", path, "--mmproj MMPROJ.gguf -p 'Hello there' --output hello.wav");
-    case Use::Vocoder: return line("llama-tts", other, fmt::format("--model-vocoder {} -p 'Hello there'", path));
+    case Use::TextDiffusion: return line("llama-diffusion-cli", path, story + " --diffusion-eps 0.001");
+    case Use::Speech:
+        return line("llama-tts", path, fmt::format("--mmproj MMPROJ.gguf {} --output hello.wav", greeting));
+    case Use::Vocoder: return line("llama-tts", other, fmt::format("--model-vocoder {} {}", path, greeting));
     case Use::Draft: {
         const std::string_view type = ModelKeys(header).rules().draftType;
         return line("llama-server", other,
@@ -116,11 +117,11 @@ std::string loadLineFor(const Header& header, Use use, const std::filesystem::pa
     case Use::ControlVector: return line("llama-cli", other, "--control-vector " + asListItem(file.string()));
     case Use::ImportanceMatrix:
         return fmt::format("{} --imatrix {} {} Q4_K_M", typedCommand("llama-quantize"), path, other);
-    case Use::Vocabulary: return line("llama-tokenize", path, "-p 'Some text'");
+    case Use::Vocabulary: return line("llama-tokenize", path, "-p " + shellQuoted("Some text"));
     case Use::Images: return "# llama.cpp loads no image or video model: use ComfyUI-GGUF or stable-diffusion.cpp";
     }
     return header.find("tokenizer.chat_template") ? line("llama-cli", path)
-                                                  : line("llama-completion", path, "-p 'Once upon a time' -n 64");
+                                                  : line("llama-completion", path, story + " -n 64");
 }
 
 } // namespace tierscope::gguf

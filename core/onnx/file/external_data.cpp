@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "onnx/file/element_types.h"
 #include "platform/model_stores.h"
+#include "platform/native_file.h"
 
 #include <fmt/format.h>
 
@@ -79,19 +80,18 @@ private:
     {
         if (const auto known = m_byLocation.find(location); known != m_byLocation.end())
             return known->second;
-        const fs::path relative = fs::path(location).lexically_normal();
+        const fs::path relative = canBePath(location) ? fs::path(location).lexically_normal() : "";
         const auto failAsOutside = [&] {
             fail(tensor, fmt::format("keeps its data at \"{}\", which is not a file in the model's folder", location));
         };
-        if (location.empty() || contains(location, {"\0", 1}) || relative.is_absolute() || *relative.begin() == "..")
+        if (relative.empty() || relative.has_root_path() || *relative.begin() == "..")
             failAsOutside();
         const fs::path& modelFile = m_model.location();
         const fs::path path = modelFile.parent_path() / relative;
-        std::error_code missing;
         // In a Hugging Face cache the model and its data are both links into another folder.
-        if (const fs::path target = fs::canonical(path, missing); !missing && !isOnHub(path)
-            && !isInside(target, fs::canonical(fs::absolute(modelFile).parent_path()))
-            && !isInside(target, fs::canonical(modelFile).parent_path()))
+        if (const fs::path target = realPathOf(path); !target.empty() && !isOnHub(path)
+            && !isInside(target, realPathOf(fs::absolute(modelFile).parent_path()))
+            && !isInside(target, realPathOf(modelFile).parent_path()))
             failAsOutside();
         const auto same = std::ranges::find(m_files, path, &InputFile::location);
         const InputFilePtr file = same != m_files.end() ? *same : m_files.emplace_back(m_model.beside(relative));

@@ -116,6 +116,15 @@ uint64_t weave(protozero::data_view bytes, Message message, const std::vector<Pa
     return total;
 }
 
+/// They came with IR 10, so an older ONNX library knows them only by their field's number.
+void forgetValueTypes(auto& function)
+{
+    if constexpr (requires { function.clear_value_info(); })
+        function.clear_value_info();
+    else
+        function.mutable_unknown_fields()->DeleteByNumber(12);
+}
+
 } // namespace
 
 const Payload* Skeleton::payloadOf(const TensorProto& tensor) const
@@ -201,13 +210,11 @@ int64_t Skeleton::opsetOf(size_t root) const
 
 void Skeleton::closeFunctions()
 {
-    // The types of a function's values, which came with IR 10.
-    constexpr int valueInfoField = 12;
     for (size_t index = 0; index < functionBodies.size(); ++index) {
         auto& function = *model.mutable_functions(static_cast<int>(index));
         GraphProto& body = functionBodies[index];
         for (TensorProto& tensor : *body.mutable_initializer()) {
-            function.mutable_unknown_fields()->DeleteByNumber(valueInfoField);
+            forgetValueTypes(function);
             NodeProto& node = *function.add_node();
             node.set_op_type("Constant");
             node.add_output(tensor.name());

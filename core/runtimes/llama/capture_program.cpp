@@ -24,7 +24,8 @@ std::filesystem::path builtPathFor(const LlamaLibraries& llama)
     uint64_t hash = hashText(LocalFile(llama.libraries.front()).identity());
     for (const auto& [name, text] : captureSources())
         hash = hashText(text, hash);
-    return std::filesystem::absolute(dataFolder() / "capture" / fmt::format("{:016x}", hash) / kCaptureProgram);
+    return std::filesystem::absolute(dataFolder() / "capture" / fmt::format("{:016x}", hash)
+                                     / programFileName(kCaptureProgram));
 }
 
 bool starts(const std::filesystem::path& program, const Task& task)
@@ -47,10 +48,7 @@ std::vector<std::string> compilerLineFor(const LlamaLibraries& llama)
     for (const std::filesystem::path& folder : llama.headerFolders)
         words.push_back("-I" + folder.string());
     for (const std::filesystem::path& library : llama.libraries)
-        append(words, {library.string(), "-Xlinker", "-rpath", "-Xlinker", library.parent_path().string()});
-    // A conda build asks for a newer C++ library than the system's, and finds its own when it is run.
-    if (llama.libraries.front().extension() == ".so")
-        words.emplace_back("-Wl,--allow-shlib-undefined");
+        append(words, linkWordsFor(library));
     return words;
 }
 
@@ -63,7 +61,7 @@ std::filesystem::path requireCaptureProgram(const Task& task)
             llama.missing.empty() && starts(builtPathFor(llama), task))
             return builtPathFor(llama);
     }
-    if (auto beside = programFolder() / kCaptureProgram; starts(beside, task))
+    if (auto beside = programFolder() / programFileName(kCaptureProgram); starts(beside, task))
         return beside;
     throw MissingCapturer(fmt::format(
         "Error feedback on a GGUF model needs the helper {}, which tierscope-cli setup builds.", kCaptureProgram));
@@ -87,13 +85,14 @@ std::filesystem::path buildCaptureProgram(const Task& task)
     const ScratchFolder scratch;
     for (const auto& [name, text] : captureSources())
         writeWholeFile(scratch.path() / name, text);
-    append(words, {"-o", kCaptureProgram});
+    const std::filesystem::path compiled = scratch.path() / built.filename();
+    append(words, {"-o", built.filename().string()});
     if (ChildProcess compiler(words, scratch.path()); !compiler.wait(task.stop))
         failOn(
             program.parent_path(),
             fmt::format("{} could not be built against this llama.cpp ({})", kCaptureProgram, compiler.describeEnd()));
-    const std::string bytes = LocalFile(scratch.path() / kCaptureProgram).head(SIZE_MAX);
-    OutputFile file(built, bytes.size(), scratch.path() / kCaptureProgram);
+    const std::string bytes = LocalFile(compiled).head(SIZE_MAX);
+    OutputFile file(built, bytes.size(), compiled);
     file.write(0, bytes.data(), bytes.size());
     file.commit();
     if (ChildProcess trial({built.string()}); !trial.wait(task.stop))

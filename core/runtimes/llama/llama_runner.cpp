@@ -14,7 +14,6 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <charconv>
 #include <set>
 
 namespace tierscope {
@@ -23,10 +22,9 @@ namespace {
 /// The number that follows the last `label`, or NaN.
 double numberAfter(std::string_view log, std::string_view label)
 {
-    double value = NAN;
-    if (const size_t at = log.rfind(label); at != std::string_view::npos)
-        std::from_chars(log.data() + at + label.size(), log.data() + log.size(), value);
-    return value;
+    const size_t at = log.rfind(label);
+    const std::string_view rest = at == std::string_view::npos ? "" : log.substr(at + label.size());
+    return numberIn(rest.substr(0, rest.find_first_not_of("0123456789.-"))).value_or(NAN);
 }
 
 /// Both programs print "[1]12.3,[2]11.9," as they go, after "... over 8 chunks".

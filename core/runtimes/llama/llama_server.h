@@ -8,10 +8,6 @@
 
 #include <memory>
 
-namespace httplib {
-class Client;
-}
-
 namespace tierscope {
 
 /// A llama-server on a free loopback port, which is stopped when this object goes.
@@ -20,7 +16,6 @@ public:
     /// Returns once the model is loaded.
     LlamaServer(const LlamaPrograms& programs, const RunRequest& request, std::vector<std::string> options,
                 const Task& task);
-    ~LlamaServer();
 
     nlohmann::json post(const std::string& route, const nlohmann::json& body);
 
@@ -28,7 +23,7 @@ private:
     std::filesystem::path m_name;
     const Task& m_task;
     std::unique_ptr<ChildProcess> m_process;
-    std::unique_ptr<httplib::Client> m_client;
+    std::string m_origin;
 };
 
 } // namespace tierscope

@@ -28,8 +28,7 @@ std::filesystem::path receiptPath()
 std::string installedPackages()
 {
     std::error_code ignored;
-    const bool isWhole =
-        std::filesystem::exists(environmentFolder() / "bin" / "python", ignored) && nameIsTaken(receiptPath());
+    const bool isWhole = std::filesystem::exists(pythonIn(environmentFolder()), ignored) && nameIsTaken(receiptPath());
     return isWhole ? LocalFile(receiptPath()).head(SIZE_MAX) : "";
 }
 
@@ -45,12 +44,13 @@ std::filesystem::path findRunnerPython(const Task& task)
     std::string chosen = environmentValue("TIERSCOPE_PYTHON");
     chosen = chosen.empty() ? readSetting(kPythonSetting) : chosen;
     if (!chosen.empty())
-        return std::filesystem::absolute((contains(chosen, "/") ? std::nullopt : findOnPath(chosen)).value_or(chosen));
+        return std::filesystem::absolute(
+            (std::filesystem::path(chosen).has_parent_path() ? std::nullopt : findOnPath(chosen)).value_or(chosen));
     // Packages that joined the list later are optional.
     if (const std::string installed = installedPackages();
         !installed.empty() && onnxRunnerRequirements().starts_with(installed))
-        return environmentFolder() / "bin" / "python";
-    if (const auto found = findOnPath("python3")) {
+        return pythonIn(environmentFolder());
+    if (const auto found = findOnPath(pythonName())) {
         auto python = std::filesystem::absolute(*found);
         // Run in the root folder, so that a stray numpy.py where the user stands is not imported.
         if (ChildProcess({python.string(), "-c", "import onnxruntime, tokenizers; tokenizers.Tokenizer.encode"}, "/")
@@ -72,11 +72,11 @@ std::filesystem::path createPythonEnvironment(const Task& task)
     auto folder = environmentFolder();
     if (installedPackages() == onnxRunnerRequirements())
         return folder;
-    const auto python = findOnPath("python3");
+    const auto python = findOnPath(pythonName());
     if (!python)
-        throw Error(
-            "Making the ONNX runner's environment needs python3 on PATH: install Python 3.11 or later, with its "
-            "venv module (python3-venv on Debian).");
+        throw Error(fmt::format("Making the ONNX runner's environment needs {} on PATH: install Python 3.11 or later, "
+                                "with its venv module (python3-venv on Debian).",
+                                pythonName()));
     const auto runStep = [&](const std::vector<std::string>& words, std::string_view advice) {
         ChildProcess process(words, "/");
         if (!process.wait(task.stop))
@@ -91,14 +91,8 @@ std::filesystem::path createPythonEnvironment(const Task& task)
     task.report(0.2);
     task.say("Downloading " + packageList());
     // Without dependencies every package is pinned. The script uses none of the parts that need them.
-    std::vector<std::string> install{(folder / "bin" / "python").string(),
-                                     "-m",
-                                     "pip",
-                                     "install",
-                                     "--no-input",
-                                     "--no-deps",
-                                     "--only-binary",
-                                     ":all:"};
+    std::vector<std::string> install{pythonIn(folder).string(), "-m",   "pip", "install", "--no-input", "--no-deps",
+                                     "--only-binary",           ":all:"};
     std::ranges::copy(wordsOf(onnxRunnerRequirements()), std::back_inserter(install));
     runStep(install, "the packages could not be installed; they need PyPI, and Python 3.11 or later");
     writeWholeFile(receiptPath(), onnxRunnerRequirements());

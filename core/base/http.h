@@ -1,12 +1,28 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-/// One GET at a time, through libcurl. Nothing here follows a redirect or tries again.
-namespace tierscope::hub {
+/// One request at a time, through libcurl. Nothing here follows a redirect or tries again.
+namespace tierscope::http {
+
+struct Request {
+    std::string address;
+    std::vector<std::string> headers;
+    /// The longest wait for a connection, or for the next byte.
+    long stallSeconds = 10;
+    /// Takes the status, and says how much of the body is wanted.
+    std::function<size_t(long)> limitFor = [](long /*status*/) { return SIZE_MAX; };
+    /// With one it is a POST, and otherwise a GET.
+    std::optional<std::string> body;
+    bool mayUseProxy = true;
+    /// A file of the certificates to trust, in place of libcurl's own.
+    std::string certificates;
+};
 
 struct Response {
     long status = 0;
@@ -25,9 +41,8 @@ struct Response {
     std::string header(std::string_view name) const;
 };
 
-/// `limitFor` takes the status, and says how much of the body is wanted. A StopScope cancels it.
-Response httpGet(const std::string& address, const std::vector<std::string>& headers,
-                 const std::function<size_t(long)>& limitFor);
+/// A StopScope cancels it.
+Response send(const Request& request);
 
 /// "https://host:443", or empty if this is no web address.
 std::string originOf(const std::string& address);
@@ -36,4 +51,4 @@ std::string percentDecoded(std::string_view text);
 /// From now until a date as headers give it, or 0.
 long secondsUntil(const std::string& date);
 
-} // namespace tierscope::hub
+} // namespace tierscope::http

@@ -1,15 +1,27 @@
 // The only file that includes Boost.Process. It is compiled apart from the rest of its folder.
-#include "platform/launch.h"
+#include "platform/posix/launch.h"
 
-#include "base/text.h"
+#include "platform/posix/extras.h"
 
 #define BOOST_PROCESS_USE_STD_FS
+// Boost 1.86 moved these.
+#if __has_include(<boost/process/v1/child.hpp>)
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/error.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
+#include <boost/process/v1/posix.hpp>
+namespace process = boost::process::v1;
+#else
 #include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
 #include <boost/process/error.hpp>
 #include <boost/process/exe.hpp>
 #include <boost/process/extend.hpp>
 #include <boost/process/posix.hpp>
+namespace process = boost::process;
+#endif
 
 #include <algorithm>
 #include <csignal>
@@ -17,14 +29,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
-
 namespace tierscope {
 namespace {
-
-namespace process = boost::process;
 
 /// Whoever started us may have had SIGCHLD ignored, and the system would then throw every exit status away.
 void keepExitStatuses()
@@ -37,14 +43,12 @@ void keepExitStatuses()
 /// What a child needs beyond its words and streams. The on_ functions are called by Boost.
 class Confinement : public process::extend::handler {
 public:
-    Confinement(const std::filesystem::path& folder, const std::vector<std::string_view>& withheld)
+    Confinement(const std::filesystem::path& folder, std::vector<std::string>& variables, int group)
         : m_folder(folder)
+        , m_group(group)
     {
-        for (char** variable = environ; *variable; ++variable) {
-            if (std::ranges::none_of(
-                    withheld, [&](std::string_view start) { return std::string_view(*variable).starts_with(start); }))
-                m_variables.push_back(*variable);
-        }
+        for (std::string& variable : variables)
+            m_variables.push_back(variable.data());
         m_variables.push_back(nullptr);
     }
 
@@ -58,13 +62,8 @@ public:
     template <typename Executor>
     void on_exec_setup(Executor& executor) const
     {
-#ifdef __linux__
-        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (::getppid() != m_parent)
-            ::_exit(EXIT_FAILURE);
-#endif
-        // A group of its own keeps the terminal's Ctrl+C from it, and lets one signal reach what it starts.
-        ::setpgid(0, 0);
+        // Another group keeps the terminal's Ctrl+C from it, and lets one signal reach what it starts.
+        ::setpgid(0, m_group);
         sigset_t none;
         sigemptyset(&none);
         ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -88,34 +87,32 @@ private:
     void closeTheRestOnExec() const
     {
         constexpr int first = STDERR_FILENO + 1;
-#ifdef CLOSE_RANGE_CLOEXEC
-        if (::close_range(first, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
+        if (extras::closeOnExecFrom(first))
             return;
-#endif
         for (int descriptor = first; descriptor < m_descriptorLimit; ++descriptor)
             ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     }
 
     const std::filesystem::path& m_folder;
+    int m_group;
     std::vector<char*> m_variables;
-    pid_t m_parent = ::getpid();
     long m_descriptorLimit = std::min(::sysconf(_SC_OPEN_MAX), 1L << 20);
 };
 
 } // namespace
 
 Launched launch(const std::vector<std::string>& words, const std::filesystem::path& folder,
-                const std::vector<std::string_view>& withheld, const Descriptor& data, const Descriptor& log)
+                std::vector<std::string> variables, const Descriptor& data, const Descriptor& log, int group)
 {
     keepExitStatuses();
-    Confinement confinement(folder, withheld);
+    Confinement confinement(folder, variables, group);
     std::error_code failure;
     process::child child(process::exe = words.front(), process::args = std::vector(words.begin() + 1, words.end()),
                          process::posix::fd.bind(STDIN_FILENO, data.number()),
                          process::posix::fd.bind(STDOUT_FILENO, data.number()),
                          process::posix::fd.bind(STDERR_FILENO, log.number()), confinement, failure);
     if (!child.valid())
-        return {.failure = systemReason(failure ? failure.value() : errno)};
+        return {.failure = {failure ? failure.value() : errno, std::generic_category()}};
     // Boost's own waiting takes a status that it failed to get for exit code 0.
     child.detach();
     return {child.id()};

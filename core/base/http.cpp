@@ -1,17 +1,17 @@
-#include "hub/http.h"
+#include "base/http.h"
 
 #include "base/error.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
-#include "hub/client_settings.h"
 
 #include <curl/curl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 
-namespace tierscope::hub {
+namespace tierscope::http {
 namespace {
 
 template <typename T, auto release>
@@ -102,30 +102,37 @@ std::string Response::header(std::string_view name) const
     return found == headers.end() ? std::string() : found->second;
 }
 
-Response httpGet(const std::string& address, const std::vector<std::string>& headers,
-                 const std::function<size_t(long)>& limitFor)
+Response send(const Request& request)
 {
     // Never destroyed, since the pool's threads outlive main().
     static auto* const sessions = new Sessions;
     Session session = sessions->take();
     Owned<curl_slist, curl_slist_free_all> list;
-    for (const std::string& header : headers)
+    for (const std::string& header : request.headers)
         list.reset(curl_slist_append(list.release(), header.c_str()));
     const Owned<CURL, curl_easy_cleanup> owned(curl_easy_init());
     CURL* handle = owned.get();
     if (!handle || !session)
         throw std::bad_alloc();
-    Transfer transfer{handle, limitFor};
-    curl_easy_setopt(handle, CURLOPT_URL, address.c_str());
+    Transfer transfer{handle, request.limitFor};
+    curl_easy_setopt(handle, CURLOPT_URL, request.address.c_str());
     curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, list.get());
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "tierscope/" TIERSCOPE_VERSION);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     // Cancelling does not wait for a name to be looked up.
     curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
-    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, stallSeconds());
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, request.stallSeconds);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, stallSeconds());
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, request.stallSeconds);
+    if (!request.mayUseProxy)
+        curl_easy_setopt(handle, CURLOPT_PROXY, "");
+    if (!request.certificates.empty())
+        curl_easy_setopt(handle, CURLOPT_CAINFO, request.certificates.c_str());
+    if (request.body) {
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body->data());
+    }
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receiveBody);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
 
@@ -175,7 +182,8 @@ std::string percentDecoded(std::string_view text)
 
 long secondsUntil(const std::string& date)
 {
-    return std::max<long>(curl_getdate(date.c_str(), nullptr) - std::time(nullptr), 0);
+    return static_cast<long>(
+        std::clamp<time_t>(curl_getdate(date.c_str(), nullptr) - std::time(nullptr), 0, INT32_MAX));
 }
 
-} // namespace tierscope::hub
+} // namespace tierscope::http

@@ -1,0 +1,16 @@
+# Windows on x86-64, with Debian's mingw-w64. TIERSCOPE_LIBRARIES is the folder that scripts/cross fills.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
+set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix)
+set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
+set(CMAKE_CROSSCOMPILING_EMULATOR wine)
+
+set(CMAKE_FIND_ROOT_PATH $ENV{TIERSCOPE_LIBRARIES} /usr/x86_64-w64-mingw32)
+set(CMAKE_PREFIX_PATH /usr)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+foreach(kind LIBRARY INCLUDE PACKAGE)
+    set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(ENV{PKG_CONFIG_LIBDIR} $ENV{TIERSCOPE_LIBRARIES}/usr/lib/pkgconfig)
