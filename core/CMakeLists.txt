@@ -42,6 +42,11 @@ endif()
 # The kernels keep vectors in arrays, which the scalable targets forbid. The rest would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC
     "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+# Highway's NEON functions are marked as using AES, so g++ would not inline them into std::array's. No code here uses it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    file(GLOB_RECURSE kernels tiers/*.cpp)
+    set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
+endif()
 set_target_properties(tierscope_core PROPERTIES UNITY_BUILD ON)
 group_sources_by_folder(tierscope_core)
 # Keeps Boost.Process, and the windows.h that libcurl includes, out of the rest of their folders.

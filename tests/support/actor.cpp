@@ -39,7 +39,8 @@ int act(const std::vector<std::string>& words)
     } else if (action == "count") {
         for (uint32_t number = 0, end = std::stoul(words.at(2)); number < end; ++number) {
             std::cout.write(reinterpret_cast<const char*>(&number), sizeof number);
-            std::cerr << (number % 1000 == 0 ? std::string(2000, '.') : "");
+            if (number % 1000 == 0)
+                std::cerr << std::string(2000, '.');
         }
     } else if (action == "hold") {
         const Descriptor lock = lockFolder(".", Waiting::Yes);

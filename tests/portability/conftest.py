@@ -1,0 +1,31 @@
+import json
+import os
+import shlex
+
+import pytest
+
+from support import fixtures
+from support.programs import run
+
+
+@pytest.fixture(scope="session")
+def real():
+    return fixtures.default_folder()
+
+
+@pytest.fixture(scope="session")
+def other_words():
+    """What starts the command line of the other system."""
+    return shlex.split(os.environ["TIERSCOPE_OTHER"])
+
+
+@pytest.fixture
+def other(other_words):
+    return lambda *words, **options: json.loads(run(*other_words, *words, "--json", **options).stdout)
+
+
+@pytest.fixture(autouse=True)
+def private_folders(real, tmp_path, tmp_path_factory, monkeypatch):
+    for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("home")))
+    monkeypatch.chdir(tmp_path)
