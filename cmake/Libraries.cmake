@@ -14,7 +14,8 @@ endif()
 find_package(ONNX REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED)
+# Only its headers are used, and conda-forge has those without Boost's own package file.
+find_path(BOOST_INCLUDE_DIR boost/version.hpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 # Later releases have renamed these two.

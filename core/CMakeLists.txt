@@ -31,10 +31,10 @@ configure_file(${PROJECT_SOURCE_DIR}/cmake/built_in.cpp.in runtimes/built_in.cpp
 
 add_library(tierscope_core STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
 target_include_directories(tierscope_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(tierscope_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
+target_include_directories(tierscope_core SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(tierscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json hwy::hwy Threads::Threads
-    PRIVATE onnx_and_yaml protozero_and_csv PkgConfig::RE2 Boost::headers CURL::libcurl ${CMAKE_DL_LIBS})
+    PRIVATE onnx_and_yaml protozero_and_csv PkgConfig::RE2 CURL::libcurl ${CMAKE_DL_LIBS})
 if(WIN32)
     target_link_libraries(tierscope_core PRIVATE ws2_32)
     target_sources(tierscope_core INTERFACE ${PROJECT_SOURCE_DIR}/resources/windows/tierscope.rc)

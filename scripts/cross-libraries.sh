@@ -39,9 +39,6 @@ unpack_headers() {
     for package in "$folder"/*.deb; do
         dpkg-deb --extract "$package" "$TIERSCOPE_LIBRARIES"
     done
-    # Boost's package is then one folder higher than it expects.
-    ln -sfn usr/include "$TIERSCOPE_LIBRARIES/include"
-    ln -sfn ../x86_64-linux-gnu/cmake/{Boost,boost_headers}-1.81.0 "$TIERSCOPE_LIBRARIES/usr/lib/cmake/"
 }
 
 # install_library SYSTEM NAME FOLDER [CMAKE OPTION...]
@@ -102,7 +99,7 @@ ensure_libraries_for() {
     esac
     local receipt=$TIERSCOPE_LIBRARIES/made-by.sh
     cmp -s "${BASH_SOURCE[0]}" "$receipt" && return
-    mkdir -p "$TIERSCOPE_LIBRARIES/usr/lib/cmake"
+    mkdir -p "$TIERSCOPE_LIBRARIES"
     case $1 in
     arm)
         unpack_packages arm64 libstdc++-12-dev "${core_libraries[@]}" libgmock-dev

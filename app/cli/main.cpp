@@ -8,9 +8,7 @@
 #include "platform/console.h"
 #include "platform/system.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 
 #include <fmt/format.h>
 #include <iostream>

@@ -9,6 +9,7 @@
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <climits>
 

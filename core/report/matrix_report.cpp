@@ -6,6 +6,7 @@
 #include "storage/json_writer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sstream>
 

@@ -6,6 +6,7 @@
 #include "platform/output_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tierscope {
 namespace {

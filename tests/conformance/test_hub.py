@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 import time
+from contextlib import closing
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -63,6 +65,19 @@ def on_store(change, first=3, times=1):
     """A fault for some of the requests for weights."""
     numbers = count()
     return lambda visit, reply: change(reply) if visit.is_to_store and 0 <= next(numbers) - first < times else None
+
+
+def test_a_mirror_is_trusted_once_its_certificate_is_named(hub, model, monkeypatch):
+    subject = ["-subj", "/CN=mirror", "-addext", "subjectAltName=IP:127.0.0.1"]
+    run("openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", *subject, "-keyout", "key.pem", "-out", "own.pem")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("own.pem", "key.pem")
+    with closing(Hub(hub.folder, tls)) as mirror:
+        monkeypatch.setenv("HF_ENDPOINT", mirror.address)
+        assert "certificate" in refusal("inspect", NAME)
+        assert not mirror.visits
+        monkeypatch.setenv("SSL_CERT_FILE", "own.pem")
+        assert exported(NAME) == exported(model)
 
 
 def test_a_folder_is_streamed_once_to_the_file_that_a_local_copy_gives(hub, repository, tmp_path):

@@ -3,6 +3,8 @@
 #include "platform/file_locks.h"
 #include "platform/native_file.h"
 
+#include <fmt/ranges.h>
+
 #include <numeric>
 
 using namespace tierscope;

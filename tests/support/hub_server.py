@@ -6,6 +6,7 @@ As the real one does, it pages its listings, and redirects large files to a stor
 import hashlib
 import json
 import re
+import ssl
 import sys
 import threading
 from collections.abc import Callable
@@ -44,14 +45,15 @@ def hash_of(file: Path) -> str:
 
 
 class Hub:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.visits = folder, list[Visit]()
+    def __init__(self, folder: Path, tls: ssl.SSLContext | None = None) -> None:
+        self.folder, self.tls, self.visits = folder, tls, list[Visit]()
         self.commits, self.signature = ["a" * 40], "1"
         # Takes each request with its sound reply, and may give another.
         self.fault: Callable[[Visit, Reply], Reply | None] = lambda _visit, _reply: None
         self.closing = threading.Event()
         self.servers = [self.start(is_store) for is_store in (False, True)]
-        self.address, self.store = (f"http://127.0.0.1:{server.server_port}" for server in self.servers)
+        scheme = "https" if tls else "http"
+        self.address, self.store = (f"{scheme}://127.0.0.1:{server.server_port}" for server in self.servers)
 
     def start(self, is_store: bool) -> ThreadingHTTPServer:
         hub = self
@@ -90,6 +92,8 @@ class Hub:
             request_queue_size = 64
 
         server = Server(("127.0.0.1", 0), Handler)
+        if self.tls:
+            server.socket = self.tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         return server
 

@@ -6,6 +6,7 @@
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <optional>
 

@@ -5,6 +5,7 @@
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tierscope {
 namespace {

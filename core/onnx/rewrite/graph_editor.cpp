@@ -1,6 +1,7 @@
 #include "onnx/rewrite/graph_editor.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tierscope::onnx {
 

@@ -10,6 +10,7 @@
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tierscope::onnx {
 namespace {

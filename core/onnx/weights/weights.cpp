@@ -9,6 +9,7 @@
 #include "onnx/weights/quantised_layouts.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 #include <unordered_set>

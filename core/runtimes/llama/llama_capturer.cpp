@@ -8,6 +8,7 @@
 #include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tierscope {
 namespace {

@@ -8,6 +8,7 @@
 #include "storage/settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
