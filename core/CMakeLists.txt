@@ -37,7 +37,9 @@ target_link_libraries(tierscope_core
     PRIVATE onnx_and_yaml protozero_and_csv PkgConfig::RE2 CURL::libcurl ${CMAKE_DL_LIBS})
 if(WIN32)
     target_link_libraries(tierscope_core PRIVATE ws2_32)
-    target_sources(tierscope_core INTERFACE ${PROJECT_SOURCE_DIR}/resources/windows/tierscope.rc)
+    # A target of its own, since windres passes the definitions below through a shell unquoted.
+    add_library(manifest OBJECT ${PROJECT_SOURCE_DIR}/resources/windows/tierscope.rc)
+    target_link_libraries(tierscope_core INTERFACE $<TARGET_OBJECTS:manifest>)
 endif()
 # The kernels keep vectors in arrays, which the scalable targets forbid. The rest would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC

@@ -41,6 +41,14 @@ unpack_headers() {
     done
 }
 
+# g++ 12.2 writes paths as UTF-8 but reads them as Latin-1 (GCC bug 95048). This header is found before its own.
+mend_path_header() {
+    local headers=/usr/lib/gcc/x86_64-w64-mingw32/12-posix/include/c++
+    mkdir -p "$TIERSCOPE_LIBRARIES/usr/include/bits"
+    sed 's/std::codecvt<wchar_t, char, std::mbstate_t>/std::codecvt_utf8_utf16<wchar_t>/' "$headers/bits/fs_path.h" \
+        >"$TIERSCOPE_LIBRARIES/usr/include/bits/fs_path.h"
+}
+
 # install_library SYSTEM NAME FOLDER [CMAKE OPTION...]
 install_library() {
     local binaries=$cross/$1-build/$2
@@ -106,6 +114,7 @@ ensure_libraries_for() {
         ;;
     windows)
         unpack_headers
+        mend_path_header
         install_cxx_libraries windows
         install_from_source windows curl -DHTTP_ONLY=ON -DCURL_USE_SCHANNEL=ON -DBUILD_CURL_EXE=OFF -DCURL_ZLIB=OFF \
             -DCURL_USE_{LIBPSL,LIBSSH2}=OFF -DUSE_LIBIDN2=OFF

@@ -6,7 +6,6 @@
 #include <condition_variable>
 #include <deque>
 #include <thread>
-#include <vector>
 
 namespace tierscope {
 namespace {
@@ -15,10 +14,11 @@ thread_local Priority threadPriority = Priority::Normal;
 
 class ThreadPool {
 public:
+    /// Never destroyed. On Windows, joining a thread during exit() can deadlock on the C library's lock.
     static ThreadPool& instance()
     {
-        static ThreadPool pool;
-        return pool;
+        static auto* const pool = new ThreadPool;
+        return *pool;
     }
 
     std::shared_future<void> run(std::function<void()> work, Priority priority)
@@ -26,8 +26,7 @@ public:
         const std::scoped_lock lock(m_mutex);
         Crew& crew = m_crews[static_cast<size_t>(priority)];
         if (crew.idle == crew.queue.size()) {
-            m_threads.emplace_back(
-                [this, &crew, priority](const std::stop_token& stop) { serve(crew, priority, stop); });
+            std::thread([this, &crew, priority] { serve(crew, priority); }).detach();
             ++crew.idle;
         }
         ++m_unfinished;
@@ -51,16 +50,17 @@ private:
     struct Crew {
         std::deque<Job> queue;
         size_t idle = 0;
-        std::condition_variable_any wake;
+        std::condition_variable wake;
     };
 
-    void serve(Crew& crew, Priority priority, const std::stop_token& stop)
+    [[noreturn]] void serve(Crew& crew, Priority priority)
     {
         threadPriority = priority;
         if (priority == Priority::Background)
             lowerThreadPriority();
         std::unique_lock lock(m_mutex);
-        while (crew.wake.wait(lock, stop, [&] { return !crew.queue.empty(); })) {
+        while (true) {
+            crew.wake.wait(lock, [&] { return !crew.queue.empty(); });
             Job job = std::move(crew.queue.front());
             crew.queue.pop_front();
             --crew.idle;
@@ -85,7 +85,6 @@ private:
     std::condition_variable m_finished;
     size_t m_unfinished = 0;
     std::array<Crew, 2> m_crews;
-    std::vector<std::jthread> m_threads;
 };
 
 } // namespace

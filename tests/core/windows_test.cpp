@@ -20,6 +20,11 @@ protected:
     const std::filesystem::path m_file = m_folder / "file";
 };
 
+TEST_F(WindowsTest, textBecomesAPathAsUtf8)
+{
+    ASSERT_EQ(std::filesystem::path("é模🙂").native(), L"é模🙂");
+}
+
 TEST_F(WindowsTest, foldersAreTheUsualOnes)
 {
     const std::filesystem::path local = environmentValue("LOCALAPPDATA");
