@@ -251,6 +251,8 @@ int run(const std::vector<std::string>& words)
     Arguments arguments;
     arguments.task.stop = stopOnInterrupt();
     CLI::App app("Shows a model's error at every quantisation tier, and exports any mix of them.", "tierscope-cli");
+    // On Windows it would take /models/a.gguf for an option.
+    app.allow_windows_style_options(false);
     app.require_subcommand(1);
     addEverywhere(app, arguments);
     void (*chosen)(const Arguments&) = nullptr;

@@ -1,3 +1,4 @@
+#include "common/widgets.h"
 #include "platform/system.h"
 #include "window/main_window.h"
 
@@ -33,7 +34,8 @@ int main(int count, char** words)
                                  "A GGUF, ONNX or safetensors file, a model's folder, ollama:NAME, or a saved plan.",
                                  "[MODEL | PLAN]");
     if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 1) {
-        std::cerr << (parser.errorText().isEmpty() ? "Name one model or plan." : parser.errorText().toStdString())
+        std::cerr << (parser.errorText().isEmpty() ? "Name one model or plan."
+                                                   : tierscope::ui::utf8Of(parser.errorText()))
                   << '\n';
         return 2;
     }

@@ -151,7 +151,7 @@ TEST_F(AnalysisTest, cancelledWorkLeavesNoFigure)
     const ModelPtr model = openModel(newSample());
     Analysis analysis(model, std::nullopt);
     analysis.estimate(0, {}, {}, {});
-    const std::stop_source stop;
+    std::stop_source stop;
     stop.request_stop();
     ASSERT_EQ(failureOf([&] { analysis.refine(0, someTiers(*model), {}, {.stop = stop.get_token()}); }), "Cancelled.");
     ASSERT_TRUE(figuresOf(*model, analysis).empty());

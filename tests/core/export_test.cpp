@@ -47,7 +47,7 @@ TEST_F(ExportTest, progressRisesToOne)
 
 TEST_F(ExportTest, cancelLeavesTheEarlierFile)
 {
-    const std::stop_source stop;
+    std::stop_source stop;
     ASSERT_EQ(
         exportWith({.stop = stop.get_token(), .progress = [&](double share) { share > 0.5 && stop.request_stop(); }}),
         "Cancelled.");

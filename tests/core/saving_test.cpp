@@ -94,7 +94,7 @@ TEST_F(SavingTest, failedCommitPutsEveryEarlierFileBack)
         set.add(m_folder / "first", 0);
         fill(set);
         // The file is still open, so this shows only when the others have their names.
-        std::filesystem::remove(set.temporaryOf(0));
+        std::filesystem::rename(set.temporaryOf(0), m_folder / "moved");
         ASSERT_THAT(failureOf([&] { set.commit(); }), HasSubstr("first: the file cannot be put in place"));
     }
     ASSERT_TRUE(partials().empty());

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import subprocess
 import time
@@ -79,13 +80,16 @@ class Console:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         self.process = subprocess.Popen(["setsid", "--ctty", "--wait", *map(str, words)], **streams)
         os.close(theirs)
-        self.shown = b""
+        self.drawn = b""
+
+    def shown(self):
+        return re.sub(r"\x1b\[[?\d;]*\w", "", self.drawn.decode(errors="replace"))
 
     def read_until(self, text):
         with suppress(OSError):
-            while text.encode() not in self.shown:
-                self.shown += os.read(self.terminal, 4096)
-        assert text in self.shown.decode(errors="replace")
+            while text not in self.shown():
+                self.drawn += os.read(self.terminal, 4096)
+        assert text in self.shown()
 
 
 def test_the_console_shows_any_letters(other_words):

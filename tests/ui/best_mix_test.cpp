@@ -19,7 +19,7 @@ class BestMixTest : public QObject {
         QProcess process;
         process.start(program, arguments);
         if (!process.waitForFinished(200'000) || process.exitCode() != 0)
-            throw std::runtime_error(process.readAllStandardError().toStdString());
+            throw std::runtime_error(ui::bytesOf(process.readAllStandardError()));
     }
 
     static void openFromStartPage(Driver& user, const std::filesystem::path& model)
@@ -32,7 +32,7 @@ class BestMixTest : public QObject {
     static void waitForVerdict(Driver& user, const QString& part)
     {
         if (!QTest::qWaitFor([&] { return user.text("verdict").contains(part); }, 240'000))
-            throw std::runtime_error((user.text("verdict") + ' ' + user.banner()).toStdString());
+            throw std::runtime_error(ui::utf8Of(user.text("verdict") + ' ' + user.banner()));
         user.settle();
     }
 
@@ -109,12 +109,12 @@ private slots:
             QVERIFY(contentsOf(ui::pathOf(output)) == fromWindow);
 
             QCOMPARE(user.document().undoStack().count(), 1);
-            user.click(user.cell(user.row(pinned.toStdString()), qPrintable(wide)));
+            user.click(user.cell(user.row(ui::utf8Of(pinned)), qPrintable(wide)));
             user.waitForText("verdict", "over the goal");
             const Plan withPin = user.document().plan();
             user.untilPlanChanges([&] { user.setGoal(inBytes(goal * 11 / 10)); });
             QVERIFY(user.downloadBytes() <= goal * 11 / 10 && user.downloadBytes() > goal * 21 / 20);
-            QCOMPARE(user.plannedTier(pinned.toStdString()), wide);
+            QCOMPARE(user.plannedTier(ui::utf8Of(pinned)), wide);
             user.click("undoButton");
             QCOMPARE(user.document().plan(), withPin);
             user.settle();
@@ -190,7 +190,7 @@ private slots:
         const double damage = user.document().damageScale().plan;
         const QStringList upgrade = user.lines("advice")[1].split('|');
         user.untilPlanChanges([&] { user.clickLine("advice", 1); });
-        QCOMPARE("→ " + user.plannedTier(upgrade[0].toStdString() + ".weight"), upgrade[1]);
+        QCOMPARE("→ " + user.plannedTier(ui::utf8Of(upgrade[0]) + ".weight"), upgrade[1]);
         QVERIFY(user.downloadBytes() > bytes);
         QTRY_VERIFY(user.document().damageScale().plan < damage);
 
@@ -237,3 +237,4 @@ private slots:
 
 TIERSCOPE_SUITE("best_mix", BestMixTest);
 #include "best_mix_test.moc"
+#include "common/widgets.h"

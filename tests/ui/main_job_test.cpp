@@ -31,7 +31,7 @@ private slots:
         const QFETCH(QString, start);
         const QFETCH(QString, wide);
         const QFETCH(QString, loader);
-        const auto inLayer = [&](int layer) { return pattern.arg(layer).toStdString(); };
+        const auto inLayer = [&](int layer) { return ui::utf8Of(pattern.arg(layer)); };
         Driver user;
         user.open(fixture(qPrintable(model)));
         const auto tiers = [&] {
@@ -65,7 +65,7 @@ private slots:
         const auto output = scratchFolder() / "mixed model";
         QVERIFY(user.exportTo(output).contains(loader));
         QCOMPARE(std::filesystem::file_size(output), mixedBytes);
-        QCOMPARE(user.text("downloadSize").toStdString(), formatBytes(mixedBytes));
+        QCOMPARE(ui::utf8Of(user.text("downloadSize")), formatBytes(mixedBytes));
     }
 
     void figuresFillInAndFollowTheOptions()
@@ -188,4 +188,5 @@ private slots:
 };
 
 TIERSCOPE_SUITE("main_job", MainJobTest);
+#include "common/widgets.h"
 #include "main_job_test.moc"

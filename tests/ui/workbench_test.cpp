@@ -285,7 +285,8 @@ private slots:
         const auto save = [&](const char* name, const std::function<void()>& trigger) {
             user.withFile(folder / name, trigger);
             user.waitForText("bannerText", "Wrote " + ui::pathText(folder / name));
-            return QByteArray::fromStdString(contentsOf(folder / name));
+            const std::string bytes = contentsOf(folder / name);
+            return QByteArray(bytes.data(), std::ssize(bytes));
         };
         const auto key = [&](Qt::Key letter) {
             return [&user, letter] { QTest::keyClick(&user.window, letter, Qt::ControlModifier); };

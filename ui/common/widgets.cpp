@@ -18,7 +18,7 @@ QString pathText(const std::filesystem::path& path)
 
 std::filesystem::path pathOf(const QString& text)
 {
-    return QFile::encodeName(text).toStdString();
+    return bytesOf(QFile::encodeName(text));
 }
 
 QString joinedLines(const std::vector<std::string>& lines)

@@ -15,6 +15,17 @@ inline QString qs(std::string_view text)
     return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
 }
 
+/// These stand in for toStdString(), which does not link where Qt was built with another C++ library.
+inline std::string bytesOf(const QByteArray& bytes)
+{
+    return {bytes.begin(), bytes.end()};
+}
+
+inline std::string utf8Of(const QString& text)
+{
+    return bytesOf(text.toUtf8());
+}
+
 QString pathText(const std::filesystem::path& path);
 std::filesystem::path pathOf(const QString& text);
 QString joinedLines(const std::vector<std::string>& lines);

@@ -172,7 +172,7 @@ std::filesystem::path Document::sensitivityPath() const
     return m_damage->measured() ? m_damage->measured()->path : std::filesystem::path();
 }
 
-Plan Document::planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const
+Plan Document::planWith(std::span<const size_t> tensors, const Tier* tier, Skips& skips) const
 {
     // Only the analysis knows which tensors hold NaN.
     std::vector<size_t> able;

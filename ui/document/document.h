@@ -54,7 +54,7 @@ public:
     /// The file that the damage model came from. Empty for priors.
     std::filesystem::path sensitivityPath() const;
     /// The plan as assign() would make it.
-    Plan planWith(const std::vector<size_t>& tensors, const Tier* tier, Skips& skips) const;
+    Plan planWith(std::span<const size_t> tensors, const Tier* tier, Skips& skips) const;
 
     /// For a Job's failures.
     Job::OnFailure reportFailure();

@@ -96,7 +96,7 @@ try {
     static const QRegularExpression bareNumber(R"(^\s*[\d.,]+\s*$)");
     const bool needsUnit = m_tradeOff.kind() == Goal::Kind::Bits && bareNumber.match(m_field->text()).hasMatch();
     const uint64_t bytes =
-        parseSize((m_field->text() + (needsUnit ? " bpw" : "")).toStdString(), m_document.model().source(), "The goal");
+        parseSize(utf8Of(m_field->text() + (needsUnit ? " bpw" : "")), m_document.model().source(), "The goal");
     m_field->setModified(false);
     return bytes;
 } catch (const UsageError& error) {

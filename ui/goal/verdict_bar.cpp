@@ -81,7 +81,7 @@ BestMixRequest VerdictBar::requestFor(uint64_t bytes) const
     return {m_tradeOff.inputsToFit(),
             bytes,
             runChoiceOf(m_document),
-            {preferences.baseline, true, preferences.speedBudget, m_document.scores().prompt.toStdString()}};
+            {preferences.baseline, true, preferences.speedBudget, utf8Of(m_document.scores().prompt)}};
 }
 
 void VerdictBar::makeBestMix(uint64_t bytes, bool setsUpFirst)
@@ -191,7 +191,7 @@ uint64_t VerdictBar::bytesOverGoal() const
 void VerdictBar::showProgress(double share)
 {
     QStringList steps;
-    const auto current = std::ranges::find(m_steps, m_step.toStdString(), &BestMixStep::name);
+    const auto current = std::ranges::find(m_steps, utf8Of(m_step), &BestMixStep::name);
     for (auto step = m_steps.begin(); step != m_steps.end(); ++step)
         steps.append(qs(step->name) + (step == current ? "…" : step < current && current != m_steps.end() ? " ✓" : ""));
     if (current == m_steps.end())

@@ -81,7 +81,7 @@ void MatrixModel::sortNodes(std::vector<Node>& nodes) const
     const auto keyOf = [&](std::span<const size_t> tensors, const QString& title) {
         const double number = m_sortColumn == NameColumn ? 0 : numberOf(tensors);
         const std::string name = m_sortColumn == NameColumn
-            ? naturalSortKey(title.isEmpty() ? m_document.tensor(tensors.front()).label : title.toStdString())
+            ? naturalSortKey(title.isEmpty() ? m_document.tensor(tensors.front()).label : utf8Of(title))
             : "";
         return std::tuple(std::isnan(number) == (m_sortOrder == Qt::AscendingOrder), std::isnan(number) ? 0 : number,
                           name);

@@ -18,7 +18,7 @@ std::vector<size_t> Filter::apply(const Document& document) const
 {
     const QRegularExpression expression(mode == Mode::Regex && problem().isEmpty() ? pattern : QString(),
                                         QRegularExpression::CaseInsensitiveOption);
-    const std::string text = lowerCase(pattern.trimmed().toStdString());
+    const std::string text = lowerCase(utf8Of(pattern.trimmed()));
     const bool isGlob = text.find_first_of("*?") != std::string::npos;
     const auto matches = [&](std::string_view name) {
         if (mode == Mode::Regex)

@@ -5,6 +5,8 @@
 #include <QTimer>
 #include <QTreeView>
 
+#include <span>
+
 namespace tierscope::ui {
 
 /// Shows the matrix, keeps its selection and the document's the same, and turns a chosen cell into an assignment.
@@ -19,7 +21,7 @@ public:
 
 signals:
     /// What a click would assign. The tier is null when the pointer is on no such cell.
-    void choiceHovered(const std::vector<size_t>& tensors, const Tier* tier);
+    void choiceHovered(std::span<const size_t> tensors, const Tier* tier);
 
 protected:
     void mousePressEvent(QMouseEvent* event) override;

@@ -77,7 +77,7 @@ void DownloadBar::showPreview()
     showDamage();
 }
 
-void DownloadBar::showChoice(const std::vector<size_t>& tensors, const Tier* tier)
+void DownloadBar::showChoice(std::span<const size_t> tensors, const Tier* tier)
 {
     showPreview();
     Skips skips;

@@ -17,7 +17,7 @@ public:
     explicit DownloadBar(Document& document);
 
     /// Shows what assigning the tier would do to the download and the damage, until it is called with none.
-    void showChoice(const std::vector<size_t>& tensors, const Tier* tier);
+    void showChoice(std::span<const size_t> tensors, const Tier* tier);
 
 private:
     void showPreview();

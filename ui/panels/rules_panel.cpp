@@ -119,7 +119,7 @@ void RulesPanel::showEvent(QShowEvent* /*event*/)
 
 std::optional<Rule> RulesPanel::typedRule()
 {
-    const std::string match = m_match->currentText().trimmed().toStdString();
+    const std::string match = utf8Of(m_match->currentText().trimmed());
     Rule rule{
         {}, roleNamed(match), std::nullopt, m_document.model().tiers()[static_cast<size_t>(m_tier->currentIndex())]};
     if (!rule.role)

@@ -85,8 +85,8 @@ void SnapshotsPanel::keep()
 {
     std::vector<Snapshot> snapshots = m_document.snapshots();
     const QString name = m_name->text().trimmed();
-    snapshots.push_back({printable((name.isEmpty() ? tr("Snapshot %1").arg(snapshots.size() + 1) : name).toStdString()),
-                         m_document.plan()});
+    snapshots.push_back(
+        {printable(utf8Of(name.isEmpty() ? tr("Snapshot %1").arg(snapshots.size() + 1) : name)), m_document.plan()});
     m_name->clear();
     m_document.setSnapshots(tr("Keep a snapshot"), std::move(snapshots));
 }

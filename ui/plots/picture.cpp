@@ -22,7 +22,7 @@ std::string pdfOf(QWidget& plot)
     writer.setPageSize(QPageSize(QSizeF(plot.size()) / plot.logicalDpiX(), QPageSize::Inch, {}, QPageSize::ExactMatch));
     writer.setPageMargins({});
     paintPlot(plot, writer, plot.size());
-    return buffer.data().toStdString();
+    return bytesOf(buffer.data());
 }
 
 void savePicture(QWidget& plot, Document& document)
@@ -65,7 +65,7 @@ std::string pngOf(const QImage& image)
 {
     QBuffer buffer;
     image.save(&buffer, "PNG");
-    return buffer.data().toStdString();
+    return bytesOf(buffer.data());
 }
 
 } // namespace tierscope::ui

@@ -38,7 +38,7 @@ std::optional<Preparation> askForPreparation(QWidget* parent, Workload::Kind kin
     std::optional<Preparation> preparation;
     QObject::connect(buttons, &QDialogButtonBox::rejected, &dialog, &QDialog::reject);
     QObject::connect(buttons, &QDialogButtonBox::accepted, &dialog, [&] {
-        const auto typed = [&](size_t field) { return fields.at(field)->text().trimmed().toStdString(); };
+        const auto typed = [&](size_t field) { return utf8Of(fields.at(field)->text().trimmed()); };
         try {
             preparation = parsePreparation(typed(0), typed(1), typed(2), typed(3));
             dialog.accept();

@@ -5,6 +5,7 @@
 #include "actions/running.h"
 #include "base/text.h"
 #include "common/theme.h"
+#include "common/widgets.h"
 #include "plots/picture.h"
 #include "plots/plots.h"
 #include "report/evaluation_report.h"
@@ -108,7 +109,7 @@ void QualityPanel::runPlan()
     QString name = tr("Mix %1").arg(++m_plansRun);
     if (preview && preview->preset)
         name = qs(preview->preset->name);
-    run({{name.toStdString(), nullptr, m_document.plan()}}, {});
+    run({{utf8Of(name), nullptr, m_document.plan()}}, {});
 }
 
 void QualityPanel::runFiles()
@@ -124,7 +125,7 @@ void QualityPanel::run(const std::vector<Candidate>& candidates, const QStringLi
 {
     const RunPreferences preferences = RunPreferences::remembered();
     const EvaluationOptions options{preferences.baseline, true, preferences.speedBudget,
-                                    m_document.scores().prompt.toStdString()};
+                                    utf8Of(m_document.scores().prompt)};
     // After a calibration these are Best mix's terms, so that all results stand side by side.
     const RunChoice chosen = runChoiceOf(m_document);
     const ImportancePtr& importance = m_document.plan().options.importance;

@@ -125,7 +125,7 @@ void SettingsDialog::accept()
     std::map<const char*, std::string> values;
     for (const auto& [key, field] : m_shared) {
         if (field->isEnabled())
-            values[key] = field->text().trimmed().toStdString();
+            values[key] = utf8Of(field->text().trimmed());
     }
     m_saving.start(
         [values](const std::stop_token&) {

@@ -22,7 +22,7 @@ std::vector<std::string> sizesIn(const QString& text)
     static const QRegularExpression between(R"(\s*(?:;|,(?!\d)|(?<!\d),|(?<=[^\d\s.,])\s+|\s+(?=[Ii]?[Qq]\d|\d))\s*)");
     std::vector<std::string> sizes;
     for (const QString& size : text.split(between, Qt::SkipEmptyParts))
-        sizes.push_back(size.toStdString());
+        sizes.push_back(utf8Of(size));
     return sizes;
 }
 

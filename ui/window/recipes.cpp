@@ -40,7 +40,7 @@ void Recipes::save()
             QGuiApplication::clipboard()->setText(qs(recipe.command));
             std::vector<std::string> lines = describeSkips(recipe.skipped);
             lines.insert(lines.begin(),
-                         tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command)).toStdString());
+                         utf8Of(tr("Wrote the recipe, and copied its command: %1").arg(qs(recipe.command))));
             lines.insert(lines.end(), recipe.notes.begin(), recipe.notes.end());
             emit m_document.noticed(joinedLines(lines));
         },

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <fcntl.h>
 #include <io.h>
+#include <iostream>
 
 namespace tierscope {
 namespace {
@@ -65,9 +66,13 @@ BOOL WINAPI onInterrupt(DWORD event)
 std::vector<std::string> startConsole(int count, char** words)
 {
     static const ConsoleSettings settings;
-    // Text mode would put a CR before each LF, and mangle UTF-8 on its way to a console.
-    for (FILE* stream : {stdout, stderr})
+    for (FILE* stream : {stdout, stderr}) {
+        // Text mode would put a CR before each LF, and mangle UTF-8 on its way to a console.
         ::_setmode(::_fileno(stream), _O_BINARY);
+        // Without a buffer, a letter's bytes reach the console one at a time, and each shows as a fault.
+        std::setvbuf(stream, nullptr, _IOFBF, size_t{1} << 16);
+    }
+    std::cout << std::unitbuf;
     // A child that lacks a DLL then ends with a code, and does not wait on a dialog.
     ::SetErrorMode(SEM_FAILCRITICALERRORS);
     const boost::nowide::args inUtf8(count, words);
