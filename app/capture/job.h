@@ -5,6 +5,7 @@
 #include <llama.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <set>
 #include <stdexcept>
@@ -29,7 +30,7 @@ public:
     {
         if (llama_vocab_type(m_vocabulary) == LLAMA_VOCAB_TYPE_NONE)
             throw std::runtime_error("it has no tokenizer, so it cannot be run on text");
-        std::ifstream file(path, std::ios::binary);
+        std::ifstream file(std::filesystem::u8path(path), std::ios::binary);
         for (std::string key, value; std::getline(file, key, '\0') && std::getline(file, value, '\0');)
             take(key, value);
         endChat();

@@ -9,8 +9,10 @@
 #include <memory>
 
 #ifdef _WIN32
+#define NOMINMAX
 #include <fcntl.h>
 #include <io.h>
+#include <windows.h>
 #endif
 
 namespace capture {
@@ -84,6 +86,20 @@ void run(const std::vector<std::string>& words)
     }
 }
 
+/// In UTF-8, which is how libllama takes paths. Windows gives main() only the letters of its own code page.
+std::vector<std::string> wordsAfterName(int count, [[maybe_unused]] char** words)
+{
+#ifdef _WIN32
+    wchar_t** wide = ::CommandLineToArgvW(::GetCommandLineW(), &count);
+    std::vector<std::string> all;
+    for (int at = 1; at < count; ++at)
+        all.push_back(std::filesystem::path(wide[at]).u8string());
+    return all;
+#else
+    return {words + 1, words + count};
+#endif
+}
+
 } // namespace
 } // namespace capture
 
@@ -100,7 +116,7 @@ int main(int count, char** words)
         return 0;
     }
     try {
-        capture::run({words + 1, words + count});
+        capture::run(capture::wordsAfterName(count, words));
         return 0;
     } catch (const std::exception& error) {
         capture::send('F', error.what());

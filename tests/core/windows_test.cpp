@@ -80,7 +80,7 @@ TEST_F(WindowsTest, replacingWaitsForAScannerAndOtherwiseKeepsTheEarlierFile)
         const std::jthread scanner([&] {
             ::Sleep(20);
             if (letsGo)
-                scanned.descriptor.close();
+                scanned.descriptor = {};
         });
         ASSERT_EQ(contains(failureOf([&] { file.commit(); }), "cannot be put in place"), !letsGo);
         ASSERT_EQ(contentsOf(m_file), letsGo ? "new" : "old");

@@ -114,8 +114,8 @@ std::string shellQuoted(std::string_view text)
     if (isPlainWord(text, R"(_-+./:\)") && !text.starts_with('-'))
         return std::string(text);
     std::string word = asCommandLineWord(text, R"("")");
-    for (const std::string special : {"`", "$", "“", "”", "„"})
-        word = replaced(word, special, '`' + special);
+    for (const char* special : {"`", "$", "“", "”", "„"})
+        word = replaced(word, special, std::string("`").append(special));
     return word;
 }
 

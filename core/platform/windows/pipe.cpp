@@ -47,7 +47,7 @@ void Pipe::begin(BOOL isDone)
 {
     m_isUnderWay = isDone || ::GetLastError() == ERROR_IO_PENDING;
     if (!m_isUnderWay)
-        m_ours.close();
+        m_ours = {};
 }
 
 std::optional<size_t> Pipe::finish()
@@ -56,7 +56,7 @@ std::optional<size_t> Pipe::finish()
     if (m_isUnderWay && !::GetOverlappedResult(handleOf(m_ours), &m_transfer, &moved, FALSE)) {
         if (::GetLastError() == ERROR_IO_INCOMPLETE)
             return std::nullopt;
-        m_ours.close();
+        m_ours = {};
     }
     m_isUnderWay = false;
     return moved;

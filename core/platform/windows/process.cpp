@@ -65,8 +65,9 @@ OpenedFile launch(const std::vector<std::string>& words, const std::filesystem::
                             .hStdOutput = streams[1],
                             .hStdError = streams[2]},
                            reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes.data())};
-    const auto add = [&](DWORD_PTR attribute, void* value, size_t bytes) {
-        return ::UpdateProcThreadAttribute(startup.lpAttributeList, 0, attribute, value, bytes, nullptr, nullptr);
+    const auto add = [&](DWORD_PTR attribute, HANDLE* handles, size_t bytes) {
+        return ::UpdateProcThreadAttribute(startup.lpAttributeList, 0, attribute, static_cast<void*>(handles), bytes,
+                                           nullptr, nullptr);
     };
     const std::filesystem::path start = std::filesystem::absolute(folder.empty() ? "." : folder).make_preferred();
     PROCESS_INFORMATION started{};
