@@ -150,15 +150,20 @@ TEST_F(FeedbackTest, bytesDependOnNeitherTheTargetNorTheOtherRows)
     });
 }
 
-TEST_F(FeedbackTest, awkwardRowsStayFinite)
+TEST_F(FeedbackTest, awkwardRowsStayFiniteAndGiveTheRecordedBytes)
 {
     const Feedback feedback(correlated(512));
+    uint64_t hash = 0;
     for (const auto& [key, codec] : ownCodecs()) {
         for (const auto& [name, row] : awkwardRows()) {
             const RoundTrip trip = throughCodec(*codec, row, 512, {}, &feedback);
             ASSERT_TRUE(name.ends_with("zeros") ? trip.squaredError == 0 : trip.relativeError < 3)
                 << fmt::format("{}, {}: {}", key, name, trip.relativeError);
+            hash = hashBytes(trip.bytes.data(), trip.bytes.size(), hash);
         }
+    }
+    if (hasFusedMultiplyAdd(simdTargetName())) {
+        ASSERT_EQ(fmt::format("{:x}", hash), "d67ae2c8c6165075");
     }
 }
 

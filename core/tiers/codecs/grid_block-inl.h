@@ -196,7 +196,7 @@ public:
         weighErrors(blocks, {});
         Floats widest = floats(0);
         for (size_t index = 0; index < kGroups; ++index)
-            widest = hn::Max(widest, m_scales[index] = guessScale(groupOf(blocks, index, kFormat.groupWeights)));
+            widest = greater(widest, m_scales[index] = guessScale(groupOf(blocks, index, kFormat.groupWeights)));
         m_unit = roundScaleToHalf(widest * floats(1 / (Layout::kTuning.widestScale * kFormat.step)));
     }
 

@@ -81,8 +81,8 @@ public:
         Floats lowestOffset = floats(0);
         for (size_t index = 0; index < kGroups; ++index) {
             m_fits[index] = fit(groupOf(blocks, index, Layout::kGroupWeights), blocks.hasImportance);
-            largestScale = hn::Max(largestScale, m_fits[index].affine.scale);
-            lowestOffset = hn::Min(lowestOffset, m_fits[index].affine.offset);
+            largestScale = greater(largestScale, m_fits[index].affine.scale);
+            lowestOffset = lesser(lowestOffset, m_fits[index].affine.offset);
         }
         m_scaleUnit = roundScaleToHalf(largestScale * floats(1 / Layout::kTopScale));
         m_minimumUnit = roundScaleToHalf(hn::Abs(lowestOffset) * floats(1 / Layout::kTopScale));

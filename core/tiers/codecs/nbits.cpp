@@ -53,8 +53,8 @@ public:
     {
         const Group group = groupOf(blocks, 0, blocks.count);
         const Range range = rangeOf(group.values, group.count);
-        const Floats lowest = hn::Min(range.lowest, floats(0));
-        const Floats perSpan = inverseOf(hn::Max(range.highest, floats(0)) - lowest);
+        const Floats lowest = lesser(range.lowest, floats(0));
+        const Floats perSpan = inverseOf(greater(range.highest, floats(0)) - lowest);
         Best best(floats(0), floats(8));
         const auto tryAt = [&](Floats inverse, float overhang) HWY_ATTR {
             const Floats zeroPoint = clampTo(hn::Round(hn::NegMulAdd(lowest, inverse, floats(-overhang))), 0, 15);

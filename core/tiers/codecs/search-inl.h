@@ -95,7 +95,7 @@ struct Range {
     Floats lowest;
     Floats highest;
 
-    HWY_INLINE Floats magnitude() const { return hn::Max(highest, hn::Neg(lowest)); }
+    HWY_INLINE Floats magnitude() const { return greater(highest, hn::Neg(lowest)); }
     /// The end that is farther from zero.
     HWY_INLINE Floats peak() const { return hn::IfThenElse(highest > hn::Neg(lowest), highest, lowest); }
 };
@@ -106,8 +106,8 @@ HWY_INLINE Range rangeOf(const Floats* values, size_t count)
     Range range{values[0], values[0]};
     for (size_t at = 0; at < count; at += 4) {
         const Floats* four = values + at;
-        range.lowest = hn::Min(range.lowest, hn::Min(hn::Min(four[0], four[1]), hn::Min(four[2], four[3])));
-        range.highest = hn::Max(range.highest, hn::Max(hn::Max(four[0], four[1]), hn::Max(four[2], four[3])));
+        range.lowest = lesser(range.lowest, lesser(lesser(four[0], four[1]), lesser(four[2], four[3])));
+        range.highest = greater(range.highest, greater(greater(four[0], four[1]), greater(four[2], four[3])));
     }
     return range;
 }
@@ -344,7 +344,7 @@ public:
         , m_best(floats(0), floats(0))
     {
         if (includeZero)
-            m_range.lowest = hn::Min(m_range.lowest, floats(0));
+            m_range.lowest = lesser(m_range.lowest, floats(0));
         m_best.first = (m_range.highest - m_range.lowest) * floats(1 / top);
         m_best.second = m_range.lowest;
         std::array<Floats, 2> total{floats(0), floats(0)};

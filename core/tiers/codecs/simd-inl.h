@@ -65,9 +65,20 @@ HWY_INLINE Ints toInts(Floats value)
     return bitsOf(value + floats(kRounder)) - bitsOf(floats(kRounder));
 }
 
+/// For values that may be -0. Of two zeros, x86's Min and Max give the second, where NEON's go by the signs.
+HWY_INLINE Floats lesser(Floats first, Floats second)
+{
+    return HWY_ARCH_X86 ? hn::Min(first, second) : hn::IfThenElse(first < second, first, second);
+}
+
+HWY_INLINE Floats greater(Floats first, Floats second)
+{
+    return HWY_ARCH_X86 ? hn::Max(first, second) : hn::IfThenElse(first > second, first, second);
+}
+
 HWY_INLINE Floats clampTo(Floats value, float lowest, float highest)
 {
-    return hn::Min(hn::Max(value, floats(lowest)), floats(highest));
+    return lesser(greater(value, floats(lowest)), floats(highest));
 }
 
 HWY_INLINE Ints select(Mask mask, Ints yes, Ints no)
