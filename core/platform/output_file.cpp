@@ -68,9 +68,12 @@ std::filesystem::path realFolderOf(const std::filesystem::path& path, const std:
 void checkRoom(const std::filesystem::path& path, const std::filesystem::path& folder, uint64_t size)
 {
     std::error_code unknown;
-    if (const auto space = std::filesystem::space(folder, unknown); !unknown && space.capacity > 0 && size > space.free)
-        failOn(path,
-               fmt::format("it needs {}, and the disk has {} free", formatBytes(size), formatBytes(space.available)));
+    auto [capacity, free, available] = std::filesystem::space(folder, unknown);
+    // libc++ gives "unknown" for a count of zero.
+    for (uintmax_t* bytes : {&capacity, &free, &available})
+        *bytes = *bytes == UINTMAX_MAX ? 0 : *bytes;
+    if (capacity > 0 && size > free)
+        failOn(path, fmt::format("it needs {}, and the disk has {} free", formatBytes(size), formatBytes(available)));
 }
 
 /// `named` has a whole file throughout. `spare` is a free name beside them.

@@ -1,5 +1,6 @@
 """What happens to links, modes and leftovers when a file is saved, and what an export says of copied floats."""
 
+import fcntl
 import os
 import resource
 import struct
@@ -107,7 +108,7 @@ def test_owner_and_group_are_kept_where_that_is_allowed(source, tmp_path):
     assert mode_of(output) == (0o644 if UNPRIVILEGED else 0o664)
 
 
-def test_an_access_list_is_kept_and_none_is_gained(source, tmp_path):
+def test_on_linux_an_access_list_is_kept_and_none_is_gained(source, tmp_path):
     # Linux's form: a version, then a tag, permissions and an id for the owner, user 1234, group, mask and others.
     entries = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
     access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
@@ -199,7 +200,8 @@ def test_a_read_only_disk_is_called_that_and_a_full_one_full(source, tmp_path):
     assert on_full_disk("ro", "export", source, "-o", f"{disk}/new/").endswith("the disk is read-only.\n")
 
 
-def test_leftovers_are_removed_or_named_and_nothing_else_is_touched(source, tmp_path):
+@pytest.mark.parametrize("lock", [fcntl.LOCK_EX, fcntl.LOCK_UN], ids=["locked", "on_linux_only_open"])
+def test_leftovers_are_removed_or_named_and_nothing_else_is_touched(source, tmp_path, lock):
     names = ("0000000a", "0000000a-1", "0000000b-7", "0000000c", "0000000d", "notes")
     *left, busy, unreadable, other = (tmp_path / f".tierscope-{name}.partial" for name in names)
     for path in (*left, busy, unreadable, other):
@@ -207,7 +209,8 @@ def test_leftovers_are_removed_or_named_and_nothing_else_is_touched(source, tmp_
     unreadable.chmod(0)
     # The model itself may be a leftover that the user is trying to rescue.
     model = source.rename(tmp_path / ".tierscope-0000000e.partial")
-    with busy.open("ab"):
+    with busy.open("ab") as held:
+        fcntl.flock(held, lock)
         report = run(*UNPRIVILEGED, CLI, "export", model, "-o", tmp_path / "out.gguf").stdout
     assert "Removed 3 .partial files" in report
     assert unreadable.name in report
