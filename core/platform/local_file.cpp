@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "platform/native_file.h"
+#include "platform/partial_files.h"
 
 #include <algorithm>
 #include <atomic>
@@ -35,6 +36,7 @@ LocalFile::LocalFile(std::filesystem::path path)
     if (state.type != file_type::regular)
         failOn(location(),
                state.type == file_type::directory ? "this is a folder, not a file" : "this is not a regular file");
+    keepFromSweeps(location());
     m_size = state.size;
     m_modified = state.modified;
     m_identity = state.identity;

@@ -7,10 +7,21 @@
 #include <re2/re2.h>
 
 #include <map>
+#include <mutex>
 #include <random>
+#include <set>
 
 namespace tierscope {
 namespace {
+
+std::mutex inputsMutex;
+std::set<std::filesystem::path> partialInputs;
+
+bool isInput(const std::filesystem::path& path)
+{
+    const std::scoped_lock lock(inputsMutex);
+    return partialInputs.contains(realPathOf(path));
+}
 
 /// By the name of each writer's first file.
 std::map<std::string, std::vector<std::filesystem::path>> partialFilesIn(const std::filesystem::path& folder)
@@ -22,7 +33,7 @@ std::map<std::string, std::vector<std::filesystem::path>> partialFilesIn(const s
          entry.increment(failure)) {
         std::error_code gone;
         if (std::string stem; RE2::FullMatch(entry->path().filename().string(), pattern, &stem)
-            && std::filesystem::is_regular_file(entry->symlink_status(gone)))
+            && std::filesystem::is_regular_file(entry->symlink_status(gone)) && !isInput(entry->path()))
             found[stem + ".partial"].push_back(entry->path());
     }
     return found;
@@ -57,6 +68,14 @@ PartialFiles::Created PartialFiles::create(const std::filesystem::path& accessLi
         std::error_code ignored;
         std::filesystem::remove(path, ignored);
         return {path, std::move(copy)};
+    }
+}
+
+void keepFromSweeps(const std::filesystem::path& input)
+{
+    if (std::filesystem::path path = realPathOf(input); path.extension() == ".partial") {
+        const std::scoped_lock lock(inputsMutex);
+        partialInputs.insert(std::move(path));
     }
 }
 

@@ -35,6 +35,9 @@ private:
     Descriptor m_lock;
 };
 
+/// No sweep by this process will remove it. An input may be a leftover that the user is trying to rescue.
+void keepFromSweeps(const std::filesystem::path& input);
+
 /// Removes the unfinished files of writers that are gone. Returns what the user should know, a sentence each.
 std::vector<std::string> sweepPartialFiles(const std::filesystem::path& folder);
 

@@ -4,6 +4,7 @@
 #include "platform/output_file.h"
 #include "platform/scratch.h"
 
+#include <fstream>
 #include <thread>
 
 using namespace tierscope;
@@ -83,6 +84,16 @@ TEST_F(SavingTest, writersInOneFolderNeverSweepEachOther)
     }
     for (const std::string& failure : failures)
         ASSERT_EQ(failure, "");
+}
+
+TEST_F(SavingTest, leftoverThatWasOpenedAsAnInputIsNotSwept)
+{
+    const std::filesystem::path rescued = m_folder / ".tierscope-0000000a.partial";
+    for (const std::filesystem::path& path : {rescued, m_folder / ".tierscope-0000000b.partial"})
+        std::ofstream(path) << "left";
+    ASSERT_EQ(LocalFile(rescued).head(4), "left");
+    writeWholeFile(numbered(0), "new");
+    ASSERT_EQ(partials(), std::vector{rescued});
 }
 
 TEST_F(SavingTest, failedCommitPutsEveryEarlierFileBack)
