@@ -1,4 +1,6 @@
 # Finds the libraries. With TIERSCOPE_FETCH, the three that conda-forge lacks are built from Debian's source packages.
+# Qt asks for this later. Without it here, the second configure would add -pthread, and all would be built again.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
