@@ -1,6 +1,7 @@
 #pragma once
 
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace tierscope {
@@ -23,7 +24,7 @@ public:
         std::swap(m_number, other.m_number);
         return *this;
     }
-    ~Descriptor() { close(); }
+    ~Descriptor() { std::ignore = close(); }
 
     explicit operator bool() const { return m_number >= 0; }
     int number() const { return m_number; }

@@ -49,7 +49,7 @@ ScratchFolder::ScratchFolder()
 ScratchFolder::~ScratchFolder()
 {
     // Windows removes no folder while it is locked.
-    m_lock.close();
+    m_lock = {};
     std::error_code ignored;
     std::filesystem::remove_all(m_path, ignored);
 }

@@ -30,7 +30,7 @@ Descriptor lockFolder(const std::filesystem::path& folder, Waiting waiting)
 {
     Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (lock && ::flock(lock.number(), waiting == Waiting::Yes ? LOCK_EX : LOCK_EX | LOCK_NB) != 0)
-        lock.close();
+        return {};
     return lock;
 }
 

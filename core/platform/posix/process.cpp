@@ -127,7 +127,7 @@ size_t NativeProcess::receive(Stream stream, std::span<std::byte> bytes)
     Descriptor& socket = (*m_state)[stream];
     const ssize_t count = socket ? ::recv(socket.number(), bytes.data(), bytes.size(), MSG_DONTWAIT) : 0;
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
-        socket.close();
+        socket = {};
     return static_cast<size_t>(std::max<ssize_t>(count, 0));
 }
 
