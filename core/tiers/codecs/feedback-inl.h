@@ -105,8 +105,8 @@ public:
             m_originals[turn] = m_wanted[turn] = values[step.order[turn]];
         addMapped(step.shifts.data(), m_carry.data(), m_schedule.directions, m_wanted.data(), m_size);
         for (size_t turn = 0; turn < m_size; ++turn) {
-            m_wanted[turn] =
-                hn::Clamp(m_wanted[turn], m_originals[turn] - m_longestShift[0], m_originals[turn] + m_longestShift[0]);
+            m_wanted[turn] = lesser(greater(m_originals[turn] - m_longestShift[0], m_wanted[turn]),
+                                    m_originals[turn] + m_longestShift[0]);
             values[step.order[turn]] = m_wanted[turn];
         }
     }
