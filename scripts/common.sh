@@ -44,7 +44,7 @@ can_build_with_apt() {
 
 # Prints the program that makes conda environments, or fails.
 conda_program() {
-    type -P "${MAMBA_EXE:-micromamba}" || type -P mamba || type -P "${CONDA_EXE:-conda}"
+    type -P "${MAMBA_EXE:-}" || type -P micromamba || type -P mamba || type -P "${CONDA_EXE:-conda}"
 }
 
 # Puts the environment of environment.yml first on PATH.
