@@ -1,5 +1,6 @@
 add_executable(tierscope-cli cli/main.cpp cli/commands.cpp cli/running_commands.cpp)
 set_target_properties(tierscope-cli PROPERTIES UNITY_BUILD ON)
+optimise_lightly(tierscope-cli)
 target_include_directories(tierscope-cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tierscope-cli PRIVATE tierscope_core CLI11::CLI11)
 

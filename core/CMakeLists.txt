@@ -29,17 +29,34 @@ list_built_in(capture_sources app/capture/*.*)
 list_built_in(onnx_scripts resources/eval/*.py)
 configure_file(${PROJECT_SOURCE_DIR}/cmake/built_in.cpp.in runtimes/built_in.cpp @ONLY)
 
-add_library(tierscope_core STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
+set(public_libraries fmt::fmt nlohmann_json::nlohmann_json hwy::hwy Threads::Threads)
+add_library(core_dependencies INTERFACE)
+target_include_directories(core_dependencies INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(core_dependencies SYSTEM INTERFACE ${BOOST_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
+target_link_libraries(core_dependencies
+    INTERFACE ${public_libraries} onnx_and_yaml protozero_and_csv PkgConfig::RE2 CURL::libcurl ${CMAKE_DL_LIBS})
+
+set(upper_layers "actions|report|runtimes|hub|eval/workload|eval/sensitivity")
+set(upper_sources ${sources})
+list(FILTER upper_sources INCLUDE REGEX "/core/(${upper_layers})/[^/]*(/[^/]*)?$")
+list(REMOVE_ITEM sources ${upper_sources})
+add_library(upper_layers OBJECT ${upper_sources})
+target_link_libraries(upper_layers PRIVATE core_dependencies)
+optimise_lightly(upper_layers)
+group_sources(upper_layers ${upper_layers})
+
+add_library(tierscope_core STATIC $<TARGET_OBJECTS:upper_layers> ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
 target_include_directories(tierscope_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(tierscope_core SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
-target_link_libraries(tierscope_core
-    PUBLIC fmt::fmt nlohmann_json::nlohmann_json hwy::hwy Threads::Threads
-    PRIVATE onnx_and_yaml protozero_and_csv PkgConfig::RE2 CURL::libcurl ${CMAKE_DL_LIBS})
+target_link_libraries(tierscope_core PUBLIC ${public_libraries} PRIVATE core_dependencies)
 if(WIN32)
-    target_link_libraries(tierscope_core PRIVATE ws2_32)
+    target_link_libraries(tierscope_core PRIVATE ws2_32 bcrypt)
     # A target of its own, since windres passes the definitions below through a shell unquoted.
     add_library(manifest OBJECT ${PROJECT_SOURCE_DIR}/resources/windows/tierscope.rc)
     target_link_libraries(tierscope_core INTERFACE $<TARGET_OBJECTS:manifest>)
+else()
+    find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+    # Before glibc 2.34, shm_unlink is in librt.
+    target_link_libraries(tierscope_core PRIVATE OpenSSL::Crypto $<$<PLATFORM_ID:Linux>:rt>)
 endif()
 # The kernels keep vectors in arrays, which the scalable targets forbid. The rest would only add to the build time.
 target_compile_definitions(tierscope_core PUBLIC
@@ -49,9 +66,8 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     file(GLOB_RECURSE kernels tiers/*.cpp)
     set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()
-set_target_properties(tierscope_core PROPERTIES UNITY_BUILD ON)
-group_sources_by_folder(tierscope_core)
-# Keeps Boost.Process, and the windows.h that libcurl includes, out of the rest of their folders.
+group_sources(tierscope_core "base|platform|tasks|storage" "tiers|model|analysis|planning|export|eval" "gguf|checkpoint" onnx)
+# Keeps Boost.Process, and the windows.h that libcurl includes, out of the rest of their units.
 set_source_files_properties(platform/posix/launch.cpp base/http.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Wno-overlength-strings)

@@ -21,7 +21,7 @@ ensure_packages() {
 }
 
 core_libraries=(libonnx-dev libprotobuf-dev libprotozero-dev libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev
-    libxxhash-dev libcsv-dev libre2-dev libutfcpp-dev libboost1.81-dev libyaml-cpp-dev libcurl4-openssl-dev)
+    libxxhash-dev libcsv-dev libre2-dev libutfcpp-dev libboost1.81-dev libyaml-cpp-dev libcurl4-openssl-dev libssl-dev)
 build_packages=(g++ cmake ninja-build ccache pkgconf qt6-base-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev
     fonts-inter "${core_libraries[@]}")
 

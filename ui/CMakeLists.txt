@@ -6,6 +6,5 @@ target_link_libraries(tierscope_ui
     PUBLIC tierscope_core Qt6::Widgets
     PRIVATE Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
 
-# Qt's headers dominate the compile time, and QCustomPlot's most of all, so each folder is compiled as one unit.
-set_target_properties(tierscope_ui PROPERTIES UNITY_BUILD ON)
-group_sources_by_folder(tierscope_ui)
+optimise_lightly(tierscope_ui)
+group_sources(tierscope_ui "common|document|matrix|plots" "goal|panels|running|window")

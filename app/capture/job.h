@@ -57,16 +57,17 @@ private:
         else if (key == "tensor")
             m_tensors.insert(value);
         else if (key == "text")
-            addToRunningText(value + "\n\n", false);
+            addToRunningText(value + "\n\n");
         else if (key == "alone" && m_tokensLeft > 0)
-            addChunk(tokensOf(value, true, false));
+            addChunk(tokensOf(value, true));
     }
 
-    Tokens tokensOf(const std::string& text, bool addsSpecial, bool parsesSpecial) const
+    /// Special tokens are parsed, as transformers does: training sets hold text that a chat template has laid out.
+    Tokens tokensOf(const std::string& text, bool addsSpecial) const
     {
         const auto tokenise = [&](Tokens& tokens) {
             return llama_tokenize(m_vocabulary, text.data(), static_cast<int32_t>(text.size()), tokens.data(),
-                                  static_cast<int32_t>(tokens.size()), addsSpecial, parsesSpecial);
+                                  static_cast<int32_t>(tokens.size()), addsSpecial, true);
         };
         Tokens tokens(text.size() + 8);
         const int32_t count = tokenise(tokens);
@@ -76,11 +77,11 @@ private:
         return tokens;
     }
 
-    void addToRunningText(const std::string& text, bool parsesSpecial)
+    void addToRunningText(const std::string& text)
     {
         if (m_running.size() >= m_tokensLeft)
             return;
-        const Tokens tokens = tokensOf(text, false, parsesSpecial);
+        const Tokens tokens = tokensOf(text, false);
         m_running.insert(m_running.end(), tokens.begin(), tokens.end());
     }
 
@@ -107,7 +108,7 @@ private:
         } else if (own && !std::exchange(m_hasNotedTemplate, true)) {
             send('N', "libllama does not know this model's chat template, so conversations were run as plain text.");
         }
-        addToRunningText(size > 0 ? laidOut : plain, size > 0);
+        addToRunningText(size > 0 ? laidOut : plain);
         m_chat.clear();
     }
 

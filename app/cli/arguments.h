@@ -1,7 +1,6 @@
 #pragma once
 
-#include "actions/make_mix.h"
-
+#include "actions/pipeline.h"
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,14 +47,20 @@ struct Arguments {
     std::string tokenizer;
     bool thorough = false;
     bool calibrates = false;
+    bool scores = false;
     std::optional<size_t> tokens;
     std::string setupFor;
+    bool clears = false;
+    std::string limit;
 
     Task task;
 };
 
 /// To stderr, a line each.
 void printNotes(const std::vector<std::string>& notes);
+
+/// Its message, and then its remedy in the command line's terms.
+std::string describe(const Error& error);
 
 // commands.cpp
 void runTiers(const Arguments& arguments);
@@ -65,12 +70,13 @@ void runExport(const Arguments& arguments);
 void runRecipe(const Arguments& arguments);
 void runCompare(const Arguments& arguments);
 void runSample(const Arguments& arguments);
+void runCache(const Arguments& arguments);
 
 // running_commands.cpp
-RunChoice runChoiceOf(const Arguments& arguments);
+
 /// The model with what the arguments say of its encoding, and with its mix.
 Mix encodingOf(const Arguments& arguments);
-Mix mixOf(const Arguments& arguments);
+PipelineResult mixOf(const Arguments& arguments, bool exports = false);
 void runCalibrate(const Arguments& arguments);
 void runEval(const Arguments& arguments);
 void runLadder(const Arguments& arguments);

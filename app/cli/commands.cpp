@@ -4,11 +4,13 @@
 #include "actions/recipes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/typed_size.h"
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "planning/plan_file.h"
-#include "planning/typed_size.h"
+#include "report/cache_report.h"
 #include "report/comparison_report.h"
+#include "report/evaluation_report.h"
 #include "report/plan_report.h"
 #include "report/tier_report.h"
 #include "storage/json_file.h"
@@ -20,11 +22,18 @@
 namespace tierscope::cli {
 namespace {
 
-void printReport(const Arguments& arguments, const Mix& mix, const Preview& preview, std::optional<bool> written)
+void printReport(const Arguments& arguments, const PipelineResult& result, const Preview& preview)
 {
-    const PlanReport report{*mix.model, mix.plan, preview,       mix.skipped,
-                            mix.notes,  written,  mix.placement, mix.predictedDamage};
+    const Mix& mix = result.mix;
+    const Evaluation* evaluation = result.evaluation ? &*result.evaluation : nullptr;
+    const PlanReport report{*mix.model,    mix.plan,
+                            preview,       mix.skipped,
+                            mix.notes,     result.exported ? std::optional(!preview.namesSource()) : std::nullopt,
+                            mix.placement, mix.predictedDamage,
+                            evaluation,    result.verdict()};
     std::cout << (arguments.json ? report.asJson() : report.asText());
+    if (evaluation && !arguments.json)
+        std::cout << '\n' << evaluationAsText(*evaluation) << '\n' << report.verdict << '\n';
     // Notes are part of a text report. Beside JSON they go to stderr too, where a person sees them.
     if (arguments.json)
         printNotes(mix.notes);
@@ -52,6 +61,30 @@ void printNotes(const std::vector<std::string>& notes)
         std::cerr << note << '\n';
 }
 
+std::string describe(const Error& error)
+{
+    const auto wording = [&]() -> std::string_view {
+        using enum Remedy;
+        switch (error.remedy()) {
+        case None: break;
+        case Replace: return " --force replaces it.";
+        case SetUpLlama: return " tierscope-cli setup installs it.";
+        case SetUpCapture: return " tierscope-cli setup builds the helper.";
+        case SetUpPython: return " tierscope-cli setup makes an environment with all that is needed.";
+        case Calibrate: return " Add --calibrate, or --calibration with its file.";
+        case NameTokenizer: return " Name one with --tokenizer, or run it on --images, --audio or --inputs.";
+        case RunOnQuestions: return " Run it with --questions.";
+        case RunOnArrays: return " Run it with --inputs.";
+        case GiveSampleRate: return " Give --sample-rate.";
+        case GivePreparation: return " Give --image-size, --mean and --deviation.";
+        case RepeatInLlamaArguments: return " If it is meant, repeat it in --llama-args.";
+        case AssignTier: return " That is a tier, which --set '*=TIER' gives throughout.";
+        }
+        return {};
+    };
+    return fmt::format("{}{}", error.what(), wording());
+}
+
 void runTiers(const Arguments& arguments)
 {
     const auto parameters =
@@ -66,7 +99,7 @@ void runInspect(const Arguments& arguments)
 {
     const Mix mix = encodingOf(arguments);
     const MatrixReport report =
-        inspectMix(mix, tiersToInspect(arguments, *mix.model), arguments.exact, arguments.mix.cache,
+        inspectMix(mix, tiersToInspect(arguments, *mix.model), arguments.exact,
                    ProgressLine(arguments.exact ? "Measuring" : "Estimating").watch(arguments.task));
     if (arguments.json)
         report.writeJson(std::cout);
@@ -80,27 +113,26 @@ void runInspect(const Arguments& arguments)
 
 void runPlan(const Arguments& arguments)
 {
-    Mix mix = mixOf(arguments);
+    if (!arguments.planOutput.empty() && arguments.calibrates)
+        checkPlanPath(arguments.planOutput);
+    PipelineResult result = mixOf(arguments);
+    Mix& mix = result.mix;
     const Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
     append(mix.notes, preview.notes);
     if (!arguments.planOutput.empty())
         append(mix.notes, writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots, mix.sensitivities));
-    printReport(arguments, mix, preview, std::nullopt);
+    printReport(arguments, result, preview);
 }
 
 void runExport(const Arguments& arguments)
 {
-    Mix mix = mixOf(arguments);
-    const PreparedExport prepared = prepareExport(mix.model, mix.plan, arguments.output);
-    const Preview& preview = prepared.preview;
-    append(mix.notes, preview.notes);
-    append(mix.notes, exportMix(prepared, arguments.force, ProgressLine("Exporting").watch(arguments.task)));
-    printReport(arguments, mix, preview, !preview.namesSource());
+    const PipelineResult result = mixOf(arguments, true);
+    printReport(arguments, result, result.exported.value().preview);
 }
 
 void runRecipe(const Arguments& arguments)
 {
-    const Mix mix = mixOf(arguments);
+    const Mix mix = mixOf(arguments).mix;
     const std::string& file = arguments.recipeOutput;
     RecipeReport recipe = makeRecipe(*mix.model, mix.plan, file);
     recipe.skipped.insert(recipe.skipped.begin(), mix.skipped.begin(), mix.skipped.end());
@@ -137,6 +169,15 @@ void runCompare(const Arguments& arguments)
         writePlanFile(*model, plan, arguments.planOutput);
     }
     std::cout << (arguments.json ? comparisonAsJson(*model, comparison) : comparisonAsText(*model, comparison));
+}
+
+void runCache(const Arguments& arguments)
+{
+    if (!arguments.limit.empty())
+        store::setLimit(arguments.limit);
+    if (arguments.clears)
+        store::clear();
+    std::cout << (arguments.json ? usageAsJson : usageAsText)(store::usage());
 }
 
 void runSample(const Arguments& arguments)

@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
+#include "base/typed_size.h"
 #include "cli/arguments.h"
-#include "planning/typed_size.h"
 #include "platform/console.h"
 #include "platform/system.h"
 
@@ -24,7 +24,7 @@ void addEverywhere(CLI::App& command, Arguments& arguments)
     command.set_version_flag("--version", "Tierscope " TIERSCOPE_VERSION);
     command.add_option("--threads", arguments.task.threads, "Threads to use (default: all cores)")
         ->check(CLI::Range(1, 1024));
-    command.add_flag("--no-cache", arguments.noCache, "Neither read nor write cached measurements");
+    command.add_flag("--no-cache", arguments.noCache, "Neither read nor write the cache");
 }
 
 /// An empty value is most often a script's unset variable, and must not pass for an absent option.
@@ -114,12 +114,17 @@ void addRun(CLI::App& command, Arguments& arguments)
         ->group(kRunGroup);
 }
 
+CLI::Option* addBaseline(CLI::App& command, Arguments& arguments)
+{
+    return addWord(command, "--baseline", arguments.baseline, kBaselineNames,
+                   "auto is q8 where the original is too large to run")
+        ->group(kRunGroup);
+}
+
 void addScoredRun(CLI::App& command, Arguments& arguments)
 {
     addRun(command, arguments);
-    addWord(command, "--baseline", arguments.baseline, kBaselineNames,
-            "auto is q8 where the original is too large to run")
-        ->group(kRunGroup);
+    addBaseline(command, arguments);
 }
 
 CLI::Option* addTokens(CLI::App& command, Arguments& arguments)
@@ -165,7 +170,7 @@ CLI::Option* addSensitivity(CLI::App& command, Arguments& arguments, const char*
 
 void addPlacement(CLI::App& command, Arguments& arguments)
 {
-    const char* group = "Loading it onto a graphics card";
+    const char* group = "Loading it onto a GPU";
     command.add_option("--context", arguments.mix.contextTokens, "Tokens of KV cache (default: 4096)")
         ->check(CLI::Range(uint64_t{1}, kLongestContext))
         ->group(group);
@@ -203,7 +208,7 @@ void addMix(CLI::App& command, Arguments& arguments)
             "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
         ->group(group);
     addText(command, "--fit-memory", arguments.mix.fitMemory, "SIZE",
-            "The same within this much of a graphics card's memory; --fit then bounds the download too")
+            "The same within this much of VRAM; --fit then bounds the download too")
         ->group(group);
     addList(command, "--allow", arguments.mix.allowed,
             "The tiers to fit with (default: all but the ternary, FP4 and FP8 tiers, Q2_0 and Q1_0)")
@@ -235,7 +240,7 @@ std::vector<std::string> withUnitsJoined(std::span<const std::string> words)
     for (size_t at = 1; at < words.size(); ++at) {
         std::string& word = joined.emplace_back(words[at]);
         std::error_code ignored;
-        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--split" || flag == "--size"
+        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--split" || flag == "--size" || flag == "--limit"
              || flag == "--parameters")
             && at + 1 < words.size() && isNumberAndUnit(word, words[at + 1])
             && !std::filesystem::exists(words[at + 1], ignored))
@@ -288,7 +293,10 @@ int run(const std::vector<std::string>& words)
     CLI::App& exporting = addCommand("export", "Write the model with a mix of tiers", runExport);
     addModel(exporting, arguments);
     addMix(exporting, arguments);
-    addCalibrationRun(exporting, arguments);
+    addRun(exporting, arguments);
+    addBaseline(exporting, arguments)
+        ->needs(exporting.add_flag("--score", arguments.scores,
+                                   "Score the file beside the original and the nearest preset"));
     addText(exporting, "-o,--output", arguments.output, "OUT",
             "A file or a folder (default: the usual name, beside the model)");
     addSplit(exporting, arguments);
@@ -346,14 +354,19 @@ int run(const std::vector<std::string>& words)
     eval.add_option("OTHER", arguments.others, "Exports or saved plans")->type_name("")->required();
     addScoredRun(eval, arguments);
     addText(eval, "--prompt", arguments.prompt, "TEXT", "Also have each language model continue this");
-    eval.add_option("--min-speed", arguments.leastSpeeds,
-                    "Warn of a model that reads fewer tokens per second or, with generate=N, that writes fewer")
+    eval.add_option(
+            "--min-speed", arguments.leastSpeeds,
+            "Warn of a model that processes fewer prompt tokens per second or, with generate=N, that generates fewer")
         ->type_name("[read=|generate=]N")
         ->allow_extra_args(false);
 
     CLI::App& setup =
         addCommand("setup", "Install what runs models: llama.cpp with a helper, and a Python environment", runSetup);
     addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 2>{"gguf", "onnx"}, "Only this format's");
+    CLI::App& cache = addCommand("cache", "List what is kept to save work, or clear it", runCache);
+    cache.add_flag("--clear", arguments.clears, "Delete all that is not in use");
+    addText(cache, "--limit", arguments.limit, "SIZE", "The most that it may hold from now on (default: 10GB)");
+
     addCommand("sample", "Print the path of the built-in synthetic model", runSample);
 
     try {
@@ -363,20 +376,21 @@ int run(const std::vector<std::string>& words)
     }
     if (!arguments.mix.allowed.empty() && !arguments.mix.fits() && chosen != runLadder)
         throw UsageError("--allow requires --fit or --fit-memory.");
+    for (const CLI::Option* option : exporting.get_options()) {
+        if (option->get_group() == kRunGroup && option->count() > 0 && !arguments.calibrates && !arguments.scores)
+            throw UsageError(option->get_name() + " requires --calibrate or --score.");
+    }
     arguments.mix.output = arguments.output;
     arguments.mix.keepsSnapshots = !arguments.planOutput.empty();
-    // Where there is no memory to speak of, --context is the calibration's.
-    if (arguments.calibrates && chosen != runPlan && arguments.mix.contextTokens && !arguments.mix.places())
-        arguments.context = std::max<uint64_t>(std::exchange(arguments.mix.contextTokens, std::nullopt).value_or(0), 8);
-    if (arguments.calibrates)
-        arguments.mix.calibrationRun = runChoiceOf(arguments);
-    if (arguments.calibrates && chosen == runMeasure) {
-        // Its lengths are those of the many short runs that follow.
-        arguments.mix.calibrationRun->workload.context.reset();
-        arguments.mix.calibrationRun->workload.chunks.reset();
+    // Unless a placement is asked for, --context is that of the runs. A plan's memory figure takes it too.
+    if (std::optional<uint64_t>& context = arguments.mix.contextTokens;
+        context && (arguments.calibrates || arguments.scores) && !arguments.mix.places()) {
+        arguments.context = std::max<uint64_t>(*context, 8);
+        context = chosen == runPlan ? context : std::nullopt;
     }
-    if (!arguments.noCache)
-        arguments.mix.cache = Cache::forThisUser();
+    std::optional<store::Bypass> bypass;
+    if (arguments.noCache)
+        bypass.emplace();
     const StopScope scope(arguments.task.stop);
     chosen(arguments);
     if (!std::cout.flush())
@@ -399,9 +413,12 @@ int main(int count, char** words)
                 std::cerr << fmt::format("{:>10}  {}\n", formatBytes(choice.bytes), choice.label);
         }
         return cli::kFailed;
+    } catch (const Error& error) {
+        std::cerr << cli::describe(error) << '\n';
+        return dynamic_cast<const UsageError*>(&error) ? cli::kBadUsage : cli::kFailed;
     } catch (const std::exception& error) {
         const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
         std::cerr << (outOfMemory ? "There is not enough memory." : error.what()) << '\n';
-        return dynamic_cast<const UsageError*>(&error) ? cli::kBadUsage : cli::kFailed;
+        return cli::kFailed;
     }
 }

@@ -30,8 +30,8 @@ auto withEnvironment(const Arguments& arguments, Action action)
 {
     try {
         return action();
-    } catch (const MissingEnvironment&) {
-        if (!inputIsTerminal() || !errorStreamIsTerminal())
+    } catch (const Error& error) {
+        if (error.remedy() != Remedy::SetUpPython || !inputIsTerminal() || !errorStreamIsTerminal())
             throw;
         std::cerr << environmentOffer() << " [y/N] ";
         if (std::string answer; !std::getline(std::cin, answer) || !lowerCase(answer).starts_with('y'))
@@ -40,8 +40,6 @@ auto withEnvironment(const Arguments& arguments, Action action)
     createPythonEnvironment(ProgressLine("Installing").watch(arguments.task));
     return action();
 }
-
-} // namespace
 
 RunChoice runChoiceOf(const Arguments& arguments)
 {
@@ -67,28 +65,61 @@ RunChoice runChoiceOf(const Arguments& arguments)
     return {request, {arguments.llamaArguments, arguments.tokenizer}};
 }
 
-Mix encodingOf(const Arguments& arguments)
+PipelineResult runAsAsked(PipelineRequest request, const Arguments& arguments, bool isMeasuring = false)
 {
-    const ModelPtr model = openModel(arguments.model);
-    return withEnvironment(
-        arguments, [&] { return startMix(model, arguments.mix, ProgressLine("Reading").watch(arguments.task)); });
+    request.run = runChoiceOf(arguments);
+    if (isMeasuring) {
+        // Its lengths are those of the many short runs that follow.
+        request.run.workload.context.reset();
+        request.run.workload.chunks.reset();
+    }
+    request.calibration = arguments.calibrates ? Need::Required : Need::No;
+    request.scoring = arguments.scores ? Need::Required : Need::No;
+    request.evaluation.baseline = named<Baseline>(kBaselineNames, arguments.baseline);
+    request.replacesExisting = arguments.force;
+    PipelineResult result =
+        withEnvironment(arguments, [&] { return runPipeline(request, ProgressLine("Reading").watch(arguments.task)); });
+    if (result.whyNotRun)
+        result.mix.notes.push_back(describe(*result.whyNotRun));
+    if (result.evaluation) {
+        append(result.mix.notes, result.evaluation->workload.notes);
+        append(result.mix.notes, result.evaluation->failures);
+    }
+    return result;
 }
 
-Mix mixOf(const Arguments& arguments)
+PipelineRequest encodingRequest(const Arguments& arguments)
 {
-    const ModelPtr model = openModel(atRevisionOfPlan(arguments.model, arguments.mix.plan));
-    return withEnvironment(
-        arguments, [&] { return makeMix(model, arguments.mix, ProgressLine("Reading").watch(arguments.task)); });
+    return {[model = openModel(arguments.model), &arguments](const NewCalibration& calibration) {
+        return startMix(model, arguments.mix, calibration);
+    }};
+}
+
+} // namespace
+
+Mix encodingOf(const Arguments& arguments)
+{
+    return runAsAsked(encodingRequest(arguments), arguments).mix;
+}
+
+PipelineResult mixOf(const Arguments& arguments, bool exports)
+{
+    PipelineRequest request =
+        pipelineFor(openModel(atRevisionOfPlan(arguments.model, arguments.mix.plan)), arguments.mix);
+    request.exports = exports;
+    return runAsAsked(std::move(request), arguments);
 }
 
 void runCalibrate(const Arguments& arguments)
 {
     const ModelPtr model = openModel(arguments.model);
     Calibrated made = withEnvironment(arguments, [&] {
-        return calibrate(*model, {runChoiceOf(arguments), arguments.output, !arguments.noCache},
+        return calibrate(*model, {runChoiceOf(arguments), arguments.output},
                          ProgressLine("Reading").watch(arguments.task, true));
     });
     const Importance& calibration = *made.calibration;
+    if (made.whyNoFeedback)
+        made.notes.push_back(describe(*made.whyNoFeedback));
     append(made.notes, calibration.notes());
     printNotes(made.notes);
     if (arguments.json)
@@ -101,7 +132,8 @@ void runCalibrate(const Arguments& arguments)
                                {"cached", made.wasCached},
                                {"notes", made.notes}});
     else
-        std::cout << fmt::format("Calibrated {} on {} of {}. Use it with --calibration {}\n",
+        std::cout << fmt::format("{} {} on {} of {}. Use it with --calibration {}\n",
+                                 calibration.isCalibration() ? "Calibrated" : "Made an importance matrix for",
                                  countOf(calibration.entryCount(), "tensor"), countOf(calibration.chunks(), "chunk"),
                                  printable(calibration.dataset()), printable(shellQuoted(arguments.output)));
 }
@@ -116,8 +148,7 @@ void runEval(const Arguments& arguments)
     for (const std::string& path : arguments.others)
         candidates.push_back(openCandidate(model, path, notes));
     printNotes(notes);
-    const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), !arguments.noCache,
-                                    speedBudget, arguments.prompt};
+    const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), speedBudget, arguments.prompt};
     const Evaluation evaluation = withEnvironment(arguments, [&] {
         return scoreCandidates(model, candidates, runChoiceOf(arguments), options,
                                ProgressLine("Evaluating").watch(arguments.task));
@@ -132,35 +163,22 @@ void runEval(const Arguments& arguments)
 
 void runLadder(const Arguments& arguments)
 {
-    // The ladder calibrates by itself, once it has found the request to be sound.
-    MixRequest encoding = arguments.mix;
-    encoding.calibrationRun.reset();
-    const Mix mix = startMix(openModel(arguments.model), encoding);
-    const Model& model = *mix.model;
-    LadderRequest request;
-    request.fit = {.model = mix.model,
-                   .plan = mix.plan,
-                   .allowed = tiersNamed(model, encoding.allowed),
-                   .damage = openDamageModel(model, mix.sensitivities),
-                   .cache = encoding.cache};
-    request.sizes = arguments.sizes;
-    request.run = runChoiceOf(arguments);
-    request.scoring.baseline = named<Baseline>(kBaselineNames, arguments.baseline);
-    request.scoring.usesCache = !arguments.noCache;
-    request.folder = arguments.output;
-    request.replacesOthers = arguments.force;
+    const LadderRequest request{
+        startMix(openModel(arguments.model), arguments.mix), arguments.sizes,  runChoiceOf(arguments),
+        named<Baseline>(kBaselineNames, arguments.baseline), arguments.output, arguments.force};
     Ladder ladder = makeLadder(request, ProgressLine("Reading").watch(arguments.task));
-    append(ladder.notes, mix.notes);
+    if (ladder.whyNotRun)
+        ladder.notes.push_back(describe(*ladder.whyNotRun));
     printNotes(ladder.notes);
     std::cout << (arguments.json ? ladder.asJson() : ladder.asText());
 }
 
 void runMeasure(const Arguments& arguments)
 {
-    const Mix mix = encodingOf(arguments);
+    const Mix mix = runAsAsked(encodingRequest(arguments), arguments, true).mix;
     const Model& model = *mix.model;
     const MeasureOptions options{arguments.thorough, named<Baseline>(kBaselineNames, arguments.baseline),
-                                 mix.plan.options, arguments.mix.cache, arguments.output};
+                                 mix.plan.options, arguments.output};
     const Sensitivities result = withEnvironment(arguments, [&] {
         return findSensitivities(mix.model, runChoiceOf(arguments), options,
                                  ProgressLine("Measuring").watch(arguments.task, true));
@@ -196,7 +214,7 @@ void runSetup(const Arguments& arguments)
 {
     const SetUp done = setUpRuntimes({arguments.setupFor != "onnx", arguments.setupFor != "gguf"},
                                      ProgressLine("Installing").watch(arguments.task, true));
-    printNotes(done.notes);
+
     if (!done.failure.empty())
         throw Error(done.failure);
     const auto pathOrNull = [](const std::filesystem::path& path) {
@@ -206,7 +224,7 @@ void runSetup(const Arguments& arguments)
         std::cout << jsonText({{"path", pathOrNull(done.python)},
                                {"llama_cpp", pathOrNull(done.llama)},
                                {"capture", pathOrNull(done.capture)},
-                               {"notes", done.notes}});
+                               {"notes", Json::array()}});
     else
         std::cout << (done.python.empty() ? done.capture : done.python).string() << '\n';
 }

@@ -1,13 +1,11 @@
 #include "actions/calibrate.h"
 
 #include "actions/open.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "eval/calibration/calibrator.h"
-#include "gguf/read/importance_file.h"
 #include "gguf/write/calibration_file.h"
+#include "model/laid_out_file.h"
 #include "model/layout_writer.h"
-#include "platform/local_file.h"
 #include "platform/output_file.h"
 
 #include <fmt/format.h>
@@ -16,11 +14,6 @@ namespace tierscope {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Each for calibrations and for checkpoints. An 8 B model's take about 250 MB and 900 MB.
-constexpr uint64_t kCalibrationCacheBytes = 8'000'000'000;
-constexpr const char* kCalibrationExtension = ".calibration";
-constexpr const char* kCheckpointExtension = ".checkpoint";
 
 class CalibrationMaker {
 public:
@@ -37,71 +30,72 @@ public:
             failOn(model.source().mainFile(), kOnlyWords);
         try {
             m_capturer = m_runtime.makeCapturer(model.source(), request.run.runner, task);
-        } catch (const MissingCapturer& missing) {
-            if (m_workload.kind != Workload::Kind::Text)
+        } catch (const Error& missing) {
+            if (missing.remedy() != Remedy::SetUpCapture || m_workload.kind != Workload::Kind::Text)
                 throw;
-            m_result.notes.push_back(fmt::format("{} llama-imatrix was run in its place.", missing.what()));
+            m_result.whyNoFeedback =
+                Error(fmt::format("{} llama-imatrix was run in its place.", missing.what()), missing.remedy());
         }
     }
 
     Calibrated make()
     {
-        m_scratch = m_request.usesCache ? nullptr : std::make_shared<ScratchFolder>();
-        const fs::path file = (m_scratch ? m_scratch->path() : calibrationCacheFolder()) / fileName();
-        try {
-            m_result.calibration = open(file);
-            m_result.wasCached = true;
-        } catch (const Error&) {
-            write(file);
-            m_result.calibration = open(file);
-        }
+        const store::Key key = keyOfRun();
+        store::Folder stored = store::find(key);
+        m_result.wasCached = stored != nullptr;
+        if (!stored && !m_capturer)
+            stored = store::make(key, [&](const fs::path& folder) { makeImportanceMatrix(folder / fileName(key)); });
+        m_result.calibration =
+            openImportance(stored ? store::open(stored, fileName(key)) : capture(key), m_model, Rounding::Feedback);
         return m_result;
     }
 
 private:
-    /// The same for two runs only if they would find the same.
-    std::string fileName() const
+    store::Key keyOfRun() const
     {
         const Source& source = m_model.source();
         const std::string runner = m_capturer ? m_capturer->identity()
                                               : m_runtime.makeRunner(source, m_request.run.runner, m_task)->identity();
-        std::string key =
-            fmt::format("{} {} {} {} {} {} {}", kCalibratorVersion, runner, static_cast<int>(m_workload.kind),
-                        m_workload.fingerprint, m_workload.length.context, m_workload.mostTokens, m_workload.name);
-        for (const InputFilePtr& file : source.files())
-            key += " " + file->identity();
-        std::string stem = source.namesake().stem().string().substr(0, 100);
+        return store::Key(store::Kind::Calibrations, kCalibratorVersion, runner, static_cast<int>(m_workload.kind),
+                          m_workload.fingerprint, m_workload.length.context, m_workload.mostTokens, m_workload.name,
+                          source.identity(), source.name());
+    }
+
+    /// A plan that needs the file copies it under this name.
+    std::string fileName(const store::Key& key) const
+    {
+        std::string stem = m_model.source().defaultOutputPath().stem().string().substr(0, 100);
         std::erase_if(stem, [](char letter) { return letter <= ' ' || letter > '~'; });
-        return fmt::format("{}-{:016x}{}", stem, hashText(key), kCalibrationExtension);
+        return fmt::format("{}-{}.calibration", stem, key.name());
     }
 
-    ImportancePtr open(const fs::path& file) const
+    void makeImportanceMatrix(const fs::path& file) const
     {
-        ImportanceFile contents = gguf::readImportanceFile(std::make_shared<LocalFile>(file), Rounding::Feedback);
-        contents.scratch = m_scratch;
-        return std::make_shared<Importance>(std::move(contents), m_model.tensors(), Rounding::Feedback);
+        m_task.beginStage("Making an importance matrix");
+        // llama-imatrix refuses a text of less than two chunks, so it gets the lengths that suit it.
+        WorkloadRequest request = m_request.run.workload;
+        request.chunks = m_workload.length.chunks;
+        Workload text = request.path.empty() ? m_workload : loadWorkload(request, Purpose::Importance);
+        text.text = m_workload.text;
+        m_runtime.makeImportance(m_model.source(), text, m_request.run.runner, file, m_task);
     }
 
-    void write(const fs::path& file)
+    InputFilePtr capture(const store::Key& key)
     {
-        makeFolders(file.parent_path());
-        checkWritable(file);
-        trimFolder(file.parent_path(), kCalibrationExtension, kCalibrationCacheBytes);
         m_task.beginStage("Calibrating");
-        if (!m_capturer) {
-            // llama-imatrix refuses a text of less than two chunks, so it gets the lengths that suit it.
-            WorkloadRequest request = m_request.run.workload;
-            request.chunks = m_workload.length.chunks;
-            const Workload text = request.path.empty() ? m_workload : loadWorkload(request, Purpose::Importance);
-            return m_runtime.makeImportance(m_model.source(), text, m_request.run.runner, file, m_task);
-        }
-        const fs::path checkpoint = m_scratch ? fs::path() : fs::path(file).replace_extension(kCheckpointExtension);
+        const store::Key checkpoint = key.part("checkpoint");
         CalibrationFindings findings = runCalibration(m_model.source(), *m_capturer, m_workload, checkpoint, m_task);
         append(m_result.notes, findings.notes);
-        gguf::writeCalibrationFile(file, std::move(findings));
-        std::error_code ignored;
-        fs::remove(checkpoint, ignored);
-        trimFolder(file.parent_path(), kCheckpointExtension, kCalibrationCacheBytes);
+        store::erase(checkpoint);
+        InputFilePtr inMemory = laidOutFile(gguf::layOutCalibration(fileName(key), std::move(findings)));
+        try {
+            return store::open(
+                store::make(key, [&](const fs::path& folder) { writeCopy(inMemory, folder / fileName(key)); }),
+                fileName(key));
+        } catch (const Error& error) {
+            m_result.notes.push_back(fmt::format("The calibration is not kept in the cache. {}", error.what()));
+            return inMemory;
+        }
     }
 
     const Model& m_model;
@@ -111,7 +105,6 @@ private:
     Workload m_workload;
     Calibrated m_result;
     std::unique_ptr<Capturer> m_capturer;
-    std::shared_ptr<const ScratchFolder> m_scratch;
 };
 
 } // namespace

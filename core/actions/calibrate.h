@@ -8,13 +8,13 @@ struct CalibrationRequest {
     RunChoice run;
     /// Where to put a copy, in place of nothing but an earlier calibration or importance matrix. Empty for nowhere.
     std::filesystem::path output;
-    /// Without the cache it is neither taken from an earlier run nor resumed.
-    bool usesCache = true;
 };
 
 struct Calibrated {
     ImportancePtr calibration;
     bool wasCached = false;
+    /// Why it is only an importance matrix.
+    std::optional<Error> whyNoFeedback;
     /// What the run had to say, a sentence each. The calibration has notes of its own.
     std::vector<std::string> notes;
 };

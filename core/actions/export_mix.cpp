@@ -1,7 +1,5 @@
 #include "actions/export_mix.h"
 
-#include "export/exporter.h"
-
 namespace tierscope {
 
 PreparedExport prepareExport(ModelPtr model, Plan plan, const std::filesystem::path& output)
@@ -14,11 +12,12 @@ PreparedExport prepareExport(ModelPtr model, Plan plan, const std::filesystem::p
     return {std::move(model), std::move(plan), std::move(preview), std::move(inTheWay)};
 }
 
-std::vector<std::string> exportMix(const PreparedExport& prepared, bool replaceExisting, const Task& task)
+std::vector<std::string> exportMix(const PreparedExport& prepared, bool replaceExisting, const Task& task,
+                                   const BeforeCommit& beforeCommit)
 {
     if (prepared.preview.namesSource())
         return {};
-    return exportModel(*prepared.model, prepared.plan, prepared.preview, replaceExisting, task);
+    return exportModel(*prepared.model, prepared.plan, prepared.preview, replaceExisting, task, beforeCommit);
 }
 
 } // namespace tierscope

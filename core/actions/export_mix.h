@@ -1,7 +1,5 @@
 #pragma once
-
-#include "planning/preview.h"
-#include "tasks/task.h"
+#include "export/exporter.h"
 
 namespace tierscope {
 
@@ -19,6 +17,7 @@ struct PreparedExport {
 PreparedExport prepareExport(ModelPtr model, Plan plan, const std::filesystem::path& output);
 
 /// Writes the previewed files, if there are any. Returns what the user should know, a sentence each.
-std::vector<std::string> exportMix(const PreparedExport& prepared, bool replaceExisting, const Task& task);
+std::vector<std::string> exportMix(const PreparedExport& prepared, bool replaceExisting, const Task& task,
+                                   const BeforeCommit& beforeCommit = {});
 
 } // namespace tierscope

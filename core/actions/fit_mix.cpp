@@ -12,7 +12,7 @@ Tiers tiersToFit(const Model& model, const Tiers& allowed)
 
 ModelFigures measureFor(const FitInputs& inputs, const Tiers& tiers, const Task& task)
 {
-    Analysis analysis(inputs.model, inputs.cache ? std::optional(inputs.cache->forFits()) : std::nullopt);
+    Analysis analysis(inputs.model, Caching::Fits);
     return measureModel(*inputs.model, analysis, inputs.plan, tiers, task);
 }
 

@@ -15,7 +15,6 @@ struct FitInputs {
     SizeGauge gauge;
     /// What is known under the plan's options. A fit that they are not enough for measures its own.
     ModelFigures figures;
-    std::optional<Cache> cache;
 };
 
 struct Fitted {

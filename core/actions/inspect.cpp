@@ -12,7 +12,7 @@ constexpr double kLeastSharedWeights = 4096;
 
 } // namespace
 
-MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::optional<Cache>& cache, const Task& task)
+MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const Task& task)
 {
     const Model& model = *mix.model;
     const PlanOptions& options = mix.plan.options;
@@ -22,7 +22,7 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
         report.damage = openDamageModel(model, mix.sensitivities);
         append(report.notes, report.damage->notes(options));
     }
-    const auto analysis = std::make_shared<Analysis>(mix.model, cache);
+    const auto analysis = std::make_shared<Analysis>(mix.model, Caching::Matrix);
     report.findFigures = [analysis, options](size_t index) { return analysis->figuresOf(index, options); };
     Task alone = task;
     alone.threads = 1;
@@ -32,9 +32,9 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
         double done = 0;
         for (size_t index = 0; index < model.tensors().size(); ++index) {
             const auto weights = static_cast<double>(model.tensors()[index].weights());
-            const Task& crew = weights < kLeastSharedWeights ? alone : task;
-            while (exact ? analysis->refine(index, report.tiers, options, crew)
-                         : analysis->estimate(index, report.tiers, options, crew))
+            const Task& workers = weights < kLeastSharedWeights ? alone : task;
+            while (exact ? analysis->refine(index, report.tiers, options, workers)
+                         : analysis->estimate(index, report.tiers, options, workers))
                 task.report((done + analysis->refinedShare(index) * weights) / total);
             done += weights;
             if (const auto statistics = report.figuresOf(index).statistics; statistics && statistics->nonFinite > 0)
@@ -44,6 +44,7 @@ MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::opti
         analysis->saveToCache();
         throw;
     }
+    model.source().checkUnchanged();
     analysis->saveToCache();
     if (model.source().isRemote())
         report.notes.push_back(model.source().describeFetched() + ".");

@@ -7,6 +7,6 @@ namespace tierscope {
 
 /// Every tensor's figures at these tiers, under the mix's options: estimates, unless they are to be exact. What was
 /// found before a cancel is still cached.
-MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const std::optional<Cache>& cache, const Task& task);
+MatrixReport inspectMix(const Mix& mix, Tiers tiers, bool exact, const Task& task);
 
 } // namespace tierscope

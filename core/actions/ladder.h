@@ -1,27 +1,25 @@
 #pragma once
 
-#include "actions/fit_mix.h"
-#include "actions/running.h"
+#include "actions/pipeline.h"
 #include "report/ladder_report.h"
 
 namespace tierscope {
 
+/// A pipeline with several goals.
 struct LadderRequest {
-    /// Its plan's pins and options hold for every rung. Without an importance matrix or a calibration, one is made.
-    FitInputs fit;
+    /// Its pins and options hold for every rung. Without an importance matrix or a calibration, one is made.
+    Mix mix;
     /// Each is a size as it was typed, or a preset's name for that preset's size. Empty for the usual ones.
     std::vector<std::string> sizes;
     RunChoice run;
-    EvaluationOptions scoring;
+    Baseline baseline = Baseline::Automatic;
     std::filesystem::path folder;
-    /// Files that no ladder wrote there.
+    /// Files that no ladder wrote there, or that were edited since, and files that are better than their replacements.
     bool replacesOthers = false;
 };
 
-std::vector<std::string> usualLadderSizes(const Model& model);
-
-/// Fits, writes and scores a file for each size, and then a README. The same request goes on from the rungs that it
-/// has finished. With no runtime they are still written, and a note says so.
-Ladder makeLadder(LadderRequest request, const Task& task);
+/// Fits, writes and scores a file for each size, and then a README, which also has the rungs of earlier requests. A
+/// file that would come out the same is kept. With no runtime they are still written, and `whyNotRun` says so.
+Ladder makeLadder(const LadderRequest& request, const Task& task);
 
 } // namespace tierscope

@@ -2,30 +2,47 @@
 
 #include "report/ladder_report.h"
 
-#include <nlohmann/json.hpp>
+#include <map>
+#include <set>
 
 namespace tierscope {
 
-/// A hidden file in a ladder's folder. It says which files there are the ladder's own, and which rungs are finished.
+/// A hidden file in a ladder's folder, which lists its rungs and the checksums of the files that it wrote. Paths are
+/// within the folder. The file is published with it, so it names nothing else on this machine.
 class LadderJournal {
 public:
-    explicit LadderJournal(std::filesystem::path folder);
+    /// One that cannot be read is an Error, or with `startsAfresh` is as good as none.
+    LadderJournal(std::filesystem::path folder, bool startsAfresh);
 
-    /// Paths are within the folder.
+    /// A fingerprint of the weights that its rungs were made from, or empty.
+    std::string model;
+    std::map<std::string, Rung> rungs;
+
+    /// Of the file as it is now. Empty if there is none.
+    const std::string& checksumAt(const std::filesystem::path& file) const;
+    bool lists(const std::filesystem::path& file) const { return m_files.contains(file.generic_string()); }
+    /// A file is the ladder's only while it holds what the ladder wrote.
     bool owns(const std::filesystem::path& file) const;
-    /// Before they are written, so that a kill cannot leave one that seems another's.
-    void claim(const std::vector<std::filesystem::path>& files);
+    bool isIntact(const Rung& rung) const;
 
-    /// Nothing unless it was made under the same key, and its files are as they were.
-    std::optional<Rung> find(const std::string& name, uint64_t key) const;
-    void record(const Rung& rung, uint64_t key);
-
-private:
-    std::string stampOf(const std::vector<FileSize>& files) const;
+    /// Saves, before the file takes its name, so that a kill leaves the ladder's own there either way.
+    void claim(const std::filesystem::path& file, const std::string& checksum);
+    /// Deletes the file if it is the ladder's, and forgets it.
+    void remove(const std::filesystem::path& file);
     void save() const;
 
+private:
+    void read();
+
     std::filesystem::path m_folder;
-    nlohmann::json m_root;
+    std::map<std::string, std::set<std::string>> m_files;
+    mutable std::map<std::filesystem::path, std::pair<std::string, std::string>> m_checksums;
 };
+
+std::string checksumText(const ByteSource& file);
+
+/// As the journal and the store have it.
+std::string rungAsText(const Rung& rung);
+Rung rungFromText(const std::string& name, const std::string& text);
 
 } // namespace tierscope

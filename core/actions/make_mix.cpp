@@ -1,13 +1,11 @@
 #include "actions/make_mix.h"
 
-#include "actions/fit_mix.h"
 #include "actions/open.h"
 #include "actions/recipes.h"
 #include "base/text.h"
+#include "base/typed_size.h"
 #include "planning/comparison.h"
 #include "planning/plan_file.h"
-#include "planning/preview.h"
-#include "planning/typed_size.h"
 #include "report/plan_report.h"
 #include "storage/json_file.h"
 
@@ -45,19 +43,17 @@ void inheritImportance(const PlanFile& file, const MixRequest& request, Mix& mix
         || std::filesystem::equivalent(file.model, mix.model->source().path(), ignored);
     mix.plan.options.importance = importanceOf(file, nullptr, isOwn && !request.isForEditing, mix);
     if (mix.plan.options.importance && !isOwn)
-        mix.notes.push_back(fmt::format("The plan was made for {}, and its {} {} is in use; {} replaces it.",
+        mix.notes.push_back(fmt::format("The plan was made for {}, and its {} {} is in use.",
                                         printable(file.model.filename().string()), nounOf(file),
-                                        mix.plan.options.importance->file()->name(),
-                                        file.rounding == Rounding::Feedback ? "--calibrate" : "--imatrix"));
+                                        mix.plan.options.importance->file()->name()));
 }
 
-void chooseImportance(const MixRequest& request, const std::optional<PlanFile>& file, const Task& task, Mix& mix)
+void chooseImportance(const MixRequest& request, const std::optional<PlanFile>& file, const NewCalibration& calibration,
+                      Mix& mix)
 {
     ImportancePtr& importance = mix.plan.options.importance;
-    if (request.calibrationRun) {
-        const Calibrated made = calibrate(*mix.model, {*request.calibrationRun, {}, request.cache.has_value()}, task);
-        importance = made.calibration;
-        append(mix.notes, made.notes);
+    if (calibration) {
+        importance = *calibration;
     } else if (!request.calibration.empty()) {
         importance = openImportance(request.calibration, *mix.model, Rounding::Feedback);
     } else if (!request.importance.empty()) {
@@ -67,23 +63,6 @@ void chooseImportance(const MixRequest& request, const std::optional<PlanFile>& 
     }
     if (importance)
         append(mix.notes, importance->notes());
-}
-
-/// Finds what is mistyped in a request, so that it does not wait until the model has been run.
-void rehearse(const ModelPtr& model, MixRequest request, const Task& task)
-{
-    if (!request.fit.empty())
-        parseSize(request.fit, model->source(), "--fit");
-    if (!request.fitMemory.empty())
-        parseSize(request.fitMemory, model->source(), "--fit-memory");
-    tiersNamed(*model, request.allowed);
-    openDamageModel(*model, request.sensitivities);
-    request.calibrationRun.reset();
-    request.fit.clear();
-    request.fitMemory.clear();
-    request.sensitivities.clear();
-    request.isForEditing = true;
-    makeMix(model, request, task);
 }
 
 Remarks remarksOnSensitivities(const PlanFile& file)
@@ -103,16 +82,6 @@ void readSnapshots(const PlanFile& file, Mix& mix)
         append(mix.notes, notesOnFile(file.path, snapshot.remarks));
         mix.snapshots.push_back({snapshot.name, std::move(plan)});
     }
-}
-
-/// Whatever a later step decides, it has the last word on.
-void replaceSkips(Mix& mix, const std::vector<size_t>& decided, const Skips& skips)
-{
-    std::set<std::string_view> ids;
-    for (const size_t tensor : decided)
-        ids.insert(mix.model->tensors()[tensor].id);
-    std::erase_if(mix.skipped, [&](const Skip& skip) { return ids.contains(skip.id); });
-    mix.skipped.insert(mix.skipped.end(), skips.begin(), skips.end());
 }
 
 void applyRecipeFile(const MixRequest& request, Mix& mix)
@@ -146,35 +115,23 @@ void place(const MixRequest& request, Mix& mix)
         mix.plan.placement = placement;
 }
 
-void fitOrPredict(const MixRequest& request, const Task& task, Mix& mix)
+} // namespace
+
+void replaceSkips(Mix& mix, const std::vector<size_t>& decided, const Skips& skips)
 {
-    const Model& model = *mix.model;
-    const uint64_t budget = request.fit.empty() ? 0 : parseSize(request.fit, model.source(), "--fit");
-    const uint64_t room = request.fitMemory.empty() ? 0 : parseSize(request.fitMemory, model.source(), "--fit-memory");
-    const SizeGauge memory{SizeGauge::Kind::Memory, mix.placement};
-    task.beginStage("Measuring");
-    FitInputs inputs{.model = mix.model,
-                     .plan = mix.plan,
-                     .allowed = tiersNamed(model, request.allowed),
-                     .damage = openDamageModel(model, mix.sensitivities),
-                     .gauge = request.fit.empty() ? memory : SizeGauge{.output = asOutput(request.output)},
-                     .cache = request.cache};
-    if (request.fits()) {
-        const Fitted fitted = request.fit.empty() ? fitMix(inputs, room, task)
-            : request.fitMemory.empty()           ? fitMix(inputs, budget, task)
-                                                  : fitMix(inputs, budget, memory, room, task);
-        mix.plan = fitted.plan;
-        mix.predictedDamage = fitted.damage;
-        std::vector<size_t> free = fittableTensors(model, mix.plan.options);
-        std::erase_if(free, [&](size_t index) { return mix.plan.tensors[index].pinned; });
-        replaceSkips(mix, free, fitted.skips);
-    } else {
-        mix.predictedDamage = predictDamage(inputs, task);
-    }
-    append(mix.notes, inputs.damage->notes(mix.plan.options));
+    std::set<std::string_view> ids;
+    for (const size_t tensor : decided)
+        ids.insert(mix.model->tensors()[tensor].id);
+    std::erase_if(mix.skipped, [&](const Skip& skip) { return ids.contains(skip.id); });
+    mix.skipped.insert(mix.skipped.end(), skips.begin(), skips.end());
 }
 
-} // namespace
+void requireScales(const Mix& mix)
+{
+    if (mix.plan.options.activations == Activations::Static && !mix.plan.options.hasRanges())
+        failOn(mix.model->source().mainFile(),
+               "static activations take their scales from a calibration that this Tierscope made", Remedy::Calibrate);
+}
 
 Tiers tiersNamed(const Model& model, const std::vector<std::string>& names)
 {
@@ -211,12 +168,13 @@ Skips applyMixFile(const Model& model, const std::filesystem::path& path, Plan& 
     return skips;
 }
 
-Mix startMix(ModelPtr model, const MixRequest& request, const Task& task)
+Mix startMix(ModelPtr model, const MixRequest& request, const NewCalibration& calibration)
 {
     Mix mix{.plan = emptyPlan(*model), .notes = model->source().notes()};
     mix.model = std::move(model);
     const auto file = request.plan.empty() ? std::nullopt : std::optional(readPlanFile(request.plan));
-    chooseImportance(request, file, task, mix);
+    chooseImportance(request, file, calibration, mix);
+    mix.allowed = tiersNamed(*mix.model, request.allowed);
     mix.sensitivities = request.sensitivities.empty() && file ? file->sensitivities : request.sensitivities;
     if (file) {
         mix.skipped = applyPlanFile(*mix.model, *file, mix.plan);
@@ -231,11 +189,9 @@ Mix startMix(ModelPtr model, const MixRequest& request, const Task& task)
     return mix;
 }
 
-Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
+Mix makeMix(ModelPtr opened, const MixRequest& request, const NewCalibration& calibration)
 {
-    if (request.calibrationRun)
-        rehearse(opened, request, task);
-    Mix mix = startMix(std::move(opened), request, task);
+    Mix mix = startMix(std::move(opened), request, calibration);
     const Model& model = *mix.model;
     const bool isBare = request.plan.empty() && request.like.empty() && request.recipe.empty()
         && request.settings.empty() && !request.fits();
@@ -255,15 +211,8 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task)
         replaceSkips(mix, result.matches, result.skips);
     }
     if (!request.split.empty())
-        mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source(), "--split"), 1);
+        mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source().sizeBasis(), "--split"), 1);
     place(request, mix);
-    const PlanOptions& options = mix.plan.options;
-    if (options.activations == Activations::Static && !options.hasRanges() && !request.isForEditing)
-        failOn(model.source().mainFile(),
-               "static activations take their scales from a calibration, so add --calibrate, or --calibration with a "
-               "file that this Tierscope made");
-    if (request.fits() || !request.sensitivities.empty())
-        fitOrPredict(request, task, mix);
     return mix;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "actions/calibrate.h"
 #include "planning/fit.h"
 
 namespace tierscope {
@@ -8,10 +7,10 @@ namespace tierscope {
 /// A mix as a user describes it. Its steps are applied in this order, and any may be empty.
 struct MixRequest {
     std::filesystem::path plan;
-    /// One of these three at most.
+    /// One of these two at most.
     std::filesystem::path importance;
     std::filesystem::path calibration;
-    std::optional<RunChoice> calibrationRun;
+
     OptionChoices options;
     /// With no plan, other file, recipe, setting or fit either, it is the format's usual one.
     std::string preset;
@@ -20,7 +19,7 @@ struct MixRequest {
     std::filesystem::path recipe;
     /// Each is "GLOB=TIER".
     std::vector<std::string> settings;
-    /// Sizes as they were typed.
+    /// Sizes as they were typed. A pipeline does the fitting.
     std::string split;
     std::string fit;
     std::string fitMemory;
@@ -33,7 +32,7 @@ struct MixRequest {
     std::filesystem::path sensitivities;
     /// Where it is to be exported, since names take bytes too.
     std::filesystem::path output;
-    std::optional<Cache> cache;
+
     bool keepsSnapshots = false;
     /// The plan's importance matrix need not be there, since the user can choose another. The caller opens the
     /// sensitivities, and says if they are gone.
@@ -56,11 +55,25 @@ struct Mix {
     std::optional<double> predictedDamage;
     /// For the memory figure: the plan's, if it has one.
     Placement placement;
+    /// What a fit may use. Empty for the mainstream ones.
+    Tiers allowed;
+    /// Null for that of `sensitivities`.
+    DamageModelPtr damage;
 };
 
+/// If there is one, it takes the place of a mix's own importance matrix or calibration. It is null while it is yet to
+/// be made.
+using NewCalibration = std::optional<ImportancePtr>;
+
 /// Applies the request's plan, importance matrix or calibration, and options only.
-Mix startMix(ModelPtr model, const MixRequest& request, const Task& task = {});
-Mix makeMix(ModelPtr opened, const MixRequest& request, const Task& task);
+Mix startMix(ModelPtr model, const MixRequest& request, const NewCalibration& calibration = {});
+/// Applies all but its fit.
+Mix makeMix(ModelPtr opened, const MixRequest& request, const NewCalibration& calibration = {});
+
+/// Whatever a later step decides, it has the last word on.
+void replaceSkips(Mix& mix, const std::vector<size_t>& decided, const Skips& skips);
+/// Throws if its activations are static, and it has no calibration to take their scales from.
+void requireScales(const Mix& mix);
 
 /// From this sensitivity file, or from priors if the path is empty.
 DamageModelPtr openDamageModel(const Model& model, const std::filesystem::path& sensitivities);

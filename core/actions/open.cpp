@@ -49,34 +49,35 @@ std::optional<std::string_view> whatElseItIs(std::string_view head)
     return whyDownloadFailed(head);
 }
 
-ModelPtr asGguf(std::unique_ptr<gguf::GgufSource> source)
+ModelPtr asGguf(const FoundModel& found, std::unique_ptr<gguf::GgufSource> source)
 {
     auto target = std::make_unique<gguf::GgufTarget>(*source, source->description());
+    source->addNotes(found.tree->notes());
+    source->useStoredCopy();
     return std::make_shared<Model>(std::move(source), std::move(target));
 }
 
-ModelPtr asOnnx(std::unique_ptr<onnx::OnnxSource> source)
+ModelPtr asOnnx(const FoundModel& found, std::unique_ptr<onnx::OnnxSource> source)
 {
     auto target = std::make_unique<onnx::OnnxTarget>(*source);
+    source->addNotes(found.tree->notes());
+    source->useStoredCopy();
     return std::make_shared<Model>(std::move(source), std::move(target));
 }
 
-} // namespace
-
-ModelPtr openModel(const std::filesystem::path& named)
+ModelPtr readModel(const FoundModel& found, bool isRemote)
 {
-    const FoundModel found = findModel(named);
     const std::filesystem::path& path = found.name;
     std::vector<InputFilePtr> graphs;
     for (const std::filesystem::path& name : found.files) {
         const InputFilePtr file = found.tree->open(name);
         const std::string head = file->head(256);
         if (head.starts_with(gguf::kMagic) && graphs.empty())
-            return asGguf(gguf::readSource(file, path));
+            return asGguf(found, gguf::readSource(file, path));
         if (checkpoint::looksLikeSafetensors(head) && graphs.empty())
-            return asGguf(checkpoint::readSource(file, path));
-        if (gguf::looksLikeManifest(head) && graphs.empty() && !isRemoteName(named))
-            return asGguf(gguf::readOllamaSource(file));
+            return asGguf(found, checkpoint::readSource(file, path));
+        if (gguf::looksLikeManifest(head) && graphs.empty() && !isRemote)
+            return asGguf(found, gguf::readOllamaSource(file));
         if (const auto cause = whatElseItIs(head))
             failOn(name, *cause);
         // ONNX has no magic number. Writers start with the IR version, or failing that with the producer or the graph.
@@ -84,7 +85,22 @@ ModelPtr openModel(const std::filesystem::path& named)
             failOn(name, "this is neither a GGUF nor an ONNX model, nor a safetensors file");
         graphs.push_back(file);
     }
-    return asOnnx(onnx::readSource(graphs, *found.tree, found.place, path));
+    return asOnnx(found, onnx::readSource(graphs, *found.tree, found.place, path));
+}
+
+} // namespace
+
+ModelPtr openModel(const std::filesystem::path& named)
+{
+    const FoundModel found = findModel(named);
+    try {
+        return readModel(found, isRemoteName(named));
+    } catch (const ReadError&) {
+        throw;
+    } catch (const Error&) {
+        found.tree->forgetCached();
+        throw;
+    }
 }
 
 ModelPtr openVersionOf(const Model& original, const std::filesystem::path& named)
@@ -99,7 +115,7 @@ ModelPtr openVersionOf(const Model& original, const std::filesystem::path& named
     graphs.reserve(originals.size());
     for (const std::filesystem::path& graph : originals)
         graphs.push_back(found.tree->open(file.parent_path() / (onnx::variantOf(graph).base + suffix)));
-    return asOnnx(onnx::readSource(graphs, *found.tree, found.place, found.name));
+    return asOnnx(found, onnx::readSource(graphs, *found.tree, found.place, found.name));
 }
 
 ImportancePtr openImportance(const std::filesystem::path& path, const Model& model, std::optional<Rounding> rounding)
@@ -107,6 +123,11 @@ ImportancePtr openImportance(const std::filesystem::path& path, const Model& mod
     const auto file = std::make_shared<LocalFile>(path);
     if (const auto cause = whyDownloadFailed(file->head(256)))
         failOn(path, *cause);
+    return openImportance(file, model, rounding);
+}
+
+ImportancePtr openImportance(const InputFilePtr& file, const Model& model, std::optional<Rounding> rounding)
+{
     ImportanceFile contents = gguf::readImportanceFile(file, rounding.value_or(Rounding::Feedback));
     const Rounding own = contents.inputs.empty() ? Rounding::Plain : Rounding::Feedback;
     return std::make_shared<Importance>(std::move(contents), model.tensors(), rounding.value_or(own));

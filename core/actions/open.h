@@ -13,6 +13,7 @@ ModelPtr openVersionOf(const Model& original, const std::filesystem::path& named
 /// An importance matrix or, for feedback, a calibration. With no rounding given, it is whichever the file holds.
 ImportancePtr openImportance(const std::filesystem::path& path, const Model& model,
                              std::optional<Rounding> rounding = Rounding::Plain);
+ImportancePtr openImportance(const InputFilePtr& file, const Model& model, std::optional<Rounding> rounding);
 
 /// The built-in synthetic model, which is written to the user's cache on first use.
 std::filesystem::path sampleModelPath();

@@ -17,7 +17,7 @@ namespace {
 
 void requireRecipes(const Model& model)
 {
-    if (!takesRecipes(model))
+    if (!model.target().traits().takesRecipes)
         failOn(model.source().mainFile(),
                fmt::format("a llama-quantize recipe is for GGUF models, and this is {}", model.format().name()));
 }
@@ -70,11 +70,6 @@ void adoptImportance(const Model& model, gguf::RecipeFile& recipe, PlanOptions& 
 }
 
 } // namespace
-
-bool takesRecipes(const Model& model)
-{
-    return &model.format() == &ggufFormat();
-}
 
 RecipeReport makeRecipe(const Model& model, const Plan& plan, const std::filesystem::path& file)
 {

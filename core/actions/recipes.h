@@ -5,8 +5,6 @@
 /// Recipes are llama-quantize's. Asked of a model that is not to be GGUF, each of these is an Error that says so.
 namespace tierscope {
 
-bool takesRecipes(const Model& model);
-
 /// A plan as a --tensor-type-file for llama-quantize.
 struct RecipeReport {
     std::string text;

@@ -17,7 +17,11 @@ namespace tierscope {
 
 const Runtime& runtimeOf(const Model& model)
 {
-    return &model.format() == &ggufFormat() ? llamaRuntime() : onnxRuntime();
+    switch (model.target().traits().runtime) {
+    case RuntimeKind::LlamaCpp: return llamaRuntime();
+    case RuntimeKind::OnnxRuntime: return onnxRuntime();
+    }
+    failOn(model.source().mainFile(), "nothing runs models of its format");
 }
 
 Workload::Kind usualWorkloadOf(const Model& model)

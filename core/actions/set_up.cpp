@@ -4,9 +4,19 @@
 #include "runtimes/llama/llama_setup.h"
 #include "runtimes/onnx/python_environment.h"
 
-#include <utility>
-
 namespace tierscope {
+
+SetUpRequest setUpFor(const Error& error)
+{
+    return {error.remedy() != Remedy::SetUpPython, error.remedy() == Remedy::SetUpPython};
+}
+
+std::string offerOf(SetUpRequest request)
+{
+    return request.forOnnx ? environmentOffer()
+                           : "Running a GGUF model needs llama.cpp and Tierscope's helper for it. Download llama.cpp "
+                             "from conda-forge if it is missing, and build the helper?";
+}
 
 SetUp setUpRuntimes(SetUpRequest request, const Task& task)
 {
@@ -21,12 +31,11 @@ SetUp setUpRuntimes(SetUpRequest request, const Task& task)
     }
     if (!request.forOnnx)
         return done;
-    if (!done.failure.empty())
-        done.notes.push_back(std::exchange(done.failure, {}));
+
     try {
         done.python = createPythonEnvironment(task.part(0.5, 1));
     } catch (const Error& error) {
-        done.failure = error.what();
+        done.failure += (done.failure.empty() ? "" : "\n") + std::string(error.what());
     }
     return done;
 }

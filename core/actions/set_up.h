@@ -1,8 +1,7 @@
 #pragma once
 
+#include "base/error.h"
 #include "tasks/task.h"
-
-#include <vector>
 
 namespace tierscope {
 
@@ -17,10 +16,14 @@ struct SetUp {
     std::filesystem::path llama;
     std::filesystem::path capture;
     std::filesystem::path python;
-    std::vector<std::string> notes;
-    /// Why the last part that was asked for failed, or empty. An earlier one's failure is among the notes.
+    /// Why any part failed, a line each.
     std::string failure;
 };
+
+/// What would mend this.
+SetUpRequest setUpFor(const Error& error);
+/// What that would download, as a question to ask first.
+std::string offerOf(SetUpRequest request);
 
 /// Installs, under the user's data folder, whatever is missing to run models. One part's failure does not stop the
 /// other.

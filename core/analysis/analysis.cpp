@@ -4,9 +4,9 @@
 #include "analysis/rough_survey.h"
 #include "analysis/row_sample.h"
 #include "base/hash.h"
-#include "base/sampled_reads.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
+#include <utility>
 
 namespace tierscope {
 namespace {
@@ -29,10 +29,10 @@ std::string describeNonFinite(uint64_t count)
     return "holds " + countOf(count, "NaN or infinite weight");
 }
 
-Analysis::Analysis(ModelPtr model, std::optional<Cache> cache)
+Analysis::Analysis(ModelPtr model, Caching caching)
     : m_model(std::move(model))
-    , m_cache(std::move(cache))
-    , m_findings(m_cache ? m_cache->load(*m_model) : std::vector<Findings>(m_model->tensors().size()))
+    , m_caching(caching)
+    , m_findings(loadFindings(*m_model, caching))
 {
 }
 
@@ -91,7 +91,7 @@ Survey Analysis::survey(size_t index, bool isRough, size_t runCount, const Task&
     const Tensor& tensor = m_model->tensors()[index];
     Survey result = isRough ? surveyRoughly(tensor, m_model->source(), runCount, task)
                             : surveyTensor(tensor, runCount, task, workspacesFor(task));
-    m_model->source().checkUnchanged();
+    m_model->source().checkUnchanged(index);
     if (std::optional<Statistics>& known = m_findings[index].statistics; !known || known->isRough)
         known = result.statistics;
     m_isUnsaved = true;
@@ -100,7 +100,7 @@ Survey Analysis::survey(size_t index, bool isRough, size_t runCount, const Task&
 
 void Analysis::record(size_t tensor, const ExactPass& pass)
 {
-    m_model->source().checkUnchanged();
+    m_model->source().checkUnchanged(tensor);
     for (size_t index = 0; index < pass.codecs().size(); ++index)
         m_findings[tensor].measurements[keyOf(*pass.codecs()[index], tensor, pass.options())] = pass.result(index);
     m_isUnsaved = true;
@@ -134,8 +134,7 @@ bool Analysis::estimate(size_t index, const Tiers& tiers, const PlanOptions& opt
     std::optional<RowSample> rows;
     if (options.hasFeedback(index) && !sampled.empty()) {
         const StopScope scope(task.stop);
-        const SampledReads reads(share < 1);
-        rows.emplace(tensor, m_workspaces.front().reader);
+        rows.emplace(tensor, m_workspaces.front().reader, share < 1 ? Access::Sampled : Access::Streamed);
     }
     std::vector<Measurement> estimates(sampled.size());
     parallelFor(task, sampled.size(), [&](size_t codec, size_t worker) {
@@ -188,9 +187,9 @@ double Analysis::refinedShare(size_t tensor) const
 
 void Analysis::learnFromFits()
 {
-    if (!m_cache)
+    if (m_caching == Caching::None)
         return;
-    const std::vector<Findings> found = m_cache->forFits().load(*m_model);
+    const std::vector<Findings> found = loadFindings(*m_model, Caching::Fits);
     for (size_t tensor = 0; tensor < found.size(); ++tensor) {
         Findings& known = m_findings[tensor];
         if (found[tensor].statistics && (!known.statistics || known.statistics->isRough))
@@ -203,10 +202,13 @@ void Analysis::learnFromFits()
 }
 
 void Analysis::saveToCache()
-{
-    if (m_cache && m_isUnsaved)
-        m_cache->save(*m_model, m_findings);
-    m_isUnsaved = false;
+try {
+    if (std::exchange(m_isUnsaved, false)) {
+        m_model->source().checkUnchanged();
+        saveFindings(*m_model, m_caching, m_findings);
+    }
+} catch (const Error&) {
+    return;
 }
 
 } // namespace tierscope

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/cache.h"
+#include "analysis/findings.h"
 
 namespace tierscope {
 
@@ -22,8 +22,7 @@ using ModelFigures = std::vector<std::shared_ptr<const TensorFigures>>;
 /// Computes and remembers a model's measurements. It is used from one thread, and itself runs on all of a task's.
 class Analysis {
 public:
-    /// Starts from what the cache holds, if there is one.
-    Analysis(ModelPtr model, std::optional<Cache> cache);
+    Analysis(ModelPtr model, Caching caching);
 
     /// What is known so far.
     TensorFigures figuresOf(size_t tensor, const PlanOptions& options) const;
@@ -49,7 +48,7 @@ private:
     std::span<Workspace> workspacesFor(const Task& task);
 
     ModelPtr m_model;
-    std::optional<Cache> m_cache;
+    Caching m_caching;
     std::vector<Findings> m_findings;
     std::map<size_t, ExactPass> m_passes;
     std::vector<Workspace> m_workspaces;

@@ -2,7 +2,6 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/sampled_reads.h"
 
 namespace tierscope {
 namespace {
@@ -79,8 +78,9 @@ private:
     void forEachPiece(Visit visit)
     {
         parallelFor(m_task, m_tiles.size(), [&](size_t index, size_t worker) {
-            const SampledReads reads(m_request.tensor.weights() > m_request.mostWeights);
-            m_workspaces[worker].reader.forEachPiece(m_request.tensor, m_tiles[index],
+            Tile tile = m_tiles[index];
+            tile.access = m_request.tensor.weights() > m_request.mostWeights ? Access::Sampled : Access::Streamed;
+            m_workspaces[worker].reader.forEachPiece(m_request.tensor, tile,
                                                      [&](const Piece& piece) { visit(piece, worker); });
         });
     }

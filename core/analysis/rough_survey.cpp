@@ -1,6 +1,5 @@
 #include "analysis/rough_survey.h"
 
-#include "base/sampled_reads.h"
 #include "tiers/row_math.h"
 
 #include <cmath>
@@ -42,13 +41,12 @@ void readBands(const Tensor& tensor, std::vector<Band>& bands, Task task)
 {
     task.threads = std::min(bands.size(), kMostReaders);
     parallelFor(task, bands.size(), [&](size_t index, size_t /*worker*/) {
-        const SampledReads sampled;
         Band& band = bands[index];
         TileReader reader;
         for (size_t row = band.first, rows = 0; row < band.first + band.count; row += rows) {
             const size_t expert = row / tensor.rowsPerExpert();
             rows = std::min(band.first + band.count, (expert + 1) * tensor.rowsPerExpert()) - row;
-            reader.forEachPiece(tensor, {row, rows, expert, rows}, [&](const Piece& piece) {
+            reader.forEachPiece(tensor, {row, rows, expert, rows, Access::Sampled}, [&](const Piece& piece) {
                 band.values.insert(band.values.end(), piece.values, piece.values + piece.extents.weights());
             });
         }

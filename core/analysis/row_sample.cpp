@@ -10,7 +10,7 @@ constexpr size_t kGridRows = 16;
 
 } // namespace
 
-RowSample::RowSample(const Tensor& tensor, TileReader& reader)
+RowSample::RowSample(const Tensor& tensor, TileReader& reader, Access access)
     : m_columns(tensor.extents.columns)
     , m_tensorRows(tensor.extents.rows)
 {
@@ -22,10 +22,11 @@ RowSample::RowSample(const Tensor& tensor, TileReader& reader)
         Rows& own = m_experts.emplace_back(Rows{number * tensor.experts / experts});
         for (size_t band = 0; band < bands; ++band) {
             const size_t first = (2 * band + 1) * (tensor.rowsPerExpert() - rows) / (2 * bands);
-            reader.forEachPiece(
-                tensor, {own.expert * tensor.rowsPerExpert() + first, rows, own.expert}, [&](const Piece& piece) {
-                    own.values.insert(own.values.end(), piece.values, piece.values + piece.extents.weights());
-                });
+            reader.forEachPiece(tensor, {own.expert * tensor.rowsPerExpert() + first, rows, own.expert, 1, access},
+                                [&](const Piece& piece) {
+                                    own.values.insert(own.values.end(), piece.values,
+                                                      piece.values + piece.extents.weights());
+                                });
         }
     }
 }

@@ -8,7 +8,7 @@ namespace tierscope {
 /// feedback does to the errors, which runs cannot.
 class RowSample {
 public:
-    RowSample(const Tensor& tensor, TileReader& reader);
+    RowSample(const Tensor& tensor, TileReader& reader, Access access);
 
     /// Changes the whole tensor's sums from plain rounding as feedback changes those of these rows.
     ErrorSums withFeedback(const ErrorSums& plain, const TensorEncoder& encoder, Workspace& workspace) const;

@@ -113,12 +113,11 @@ private:
 
 } // namespace
 
-Scheduler::Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads,
-                     std::function<void(AnalysisUpdate)> deliver)
+Scheduler::Scheduler(ModelPtr model, Caching caching, size_t threads, std::function<void(AnalysisUpdate)> deliver)
     : m_model(std::move(model))
     , m_threads(threads)
     , m_deliver(std::move(deliver))
-    , m_running(runOnPool([this, cache = std::move(cache)] { run(m_stop.get_token(), cache); }, Priority::Background))
+    , m_running(runOnPool([this, caching] { run(m_stop.get_token(), caching); }, Priority::Background))
 {
 }
 
@@ -143,9 +142,9 @@ std::optional<Focus> Scheduler::takeFocus(const std::stop_token& stop, bool wait
     return std::exchange(m_newFocus, std::nullopt);
 }
 
-void Scheduler::run(const std::stop_token& stop, const std::optional<Cache>& cache)
+void Scheduler::run(const std::stop_token& stop, Caching caching)
 {
-    Analysis analysis(m_model, cache);
+    Analysis analysis(m_model, caching);
     const Task task{m_threads, stop};
     const std::vector<size_t> order = readingOrder(m_model->tensors());
     std::unique_ptr<Agenda> agenda;

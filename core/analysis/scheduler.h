@@ -52,7 +52,7 @@ struct AnalysisUpdate {
 class Scheduler {
 public:
     /// `deliver` is called on the background thread, a few times a second at most.
-    Scheduler(ModelPtr model, std::optional<Cache> cache, size_t threads, std::function<void(AnalysisUpdate)> deliver);
+    Scheduler(ModelPtr model, Caching caching, size_t threads, std::function<void(AnalysisUpdate)> deliver);
     /// Waits for the workers, and writes the cache.
     ~Scheduler();
     Scheduler(const Scheduler&) = delete;
@@ -62,7 +62,7 @@ public:
     void setFocus(Focus focus);
 
 private:
-    void run(const std::stop_token& stop, const std::optional<Cache>& cache);
+    void run(const std::stop_token& stop, Caching caching);
     std::optional<Focus> takeFocus(const std::stop_token& stop, bool wait);
 
     ModelPtr m_model;

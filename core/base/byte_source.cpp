@@ -11,7 +11,7 @@ public:
     }
 
     uint64_t size() const override { return m_bytes.size(); }
-    void read(uint64_t offset, size_t count, void* out) const override
+    void read(uint64_t offset, size_t count, void* out, Access /*access*/) const override
     {
         m_bytes.copy(static_cast<char*>(out), count, offset);
     }
@@ -31,7 +31,7 @@ Extent Extent::ofBytes(std::string bytes)
 std::string Extent::readAll() const
 {
     std::string bytes(size, '\0');
-    read(0, bytes.size(), bytes.data());
+    read(0, bytes.size(), bytes.data(), Access::Sampled);
     return bytes;
 }
 

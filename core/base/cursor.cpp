@@ -40,12 +40,12 @@ void Cursor::readInto(void* out, size_t count)
     if (count == 0)
         return;
     if (count >= kCursorBufferBytes) {
-        m_file->read(m_position, count, out);
+        m_file->read(m_position, count, out, Access::Header);
     } else {
         if (m_position + count > m_bufferStart + m_buffer.size()) {
             m_bufferStart = m_position;
             m_buffer.resize(std::min<uint64_t>(kCursorBufferBytes, remaining()));
-            m_file->read(m_position, m_buffer.size(), m_buffer.data());
+            m_file->read(m_position, m_buffer.size(), m_buffer.data(), Access::Header);
         }
         std::memcpy(out, m_buffer.data() + (m_position - m_bufferStart), count);
     }

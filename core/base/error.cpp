@@ -11,9 +11,9 @@ std::string faultOf(const std::filesystem::path& location, std::string_view caus
     return fmt::format("{}: {}.", printable(location.string()), printable(cause));
 }
 
-void failOn(const std::filesystem::path& location, std::string_view cause)
+void failOn(const std::filesystem::path& location, std::string_view cause, Remedy remedy)
 {
-    throw Error(faultOf(location, cause));
+    throw Error(faultOf(location, cause), remedy);
 }
 
 } // namespace tierscope

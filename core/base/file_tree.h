@@ -17,6 +17,11 @@ public:
     /// Its files and folders, sorted.
     virtual std::vector<std::filesystem::path> entriesOf(const std::filesystem::path& folder) const = 0;
 
+    /// What the user should know of where its files come from, a sentence each.
+    virtual std::vector<std::string> notes() const { return {}; }
+    /// For when they made no sense, which a bad reply that was kept would repeat for good.
+    virtual void forgetCached() const { }
+
     bool isFile(const std::filesystem::path& path) const { return sizeOf(path).has_value(); }
     /// Null if there is no such file.
     InputFilePtr find(const std::filesystem::path& path) const { return isFile(path) ? open(path) : nullptr; }

@@ -13,25 +13,52 @@ std::string InputFile::name() const
     return printable(m_location.filename().string());
 }
 
-void InputFile::read(uint64_t offset, size_t count, void* out) const
+void InputFile::read(uint64_t offset, size_t count, void* out, Access access) const
 {
     throwIfStopped(StopScope::current());
-    fetch(offset, count, out);
+    (m_hasCopy ? *m_copy : *this).fetch(offset, count, out, access);
+}
+
+void InputFile::readFrom(InputFilePtr copy) const
+{
+    std::call_once(m_copying, [&] {
+        m_copy = std::move(copy);
+        m_hasCopy = true;
+    });
+}
+
+WholeRead::WholeRead(std::vector<InputFilePtr> files)
+    : m_files(std::move(files))
+{
+    for (const InputFilePtr& file : m_files)
+        file->setWholeRead(true);
+}
+
+WholeRead::~WholeRead()
+{
+    for (const InputFilePtr& file : m_files)
+        file->setWholeRead(false);
+}
+
+void WholeRead::verify() const
+{
+    for (const InputFilePtr& file : m_files)
+        file->finishWholeRead();
 }
 
 std::string InputFile::head(size_t count) const
 {
     std::string bytes(std::min<uint64_t>(count, size()), '\0');
-    read(0, bytes.size(), bytes.data());
+    read(0, bytes.size(), bytes.data(), Access::Header);
     return bytes;
 }
 
-uint64_t checksumOf(const InputFile& file, uint64_t seed)
+uint64_t checksumOf(const ByteSource& file, uint64_t seed)
 {
     std::vector<char> block(std::min<uint64_t>(file.size(), 1 << 20));
     for (uint64_t at = 0; at < file.size(); at += block.size()) {
         const size_t count = std::min<uint64_t>(block.size(), file.size() - at);
-        file.read(at, count, block.data());
+        file.read(at, count, block.data(), Access::Streamed);
         seed = hashBytes(block.data(), count, seed);
     }
     return seed;

@@ -3,6 +3,8 @@
 #include "base/byte_source.h"
 #include "base/error.h"
 
+#include <atomic>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -19,7 +21,8 @@ public:
     /// The last step of its location, fit to print.
     std::string name() const;
 
-    void read(uint64_t offset, size_t count, void* out) const final;
+    void read(uint64_t offset, size_t count, void* out, Access access) const final;
+    void read(uint64_t offset, size_t count, void* out) const { read(offset, count, out, Access::Streamed); }
     /// Up to `count` bytes from the start.
     std::string head(size_t count) const;
 
@@ -36,6 +39,9 @@ public:
     /// How much has come over the network. Nothing for a file that needs none.
     virtual std::optional<uint64_t> fetchedBytes() const { return {}; }
 
+    /// Has all later reads go to a copy of it. Only the first copy counts.
+    void readFrom(InputFilePtr copy) const;
+
 protected:
     explicit InputFile(std::filesystem::path location)
         : m_location(std::move(location))
@@ -43,13 +49,36 @@ protected:
     }
 
 private:
-    virtual void fetch(uint64_t offset, size_t count, void* out) const = 0;
+    friend class WholeRead;
+
+    virtual void setWholeRead(bool /*isOn*/) const { }
+    virtual void finishWholeRead() const { }
+    virtual void fetch(uint64_t offset, size_t count, void* out, Access access) const = 0;
 
     std::filesystem::path m_location;
+    mutable std::once_flag m_copying;
+    mutable InputFilePtr m_copy;
+    mutable std::atomic<bool> m_hasCopy = false;
+};
+
+/// For work that reads all of some files, or nearly. While one lives, those that are downloaded are hashed as they
+/// come.
+class WholeRead {
+public:
+    explicit WholeRead(std::vector<InputFilePtr> files);
+    ~WholeRead();
+    WholeRead(const WholeRead&) = delete;
+    WholeRead& operator=(const WholeRead&) = delete;
+
+    /// Fetches what the work passed over, and throws unless each file has the hash that its server lists.
+    void verify() const;
+
+private:
+    std::vector<InputFilePtr> m_files;
 };
 
 /// A hash of all its bytes.
-uint64_t checksumOf(const InputFile& file, uint64_t seed = 0);
+uint64_t checksumOf(const ByteSource& file, uint64_t seed = 0);
 uint64_t totalSize(const std::vector<InputFilePtr>& files);
 bool isAnyRemote(const std::vector<InputFilePtr>& files);
 

@@ -47,6 +47,7 @@ std::string printable(std::string_view text)
     return result;
 }
 
+// PowerShell 5 and Excel save UTF-16, and utfcpp decodes that only once it is told the byte order.
 std::string decodeText(std::string_view bytes)
 {
     const bool bigEndian = bytes.starts_with("\xFE\xFF");

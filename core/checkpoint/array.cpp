@@ -10,8 +10,6 @@
 namespace tierscope::checkpoint {
 namespace {
 
-using RowFiller = std::function<void(size_t, size_t, uint8_t*)>;
-
 /// Bytes that can be made only in whole rows.
 class RowSource final : public ByteSource {
 public:
@@ -24,17 +22,17 @@ public:
 
     uint64_t size() const override { return m_rows * m_rowBytes; }
 
-    void read(uint64_t offset, size_t count, void* out) const override
+    void read(uint64_t offset, size_t count, void* out, Access access) const override
     {
         for (auto* next = static_cast<uint8_t*>(out); count > 0;) {
             const size_t skipped = offset % m_rowBytes;
             const size_t rows = skipped == 0 ? count / m_rowBytes : 0;
             const size_t bytes = rows > 0 ? rows * m_rowBytes : std::min(count, m_rowBytes - skipped);
             if (rows > 0) {
-                m_fill(offset / m_rowBytes, rows, next);
+                m_fill(offset / m_rowBytes, rows, next, access);
             } else {
                 std::vector<uint8_t> row(m_rowBytes);
-                m_fill(offset / m_rowBytes, 1, row.data());
+                m_fill(offset / m_rowBytes, 1, row.data(), access);
                 std::copy_n(&row[skipped], bytes, next);
             }
             offset += bytes;
@@ -62,7 +60,7 @@ struct Band {
 };
 
 /// A column costs a read in every row, so each thread reads many at once and keeps its latest few bands.
-const Band& bandOf(const Array& array, uint64_t matrix, size_t first, size_t count)
+const Band& bandOf(const Array& array, uint64_t matrix, size_t first, size_t count, Access access)
 {
     constexpr size_t keptBands = 4;
     thread_local std::list<Band> bands;
@@ -76,7 +74,7 @@ const Band& bandOf(const Array& array, uint64_t matrix, size_t first, size_t cou
     Band band{matrix, first, std::vector<uint8_t>(count * rows * item)};
     std::vector<uint8_t> line(count * item);
     for (size_t row = 0; row < rows; ++row) {
-        array.bytes.read((row * array.columns() + first) * item, line.size(), line.data());
+        array.bytes.read((row * array.columns() + first) * item, line.size(), line.data(), access);
         for (size_t column = 0; column < count; ++column)
             std::memcpy(&band.bytes[(column * rows + row) * item], &line[column * item], item);
     }
@@ -122,11 +120,11 @@ bool Array::canBeReadAsFloats() const
     return isPlainFloats() || itemReaderFor(type);
 }
 
-void Array::readFloats(uint64_t first, size_t count, float* out) const
+void Array::readFloats(uint64_t first, size_t count, float* out, Access access) const
 {
     const size_t item = itemBytesOf(type);
     std::vector<uint8_t> stored(count * item);
-    bytes.read(first * item, stored.size(), stored.data());
+    bytes.read(first * item, stored.size(), stored.data(), access);
     if (isPlainFloats())
         return ggufFormat().tierNamed(type).codec()->decode({stored.data()}, {1, count}, 1, out);
     const ItemReader read = itemReaderFor(type);
@@ -143,7 +141,7 @@ Array arrayOf(const std::vector<float>& values)
 
 Array computed(const Array& origin, std::string type, Shape shape, RowFiller fill)
 {
-    Array result{std::move(type), std::move(shape), {}, origin.file};
+    Array result{std::move(type), std::move(shape), {}, origin.file, {}, origin.fileOffset};
     result.bytes = extentOfRows(result.rows(), result.columns() * itemBytesOf(result.type), std::move(fill));
     return result;
 }
@@ -152,34 +150,34 @@ Array widened(const Array& array, float addend)
 {
     if (array.type == "F32" && addend == 0)
         return array;
-    Array result{"F32", array.shape, {}, array.file};
-    result.bytes =
-        extentOfRows(array.items(), sizeof(float), [array, addend](size_t first, size_t count, uint8_t* out) {
-            std::vector<float> values(count);
-            array.readFloats(first, count, values.data());
-            // Adding zero would lose the sign of a zero.
-            for (size_t at = 0; addend != 0 && at < count; ++at)
-                values[at] += addend;
-            std::memcpy(out, values.data(), count * sizeof(float));
-        });
+    Array result{"F32", array.shape, {}, array.file, {}, array.fileOffset};
+    result.bytes = extentOfRows(array.items(), sizeof(float),
+                                [array, addend](size_t first, size_t count, uint8_t* out, Access access) {
+                                    std::vector<float> values(count);
+                                    array.readFloats(first, count, values.data(), access);
+                                    // Adding zero would lose the sign of a zero.
+                                    for (size_t at = 0; addend != 0 && at < count; ++at)
+                                        values[at] += addend;
+                                    std::memcpy(out, values.data(), count * sizeof(float));
+                                });
     return result;
 }
 
 Array withRows(const Array& array, Shape shape, std::function<size_t(size_t)> sourceOf)
 {
-    Array result{array.type, std::move(shape), {}, array.file};
+    Array result{array.type, std::move(shape), {}, array.file, {}, array.fileOffset};
     const size_t rowItems = array.shape.size() > 1 ? array.columns() : 1;
     const size_t rowBytes = rowItems * itemBytesOf(array.type);
-    result.bytes = extentOfRows(
-        result.items() / rowItems, rowBytes,
-        [bytes = array.bytes, rowBytes, sourceOf = std::move(sourceOf)](size_t first, size_t count, uint8_t* out) {
-            for (size_t row = 0, run = 0; row < count; row += run) {
-                const size_t start = sourceOf(first + row);
-                for (run = 1; row + run < count && sourceOf(first + row + run) == start + run;)
-                    ++run;
-                bytes.read(start * rowBytes, run * rowBytes, out + row * rowBytes);
-            }
-        });
+    result.bytes = extentOfRows(result.items() / rowItems, rowBytes,
+                                [bytes = array.bytes, rowBytes, sourceOf = std::move(sourceOf)](
+                                    size_t first, size_t count, uint8_t* out, Access access) {
+                                    for (size_t row = 0, run = 0; row < count; row += run) {
+                                        const size_t start = sourceOf(first + row);
+                                        for (run = 1; row + run < count && sourceOf(first + row + run) == start + run;)
+                                            ++run;
+                                        bytes.read(start * rowBytes, run * rowBytes, out + row * rowBytes, access);
+                                    }
+                                });
     return result;
 }
 
@@ -189,15 +187,15 @@ Array transposed(const Array& array)
     static std::atomic<uint64_t> matrices = 0;
     const size_t rowBytes = array.rows() * itemBytesOf(array.type);
     const size_t bandRows = divideUp(bandBytes, std::max<size_t>(rowBytes, 1));
-    Array result = computed(array, array.type, {array.columns(), array.rows()},
-                            [array, matrix = ++matrices, rowBytes, bandRows](size_t first, size_t count, uint8_t* out) {
-                                for (size_t row = first; row < first + count; ++row, out += rowBytes) {
-                                    const size_t start = row - row % bandRows;
-                                    const Band& band =
-                                        bandOf(array, matrix, start, std::min(bandRows, array.columns() - start));
-                                    std::copy_n(&band.bytes[(row - start) * rowBytes], rowBytes, out);
-                                }
-                            });
+    Array result = computed(
+        array, array.type, {array.columns(), array.rows()},
+        [array, matrix = ++matrices, rowBytes, bandRows](size_t first, size_t count, uint8_t* out, Access access) {
+            for (size_t row = first; row < first + count; ++row, out += rowBytes) {
+                const size_t start = row - row % bandRows;
+                const Band& band = bandOf(array, matrix, start, std::min(bandRows, array.columns() - start), access);
+                std::copy_n(&band.bytes[(row - start) * rowBytes], rowBytes, out);
+            }
+        });
     result.byColumns = array.bytes;
     return result;
 }
@@ -210,10 +208,12 @@ Array stacked(std::vector<Array> arrays)
     const size_t rows = like.rows();
     const size_t rowBytes = like.bytes.size / rows;
     return computed(
-        like, like.type, shape, [arrays = std::move(arrays), rows, rowBytes](size_t first, size_t count, uint8_t* out) {
+        like, like.type, shape,
+        [arrays = std::move(arrays), rows, rowBytes](size_t first, size_t count, uint8_t* out, Access access) {
             for (size_t row = first, run = 0; row < first + count; row += run) {
                 run = std::min(rows - row % rows, first + count - row);
-                arrays[row / rows].bytes.read(row % rows * rowBytes, run * rowBytes, out + (row - first) * rowBytes);
+                arrays[row / rows].bytes.read(row % rows * rowBytes, run * rowBytes, out + (row - first) * rowBytes,
+                                              access);
             }
         });
 }

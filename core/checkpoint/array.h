@@ -19,6 +19,8 @@ struct Array {
     InputFilePtr file;
     /// For a transposed matrix, the bytes that it is made from.
     Extent byColumns;
+    /// Where it starts in that file.
+    uint64_t fileOffset = 0;
 
     uint64_t items() const;
     size_t columns() const { return shape.empty() ? 1 : shape.back(); }
@@ -26,7 +28,7 @@ struct Array {
     /// Whether GGUF has its type too.
     bool isPlainFloats() const { return type == "F32" || type == "F16" || type == "BF16"; }
     bool canBeReadAsFloats() const;
-    void readFloats(uint64_t first, size_t count, float* out) const;
+    void readFloats(uint64_t first, size_t count, float* out, Access access) const;
 };
 
 using Arrays = std::map<std::string, Array>;
@@ -35,8 +37,9 @@ using Arrays = std::map<std::string, Array>;
 size_t itemBytesOf(std::string_view type);
 
 Array arrayOf(const std::vector<float>& values);
-/// `fill` takes the first row, the count of rows, and where to put them.
-Array computed(const Array& origin, std::string type, Shape shape, std::function<void(size_t, size_t, uint8_t*)> fill);
+/// Takes the first row, the count of rows, and where to put them.
+using RowFiller = std::function<void(size_t, size_t, uint8_t*, Access)>;
+Array computed(const Array& origin, std::string type, Shape shape, RowFiller fill);
 /// As F32, with `addend` added.
 Array widened(const Array& array, float addend = 0);
 /// Row r of the result is row `sourceOf(r)`. The items of a vector count as rows.

@@ -1,7 +1,6 @@
 #include "checkpoint/checkpoint_source.h"
 
 #include "base/glob.h"
-#include "base/sampled_reads.h"
 #include "base/text.h"
 #include "checkpoint/conversion.h"
 #include "checkpoint/quantised.h"
@@ -22,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr uint32_t kByteType = 24;
 
 /// A copy in the Hugging Face cache is in a folder that is named after its revision.
-fs::path namesakeOf(const fs::path& file)
+fs::path defaultOutputPathOf(const fs::path& file)
 {
     const fs::path folder = fs::absolute(file).lexically_normal().parent_path();
     const std::string name = file.filename().string();
@@ -74,7 +73,7 @@ std::unique_ptr<gguf::GgufSource> readSource(const InputFilePtr& file, const fs:
 {
     Folder folder(file);
     Shards shards = readShards(file, folder);
-    const fs::path namesake = namesakeOf(file->location());
+    const fs::path defaultOutputPath = defaultOutputPathOf(file->location());
     std::vector<std::string> notes;
     std::string refusal;
     Conversion conversion;
@@ -82,6 +81,8 @@ std::unique_ptr<gguf::GgufSource> readSource(const InputFilePtr& file, const fs:
         const nlohmann::json config = folder.json("config.json");
         notes = decodeQuantised(shards.arrays, memberOf(config, "quantization_config"));
         conversion = convert(shards.arrays, config, folder);
+    } catch (const ReadError&) {
+        throw;
     } catch (const Error& error) {
         conversion.tensors = shards.arrays;
         conversion.notes.push_back(
@@ -91,18 +92,17 @@ std::unique_ptr<gguf::GgufSource> readSource(const InputFilePtr& file, const fs:
             : shellQuoted(fs::absolute(file->location()).parent_path().lexically_normal().string());
         refusal =
             fmt::format("{} So run python convert_hf_to_gguf.py --outfile {} {} from llama.cpp, and open the result.",
-                        error.what(), printable(shellQuoted(namesake.string())), printable(place));
+                        error.what(), printable(shellQuoted(defaultOutputPath.string())), printable(place));
     }
     conversion.file.addText("general.type", "model");
-    conversion.file.addText("general.name", printable(namesake.stem().string()));
+    conversion.file.addText("general.name", printable(defaultOutputPath.stem().string()));
     const auto order = addTensors(conversion.tensors, conversion.file);
     const InputFilePtr converted = laidOutFile(conversion.file.layOut(file->location()));
-    // Reading its header looks a little way into the first tensor.
-    const SampledReads reads;
+
     return gguf::readSource(converted, path, [&](Source::Contents& contents, gguf::Description& description) {
         description.use = refusal.empty() ? description.use : gguf::Use::Text;
         contents.files = filesOf(shards, folder);
-        contents.namesake = namesake;
+        contents.defaultOutputPath = defaultOutputPath;
         contents.converted = converted;
         contents.whyNotConverted = refusal;
         contents.notes = notes;
@@ -114,6 +114,7 @@ std::unique_ptr<gguf::GgufSource> readSource(const InputFilePtr& file, const fs:
                 ? static_cast<size_t>(std::ranges::find(shards.files, array.file) - shards.files.begin())
                 : 0;
             tensor.storage.columns = array.byColumns;
+            tensor.fileOffset = array.fileOffset;
             if (array.isPlainFloats())
                 continue;
             tensor.type = printable(array.type);

@@ -17,50 +17,48 @@ Config::Config(const nlohmann::json& file, std::string_view defaults, std::files
     take(file);
     take(memberOf(file, "text_config"));
     // transformers 5 moved the rotary settings, and gives each kind of layer its own where they differ.
-    const nlohmann::json rotary = find("rope_parameters rope_scaling");
+    const nlohmann::json rotary = firstOf({"rope_parameters", "rope_scaling"});
     take(rotary);
     take(memberOf(rotary, "full_attention"));
     if (const nlohmann::json& local = memberOf(memberOf(rotary, "sliding_attention"), "rope_theta"); !local.is_null())
         m_values["rope_local_base_freq"] = local;
 }
 
-const nlohmann::json& Config::find(std::string_view names) const
+const nlohmann::json& Config::firstOf(const Names& names) const
 {
-    const std::vector<std::string> words = wordsOf(names);
     const auto found =
-        std::ranges::find_if(words, [&](const std::string& name) { return !memberOf(m_values, name).is_null(); });
-    return memberOf(m_values, found == words.end() ? words.front() : *found);
+        std::ranges::find_if(names, [&](std::string_view name) { return !memberOf(m_values, name).is_null(); });
+    return memberOf(m_values, found == names.end() ? names.front() : *found);
 }
 
-const nlohmann::json& Config::require(std::string_view names, bool isRight, std::string_view kind) const
+const nlohmann::json& Config::require(const Names& names, bool isRight, std::string_view kind) const
 {
     if (!isRight)
-        fail(fmt::format(R"("{}" {} {})", wordsOf(names).front(), has(names) ? "must be" : "is missing, and must be",
-                         kind));
-    return find(names);
+        fail(fmt::format(R"("{}" {} {})", names.front(), has(names) ? "must be" : "is missing, and must be", kind));
+    return firstOf(names);
 }
 
-uint32_t Config::count(std::string_view names) const
+uint32_t Config::count(const Names& names) const
 {
-    const double value = find(names).is_number() ? find(names).get<double>() : -1;
+    const double value = firstOf(names).is_number() ? firstOf(names).get<double>() : -1;
     require(names, value >= 0 && value <= INT32_MAX && value == std::floor(value), "a whole number");
     return static_cast<uint32_t>(value);
 }
 
-double Config::number(std::string_view names) const
+double Config::number(const Names& names) const
 {
-    return require(names, find(names).is_number() && std::abs(find(names).get<double>()) < 1e30, "a number")
+    return require(names, firstOf(names).is_number() && std::abs(firstOf(names).get<double>()) < 1e30, "a number")
         .get<double>();
 }
 
-bool Config::flag(std::string_view names) const
+bool Config::flag(const Names& names) const
 {
-    return require(names, find(names).is_boolean(), "true or false").get<bool>();
+    return require(names, firstOf(names).is_boolean(), "true or false").get<bool>();
 }
 
-std::vector<float> Config::numbers(std::string_view names) const
+std::vector<float> Config::numbers(const Names& names) const
 {
-    const nlohmann::json& list = find(names);
+    const nlohmann::json& list = firstOf(names);
     const auto isFloat = [](const nlohmann::json& item) {
         return item.is_number() && std::abs(item.get<double>()) < 1e30;
     };
@@ -70,14 +68,15 @@ std::vector<float> Config::numbers(std::string_view names) const
 
 uint32_t Config::heads() const
 {
-    constexpr std::string_view names = "num_attention_heads n_head";
+    const Names names = {"num_attention_heads", "n_head"};
     require(names, count(names) > 0, "above zero");
     return count(names);
 }
 
 std::string Config::rotaryScaling() const
 {
-    const nlohmann::json& type = has("rope_parameters rope_scaling") ? find("rope_type type") : find("rope_scaling");
+    const nlohmann::json& type =
+        has({"rope_parameters", "rope_scaling"}) ? firstOf({"rope_type", "type"}) : firstOf("rope_scaling");
     return type.is_string() ? lowerCase(type.get<std::string>()) : "default";
 }
 

@@ -13,17 +13,20 @@ namespace {
 
 constexpr size_t kMostTokens = 2'000'000;
 
-constexpr auto kSharedKeys = std::to_array<KeyRule>({
-    {"context_length", KeyRule::Type::Count, "max_position_embeddings n_ctx n_positions"},
-    {"feed_forward_length", KeyRule::Type::Count, "intermediate_size n_inner"},
-    {"attention.head_count_kv", KeyRule::Type::Count, "num_key_value_heads num_attention_heads"},
-    {"attention.layer_norm_rms_epsilon", KeyRule::Type::Number, "rms_norm_eps"},
-    {"attention.layer_norm_epsilon", KeyRule::Type::Number, "layer_norm_eps layer_norm_epsilon"},
-    {"attention.causal", KeyRule::Type::Flag, "is_causal"},
-    {"rope.freq_base", KeyRule::Type::Number, "rope_theta rotary_emb_base"},
-    {"expert_count", KeyRule::Type::Count, "num_local_experts num_experts"},
-    {"expert_used_count", KeyRule::Type::Count, "num_experts_per_tok"},
-});
+std::vector<KeyRule> sharedKeys()
+{
+    return {
+        {"context_length", KeyRule::Type::Count, {"max_position_embeddings", "n_ctx", "n_positions"}},
+        {"feed_forward_length", KeyRule::Type::Count, {"intermediate_size", "n_inner"}},
+        {"attention.head_count_kv", KeyRule::Type::Count, {"num_key_value_heads", "num_attention_heads"}},
+        {"attention.layer_norm_rms_epsilon", KeyRule::Type::Number, "rms_norm_eps"},
+        {"attention.layer_norm_epsilon", KeyRule::Type::Number, {"layer_norm_eps", "layer_norm_epsilon"}},
+        {"attention.causal", KeyRule::Type::Flag, "is_causal"},
+        {"rope.freq_base", KeyRule::Type::Number, {"rope_theta", "rotary_emb_base"}},
+        {"expert_count", KeyRule::Type::Count, {"num_local_experts", "num_experts"}},
+        {"expert_used_count", KeyRule::Type::Count, "num_experts_per_tok"},
+    };
+}
 
 void copyKeys(std::span<const KeyRule> rules, const Config& config, gguf::Container& file)
 {
@@ -45,9 +48,9 @@ void describeShape(const Family& family, const Config& config, gguf::Container& 
     file.addInteger(file.ownKey("attention.head_count"), config.heads());
     file.addInteger(file.ownKey("attention.key_length"), config.headSize());
     file.addInteger(file.ownKey("attention.value_length"), config.headSize());
-    copyKeys(kSharedKeys, config, file);
+    copyKeys(sharedKeys(), config, file);
     copyKeys(family.keys, config, file);
-    if (config.find("use_bidirectional_attention") == true && !config.has("is_causal"))
+    if (config.firstOf("use_bidirectional_attention") == true && !config.has("is_causal"))
         file.addBool(file.ownKey("attention.causal"), false);
     if (family.architecture == "bert")
         file.addInteger("tokenizer.ggml.token_type_count", config.count("type_vocab_size"));

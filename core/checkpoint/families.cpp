@@ -26,7 +26,7 @@ Array pairRotaryRows(const Config& config, std::string_view name, const Array& a
         return array;
     const size_t head = config.headSize() / 2 * size_t{2};
     requireRows(config, name, array,
-                head * (isKey ? config.count("num_key_value_heads num_attention_heads") : config.heads()));
+                head * (isKey ? config.count({"num_key_value_heads", "num_attention_heads"}) : config.heads()));
     return withRows(array, array.shape,
                     [head](size_t row) { return row - row % head + row % head / 2 + row % 2 * (head / 2); });
 }
@@ -74,7 +74,7 @@ void completePhi(const Config& config, gguf::Container& file, Arrays& tensors)
 
 void completeGemma3(const Config& config, gguf::Container& file, Arrays& /*tensors*/)
 {
-    if (config.find("sliding_window_pattern _sliding_window_pattern") != 1)
+    if (config.firstOf({"sliding_window_pattern", "_sliding_window_pattern"}) != 1)
         file.addInteger(file.ownKey("attention.sliding_window"), config.count("sliding_window"));
 }
 

@@ -12,8 +12,8 @@ struct KeyRule {
 
     std::string_view key;
     Type type;
-    /// As Config takes them. The key is left out if none has a value.
-    std::string_view names;
+    /// The key is left out if none has a value.
+    Names names;
 };
 
 /// A module's name in transformers, without its layer, and in llama.cpp. "#" stands for an expert's number. Two names

@@ -33,17 +33,24 @@ YAML::Node readCard(Folder& folder)
     }
 }
 
-/// A card gives one word or a list of them.
+/// A card gives one word or a list of them. Aliases let a small card list a long one very many times.
 std::vector<std::string> wordsAt(const YAML::Node& card, const char* key)
 {
     std::vector<std::string> words;
     if (!card.IsMap() || !card[key])
         return words;
-    if (card[key].IsScalar())
-        words.push_back(card[key].Scalar());
-    for (size_t index = 0; card[key].IsSequence() && index < card[key].size(); ++index) {
-        if (card[key][index].IsScalar())
-            words.push_back(card[key][index].Scalar());
+    const YAML::Node value = card[key];
+    if (value.IsScalar())
+        return {value.Scalar()};
+    size_t bytes = 0;
+    for (size_t index = 0; value.IsSequence() && index < value.size(); ++index) {
+        if (!value[index].IsScalar())
+            continue;
+        bytes += words.emplace_back(value[index].Scalar()).size() + 1;
+        if (bytes > kMostCardBytes)
+            failOn("README.md",
+                   fmt::format(R"(its model card's "{}" is larger than the limit of {})", key,
+                               formatBytes(kMostCardBytes)));
     }
     return words;
 }
@@ -100,6 +107,8 @@ std::vector<std::string> describeProvenance(Folder& folder, gguf::Container& fil
          {std::pair(&describeCard, "licence or base model"), {&describeSampling, "sampling settings"}}) {
         try {
             describe(folder, file);
+        } catch (const ReadError&) {
+            throw;
         } catch (const Error& error) {
             notes.push_back(fmt::format("An export will have no {}. {}", loss, error.what()));
         }

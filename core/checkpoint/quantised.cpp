@@ -17,17 +17,17 @@ namespace {
 
 constexpr size_t kWordBits = 32;
 
-std::vector<uint32_t> wordsOfRow(const Array& array, size_t row)
+std::vector<uint32_t> wordsOfRow(const Array& array, size_t row, Access access)
 {
     std::vector<uint32_t> words(array.columns());
-    array.bytes.read(row * words.size() * sizeof(uint32_t), words.size() * sizeof(uint32_t), words.data());
+    array.bytes.read(row * words.size() * sizeof(uint32_t), words.size() * sizeof(uint32_t), words.data(), access);
     return words;
 }
 
-std::vector<float> floatsOfRow(const Array& array, size_t row)
+std::vector<float> floatsOfRow(const Array& array, size_t row, Access access)
 {
     std::vector<float> values(array.columns());
-    array.readFloats(row * values.size(), values.size(), values.data());
+    array.readFloats(row * values.size(), values.size(), values.data(), access);
     return values;
 }
 
@@ -67,16 +67,17 @@ struct PackedWeight {
             && (!groups || (groups->type == "I32" && groups->shape == Shape{inputs}));
     }
 
-    void decodeRow(size_t row, float* out) const
+    void decodeRow(size_t row, float* out, Access access) const
     {
         const auto field = [&](uint32_t word, size_t place) {
             return static_cast<float>(word >> place * bits & ((1U << bits) - 1));
         };
         const size_t place = isAwq ? row % 8 / 2 + row % 2 * 4 : row % perWord();
-        const std::vector<uint32_t> words = wordsOfRow(codes, isAwq ? row / 8 : row);
-        const std::vector<uint32_t> zeroWords = zeros ? wordsOfRow(*zeros, row / perWord()) : std::vector<uint32_t>();
-        const std::vector<uint32_t> order = groups ? wordsOfRow(*groups, 0) : std::vector<uint32_t>();
-        const std::vector<float> sizes = floatsOfRow(scales, row);
+        const std::vector<uint32_t> words = wordsOfRow(codes, isAwq ? row / 8 : row, access);
+        const std::vector<uint32_t> zeroWords =
+            zeros ? wordsOfRow(*zeros, row / perWord(), access) : std::vector<uint32_t>();
+        const std::vector<uint32_t> order = groups ? wordsOfRow(*groups, 0, access) : std::vector<uint32_t>();
+        const std::vector<float> sizes = floatsOfRow(scales, row, access);
         for (size_t input = 0; input < inputs; ++input) {
             const size_t group = groups ? order[input] : input / groupSize;
             if (group >= sizes.size())
@@ -90,17 +91,18 @@ struct PackedWeight {
     }
 };
 
-Array decodedRows(const Array& origin, Shape shape, std::function<void(size_t, float*)> decodeRow)
+Array decodedRows(const Array& origin, Shape shape, std::function<void(size_t, float*, Access)> decodeRow)
 {
     const size_t columns = shape.back();
-    return computed(origin, "F32", std::move(shape),
-                    [columns, decodeRow = std::move(decodeRow)](size_t first, size_t count, uint8_t* out) {
-                        std::vector<float> values(columns);
-                        for (size_t row = 0; row < count; ++row) {
-                            decodeRow(first + row, values.data());
-                            std::memcpy(out + row * columns * sizeof(float), values.data(), columns * sizeof(float));
-                        }
-                    });
+    return computed(
+        origin, "F32", std::move(shape),
+        [columns, decodeRow = std::move(decodeRow)](size_t first, size_t count, uint8_t* out, Access access) {
+            std::vector<float> values(columns);
+            for (size_t row = 0; row < count; ++row) {
+                decodeRow(first + row, values.data(), access);
+                std::memcpy(out + row * columns * sizeof(float), values.data(), columns * sizeof(float));
+            }
+        });
 }
 
 class Decoder {
@@ -119,8 +121,9 @@ public:
         const std::optional<PackedWeight> packed = part("qweight") ? gptqOrAwq() : compressed();
         if (!packed || !packed->isSound())
             return std::nullopt;
-        return decodedRows(packed->codes, {packed->scales.rows(), packed->inputs},
-                           [weight = *packed](size_t row, float* out) { weight.decodeRow(row, out); });
+        return decodedRows(
+            packed->codes, {packed->scales.rows(), packed->inputs},
+            [weight = *packed](size_t row, float* out, Access access) { weight.decodeRow(row, out, access); });
     }
 
 private:
@@ -165,7 +168,7 @@ private:
         if (!isMatrix(part("weight_packed")) || !isMatrix(part("weight_scale")) || !shape || shape->shape != Shape{2}
             || !shape->canBeReadAsFloats())
             return std::nullopt;
-        const float stated = floatsOfRow(*shape, 0)[1];
+        const float stated = floatsOfRow(*shape, 0, Access::Sampled)[1];
         const size_t inputs = stated >= 1 && stated < 0x1p24F ? static_cast<size_t>(stated) : 0;
         for (const nlohmann::json& group : memberOf(m_settings, "config_groups")) {
             const nlohmann::json& scheme = memberOf(group, "weights");
@@ -202,12 +205,13 @@ private:
             if (block[axis] == 0 || divideUp(codes->shape[axis], block[axis]) != scales.shape[axis])
                 return std::nullopt;
         }
-        return decodedRows(*codes, codes->shape, [weight = *codes, scales, block](size_t row, float* out) {
-            weight.readFloats(row * weight.columns(), weight.columns(), out);
-            const std::vector<float> sizes = floatsOfRow(scales, row / block[0]);
-            for (size_t column = 0; column < weight.columns(); ++column)
-                out[column] *= sizes[column / block[1]];
-        });
+        return decodedRows(*codes, codes->shape,
+                           [weight = *codes, scales, block](size_t row, float* out, Access access) {
+                               weight.readFloats(row * weight.columns(), weight.columns(), out, access);
+                               const std::vector<float> sizes = floatsOfRow(scales, row / block[0], access);
+                               for (size_t column = 0; column < weight.columns(); ++column)
+                                   out[column] *= sizes[column / block[1]];
+                           });
     }
 
     const Arrays& m_arrays;

@@ -138,7 +138,7 @@ public:
     Arrays finish()
     {
         for (const auto& [name, experts] : m_experts) {
-            const size_t count = m_config.count("num_local_experts num_experts");
+            const size_t count = m_config.count({"num_local_experts", "num_experts"});
             std::vector<Array> alike;
             for (const auto& [number, expert] : experts) {
                 if (number == alike.size()
@@ -181,8 +181,8 @@ private:
         require("token_embd.weight");
         if (m_family.architecture != "bert")
             require("output_norm.weight");
-        if (m_config.find("tie_word_embeddings") == false && m_family.architecture != "bert"
-            && m_family.architecture != "gemma2" && !m_config.find("architectures").dump().ends_with("Model\"]"))
+        if (m_config.firstOf("tie_word_embeddings") == false && m_family.architecture != "bert"
+            && m_family.architecture != "gemma2" && !m_config.firstOf("architectures").dump().ends_with("Model\"]"))
             require("output.weight");
         for (size_t layer = 0; layer < m_config.layers(); ++layer)
             require(fmt::format("blk.{}.attn_output.weight", layer));

@@ -23,9 +23,9 @@ void describeRotaryScaling(const Config& config, gguf::Container& file)
     if (kind == "linear")
         return;
     file.addInteger(file.ownKey("rope.scaling.original_context_length"),
-                    config.count("original_max_position_embeddings max_position_embeddings"));
-    for (const auto& [key, names] : {std::pair("ext_factor", "extrapolation_factor"),
-                                     {"attn_factor", "attention_factor attn_factor"},
+                    config.count({"original_max_position_embeddings", "max_position_embeddings"}));
+    for (const auto& [key, names] : {std::pair<const char*, Names>("ext_factor", "extrapolation_factor"),
+                                     {"attn_factor", {"attention_factor", "attn_factor"}},
                                      {"beta_fast", "beta_fast"},
                                      {"beta_slow", "beta_slow"}}) {
         if (config.has(names))
@@ -37,7 +37,7 @@ void describeRotaryScaling(const Config& config, gguf::Container& file)
 
 uint32_t rotatedDimensions(const Config& config)
 {
-    constexpr std::string_view share = "partial_rotary_factor rotary_pct";
+    const Names share = {"partial_rotary_factor", "rotary_pct"};
     return static_cast<uint32_t>(std::clamp(config.has(share) ? config.number(share) : 1, 0.0, 1.0)
                                  * config.headSize());
 }
@@ -45,7 +45,7 @@ uint32_t rotatedDimensions(const Config& config)
 Array llama3Factors(const Config& config)
 {
     constexpr uint32_t largestHead = 65536;
-    const auto setting = [&](std::string_view name) { return static_cast<float>(config.number(name)); };
+    const auto setting = [&](std::string_view name) { return static_cast<float>(config.number({name})); };
     const float context = setting("original_max_position_embeddings");
     const float most = setting("factor");
     const float low = setting("low_freq_factor");
@@ -68,7 +68,7 @@ Array llama3Factors(const Config& config)
 void addLongRotaryFactors(const Config& config, uint32_t dimensions, gguf::Container& file, Arrays& tensors)
 {
     for (const std::string length : {"long", "short"}) {
-        const std::vector<float> factors = config.numbers(length + "_factor");
+        const std::vector<float> factors = config.numbers({length + "_factor"});
         if (factors.size() != dimensions / 2)
             config.fail(fmt::format(R"("{}_factor" has {} numbers, and a head needs {})", length, factors.size(),
                                     dimensions / 2));

@@ -33,7 +33,8 @@ Array readArray(const InputFilePtr& file, uint64_t dataStart, const std::string&
     const Shape offsets = sizesIn(memberOf(entry, "data_offsets")).value_or(Shape());
     if (type.empty() || !shape || offsets.size() != 2 || offsets[0] > offsets[1])
         fail(fmt::format("lacks a dtype, a shape of up to {} sizes, or a pair of data_offsets", kMostDimensions));
-    const Array array{type, shape.value_or(Shape()), {file, dataStart + offsets[0], offsets[1] - offsets[0]}, file};
+    const Array array{type, shape.value_or(Shape()), {file, dataStart + offsets[0], offsets[1] - offsets[0]}, file,
+                      {},   dataStart + offsets[0]};
     if (!checkedProduct(array.shape))
         fail(fmt::format("has the impossible shape {}", formatShape(array.shape)));
     if (offsets[1] > file->size() - dataStart)

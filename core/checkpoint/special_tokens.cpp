@@ -117,7 +117,7 @@ void describeSpecialTokens(const TokenizerFiles& files, const Config& config, si
                                     {"sep", "seperator"},
                                     {"pad", "padding"},
                                     {"mask", "mask"}}) {
-        nlohmann::json id = config.find(fmt::format("{}_token_id", kind));
+        nlohmann::json id = config.firstOf({fmt::format("{}_token_id", kind)});
         for (const nlohmann::json& added : memberOf(files.tokenizer, "added_tokens")) {
             if (contentOf(added) == special.texts[kind] && memberOf(added, "id") < tokens)
                 id = memberOf(added, "id");

@@ -22,13 +22,14 @@ void describeVocabulary(const TokenizerFiles& files, size_t tokens, gguf::Contai
 /// special_tokens.cpp: which tokens start and end a text, and the chat templates.
 void describeSpecialTokens(const TokenizerFiles& files, const Config& config, size_t tokens, gguf::Container& file);
 
-/// splitters.cpp: llama.cpp's name for the way in which a byte-level tokenizer cuts text up. Throws if it has none.
-std::string_view splitterOf(const TokenizerFiles& files);
+/// pre_tokenizers.cpp: llama.cpp's name for the way in which a byte-level tokenizer cuts text up. Throws if it has
+/// none.
+std::string_view preTokenizerOf(const TokenizerFiles& files);
 
-/// splitters.cpp: the steps of a normalizer, a pre-tokeniser or a post-processor, which may be a sequence of them.
+/// pre_tokenizers.cpp: the steps of a normalizer, a pre-tokeniser or a post-processor, which may be a sequence of them.
 std::vector<nlohmann::json> stepsOf(const nlohmann::json& stage);
 
-/// splitters.cpp: "a b", from a string or a pair. Empty for anything else.
+/// pre_tokenizers.cpp: "a b", from a string or a pair. Empty for anything else.
 std::string mergeOf(const nlohmann::json& merge);
 
 /// special_tokens.cpp: a token that settings give as a string, or as an object that has one.

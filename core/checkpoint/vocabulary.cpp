@@ -61,10 +61,10 @@ public:
 private:
     bool isByteLevel() const { return contains(memberOf(m_files.tokenizer, "pre_tokenizer").dump(), "\"ByteLevel\""); }
 
-    void name(std::string_view model, std::string_view splitter)
+    void name(std::string_view model, std::string_view preTokenizer)
     {
         m_file.addText("tokenizer.ggml.model", model);
-        m_file.addText("tokenizer.ggml.pre", splitter);
+        m_file.addText("tokenizer.ggml.pre", preTokenizer);
     }
 
     void readVocabulary()
@@ -111,7 +111,7 @@ private:
 
     void describeByteLevel()
     {
-        name("gpt2", splitterOf(m_files));
+        name("gpt2", preTokenizerOf(m_files));
         readVocabulary();
         addFromTokenizer();
         addFromSettings();

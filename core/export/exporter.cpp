@@ -22,10 +22,19 @@ bool isThereAlready(const FileLayout& layout)
     const auto file = std::make_shared<LocalFile>(layout.path());
     uint64_t offset = 0;
     return std::ranges::all_of(layout.segments(), [&](const Segment& segment) {
-        const std::string present =
-            Extent{file, std::exchange(offset, offset + sizeOf(segment)), sizeOf(segment)}.readAll();
+        const Extent present{file, std::exchange(offset, offset + sizeOf(segment)), sizeOf(segment)};
         const auto* extent = std::get_if<Extent>(&segment);
-        return present == (extent ? extent->readAll() : std::get<std::string>(segment));
+        if (!extent)
+            return present.readAll() == std::get<std::string>(segment);
+        constexpr uint64_t bytesAtOnce = 1 << 22;
+        for (uint64_t done = 0; done < extent->size; done += bytesAtOnce) {
+            const auto pieceOf = [&](const Extent& whole) {
+                return Extent{whole.source, whole.offset + done, std::min(bytesAtOnce, whole.size - done)}.readAll();
+            };
+            if (pieceOf(present) != pieceOf(*extent))
+                return false;
+        }
+        return true;
     });
 }
 
@@ -66,23 +75,18 @@ private:
 };
 
 std::vector<std::string> fill(const Model& model, const Plan& plan, const Layout& layout, OutputSet& outputs,
-                              FinishedShards* shards, const Task& task)
+                              FinishedShards& shards, const Task& task)
 {
     std::vector<FileToFill> files;
     for (const FileLayout* file : filesToWrite(layout)) {
-        const bool isShard = shards && files.size() < layout.files.size();
-        const bool isFinished = isShard && !shards->earlier(files.size()).empty();
+        const bool isFinished = !shards.earlier(files.size()).empty();
         if (isFinished)
-            outputs.adopt(file->path(), shards->earlier(files.size()));
+            outputs.adopt(file->path(), shards.earlier(files.size()));
         else
             outputs.add(file->path(), file->size());
         files.push_back({file, isFinished});
     }
-    const auto keep = [&](size_t file) {
-        if (shards && file < layout.files.size())
-            shards->keep(file, outputs);
-    };
-    return fillFiles(model, plan, files, outputs, keep, task);
+    return fillFiles(model, plan, files, outputs, [&](size_t file) { shards.keep(file, outputs); }, task);
 }
 
 } // namespace
@@ -100,36 +104,47 @@ std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan&
     return existing;
 }
 
+void refuseExisting(const std::vector<std::filesystem::path>& inTheWay)
+{
+    if (!inTheWay.empty())
+        failOn(inTheWay.front(), "this file exists already", Remedy::Replace);
+}
+
 std::vector<std::string> exportModel(const Model& model, const Plan& plan, const Preview& preview, bool replaceExisting,
-                                     const Task& task)
+                                     const Task& task, const BeforeCommit& beforeCommit)
 {
     const auto checkWay = [&] {
-        if (const auto existing = filesInTheWay(model, plan, preview); !existing.empty() && !replaceExisting)
-            failOn(existing.front(), "this file exists already; --force replaces it");
+        if (const auto existing = filesInTheWay(model, plan, preview); !replaceExisting)
+            refuseExisting(existing);
     };
     checkWay();
     const NewFolders folders(preview.layout.folder);
     const StopScope scope(task.stop);
-    std::optional<FinishedShards> shards;
-    if (plan.splitBytes > 0 && preview.layout.files.size() > 1)
-        shards.emplace(model, plan, preview.layout.files);
-    OutputSet outputs(shards.has_value());
-    std::vector<std::string> notes = shards ? shards->notes() : std::vector<std::string>();
-    const auto kept = [&] { return shards ? shards->describeKept() : ""; };
+    FinishedShards shards(model, plan, preview.layout.files);
+    OutputSet outputs(shards.keepsAny());
+    std::vector<std::string> notes = shards.notes();
     try {
-        append(notes, fill(model, plan, preview.layout, outputs, shards ? &*shards : nullptr, task));
+        // An export that is taken up again reads only part of its source.
+        const WholeRead download(shards.resumes() ? std::vector<InputFilePtr>() : model.source().files());
+        append(notes, fill(model, plan, preview.layout, outputs, shards, task));
+        download.verify();
         checkWay();
+        for (size_t number = 0;
+             const FileLayout* file : beforeCommit ? filesToWrite(preview.layout) : std::vector<const FileLayout*>())
+            beforeCommit(file->path(), outputs.temporaryOf(number++));
         outputs.commit();
     } catch (const UnfitWeights&) {
-        if (shards)
-            shards->discard();
+        shards.discard();
+        throw;
+    } catch (const DamagedDownload&) {
+        shards.discard();
         throw;
     } catch (const Cancelled&) {
-        throw Cancelled(kept());
+        throw Cancelled(shards.describeKept());
     } catch (const Error& error) {
-        if (kept().empty())
+        if (shards.describeKept().empty())
             throw;
-        throw Error(fmt::format("{} {}", error.what(), kept()));
+        throw Error(fmt::format("{} {}", error.what(), shards.describeKept()), error.remedy());
     }
     append(notes, outputs.notes());
     return notes;

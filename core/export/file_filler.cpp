@@ -113,6 +113,13 @@ public:
             m_work[*encoded.file].tensors.push_back(index);
             m_total += encodeCost(index, encoded.tensor.weights());
         }
+        // In the source's order, a download can be hashed as it comes.
+        for (FileWork& work : m_work) {
+            std::ranges::sort(work.tensors, {}, [&](size_t index) {
+                const Tensor& tensor = m_model.tensors()[index];
+                return std::tuple(tensor.file, tensor.fileOffset.value_or(tensor.storage.bytes.offset), index);
+            });
+        }
     }
 
     /// Returns whether it went without a warning.

@@ -17,25 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kEnding = ".finished";
 
-uint64_t keyOf(const Model& model, const Plan& plan, const FileLayout& file, uint64_t key)
-{
-    for (const Segment& segment : file.segments()) {
-        std::string text = fmt::format("{} {}", segment.index(), sizeOf(segment));
-        if (const auto* literal = std::get_if<std::string>(&segment)) {
-            text += *literal;
-        } else if (const auto* extent = std::get_if<Extent>(&segment)) {
-            text += fmt::format(" {}", extent->offset);
-        } else if (const auto* plane = std::get_if<EncodedPlane>(&segment)) {
-            const Tier& tier = *model.target().encodedTier(plane->tensor, plan);
-            text += fmt::format(" {} {} {} {} {}", plane->tensor, plane->plane, plane->transposed,
-                                model.target().offer(plane->tensor, tier, plan.options).codec->traits().key,
-                                plan.options.importance ? plan.options.importance->fingerprint(plane->tensor) : 0);
-        }
-        key = hashText(text, key);
-    }
-    return key;
-}
-
 fs::path withChecksum(fs::path stem, const fs::path& file)
 {
     return stem += fmt::format("{:016x}{}", checksumOf(LocalFile(file)), kEnding);
@@ -52,23 +33,62 @@ std::string startOfNames(const fs::path& firstFile)
 
 } // namespace
 
+uint64_t contentKeyOf(const Model& model, const Plan& plan, const FileLayout& file)
+{
+    uint64_t key = hashText(TIERSCOPE_VERSION + model.source().name() + identityOf(plan.options), kCodecVersion);
+    for (const InputFilePtr& input : model.source().files())
+        key = hashText(input->identity(), key);
+    for (const Segment& segment : file.segments()) {
+        std::string text = fmt::format("{} {}", segment.index(), sizeOf(segment));
+        if (const auto* literal = std::get_if<std::string>(&segment)) {
+            text += *literal;
+        } else if (const auto* extent = std::get_if<Extent>(&segment)) {
+            text += fmt::format(" {}", extent->offset);
+        } else if (const auto* plane = std::get_if<EncodedPlane>(&segment)) {
+            const Tier& tier = *model.target().encodedTier(plane->tensor, plan);
+            text += fmt::format(" {} {} {} {}", plane->tensor, plane->plane, plane->transposed,
+                                model.target().offer(plane->tensor, tier, plan.options).codec->traits().key);
+        }
+        key = hashText(text, key);
+    }
+    return key;
+}
+
 FinishedShards::FinishedShards(const Model& model, const Plan& plan, std::span<const FileLayout> files)
 {
-    uint64_t seed = hashText(TIERSCOPE_VERSION, kCodecVersion);
-    for (const InputFilePtr& file : model.source().files())
-        seed = hashText(file->identity(), seed);
+    const bool keeps = plan.splitBytes > 0 && files.size() > 1 && !store::isBypassed();
     const std::string start = startOfNames(files.front().path());
     std::set<fs::path> folders;
     for (const FileLayout& file : files) {
         const fs::path& folder = *folders.insert(fs::absolute(destinationOf(file.path())).parent_path()).first;
-        const uint64_t key = keyOf(model, plan, file, seed + m_shards.size());
-        m_shards.push_back({folder / fmt::format("{}{:016x}-", start, key), file.size()});
+        if (keeps)
+            m_shards.push_back(
+                {folder / fmt::format("{}{:016x}-", start, contentKeyOf(model, plan, file) + m_shards.size()),
+                 file.size()});
     }
-    for (const fs::path& folder : folders)
+    for (const fs::path& folder : folders) {
+        const store::Key key(store::Kind::Shards, (folder / start).string());
+        m_entries.emplace_back(key, keeps ? store::adopt(key, folder / start) : nullptr);
         lookIn(folder, start);
+    }
     if (const auto found = std::ranges::count_if(m_shards, [](const Shard& shard) { return !shard.found.empty(); }))
         m_notes.push_back(fmt::format("The export went on from an earlier run, which had finished {} of its {} files.",
                                       found, m_shards.size()));
+}
+
+FinishedShards::~FinishedShards()
+{
+    const auto isLeft = [](const Shard& shard) { return nameIsTaken(shard.found); };
+    for (auto& [key, entry] : m_entries) {
+        entry.reset();
+        if (std::ranges::none_of(m_shards, isLeft))
+            store::erase(key);
+    }
+}
+
+bool FinishedShards::resumes() const
+{
+    return std::ranges::any_of(m_shards, [](const Shard& shard) { return !shard.found.empty(); });
 }
 
 void FinishedShards::lookIn(const fs::path& folder, const std::string& ownStart)
@@ -98,12 +118,14 @@ void FinishedShards::lookIn(const fs::path& folder, const std::string& ownStart)
     if (others > 0)
         m_notes.push_back(
             fmt::format("Another split export has {} in {}, as .tierscope-*{}: run it again to finish it, "
-                        "or delete them.",
+                        "or clear the cache.",
                         formatBytes(others), place, kEnding));
 }
 
 void FinishedShards::keep(size_t file, OutputSet& outputs)
 {
+    if (file >= m_shards.size())
+        return;
     Shard& shard = m_shards[file];
     const fs::path name = withChecksum(shard.stem, outputs.temporaryOf(file));
     outputs.setAside(file, name);

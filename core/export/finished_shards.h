@@ -5,6 +5,9 @@
 
 namespace tierscope {
 
+/// Of all that decides the file's bytes.
+uint64_t contentKeyOf(const Model& model, const Plan& plan, const FileLayout& file);
+
 /// The files of a split export that are complete, kept so that a run which is cut short can be taken up again. Each is
 /// ".tierscope-SET-KEY-CHECKSUM.finished", where the key covers all that decides its bytes.
 class FinishedShards {
@@ -12,8 +15,15 @@ public:
     /// Removes those that an earlier export to this name left, and that this one has no use for.
     FinishedShards(const Model& model, const Plan& plan, std::span<const FileLayout> files);
 
+    ~FinishedShards();
+    FinishedShards(const FinishedShards&) = delete;
+    FinishedShards& operator=(const FinishedShards&) = delete;
+
+    /// False for an export that is not split, or without the store.
+    bool keepsAny() const { return !m_shards.empty(); }
+    bool resumes() const;
     /// Where an earlier run left this file whole, or empty.
-    const std::filesystem::path& earlier(size_t file) const { return m_shards[file].found; }
+    std::filesystem::path earlier(size_t file) const { return file < m_shards.size() ? m_shards[file].found : ""; }
     void keep(size_t file, OutputSet& outputs);
     /// For an export that cannot succeed as it is.
     void discard();
@@ -33,6 +43,8 @@ private:
     void lookIn(const std::filesystem::path& folder, const std::string& ownStart);
 
     std::vector<Shard> m_shards;
+    /// The store's entry for each folder's.
+    std::vector<std::pair<store::Key, store::Folder>> m_entries;
     std::vector<std::string> m_notes;
 };
 

@@ -71,7 +71,8 @@ Answer Client::follow(const Request& request) const
     for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
         const std::string origin = http::originOf(answer.address);
         if (origin.empty() || (m_origin.starts_with("https") && !origin.starts_with("https")))
-            failOn(request.subject, "the server redirects to an address that is not a secure web address");
+            throw ReadError(
+                faultOf(request.subject, "the server redirects to an address that is not a secure web address"));
         isWithHub &= origin == m_origin;
         std::vector<std::string> headers;
         if (isWithHub && !m_token.empty())
@@ -89,7 +90,7 @@ Answer Client::follow(const Request& request) const
             return answer;
         answer.address = answer.response.redirect;
     }
-    failOn(request.subject, "the server redirects in a circle");
+    throw ReadError(faultOf(request.subject, "the server redirects in a circle"));
 }
 
 /// No words of the server's are quoted, since they may echo the token.
@@ -109,7 +110,8 @@ std::string Client::describeRefusal(const Answer& answer) const
     switch (response.status) {
     case 401:
         return m_token.empty() ? "there is no such repository, or it is private and needs HF_TOKEN"
-                               : "there is no such repository, or the Hub does not accept your token for it";
+                               : "there is no such repository, or the Hub does not accept your token for it; a login "
+                                 "from a browser expires, and hf auth login renews it";
     case 403:
         return fmt::format("the server refuses access (403){}",
                            m_token.empty() ? ", and no HF_TOKEN is set" : " with your token");
@@ -141,11 +143,10 @@ Answer Client::get(Request request) const
         if (mayPass(response) && tries < (request.offset ? kRangeTries : kListingTries)
             && asked <= kLongestPauseSeconds)
             pause(std::max(static_cast<double>(asked), kFirstPauseSeconds * (1 << (tries - 1))));
-        else if (response.failure.empty())
-            failOn(request.subject, describeRefusal(answer));
+        else if (mayPass(response) || !response.failure.empty() || response.status == 401)
+            throw Unreachable(faultOf(request.subject, describeRefusal(answer)));
         else
-            throw Unreachable(
-                fmt::format("{}: {}.", printable(request.subject.string()), printable(describeRefusal(answer))));
+            throw ReadError(faultOf(request.subject, describeRefusal(answer)));
     }
 }
 

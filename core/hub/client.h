@@ -7,10 +7,10 @@
 
 namespace tierscope::hub {
 
-/// The Hub gave no answer at all, so a copy on this machine may stand in.
-class Unreachable : public Error {
+/// The Hub gave no answer, or one that says nothing of the repository, so a copy on this machine may stand in.
+class Unreachable : public ReadError {
 public:
-    using Error::Error;
+    using ReadError::ReadError;
 };
 
 struct Request {

@@ -42,6 +42,8 @@ std::string accessToken()
     if (isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
         return {};
     std::string token(trimmed(environmentValue("HF_TOKEN")));
+    if (token.empty())
+        token = trimmed(environmentValue("HUGGING_FACE_HUB_TOKEN"));
     if (const auto file = pathSetting("HF_TOKEN_PATH", huggingFaceFolder() / "token");
         token.empty() && holdsAnything(file))
         token = trimmed(decodeText(LocalFile(file).head(4096)));

@@ -52,6 +52,9 @@ Name parseName(std::string_view text)
     const bool isAddress = !lowerCase(text).starts_with("hf:");
     std::string rest = isAddress ? pageOf(text) : std::string(trimmed(text.substr(3)));
     RE2::GlobalReplace(&rest, "^/+|/+$", "");
+    // hf://models/OWNER/REPO is the Hub's own long form.
+    if (lowerCase(text).starts_with("hf://models/") && std::ranges::count(rest, '/') > 1)
+        rest.erase(0, rest.find('/') + 1);
     if (rest.starts_with("datasets/") || rest.starts_with("spaces/"))
         failOnName(text, "this is a data set or a Space, and not a model's repository");
     Name name;

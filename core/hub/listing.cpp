@@ -4,9 +4,9 @@
 #include "hub/client_settings.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 #include <re2/re2.h>
 
 namespace tierscope::hub {
@@ -59,6 +59,26 @@ Listing askHub(const Client& client, const Name& name, const std::string& revisi
     failOn(subject, fmt::format("its list of files goes on past the limit of {} pages", kMostPages));
 }
 
+/// huggingface_hub keeps a commit's whole list of files, if it was asked for a snapshot.
+void readCachedTree(const fs::path& file, Listing& listing)
+{
+    const nlohmann::json tree = readJsonFile(file);
+    const JsonFields fields(file);
+    for (const auto& [path, entry] : fields.object(tree, "files").items()) {
+        const std::string hash = textAt(entry, entry.contains("lfs_sha256") ? "lfs_sha256" : "blob_id");
+        if (staysInside(path))
+            listing.files[path] = {fields.get(entry, "size", 0).get<uint64_t>(), isHash(hash) ? hash : ""};
+    }
+}
+
+/// Without that list, a tokenizer's settings count as not downloaded, unless the client has noted that there are none.
+void expectTokenizerSettings(const fs::path& absent, Listing& listing)
+{
+    if ((listing.files.contains("tokenizer.json") || listing.files.contains("tokenizer.model"))
+        && !nameIsTaken(absent / "tokenizer_config.json"))
+        listing.files.try_emplace("tokenizer_config.json");
+}
+
 Listing readCachedCopy(const Name& name, const std::string& revision)
 {
     const fs::path copy = cachedCopyOf(name.repository);
@@ -70,6 +90,15 @@ Listing readCachedCopy(const Name& name, const std::string& revision)
         if (entry.is_regular_file(ignored) && isHash(listing.commit))
             listing.files[entry.path().lexically_relative(snapshot).generic_string()] = {entry.file_size(ignored)};
     }
+    const fs::path tree = copy / "trees" / (listing.commit + ".json");
+    if (!listing.files.empty() && holdsAnything(tree))
+        readCachedTree(tree, listing);
+    else
+        expectTokenizerSettings(copy / ".no_exist" / listing.commit, listing);
+    listing.notes.push_back(fmt::format(
+        "The Hub was not asked, or gave no answer, so the Hugging Face cache's copy of commit {:.7} stands in.{}",
+        listing.commit,
+        holdsAnything(tree) ? "" : " It does not say which files it lacks, such as a chat template or a model card."));
     return listing;
 }
 
@@ -102,10 +131,11 @@ Listing listRepository(const Client& client, const Name& name)
     const std::string revision = name.revision.empty() ? "main" : name.revision;
     try {
         return askHub(client, name, revision);
-    } catch (const Unreachable&) {
+    } catch (const Unreachable& error) {
         Listing cached = readCachedCopy(name, revision);
         if (cached.files.empty())
             throw;
+        cached.whyCached = error;
         return cached;
     }
 }

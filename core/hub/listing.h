@@ -16,6 +16,9 @@ struct Listing {
     std::string commit;
     /// By path. None leads outside the repository.
     std::map<std::string, File> files;
+    /// Why the Hugging Face cache stands in for the Hub, if it does.
+    std::optional<Error> whyCached;
+    std::vector<std::string> notes;
 };
 
 inline constexpr size_t kMostListedFiles = 100'000;

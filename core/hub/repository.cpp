@@ -1,5 +1,6 @@
 #include "hub/repository.h"
 
+#include "base/text.h"
 #include "hub/client_settings.h"
 #include "hub/remote_file.h"
 #include "platform/local_file.h"
@@ -35,7 +36,10 @@ public:
     fs::path localPath() const override { return m_hasOwnName ? m_copy.location() : fs::path(); }
 
 private:
-    void fetch(uint64_t offset, size_t count, void* out) const override { m_copy.read(offset, count, out); }
+    void fetch(uint64_t offset, size_t count, void* out, Access access) const override
+    {
+        m_copy.read(offset, count, out, access);
+    }
 
     std::shared_ptr<const Repository> m_repository;
     LocalFile m_copy;
@@ -46,7 +50,7 @@ private:
 
 Repository::Repository(const Name& name)
     : m_name(name.repository)
-    , m_listing(listRepository(m_access.client, name))
+    , m_listing(listRepository(m_shared.client, name))
 {
 }
 
@@ -73,8 +77,16 @@ InputFilePtr Repository::open(const fs::path& location) const
         if (std::error_code missing; !opened && fs::file_size(copy, missing) == file.size)
             opened = std::make_shared<CachedFile>(locationOf(path), shared_from_this(), copy, copy == named);
     }
+    if (!opened && m_listing.whyCached) {
+        const std::string message = fmt::format("{} The Hugging Face cache lacks {}, so its copy is not whole.",
+                                                m_listing.whyCached->what(), printable(path));
+        // A model can do without its card.
+        if (path == "README.md")
+            throw Error(message);
+        throw ReadError(message);
+    }
     if (!opened) {
-        std::string address = fmt::format("{}/{}/resolve/{}", m_access.client.endpoint(), m_name, m_listing.commit);
+        std::string address = fmt::format("{}/{}/resolve/{}", m_shared.client.endpoint(), m_name, m_listing.commit);
         for (const fs::path& step : fs::path(path))
             address += "/" + http::percentEncoded(step.string());
         opened = std::make_shared<RemoteFile>(locationOf(path), shared_from_this(), address, file);

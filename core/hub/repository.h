@@ -3,6 +3,7 @@
 #include "base/file_tree.h"
 #include "hub/listing.h"
 #include "hub/span_cache.h"
+#include "storage/store.h"
 
 namespace tierscope::hub {
 
@@ -10,10 +11,9 @@ namespace tierscope::hub {
 class Repository final : public FileTree, public std::enable_shared_from_this<Repository> {
 public:
     /// What its files share.
-    struct Access {
+    struct Shared {
         Client client;
         SpansInMemory memory;
-        SpansOnDisk disk;
     };
 
     /// Asks the Hub for the list of files.
@@ -31,14 +31,21 @@ public:
     bool isFolder(const std::filesystem::path& location) const override;
     std::vector<std::filesystem::path> entriesOf(const std::filesystem::path& folder) const override;
 
-    Access& access() const { return m_access; }
+    Shared& shared() const { return m_shared; }
+    /// The spans of its files that are stored are parts of this.
+    store::Key key() const
+    {
+        return store::Key(store::Kind::Hub, m_shared.client.endpoint(), m_name, m_listing.commit);
+    }
+    std::vector<std::string> notes() const override { return m_listing.notes; }
+    void forgetCached() const override { store::erase(key()); }
 
 private:
     /// Within the repository. It is ".." for a location outside.
     std::string pathOf(const std::filesystem::path& location) const;
 
     std::string m_name;
-    mutable Access m_access;
+    mutable Shared m_shared;
     Listing m_listing;
     mutable std::mutex m_mutex;
     mutable std::map<std::string, std::weak_ptr<const InputFile>> m_opened;

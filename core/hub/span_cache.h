@@ -1,12 +1,13 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
-#include <filesystem>
 #include <functional>
 #include <list>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
 
 namespace tierscope::hub {
 
@@ -45,21 +46,6 @@ private:
     /// The loaded ones, the latest used last.
     std::list<Span> m_order;
     size_t m_bytes = 0;
-};
-
-/// Keeps spans between runs, a file each. One that is damaged or cannot be written is as good as none.
-class SpansOnDisk {
-public:
-    static constexpr uint64_t kCapacity = 1'000'000'000;
-
-    SpansOnDisk();
-
-    std::optional<std::string> load(const Span& span) const;
-    void save(const Span& span, std::string bytes);
-
-private:
-    std::filesystem::path m_folder;
-    std::atomic<uint64_t> m_saved = 0;
 };
 
 } // namespace tierscope::hub

@@ -13,14 +13,14 @@
 namespace tierscope {
 namespace {
 
-// Feedback overfits: it moves error into what the calibration's text never stirred, and other text does. So the
-// correlations are trusted only in part, and every input is taken to have some noise of its own.
-constexpr double kTrust = 0.92;
+// GPTQ error compensation overfits: it moves error into directions that are absent from the calibration data, and
+// present in other text. So the Hessian's correlations are shrunk, and its diagonal is damped.
+constexpr double kShrinkage = 0.92;
 /// As a share of the median input's mean square.
-constexpr double kNoise = 0.15;
+constexpr double kDamping = 0.15;
 /// The same for a tied head, whose errors count in every direction when its rows are looked up.
-constexpr double kLookupNoise = 1;
-/// With this many tokens for each direction, the trust is halved.
+constexpr double kLookupDamping = 1;
+/// With this many tokens for each direction, the correlations are halved.
 constexpr double kTokensPerDirection = 2;
 /// An expert's mean squares start from those of all experts, which count as this many tokens.
 constexpr double kPooledTokens = 16;
@@ -30,7 +30,7 @@ constexpr double kUsualPeak = 30;
 /// bound to make up for its error.
 constexpr double kMostLeverage = 1e4;
 
-constexpr size_t kSampleWeights = 256;
+constexpr size_t kFingerprintWeights = 256;
 /// A quantised or fine-tuned copy of a model stays well above this, and another model near zero.
 constexpr double kLeastSampleCosine = 0.6;
 constexpr size_t kMostKeptBytes = size_t{128} << 20;
@@ -82,9 +82,9 @@ double medianAboveZero(std::vector<double> values)
 std::vector<float> weightSample(const Tensor& tensor)
 {
     std::vector<float> sample;
-    const size_t rows = std::min(divideUp(kSampleWeights, tensor.extents.columns), tensor.rowsPerExpert());
+    const size_t rows = std::min(divideUp(kFingerprintWeights, tensor.extents.columns), tensor.rowsPerExpert());
     TileReader().forEachPiece(tensor, {(tensor.rowsPerExpert() - rows) / 2, rows}, [&](const Piece& piece) {
-        for (size_t at = 0; at < piece.extents.weights() && sample.size() < kSampleWeights; ++at)
+        for (size_t at = 0; at < piece.extents.weights() && sample.size() < kFingerprintWeights; ++at)
             sample.push_back(std::isfinite(piece.values[at]) ? piece.values[at] : 0);
     });
     return sample;
@@ -164,19 +164,19 @@ Covariance Calibration::covarianceOf(const Bound& bound, size_t expert, std::spa
 
     const double tokens =
         copies > 1 ? bound.counts[expert] : std::accumulate(bound.counts.begin(), bound.counts.end(), 0.0);
-    const double trust = kTrust * tokens / (tokens + kTokensPerDirection * static_cast<double>(directions));
-    const double noise = bound.isLookedUp ? kLookupNoise : kNoise;
+    const double shrinkage = kShrinkage * tokens / (tokens + kTokensPerDirection * static_cast<double>(directions));
+    const double damping = bound.isLookedUp ? kLookupDamping : kDamping;
     for (size_t column = 0; column < columns; ++column) {
         const std::span row(&covariance.factors[column * directions], directions);
         const double square = std::min(squares[column] / covariance.scale, 1e12);
         const double explained = std::inner_product(row.begin(), row.end(), row.begin(), 0.0F);
         // Rounding can take a row past the whole.
-        const double share = trust / std::max(explained, 1.0) * kMostLeverage / std::max(square, kMostLeverage);
+        const double share = shrinkage / std::max(explained, 1.0) * kMostLeverage / std::max(square, kMostLeverage);
         const auto factor = static_cast<float>(std::sqrt(square * share));
         for (float& value : row)
             value *= factor;
-        covariance.diagonal[column] = static_cast<float>(square * (1 - share * explained) + noise);
-        covariance.usualTrace += (std::min(square, kUsualPeak) + noise) * covariance.scale;
+        covariance.diagonal[column] = static_cast<float>(square * (1 - share * explained) + damping);
+        covariance.usualTrace += (std::min(square, kUsualPeak) + damping) * covariance.scale;
     }
     return covariance;
 }

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "platform/system.h"
+#include "storage/store.h"
 
 #include <fmt/format.h>
 
@@ -37,14 +37,19 @@ float medianSquareOf(std::span<const float> row)
 
 } // namespace
 
-std::filesystem::path calibrationCacheFolder()
-{
-    return std::filesystem::absolute(cacheFolder() / "calibrations");
-}
-
 bool Importance::isTransient() const
 {
-    return m_source.scratch || file()->isAt(calibrationCacheFolder() / file()->location().filename());
+    return file()->localPath().empty() || store::holds(file()->location());
+}
+
+uint64_t Importance::fingerprint() const
+{
+    uint64_t hash = isCalibration() ? 1 : 0;
+    for (const Columns& columns : m_tensors)
+        hash = hashBytes(&columns.fingerprint, sizeof columns.fingerprint, hash);
+    for (const auto& [key, range] : ranges())
+        hash = hashBytes(&range, sizeof range, hashText(key, hash));
+    return hash;
 }
 
 Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors, Rounding rounding)

@@ -10,9 +10,6 @@ enum class Rounding : uint8_t {
     Feedback
 };
 
-/// Where the calibrations that Tierscope makes are cached.
-std::filesystem::path calibrationCacheFolder();
-
 /// An importance matrix or a calibration, fitted to one model. Every row that it hands out is finite, not negative and
 /// not all zero.
 class Importance {
@@ -21,7 +18,8 @@ public:
     Importance(ImportanceFile source, const std::vector<Tensor>& tensors, Rounding rounding = Rounding::Plain);
 
     Rounding rounding() const { return m_calibration ? Rounding::Feedback : Rounding::Plain; }
-    bool isCalibration() const { return m_calibration != nullptr; }
+    /// An importance matrix is none, even where it was opened as one.
+    bool isCalibration() const { return m_calibration && !m_source.inputs.empty(); }
     /// "calibration" or "importance matrix"
     std::string_view noun() const { return isCalibration() ? "calibration" : "importance matrix"; }
     const InputFilePtr& file() const { return m_source.file; }
@@ -44,6 +42,8 @@ public:
     std::shared_ptr<const Feedback> feedback(size_t tensor, size_t expert) const;
     /// Identifies the tensor's figures in caches. Zero if it is not covered.
     uint64_t fingerprint(size_t tensor) const { return m_tensors[tensor].fingerprint; }
+    /// The same for all that it holds.
+    uint64_t fingerprint() const;
     /// What was missing, set aside or repaired, a sentence each.
     const std::vector<std::string>& notes() const { return m_notes; }
 

@@ -2,7 +2,6 @@
 
 #include "model/tensor.h"
 #include "model/value_ranges.h"
-#include "platform/scratch.h"
 
 #include <map>
 
@@ -39,8 +38,7 @@ struct ImportanceFile {
     uint32_t chunks = 0;
     /// What a calibration ran on. Zero where the file does not say.
     uint64_t tokens = 0;
-    /// The folder that holds a file which lasts no longer than this.
-    std::shared_ptr<const ScratchFolder> scratch;
+
     ValueRanges ranges;
 };
 

@@ -20,7 +20,7 @@ public:
     InputFilePtr beside(const std::filesystem::path& /*name*/) const override { return nullptr; }
 
 private:
-    void fetch(uint64_t offset, size_t count, void* out) const override
+    void fetch(uint64_t offset, size_t count, void* out, Access access) const override
     {
         for (auto* next = static_cast<char*>(out); count > 0;) {
             const auto index = static_cast<size_t>(std::ranges::upper_bound(m_starts, offset) - m_starts.begin()) - 1;
@@ -29,7 +29,7 @@ private:
             if (const auto* literal = std::get_if<std::string>(&segment))
                 literal->copy(next, bytes, offset - m_starts[index]);
             else if (const auto* extent = std::get_if<Extent>(&segment))
-                extent->read(offset - m_starts[index], bytes, next);
+                extent->read(offset - m_starts[index], bytes, next, access);
             else
                 std::fill_n(next, bytes, 0);
             offset += bytes;

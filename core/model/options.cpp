@@ -61,8 +61,7 @@ const Option& activationsOption()
         {"auto", "float", "int8", "static"},
         {},
         [](const PlanOptions& options) { return static_cast<size_t>(options.activations); },
-        [](PlanOptions& options, size_t choice) { options.activations = static_cast<Activations>(choice); },
-        3};
+        [](PlanOptions& options, size_t choice) { options.activations = static_cast<Activations>(choice); }};
     return option;
 }
 
@@ -70,6 +69,14 @@ const Options& allOptions()
 {
     static const Options options{&blockSizeOption(), &computeOption(), &activationsOption()};
     return options;
+}
+
+std::string identityOf(const PlanOptions& options)
+{
+    std::string identity = options.importance ? std::to_string(options.importance->fingerprint()) : "";
+    for (const Option* option : allOptions())
+        identity += ' ' + option->valueIn(options);
+    return identity;
 }
 
 } // namespace tierscope

@@ -49,8 +49,6 @@ struct Option {
     std::string_view unit;
     size_t (*get)(const PlanOptions&);
     void (*set)(PlanOptions&, size_t choice);
-    /// The first version of plan files to have it. If that is not 1, a plan with its first choice leaves it out.
-    int planVersion = 1;
 
     std::string flag() const;
     const std::string& valueIn(const PlanOptions& options) const { return choices[get(options)]; }
@@ -66,5 +64,8 @@ const Option& blockSizeOption();
 const Option& computeOption();
 const Option& activationsOption();
 const Options& allOptions();
+
+/// Differs between any two that could encode a tensor differently.
+std::string identityOf(const PlanOptions& options);
 
 } // namespace tierscope

@@ -9,11 +9,11 @@ namespace tierscope {
 inline constexpr uint64_t kUsualContext = 4096;
 inline constexpr uint64_t kLongestContext = 1 << 24;
 
-/// The types that graphics cards have attention kernels for by default.
+/// The types that GPUs have attention kernels for by default.
 enum class CacheType : uint8_t { Half, EightBit, FourBit };
 inline constexpr std::array<std::string_view, 3> kCacheTypeNames{"f16", "q8_0", "q4_0"};
 
-/// How a model is to be loaded onto a graphics card. It changes no byte of the files.
+/// How a model is to be loaded onto a GPU. It changes no byte of the files.
 struct Placement {
     uint64_t contextTokens = kUsualContext;
     CacheType cacheType = CacheType::Half;
@@ -24,7 +24,7 @@ struct Placement {
     std::string_view cacheTypeName() const { return kCacheTypeNames.at(static_cast<size_t>(cacheType)); }
 };
 
-/// The graphics card's memory, or the machine's own.
+/// VRAM, or the machine's own.
 enum class Side : uint8_t { Device, Host };
 
 } // namespace tierscope

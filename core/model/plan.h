@@ -52,7 +52,7 @@ struct Plan {
     std::string preset;
     /// Later ones win. They are already applied to `tensors`, and are kept so that they can be edited.
     std::vector<Rule> rules;
-    /// The most bytes in one file of an export, or 0 to split only where the format must. It is not saved.
+    /// The most bytes in one file of an export, or 0 to split only where the format must.
     uint64_t splitBytes = 0;
     /// With one, the load line has the flags that ask for it.
     std::optional<Placement> placement;

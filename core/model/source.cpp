@@ -18,19 +18,26 @@ std::span<const uint64_t> withoutLeadingOnes(std::span<const uint64_t> shape)
 
 Source::Source(Contents contents)
     : m_contents(std::move(contents))
-    , m_name(namesake().empty() ? files().front()->name() : printable(namesake().stem().string()))
+    , m_name(defaultOutputPath().empty() ? files().front()->name() : printable(defaultOutputPath().stem().string()))
 {
-    if (namesake().empty())
-        m_contents.namesake = outsideStores(mainFile());
+    if (defaultOutputPath().empty())
+        m_contents.defaultOutputPath = outsideStores(mainFile());
     describeTensors(m_contents.tensors);
     // An ONNX graph may be at hand while its data is not.
     m_isRemote = !converted() && isAnyRemote(files());
     for (const Tensor& tensor : tensors()) {
         m_byId.emplace(tensor.id, m_byId.size());
         m_weights += tensor.weights();
+        m_weightFiles = std::max(m_weightFiles, tensor.file + 1);
         m_isRemote |= files()[tensor.file]->fetchedBytes().has_value();
         if (const Extent& bytes = tensor.storage.bytes; bytes.source)
             bytes.source->noteTensor(bytes.offset, bytes.size);
+    }
+    m_weightFiles = converted() ? m_weightFiles : files().size();
+    for (const InputFilePtr& file : files()) {
+
+        if (file->name() != "README.md")
+            m_identity += file->identity() + ' ';
     }
     m_isSampled = m_isRemote || totalSize(files()) > physicalMemory();
 }
@@ -95,6 +102,11 @@ std::vector<std::string> Source::notes() const
     return notes;
 }
 
+void Source::addNotes(const std::vector<std::string>& notes)
+{
+    append(m_contents.notes, notes);
+}
+
 void Source::requireExportable() const
 {
     if (!m_contents.whyNotConverted.empty())
@@ -103,8 +115,14 @@ void Source::requireExportable() const
 
 void Source::checkUnchanged() const
 {
-    for (const InputFilePtr& file : files())
+    for (const InputFilePtr& file : std::span(files()).first(m_weightFiles))
         file->checkUnchanged();
+}
+
+void Source::checkUnchanged(size_t tensor) const
+{
+    const auto* data = dynamic_cast<const InputFile*>(tensors()[tensor].storage.bytes.source.get());
+    (data && !converted() ? *data : *files()[tensors()[tensor].file]).checkUnchanged();
 }
 
 std::string Source::faultOfTensor(size_t tensor, std::string_view cause) const

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "base/typed_size.h"
 #include "model/layout.h"
 #include "model/taps.h"
 #include "model/tile_reader.h"
+#include "storage/store.h"
+#include "tasks/task.h"
 
 #include <climits>
 #include <unordered_map>
@@ -54,7 +57,7 @@ public:
         /// The layers from this one on only guess at later tokens, and have no part in the outputs.
         std::optional<int> firstDraftLayer;
         /// Where the main file's own name says nothing of the model.
-        std::filesystem::path namesake;
+        std::filesystem::path defaultOutputPath;
         /// The source in its target's format, if the files are in another.
         InputFilePtr converted;
         /// Why that is no use to a runtime, as an error's message.
@@ -66,7 +69,7 @@ public:
     const std::filesystem::path& path() const { return m_contents.path; }
     const std::filesystem::path& mainFile() const { return m_contents.files.front()->location(); }
     /// Files that are made from it are by default named after this path, and put beside it.
-    const std::filesystem::path& namesake() const { return m_contents.namesake; }
+    const std::filesystem::path& defaultOutputPath() const { return m_contents.defaultOutputPath; }
     /// Fit to print.
     const std::string& name() const { return m_name; }
     /// Null if a runtime loads the files as they are.
@@ -97,9 +100,23 @@ public:
     virtual std::optional<Counterpart> counterpartOf(const Tensor& original) const;
 
     uint64_t weights() const { return m_weights; }
+    /// A share is of its download.
+    SizeBasis sizeBasis() const { return {m_weights, totalSize(files()) + totalSize(companions())}; }
     /// What to know when reading its figures, a sentence each.
     std::vector<std::string> notes() const;
+    /// For whoever opens it.
+    void addNotes(const std::vector<std::string>& notes);
+    /// Differs between any two sources, and between any two states of one, whatever its model card says.
+    const std::string& identity() const { return m_identity; }
+    /// Throws if a file that is still to be read has been written to.
     void checkUnchanged() const;
+    /// The same for one tensor's.
+    void checkUnchanged(size_t tensor) const;
+
+    /// The file that a runtime loads it from. One that has to be downloaded or converted first is kept in the store.
+    std::filesystem::path runnableFile(const Task& task) const;
+    /// Reads a remote source from such a copy from now on, if the store has one.
+    void useStoredCopy() const;
     /// "<file>: tensor <id> <cause>."
     std::string faultOfTensor(size_t tensor, std::string_view cause) const;
     /// Throws that as an Error.
@@ -124,7 +141,19 @@ protected:
     explicit Source(Contents contents);
 
 private:
+    struct RunnableFile {
+        InputFilePtr file;
+        std::filesystem::path name;
+    };
+    std::vector<RunnableFile> runnableFiles() const;
+    void useCopy(store::Folder copy) const;
+
     Contents m_contents;
+    std::string m_identity;
+    /// How many of its files, from the first, hold weights. A converted source has read the others already.
+    size_t m_weightFiles = 0;
+    mutable std::mutex m_copying;
+    mutable store::Folder m_copy;
     std::string m_name;
     uint64_t m_weights = 0;
     bool m_isRemote = false;

@@ -37,6 +37,9 @@ struct PresetChoice {
     std::string why;
 };
 
+/// What runs a format's models.
+enum class RuntimeKind : uint8_t { LlamaCpp, OnnxRuntime };
+
 struct MemoryPart {
     std::string name;
     uint64_t bytes = 0;
@@ -48,6 +51,7 @@ class Target {
 public:
     struct Traits {
         const Format& format;
+        RuntimeKind runtime;
         /// Those that it heeds.
         Options options;
         std::span<const Preset> presets;
@@ -58,6 +62,14 @@ public:
         bool takesPlacement = false;
         /// Whether Offer::expandsAtLoad can be true.
         bool mayExpandAtLoad = false;
+        /// Whether llama-quantize can make its files.
+        bool takesRecipes = false;
+        /// Whether the priors' factors for error feedback were measured on it.
+        bool hasFeedbackPriors = false;
+        /// Whether two mixes get different names by default, and so can share a folder.
+        bool namesMixesApart = false;
+        /// The presets whose sizes a ladder has by default.
+        std::vector<std::string> ladderPresets;
     };
 
     virtual ~Target() = default;

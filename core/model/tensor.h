@@ -56,6 +56,8 @@ struct Tensor {
     std::vector<Storage> duplicates;
     /// Which of the model's files describes it.
     size_t file = 0;
+    /// Roughly where it lies there, if `storage` is a view and so does not say.
+    std::optional<uint64_t> fileOffset;
     /// Why it takes no quantised tier, or empty if it does.
     std::string whyFixed;
 

@@ -59,7 +59,7 @@ try {
     const size_t step = roundUp(rowsIn(kPieceWeights, tensor), tile.leastPieceRows);
     const float* whole = tensor.storage.transposed ? readColumns(tensor, tile) : nullptr;
     for (size_t row = 0; row < tile.rows; row += step) {
-        const Tile part{tile.firstRow + row, std::min(step, tile.rows - row), tile.expert};
+        const Tile part{tile.firstRow + row, std::min(step, tile.rows - row), tile.expert, 1, tile.access};
         visit(
             {part.firstRow, {part.rows, columns}, whole ? whole + row * columns : readRows(tensor, part), tile.expert});
     }
@@ -76,11 +76,11 @@ const float* TileReader::readRows(const Tensor& tensor, const Tile& rows)
     const size_t rowBytes = storage.codec->rowBytes(extents.columns)[0];
     float* values = m_values.reserve(extents.weights());
     if (rowBytes == extents.columns * sizeof(float)) {
-        storage.bytes.read(rows.firstRow * rowBytes, rows.rows * rowBytes, values);
+        storage.bytes.read(rows.firstRow * rowBytes, rows.rows * rowBytes, values, rows.access);
         return values;
     }
     uint8_t* bytes = m_bytes.reserve(rows.rows * rowBytes);
-    storage.bytes.read(rows.firstRow * rowBytes, rows.rows * rowBytes, bytes);
+    storage.bytes.read(rows.firstRow * rowBytes, rows.rows * rowBytes, bytes, rows.access);
     storage.codec->decode({bytes}, extents, storage.scales.empty() ? 1 : storage.scales[rows.expert], values);
     return values;
 }
@@ -100,11 +100,11 @@ const float* TileReader::readColumns(const Tensor& tensor, const Tile& rows)
     for (size_t first = 0; first < columns; first += step) {
         const Extents2D stored{std::min(step, columns - first), rows.rows};
         if (wantedBytes == lineBytes) {
-            storage.bytes.read(first * lineBytes, stored.rows * lineBytes, bytes);
+            storage.bytes.read(first * lineBytes, stored.rows * lineBytes, bytes, rows.access);
         } else {
             for (size_t line = 0; line < stored.rows; ++line)
                 storage.bytes.read((first + line) * lineBytes + rows.firstRow * itemBytes, wantedBytes,
-                                   bytes + line * wantedBytes);
+                                   bytes + line * wantedBytes, rows.access);
         }
         if (itemBytes != sizeof(float))
             storage.codec->decode({bytes}, stored, 1, band);

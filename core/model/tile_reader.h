@@ -13,6 +13,7 @@ struct Tile {
     size_t expert = 0;
     /// Its pieces have at least this many rows, but for the last.
     size_t leastPieceRows = 1;
+    Access access = Access::Streamed;
 };
 
 enum class TileSize : uint8_t {

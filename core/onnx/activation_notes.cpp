@@ -59,7 +59,7 @@ std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tier
     if (options.activations == Activations::Automatic && layers.fused > 0)
         notes.push_back(fmt::format(
             "With its default options, ONNX Runtime on a CPU may round the activations of {} "
-            "at q8 to 8 bits too, which the figures here leave out. --activations float keeps them in floats, as "
+            "at q8 to 8 bits too, which the figures here leave out. Setting the activations to float prevents it, as "
             "the session option session.qdq_matmulnbits_accuracy_level=1 does.",
             countOf(layers.fused, "product")));
     if (layers.integer > 0)

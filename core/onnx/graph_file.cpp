@@ -1,8 +1,8 @@
 #include "onnx/graph_file.h"
 
-#include "base/sampled_reads.h"
 #include "base/text.h"
 #include "onnx/file/external_data.h"
+#include "onnx/rewrite/float_layers.h"
 #include "onnx/rewrite/half_compute.h"
 #include "onnx/rewrite/static_activations.h"
 #include "onnx/rewrite/tapping.h"
@@ -101,7 +101,7 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     , m_firstTensor(tensors.size())
 {
     m_files.insert(m_files.begin(), file);
-    const SampledReads reads;
+
     FoundWeights found = findWeights(m_skeleton, path());
     const std::vector<Duplicated> merged = mergeDuplicates(m_skeleton, found);
     m_packed = findPackedWeights(m_skeleton);
@@ -245,6 +245,7 @@ Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& t
     beyondHalf.merge(seen.beyondHalf());
     const NameSet staticWeights = encodeWeights(editor, changes, options, beyondHalf);
     addStaticActivations(editor, staticWeights, seen, options.activations == Activations::Static);
+    shieldFloatLayers(editor);
     if (options.compute == Compute::Fp16)
         convertToHalfCompute(editor, beyondHalf);
     editor.finish();

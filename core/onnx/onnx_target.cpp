@@ -52,10 +52,12 @@ std::string whyValuesForbid(const ValueRange& range, Encoding encoding)
 OnnxTarget::OnnxTarget(const OnnxSource& source)
     : Target(source,
              {.format = onnxFormat(),
+              .runtime = RuntimeKind::OnnxRuntime,
               .options = {&blockSizeOption(), &computeOption(), &activationsOption()},
               .presets = onnxPresets(),
               .defaultPreset = "q4f16",
-              .mayExpandAtLoad = true})
+              .mayExpandAtLoad = true,
+              .ladderPresets = {"q4f16", "q4", "q8"}})
     , m_source(source)
     , m_safePairs(codecs::q8WithSafePairs())
     , m_halfRange(codecs::q8InHalfRange())
@@ -133,12 +135,12 @@ std::filesystem::path OnnxTarget::outputFile(const std::filesystem::path& output
                                              double /*bitsPerWeight*/) const
 {
     const std::string_view name = preset ? preset->name : "";
-    if (!output.empty() || m_source.namesake() == m_source.mainFile())
+    if (!output.empty() || m_source.defaultOutputPath() == m_source.mainFile())
         return m_source.webFolder().mainPathFor(output, name);
     // It is on the Hub or in its cache, so the whole folder is made anew outside.
     const std::string folder = fmt::format("{}-{}", repositoryOf(m_source.mainFile()), preset ? name : "mixed");
     return m_source.webFolder().mainPathFor(
-        m_source.namesake().parent_path() / (m_source.webFolder().hasConfig() ? folder : "") / "", name);
+        m_source.defaultOutputPath().parent_path() / (m_source.webFolder().hasConfig() ? folder : "") / "", name);
 }
 
 Layout OnnxTarget::layout(const Plan& plan, const Preset* /*preset*/, const std::filesystem::path& output) const

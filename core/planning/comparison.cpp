@@ -91,9 +91,9 @@ Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan)
     return skips;
 }
 
-double relativeErrorOf(const ModelPtr& model, const Plan& plan, const std::optional<Cache>& cache, const Task& task)
+double relativeErrorOf(const ModelPtr& model, const Plan& plan, const Task& task)
 {
-    Analysis analysis(model, cache);
+    Analysis analysis(model, Caching::Matrix);
     double error = 0;
     double signal = 0;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {

@@ -33,6 +33,6 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
 Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan);
 
 /// A plan's relative error over all weights, from estimates where nothing better is cached.
-double relativeErrorOf(const ModelPtr& model, const Plan& plan, const std::optional<Cache>& cache, const Task& task);
+double relativeErrorOf(const ModelPtr& model, const Plan& plan, const Task& task);
 
 } // namespace tierscope

@@ -99,6 +99,7 @@ ModelFigures measureModel(const Model& model, Analysis& analysis, const Plan& pl
         done += static_cast<double>(model.tensors()[index].weights());
         task.report(done / std::max(static_cast<double>(model.source().weights()), 1.0));
     }
+    model.source().checkUnchanged();
     analysis.saveToCache();
     return figures;
 }

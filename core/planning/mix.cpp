@@ -48,10 +48,9 @@ const Preset& presetNamed(const Model& model, std::string_view name)
             return preset;
         known.push_back(preset.name);
     }
-    const Tier* tier = model.format().findTier(name);
-    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}{}.", model.format().name(),
-                                 printable(name), fmt::join(known, ", "),
-                                 tier ? fmt::format(", and --set '*={}' gives that tier throughout", tier->name) : ""));
+    throw UsageError(fmt::format("There is no {} preset \"{}\"; the presets are {}.", model.format().name(),
+                                 printable(name), fmt::join(known, ", ")),
+                     model.format().findTier(name) ? Remedy::AssignTier : Remedy::None);
 }
 
 Skips applyPreset(const Model& model, const Preset& preset, Plan& plan)

@@ -151,6 +151,7 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan)
     if (model.target().traits().takesPlacement)
         loaded.placement = file.placement;
     loaded.goal = file.goal;
+    loaded.splitBytes = file.splitBytes;
     plan = std::move(loaded);
     return skips;
 }

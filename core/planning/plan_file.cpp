@@ -124,6 +124,10 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
         file.placement = readPlacement(placement, path, fields);
     if (const nlohmann::json& goal = fields.object(root, "goal"); !goal.empty())
         file.goal = readGoal(goal, path, fields);
+    if (const auto split = fields.get(root, "split", 0).get<double>(); split == 0 || (split >= 1 && split <= 1e18))
+        file.splitBytes = static_cast<uint64_t>(split);
+    else
+        failOn(path, R"(its "split" must be the most bytes in one file)");
     for (const nlohmann::json& id : fields.list(root, "pinned")) {
         if (id.is_string())
             file.pinned.insert(id.get<std::string>());
@@ -141,32 +145,28 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
 struct ImportancePlaces {
     fs::path plan;
     TransientFiles transient;
-    bool hasCalibration = false;
+
     std::vector<std::string> notes;
 
     std::string pathOf(const Importance& importance)
     {
-        hasCalibration |= importance.isCalibration();
+
         const InputFilePtr& file = importance.file();
         if (transient == TransientFiles::ReferTo || !importance.isTransient())
             return pathFromPlan(file->location(), plan);
-        // The name holds a hash of all that went into it.
-        const fs::path copy = plan.parent_path() / file->location().filename();
+
+        fs::path copy = plan.parent_path() / file->location().filename();
+        for (int number = 2; nameIsTaken(copy) && checksumOf(LocalFile(copy)) != checksumOf(*file); ++number)
+            copy.replace_filename(
+                fmt::format("{}-{}{}", file->location().stem().string(), number, copy.extension().string()));
         if (!nameIsTaken(copy)) {
             writeCopy(file, copy);
-            notes.push_back(fmt::format("The plan's {} is saved beside it as {}.", importance.noun(), file->name()));
+            notes.push_back(fmt::format("The plan's {} is saved beside it as {}.", importance.noun(),
+                                        printable(copy.filename().string())));
         }
         return pathFromPlan(copy, plan);
     }
 };
-
-int leastVersionFor(const Plan& plan)
-{
-    int version = plan.placement || plan.goal ? 3 : 1;
-    for (const Option* option : allOptions())
-        version = std::max(version, option->get(plan.options) == 0 ? 1 : option->planVersion);
-    return version;
-}
 
 void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Json& root)
 {
@@ -185,18 +185,21 @@ void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Js
     root["preset"] = plan.preset.empty() ? Json() : Json(plan.preset);
     for (const Option* option : allOptions()) {
         const std::string& value = option->valueIn(plan.options);
-        if (option->planVersion == 1 || option->get(plan.options) != 0)
-            root["options"][option->key] = option->unit.empty() ? Json(value) : Json::parse(value);
+
+        root["options"][option->key] = option->unit.empty() ? Json(value) : Json::parse(value);
     }
     root["options"]["imatrix"] = nullptr;
     if (importance)
-        root["options"][importance->isCalibration() ? "calibration" : "imatrix"] = places.pathOf(*importance);
+        root["options"][importance->rounding() == Rounding::Feedback ? "calibration" : "imatrix"] =
+            places.pathOf(*importance);
     if (plan.placement)
         root["placement"] = {{"context", plan.placement->contextTokens},
                              {"kv_cache", plan.placement->cacheTypeName()},
                              {"experts_on_cpu", plan.placement->expertsOnCpu}};
     if (plan.goal)
         root["goal"] = {{"kind", kGoalNames.at(static_cast<size_t>(plan.goal->kind))}, {"bytes", plan.goal->bytes}};
+    if (plan.splitBytes > 0)
+        root["split"] = plan.splitBytes;
     root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
     root["pinned"] = pinned;
     for (const Rule& rule : plan.rules) {
@@ -227,8 +230,8 @@ PlanFile readPlanFile(const fs::path& path)
     JsonFields fields(path);
     const nlohmann::json& model = fields.object(root, "model");
     fields.expectKeys(root, "a plan",
-                      {"format", "version", "model", "sensitivity", "preset", "options", "placement", "goal", "tensors",
-                       "pinned", "rules", "snapshots"});
+                      {"format", "version", "model", "sensitivity", "preset", "options", "placement", "goal", "split",
+                       "tensors", "pinned", "rules", "snapshots"});
     fields.expectKeys(model, "its model", {"path", "format", "tensors"});
     const fs::path named = fields.text(model, "path");
     PlanFile file{path, isOnHub(named) && !nameIsTaken(path.parent_path() / named) ? named : fields.path(model, "path"),
@@ -243,7 +246,7 @@ PlanFile readPlanFile(const fs::path& path)
     file.sensitivities = fields.path(root, "sensitivity");
     for (const nlohmann::json& snapshot : fields.list(root, "snapshots", kMostSnapshots)) {
         fields.expectKeys(snapshot, "a snapshot",
-                          {"name", "preset", "options", "placement", "goal", "tensors", "pinned", "rules"});
+                          {"name", "preset", "options", "placement", "goal", "split", "tensors", "pinned", "rules"});
         PlanFile part{path, file.model, file.format};
         part.name = printable(fields.text(snapshot, "name"));
         readMix(snapshot, part, fields);
@@ -265,6 +268,12 @@ void refuseSource(const Model& model, const Plan& plan, const fs::path& path)
     }
 }
 
+void checkPlanPath(const fs::path& path)
+{
+    refuseOtherKind(path, kPlanFormat, "plan");
+    checkWritable(path);
+}
+
 std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, const fs::path& path,
                                        const std::vector<Snapshot>& snapshots, const fs::path& sensitivities,
                                        TransientFiles transient)
@@ -273,7 +282,7 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
     refuseOtherKind(path, kPlanFormat, "plan");
 
     Json root{{"format", kPlanFormat},
-              {"version", 1},
+              {"version", kPlanFormatVersion},
               {"model",
                {{"path", pathFromPlan(model.source().path(), path)},
                 {"format", model.format().key()},
@@ -284,10 +293,7 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
     writeMix(model, plan, places, root);
     for (const Snapshot& snapshot : snapshots)
         writeMix(model, snapshot.plan, places, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
-    int version = std::max(places.hasCalibration || isOnHub(model.source().path()) ? 2 : 1, leastVersionFor(plan));
-    for (const Snapshot& snapshot : snapshots)
-        version = std::max(version, leastVersionFor(snapshot.plan));
-    root["version"] = version;
+
     writeWholeFile(path, jsonText(root));
     return places.notes;
 }

@@ -6,9 +6,9 @@
 
 namespace tierscope {
 
-/// Version 2 adds the calibration, and a model on the Hub, and version 3 the placement, the goal and the activations. A
-/// plan is written in the oldest version that holds it, which older programs read.
-inline constexpr int kPlanFormatVersion = 3;
+/// Version 2 adds the calibration and a model on the Hub, 3 the placement, the goal and the activations, and 4 the
+/// split.
+inline constexpr int kPlanFormatVersion = 4;
 
 /// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.
 struct PlanFile {
@@ -38,6 +38,7 @@ struct PlanFile {
     std::vector<NamedRule> rules;
     std::optional<Placement> placement;
     std::optional<Goal> goal;
+    uint64_t splitBytes = 0;
     /// Each is a plan of its own, with a name.
     std::vector<PlanFile> snapshots;
     std::string name;
@@ -67,6 +68,9 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
                                        const std::vector<Snapshot>& snapshots = {},
                                        const std::filesystem::path& sensitivities = {},
                                        TransientFiles transient = TransientFiles::CopyBeside);
+
+/// Throws as that would for this path, so that long work need not find out at its end.
+void checkPlanPath(const std::filesystem::path& path);
 
 /// Throws if the path is one of the files that the model or the plan reads, under any name.
 void refuseSource(const Model& model, const Plan& plan, const std::filesystem::path& path);

@@ -116,7 +116,7 @@ std::vector<Prior> priorsOf(const Model& model)
         const double peers = std::max(counts[tensor.role], tensor.layer >= 0 ? lastLayer + 1.0 : 1.0);
         Prior& prior = priors.emplace_back(
             Prior{kUsualDivergence / kUsualFourBitError * shareOf(role) / peers * depthFactor(tensor, lastLayer)});
-        if (&model.format() == &ggufFormat())
+        if (model.target().traits().hasFeedbackPriors)
             prior.factorWithFeedback = feedbackFactorOf(role);
         if (role == Role::OutputHead && norm && norm->weights() == tensor.extents.columns)
             prior.perMse = headDamagePerMse(*norm) * source.logitScale() * source.logitScale();

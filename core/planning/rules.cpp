@@ -23,15 +23,17 @@ std::vector<RuleCatch> catchesOf(const Model& model, const Plan& plan)
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         const Tensor& tensor = model.tensors()[index];
         throwIfStopped(StopScope::current());
-        bool isTaken = plan.tensors[index].pinned;
+        bool isTaken = false;
         for (size_t number = plan.rules.size(); number-- > 0 && tensor.isAdjustable();) {
             const Rule& rule = plan.rules[number];
             if (!ruleMatches(rule, tensor))
                 continue;
-            if (isTaken || !model.target().offer(index, *rule.tier, plan.options).isAvailable()) {
-                ++catches[number].passedOver;
-                if (!isTaken)
-                    catches[number].unable.push_back(index);
+            if (plan.tensors[index].pinned) {
+                ++catches[number].pinned;
+            } else if (isTaken) {
+                ++catches[number].takenByLaterRule;
+            } else if (!model.target().offer(index, *rule.tier, plan.options).isAvailable()) {
+                catches[number].unable.push_back(index);
             } else {
                 catches[number].tensors.push_back(index);
                 isTaken = true;

@@ -8,9 +8,9 @@ namespace tierscope {
 struct RuleCatch {
     /// The tensors that get their tier from it.
     std::vector<size_t> tensors;
-    /// Those that it matches but are pinned, cannot take its tier, or are taken by a later rule.
-    size_t passedOver = 0;
-    /// Those of them whose only obstacle is its tier.
+    /// Those that it matches and skips, by their reason.
+    size_t pinned = 0;
+    size_t takenByLaterRule = 0;
     std::vector<size_t> unable;
 };
 

@@ -97,7 +97,7 @@ std::string sensitivitiesAsJson(const Model& model, const Sensitivities& sensiti
     }
     Json root{
         {"format", kSensitivityFormat},
-        {"version", sensitivities.isCalibrated ? kSensitivityFormatVersion : 1},
+        {"version", kSensitivityFormatVersion},
         {"model",
          {{"name", model.source().name()}, {"format", model.format().key()}, {"weights", model.source().weights()}}},
         {"metric", sensitivities.metric},

@@ -27,7 +27,7 @@ std::vector<std::string> variablesWithout(const std::vector<std::string_view>& w
 }
 
 /// The first line that speaks of an error, since later ones are mostly its echoes, or else the last line.
-std::string tellingLine(std::string_view log)
+std::string firstErrorLine(std::string_view log)
 {
     std::string_view last;
     for (const std::string_view line : linesOf(log)) {
@@ -118,7 +118,7 @@ bool ChildProcess::read(std::span<std::byte> bytes, const std::stop_token& stop)
 
 std::string ChildProcess::describeEnd() const
 {
-    std::string line = tellingLine(m_log).substr(0, 400);
+    std::string line = firstErrorLine(m_log).substr(0, 400);
     line.erase(line.find_last_not_of('.') + 1);
     return fmt::format("{} {}{}{}", m_name, m_ending ? m_ending->how : "stopped answering", line.empty() ? "" : ": ",
                        printable(line));

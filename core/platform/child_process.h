@@ -14,6 +14,7 @@ namespace tierscope {
 
 /// Another program, started without a shell. It is killed when this object goes, with all that it started, and when
 /// this process ends in any way. Every wait throws Cancelled once its token is stopped.
+/// Boost.Process only starts it: its children outlive a killed parent, and its pipes cannot be cancelled without Asio.
 class ChildProcess {
 public:
     /// The first word is the program's absolute path. An empty folder is this process's own.

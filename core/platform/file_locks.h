@@ -12,7 +12,7 @@ namespace tierscope {
 bool lockWhileNamed(const Descriptor& file);
 
 /// Holds an unfinished file against its writer, if that one is gone.
-struct Seizure {
+struct LockAttempt {
     enum class State : uint8_t { Abandoned, InUse, Unknown };
 
     State state = State::Unknown;
@@ -20,11 +20,15 @@ struct Seizure {
 };
 
 /// A file that is missing counts as abandoned.
-Seizure seize(const std::filesystem::path& path);
+LockAttempt tryLock(const std::filesystem::path& path);
 
-enum class Waiting : uint8_t { No, Yes };
-
+enum class Locking : uint8_t {
+    Try,
+    Wait,
+    /// Waits, and lets others share it too.
+    Share
+};
 /// Nothing if another holds it, or if it cannot be locked.
-Descriptor lockFolder(const std::filesystem::path& folder, Waiting waiting);
+Descriptor lockFolder(const std::filesystem::path& folder, Locking locking);
 
 } // namespace tierscope

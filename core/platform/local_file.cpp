@@ -61,7 +61,7 @@ Descriptor LocalFile::reopen() const
     return file;
 }
 
-void LocalFile::fetch(uint64_t offset, size_t count, void* out) const
+void LocalFile::fetch(uint64_t offset, size_t count, void* out, Access /*access*/) const
 {
     const Descriptor reopened = m_held ? Descriptor() : reopen();
     auto* next = static_cast<char*>(out);

@@ -22,7 +22,7 @@ public:
     std::filesystem::path localPath() const override { return location(); }
 
 private:
-    void fetch(uint64_t offset, size_t count, void* out) const override;
+    void fetch(uint64_t offset, size_t count, void* out, Access access) const override;
     Descriptor reopen() const;
     void checkIsSame(const Descriptor& file) const;
 

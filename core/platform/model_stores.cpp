@@ -1,6 +1,11 @@
 #include "platform/model_stores.h"
 
+#include "base/text.h"
+#include "platform/local_file.h"
+#include "platform/native_file.h"
+#include "platform/output_file.h"
 #include "platform/system.h"
+#include <re2/re2.h>
 
 namespace tierscope {
 namespace {
@@ -19,13 +24,23 @@ std::filesystem::path storeAbove(const std::filesystem::path& path, const char* 
     return {};
 }
 
+/// Large files lie in CACHE/blobs/xx/HASH, for all repositories.
+bool isSharedBlob(const std::filesystem::path& path)
+{
+    static const RE2 place(R"(/blobs/[0-9a-f]{2}/[0-9a-f]{40,64}$)");
+    std::error_code ignored;
+    const auto folder =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored).parent_path(), ignored);
+    return RE2::PartialMatch((folder / path.filename()).generic_string(), place);
+}
+
 } // namespace
 
 std::string_view storeHolding(const std::filesystem::path& path)
 {
     if (isOnHub(path))
         return "a Hub repository";
-    if (!storeAbove(path, "snapshots").empty())
+    if (!storeAbove(path, "snapshots").empty() || isSharedBlob(path))
         return "the Hugging Face cache";
     return storeAbove(path, "manifests").empty() ? "" : "Ollama's store";
 }
@@ -52,6 +67,11 @@ std::vector<std::filesystem::path> ollamaStores()
         return {chosen};
     std::vector<std::filesystem::path> stores = ollamaServiceStores();
     stores.insert(stores.begin(), homeFolder() / ".ollama" / "models");
+    // The desktop app keeps its choice in a database, and its server logs it at each start.
+    static const RE2 logged(R"(OLLAMA_MODELS:(.+?) [A-Z_]+:)", RE2::Latin1);
+    if (std::string folder; holdsAnything(ollamaAppLog())
+        && RE2::PartialMatch(LocalFile(ollamaAppLog()).head(1 << 16), logged, &folder) && canBePath(folder))
+        stores.insert(stores.begin(), replaced(folder, R"(\\)", R"(\)"));
     return stores;
 }
 

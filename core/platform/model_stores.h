@@ -23,6 +23,8 @@ std::string repositoryOf(const std::filesystem::path& file);
 
 /// Where Ollama keeps its models when it runs as a service of this system.
 std::vector<std::filesystem::path> ollamaServiceStores();
+/// The log of the server that Ollama's desktop app runs.
+std::filesystem::path ollamaAppLog();
 /// Where Ollama may keep its models on this system, the likeliest first.
 std::vector<std::filesystem::path> ollamaStores();
 

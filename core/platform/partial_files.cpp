@@ -85,18 +85,18 @@ std::vector<std::string> sweepPartialFiles(const std::filesystem::path& folder)
     uint64_t freed = 0;
     std::vector<std::string> kept;
     for (const auto& [firstName, paths] : partialFilesIn(folder)) {
-        const Seizure writer = seize(folder / firstName);
-        if (writer.state == Seizure::State::InUse)
+        const LockAttempt writer = tryLock(folder / firstName);
+        if (writer.state == LockAttempt::State::InUse)
             continue;
         for (const std::filesystem::path& path : paths) {
             std::error_code failure;
             const uint64_t size = std::filesystem::file_size(path, failure);
-            if (failure || (path.filename() != firstName && seize(path).state == Seizure::State::InUse))
+            if (failure || (path.filename() != firstName && tryLock(path).state == LockAttempt::State::InUse))
                 continue;
-            if (writer.state == Seizure::State::Abandoned && std::filesystem::remove(path, failure)) {
+            if (writer.state == LockAttempt::State::Abandoned && std::filesystem::remove(path, failure)) {
                 ++removed;
                 freed += size;
-            } else if (writer.state == Seizure::State::Unknown || failure) {
+            } else if (writer.state == LockAttempt::State::Unknown || failure) {
                 kept.push_back(path.filename().string());
             }
         }

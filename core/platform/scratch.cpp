@@ -18,32 +18,59 @@ namespace {
 
 constexpr std::string_view kScratchPrefix = "tierscope-scratch-";
 
-void sweep(const std::filesystem::path& parent)
+std::filesystem::path scratchParent()
 {
+    const std::string chosen = environmentValue("TIERSCOPE_SCRATCH");
+    return chosen.empty() ? cacheFolder() : std::filesystem::absolute(chosen);
+}
+
+bool isScratchName(const std::filesystem::path& name)
+{
+    return name.string().starts_with(kScratchPrefix);
+}
+
+/// The caller holds the parent's lock.
+std::vector<std::filesystem::path> sweep(const std::filesystem::path& parent)
+{
+    std::vector<std::filesystem::path> inUse;
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(parent, ignored)) {
-        const bool isAbandoned =
-            entry.path().filename().string().starts_with(kScratchPrefix) && lockFolder(entry.path(), Waiting::No);
+        if (!isScratchName(entry.path().filename()))
+            continue;
+        const bool isAbandoned = static_cast<bool>(lockFolder(entry.path(), Locking::Try));
         if (isAbandoned)
             std::filesystem::remove_all(entry.path(), ignored);
+        else
+            inUse.push_back(entry.path());
     }
+    return inUse;
 }
 
 } // namespace
 
+std::vector<std::filesystem::path> sweepScratchFolders()
+{
+    const Descriptor guard = lockFolder(scratchParent(), Locking::Wait);
+    return sweep(scratchParent());
+}
+
+bool isInScratchFolder(const std::filesystem::path& path)
+{
+    return std::ranges::any_of(path, isScratchName);
+}
+
 ScratchFolder::ScratchFolder()
 {
-    const std::string chosen = environmentValue("TIERSCOPE_SCRATCH");
-    const auto parent = chosen.empty() ? cacheFolder() : std::filesystem::absolute(chosen);
+    const auto parent = scratchParent();
     makeFolders(parent);
     // Held until the new folder has its own lock, so that no other sweep takes it.
-    const Descriptor guard = lockFolder(parent, Waiting::Yes);
+    const Descriptor guard = lockFolder(parent, Locking::Wait);
     sweep(parent);
     std::random_device random;
     m_path = parent / fmt::format("{}{:08x}{:08x}", kScratchPrefix, random(), random());
     if (const std::error_code failure = makePrivateFolder(m_path))
         failOn(parent, "no scratch folder can be made here: " + whyUnwritable(failure));
-    m_lock = lockFolder(m_path, Waiting::Yes);
+    m_lock = lockFolder(m_path, Locking::Wait);
 }
 
 ScratchFolder::~ScratchFolder()
@@ -73,24 +100,6 @@ PatchedFile::PatchedFile(std::filesystem::path path)
 void PatchedFile::write(uint64_t offset, const void* bytes, size_t count) const
 {
     writeAt(m_file, m_path, offset, bytes, count);
-}
-
-void trimFolder(const std::filesystem::path& folder, std::string_view extension, uint64_t capacity)
-{
-    std::error_code ignored;
-    std::vector<std::pair<std::filesystem::file_time_type, std::filesystem::path>> files;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-        if (entry.path().extension() == extension)
-            files.emplace_back(entry.last_write_time(ignored), entry.path());
-    }
-    std::ranges::sort(files, std::greater());
-    uint64_t total = 0;
-    for (const auto& [time, path] : files) {
-        const uint64_t size = std::filesystem::file_size(path, ignored);
-        total += ignored ? 0 : size;
-        if (total > capacity)
-            std::filesystem::remove(path, ignored);
-    }
 }
 
 } // namespace tierscope

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <vector>
 
 namespace tierscope {
 
@@ -37,7 +38,8 @@ private:
     Descriptor m_file;
 };
 
-/// Deletes the folder's files of one extension, those used longest ago first, until the rest fit the capacity.
-void trimFolder(const std::filesystem::path& folder, std::string_view extension, uint64_t capacity);
+/// Deletes the scratch folders that killed processes left, and returns those that are in use.
+std::vector<std::filesystem::path> sweepScratchFolders();
+bool isInScratchFolder(const std::filesystem::path& path);
 
 } // namespace tierscope

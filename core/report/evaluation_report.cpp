@@ -185,10 +185,10 @@ std::vector<ScoreColumn> speedColumnsOf(const Evaluation::Version& baseline, con
     }
     if (!std::isnan(baseline.tokensPerSecond))
         columns.push_back(
-            {"Reads, tokens/s", formatSpeed(baseline.tokensPerSecond), formatSpeed(result.tokensPerSecond)});
+            {"Prompt, tokens/s", formatSpeed(baseline.tokensPerSecond), formatSpeed(result.tokensPerSecond)});
     if (!std::isnan(baseline.pace.generated.median))
-        columns.push_back(
-            {"Writes, tokens/s", withSpread(baseline.pace.generated, 1, ""), withSpread(result.pace.generated, 1, "")});
+        columns.push_back({"Generation, tokens/s", withSpread(baseline.pace.generated, 1, ""),
+                           withSpread(result.pace.generated, 1, "")});
     return columns;
 }
 
@@ -238,8 +238,8 @@ std::string_view explainColumn(std::string_view heading)
         {"Order consistency", "The share of questions that get the same answer however the options are ordered."},
         {"Flipped", "The questions whose answer is no longer the baseline's."},
         {"Margin", "The mean lead of the top letter over the second, in logits."},
-        {"Reads, tokens/s", "How fast it reads prompts on this machine."},
-        {"Writes, tokens/s", "How many tokens it writes in a second on this machine, after a short prompt."}};
+        {"Prompt, tokens/s", "The speed of prompt processing on this machine."},
+        {"Generation, tokens/s", "How many tokens it generates in a second on this machine, after a short prompt."}};
     return explanations.at(heading);
 }
 
@@ -298,7 +298,7 @@ std::string evaluationAsJson(const Evaluation& evaluation)
         entry["warnings"] = evaluation.warnings(result);
         entry.update({{"time_ratio", result.timeRatio.median}, {"time_ratio_spread", result.timeRatio.spread}});
         addScores(result.scores, workload, entry, baseline);
-        if (const std::span<const Moved> moved = mostMovedOf(result.scores); !moved.empty())
+        if (const std::vector<Moved> moved = mostMovedOf(result.scores); !moved.empty())
             entry["most_moved"] = movedAsJson(moved);
         if (!evaluation.prompt.empty()) {
             entry["continuation"] = result.continuation;

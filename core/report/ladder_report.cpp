@@ -23,7 +23,8 @@ std::vector<TextRow> tableOf(const std::vector<Rung>& rungs, std::string (*spell
     return table;
 }
 
-std::vector<Rung> scoredOf(std::vector<Rung> rungs)
+/// The curve is on a logarithmic scale, which has no place for a perfect copy.
+std::vector<Rung> plottedOf(std::vector<Rung> rungs)
 {
     std::erase_if(rungs, [](const Rung& rung) { return !(rung.damage > 0); });
     return rungs;
@@ -33,31 +34,38 @@ std::string svgText(double x, double y, const char* anchor, std::string_view tex
 {
     return fmt::format(R"(<text x="{:.0f}" y="{:.0f}" text-anchor="{}">{}</text>)"
                        "\n",
-                       x, y, anchor, text);
+                       x, y, anchor, replaced(replaced(printable(text), "&", "&amp;"), "<", "&lt;"));
 }
 
 } // namespace
 
 bool Ladder::hasCurve() const
 {
-    return scoredOf(rungs).size() > 1;
+    return plottedOf(rungs).size() > 1;
 }
 
 std::string Ladder::asReadme() const
 {
     std::string text =
         fmt::format("# {}, quantised\n\n{}\n", markdownLiteral(model), markdownTable(tableOf(rungs, markdownLiteral)));
-    const std::vector<Rung> scored = scoredOf(rungs);
+    std::vector<Rung> scored = rungs;
+    std::erase_if(scored, [](const Rung& rung) { return rung.scores.empty(); });
+    const bool isRoundedAlike = std::ranges::count(rungs, rungs.front().rounding, &Rung::rounding) == std::ssize(rungs);
     if (hasCurve())
-        text += fmt::format("![{} against size]({})\n\n", scored.front().metric, kCurveName);
+        text += fmt::format("![{} against size]({})\n\n", markdownLiteral(scored.front().metric), kCurveName);
     text += fmt::format("## Method\n\nMade with Tierscope {}. Each file is the mix of types with the least predicted "
-                        "damage at its size, {}. "
+                        "damage at its size{}. "
                         "A preset's name gives only the size: the types inside are the fit's own.\n\n",
-                        TIERSCOPE_VERSION, markdownLiteral(rounding));
+                        TIERSCOPE_VERSION, isRoundedAlike ? ", " + markdownLiteral(rungs.front().rounding) : "");
+    for (const Rung& rung : rungs) {
+        if (!isRoundedAlike)
+            text += fmt::format("- {} is {}.\n{}", markdownLiteral(rung.name), markdownLiteral(rung.rounding),
+                                &rung == &rungs.back() ? "\n" : "");
+    }
     text += scored.empty()
         ? "The files were not scored."
-        : fmt::format("Each was run beside the original on {}. Speeds are those of the machine that made them.",
-                      markdownLiteral(scored.front().workload));
+        : fmt::format("Each{} was run beside the original on {}. Speeds are those of the machine that made them.",
+                      scored.size() < rungs.size() ? " that has scores" : "", markdownLiteral(scored.front().workload));
     text += "\n\n## Loading\n\nFrom this folder:\n\n";
     for (const Rung& rung : rungs)
         text += fmt::format("    {}\n", printable(rung.loadLine));
@@ -70,7 +78,7 @@ std::string Ladder::asCurve() const
     constexpr double right = 610;
     constexpr double top = 20;
     constexpr double bottom = 300;
-    const std::vector<Rung> scored = scoredOf(rungs);
+    const std::vector<Rung> scored = plottedOf(rungs);
     const auto [least, most] = std::ranges::minmax_element(scored, {}, &Rung::damage);
     const double lowest = std::floor(std::log10(least->damage));
     const double highest = std::floor(std::log10(most->damage)) + 1;
@@ -114,6 +122,8 @@ std::string Ladder::asJson() const
 {
     Json list = Json::array();
     for (const Rung& rung : rungs) {
+        if (!rung.wasAskedFor)
+            continue;
         Json files = Json::array();
         for (const auto& [path, bytes] : rung.files)
             files.push_back({{"path", (folder / path).string()}, {"bytes", bytes}});

@@ -17,6 +17,9 @@ struct Rung {
     double bitsPerWeight = 0;
     /// For someone who is in that folder.
     std::string loadLine;
+    /// How its weights were rounded, as a clause, and how well: 2 with feedback, 1 by an importance matrix, or 0.
+    std::string rounding;
+    int roundingRank = 0;
     /// From here on, empty or NaN for one that was not scored.
     double damage = NAN;
     std::string metric;
@@ -27,6 +30,8 @@ struct Rung {
     std::string scores;
     /// An earlier run had finished it.
     bool wasKept = false;
+    /// If not, it is in the folder from an earlier request.
+    bool wasAskedFor = true;
 };
 
 struct Ladder {
@@ -35,11 +40,12 @@ struct Ladder {
 
     std::filesystem::path folder;
     std::string model;
-    /// How the weights were rounded, as a clause.
-    std::string rounding;
+
     /// From the smallest up.
     std::vector<Rung> rungs;
     std::vector<std::string> notes;
+    /// Why the files lack error feedback or scores.
+    std::optional<Error> whyNotRun;
 
     bool hasCurve() const;
     std::string asReadme() const;

@@ -3,7 +3,7 @@
 #include "base/stop_scope.h"
 #include "base/text.h"
 #include "report/text_table.h"
-#include "storage/json_writer.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -54,34 +54,37 @@ void appendCsvValue(std::string& field, const Value& value)
     else if constexpr (std::is_integral_v<Value>)
         field += fmt::to_string(value);
     else if (std::isfinite(value))
-        appendJsonNumber(field, value);
+        field += Json(value).dump();
 }
 
-void writeTensor(const MatrixReport& report, size_t index, const TensorFigures& figures, JsonWriter& json)
+Json tensorAsJson(const MatrixReport& report, size_t index)
 {
     const Tensor& tensor = report.model.tensors()[index];
-    json.open('{');
-    json.key("id").value(tensor.id);
-    json.key("name").value(tensor.name);
-    json.key("label").value(tensor.label);
-    json.key("role").value(roleName(tensor.role));
-    json.key("layer").value(tensor.layer < 0 ? Json() : Json(tensor.layer));
-    json.key("shape").value(Json(tensor.shape));
-    json.key("weights").value(tensor.weights());
-    json.key("type").value(tensor.type);
-    json.key("bytes").value(tensor.bytes);
-    json.key("bpw").value(bitsPerWeight(tensor.bytes, tensor.weights()));
+    const TensorFigures figures = report.figuresOf(index);
+    Json json{{"id", tensor.id},
+              {"name", tensor.name},
+              {"label", tensor.label},
+              {"role", roleName(tensor.role)},
+              {"layer", tensor.layer < 0 ? Json() : Json(tensor.layer)},
+              {"shape", tensor.shape},
+              {"weights", tensor.weights()},
+              {"type", tensor.type},
+              {"bytes", tensor.bytes},
+              {"bpw", bitsPerWeight(tensor.bytes, tensor.weights())}};
     if (figures.statistics)
-        json.key("non_finite").value(figures.statistics->nonFinite);
-    json.key("tiers").open('{');
+        json["non_finite"] = figures.statistics->nonFinite;
+    // Ordered JSON copies its members whenever it grows.
+    const auto objectFor = [](size_t members) {
+        Json::object_t object;
+        object.reserve(members);
+        return object;
+    };
+    Json& cells = json["tiers"] = objectFor(report.tiers.size());
     for (const Tier* tier : report.tiers) {
-        json.key(tier->name).open('{');
-        visitCell(report, index, *tier, figures,
-                  [&](std::string_view key, const auto& value) { json.key(key).value(value); });
-        json.close();
+        Json& cell = cells[tier->name] = objectFor(14);
+        visitCell(report, index, *tier, figures, [&](std::string_view key, const auto& value) { cell[key] = value; });
     }
-    json.close();
-    json.close();
+    return json;
 }
 
 std::string cellAsText(const Tier& tier, const Cell& cell, bool isCalibrated)
@@ -151,22 +154,16 @@ std::string MatrixReport::asText() const
 
 void MatrixReport::writeJson(std::ostream& out) const
 {
-    JsonWriter json(out);
-    json.open('{');
-    json.key("format").value(model.format().key());
-    json.key("bytes").value(totalSize(model.source().files()));
-    json.key("notes").value(Json(notes));
-    json.key("metadata").open('[');
+    Json head{{"format", model.format().key()},
+              {"bytes", totalSize(model.source().files())},
+              {"notes", notes},
+              {"metadata", Json::array()}};
     for (const MetadataEntry& entry : model.source().metadata())
-        json.value(Json{{"key", entry.key}, {"value", entry.value}});
-    json.close();
+        head["metadata"].push_back({{"key", entry.key}, {"value", entry.value}});
     if (const auto fetched = model.source().fetchedBytes())
-        json.key("fetched_bytes").value(*fetched);
-    json.key("tensors").open('[');
-    for (size_t index = 0; index < model.tensors().size(); ++index)
-        writeTensor(*this, index, figuresOf(index), json);
-    json.close();
-    json.close();
+        head["fetched_bytes"] = *fetched;
+    writeJsonWithList(out, head, "tensors", model.tensors().size(),
+                      [this](size_t index) { return tensorAsJson(*this, index); });
 }
 
 void MatrixReport::writeCsv(std::ostream& out) const

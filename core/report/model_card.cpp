@@ -11,7 +11,7 @@ namespace {
 
 TextRow importanceRow(const Importance* importance)
 {
-    if (!importance || !importance->isCalibration() || importance->tokens() == 0)
+    if (!importance || !importance->isCalibration())
         return {"Importance matrix",
                 importance ? markdownLiteral(importance->file()->location().filename().string()) : "none"};
     return {"Calibration",

@@ -1,8 +1,9 @@
 #include "report/plan_report.h"
 
 #include "base/text.h"
+#include "report/evaluation_report.h"
 #include "report/text_table.h"
-#include "storage/json_writer.h"
+#include "storage/json_file.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -28,7 +29,7 @@ std::string describeMemory(const Model& model, const Plan& plan, const Placement
             }
         }
         const std::string where = !model.target().traits().takesPlacement ? "once loaded"
-            : side == Side::Device ? fmt::format("on the graphics card, at {} tokens", placement.contextTokens)
+            : side == Side::Device ? fmt::format("on the GPU, at {} tokens", placement.contextTokens)
                                    : "on the host";
         if (!terms.empty())
             text += fmt::format("Memory {}: {}{}\n", where, terms.size() > 1 ? formatBytes(total) + " = " : "",
@@ -121,6 +122,8 @@ std::string PlanReport::asJson() const
         root["written"] = *written;
     if (predictedDamage)
         root["predicted_damage"] = *predictedDamage;
+    if (evaluation)
+        root.update({{"verdict", verdict}, {"scores", Json::parse(evaluationAsJson(*evaluation))}});
     root["load"] = preview.loadLine;
     if (preview.runtime) {
         root["runtime"] = {
@@ -141,27 +144,15 @@ std::string PlanReport::asJson() const
         root["memory"].push_back(
             {{"part", part.name}, {"bytes", part.bytes}, {"where", part.side == Side::Device ? "device" : "host"}});
 
-    std::ostringstream out;
-    JsonWriter json(out);
-    json.open('{');
-    for (const auto& member : root.items())
-        json.key(member.key()).value(member.value());
-    json.key("skipped").open('[');
+    Json& skips = root["skipped"] = Json::array();
     for (const Skip& skip : skipped)
-        json.value(Json{{"id", skip.id}, {"why", skip.why}});
-    json.close();
-    json.key("tensors").open('[');
-    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        skips.push_back({{"id", skip.id}, {"why", skip.why}});
+    std::ostringstream out;
+    writeJsonWithList(out, root, "tensors", plan.tensors.size(), [&](size_t index) {
         const Outcome outcome = outcomeOf(model, index, plan);
-        json.open('{');
-        json.key("id").value(model.tensors()[index].id);
-        json.key("name").value(model.tensors()[index].name);
-        json.key("tier").value(outcome.name);
-        json.key("bytes").value(outcome.bytes);
-        json.close();
-    }
-    json.close();
-    json.close();
+        const Tensor& tensor = model.tensors()[index];
+        return Json{{"id", tensor.id}, {"name", tensor.name}, {"tier", outcome.name}, {"bytes", outcome.bytes}};
+    });
     return std::move(out).str();
 }
 

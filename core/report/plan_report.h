@@ -1,5 +1,6 @@
 #pragma once
 
+#include "eval/scoring/evaluation.h"
 #include "planning/preview.h"
 
 namespace tierscope {
@@ -15,6 +16,9 @@ struct PlanReport {
     std::optional<bool> written;
     Placement placement;
     std::optional<double> predictedDamage;
+    /// Null unless it was scored.
+    const Evaluation* evaluation = nullptr;
+    std::string verdict;
 
     std::string asText() const;
     std::string asJson() const;

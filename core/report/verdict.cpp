@@ -38,45 +38,51 @@ std::string_view ratingOf(const Scores& scores)
     if (!std::holds_alternative<TokenScores>(scores))
         return {};
     const double divergence = damageOf(scores);
-    return divergence < 0.01 ? " Hardly any loss."
-        : divergence < 0.06  ? " A small loss."
-        : divergence < 0.2   ? " A clear loss."
-                             : " A heavy loss.";
+    return divergence < 0.01 ? " Expect no noticeable change."
+        : divergence < 0.06  ? " Expect a small drop in quality."
+        : divergence < 0.2   ? " Expect a noticeable drop in quality."
+                             : " Expect a large drop in quality.";
 }
 
 std::string speedOf(const Evaluation::Version& original, const Evaluation::Result& result)
 {
-    const double generated = result.pace.generated.median;
-    const double gain =
-        std::isnan(generated) ? 1 / result.timeRatio.median : generated / original.pace.generated.median;
+    const auto shareOf = [](Timed timed) { return timed.spread / timed.median; };
+    const Timed generated = result.pace.generated;
+    const bool generates = !std::isnan(generated.median);
+    const double gain = generates ? generated.median / original.pace.generated.median : 1 / result.timeRatio.median;
     if (!std::isfinite(gain))
         return {};
-    const std::string pace = std::isnan(generated)
-        ? fmt::format("takes {:.3g} ms for an input", 1000 * result.pace.latency.median)
-        : fmt::format("writes {} tokens a second here", formatSpeed(generated));
-    if (std::abs(std::log(gain)) < 0.1)
-        return fmt::format(", and {}, about as the original does", pace);
+    const std::string pace = generates ? fmt::format("generates {} tokens a second here", formatSpeed(generated.median))
+                                       : fmt::format("takes {:.3g} ms for an input", 1000 * result.pace.latency.median);
+    // A spread is about 1.2 standard errors of its median, and runs a minute apart differ by 10% anyway.
+    const double spread =
+        generates ? std::hypot(shareOf(generated), shareOf(original.pace.generated)) : shareOf(result.timeRatio);
+    if (std::abs(std::log(gain)) < std::max(0.1, 2 * spread))
+        return fmt::format(", and {}, no measurable difference from the original", pace);
     return fmt::format(", and {}, {} {} than the original", pace, timesOf(std::max(gain, 1 / gain)),
                        gain > 1 ? "faster" : "slower");
 }
 
 std::string standingOf(const Evaluation::Result& result, const Evaluation::Result& rival)
 {
-    const double gain = damageOf(rival.scores) / damageOf(result.scores);
-    const std::string other = fmt::format("{} ({})", rival.name, formatBytes(rival.bytes));
-    if (!std::isfinite(gain) || gain <= 0)
-        return {};
-    if (std::abs(std::log(gain)) < 0.05)
-        return ", and as close to the original as " + other;
-    return fmt::format(", and {} {} the original than {}", timesOf(std::max(gain, 1 / gain)),
-                       gain > 1 ? "closer to" : "further from", other);
+    const double ratio = damageOf(result.scores) / damageOf(rival.scores);
+    const bool isAsLarge =
+        std::abs(std::log(static_cast<double>(result.bytes) / static_cast<double>(rival.bytes))) < 0.02;
+    const std::string other = fmt::format("{} at {}", rival.name, isAsLarge ? "this size" : formatBytes(rival.bytes));
+    if (!differMeasurably(result.scores, rival.scores))
+        return ": no measurable difference from " + other;
+    if (!(ratio < 2))
+        return fmt::format(": {} than {}", std::isfinite(ratio) ? timesOf(ratio) + " higher" : "higher", other);
+    return fmt::format(": {:.0f}% {} than {}", std::clamp(100 * std::abs(1 - ratio), 1.0, ratio > 0 ? 99.0 : 100.0),
+                       ratio < 1 ? "lower" : "higher", other);
 }
 
 } // namespace
 
 std::string verdictOn(const Evaluation& evaluation, const Evaluation::Result& result, const Evaluation::Result* rival)
 {
-    return fmt::format("{}{}.{} It {}{}.", formatBytes(result.bytes), rival ? standingOf(result, *rival) : "",
+    return fmt::format("{}, {} {}{}.{} It {}{}.", formatBytes(result.bytes), metricOf(result.scores),
+                       formatFigure(damageOf(result.scores)), rival ? standingOf(result, *rival) : "",
                        ratingOf(result.scores), agreementOf(result.scores), speedOf(evaluation.baseline, result));
 }
 

@@ -2,8 +2,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include <map>
 
 namespace tierscope {
+
+void failAsReported(const std::filesystem::path& model, std::string_view report)
+{
+    static const std::map<std::string_view, Remedy> remedies{
+        {"setup", Remedy::SetUpPython},          {"tokenizer", Remedy::NameTokenizer},
+        {"questions", Remedy::RunOnQuestions},   {"arrays", Remedy::RunOnArrays},
+        {"sample rate", Remedy::GiveSampleRate}, {"preparation", Remedy::GivePreparation}};
+    const size_t end = report.find('\0');
+    const auto remedy = remedies.find(report.substr(end + 1));
+    failOn(model, report.substr(0, end), remedy == remedies.end() ? Remedy::None : remedy->second);
+}
 
 void readCaptureRecord(ChildProcess& process, const std::filesystem::path& model, const Task& task,
                        CaptureRecord& record)
@@ -32,7 +44,7 @@ void readCaptureRecord(ChildProcess& process, const std::filesystem::path& model
     record.picks.resize(picks);
     read(record.picks.data(), picks);
     if (record.kind == CaptureRecord::Kind::Failure)
-        failOn(model, record.text);
+        failAsReported(model, record.text);
 }
 
 } // namespace tierscope

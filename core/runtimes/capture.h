@@ -15,17 +15,8 @@ struct CaptureRequest {
     std::filesystem::path scratch;
 };
 
-/// Nothing can run the model until a runtime is installed. It says how to.
-class MissingRuntime : public Error {
-public:
-    using Error::Error;
-};
-
-/// Says what is missing, and how to get it.
-class MissingCapturer : public Error {
-public:
-    using Error::Error;
-};
+/// Throws the cause that a helper gave. A NUL and the name of a remedy may follow it.
+[[noreturn]] void failAsReported(const std::filesystem::path& model, std::string_view report);
 
 /// Runs one model in a child process, which writes what its layers read to standard output as CaptureRecords.
 /// The same request gives the same records in the same order.

@@ -8,24 +8,24 @@
 
 namespace tierscope {
 
-/// What a run shows beside its outputs. A figure that does not exist is NaN.
-struct RunFacts {
-    /// Reading prompts, without loading the model.
-    double tokensPerSecond = NAN;
-    /// The runtime's own, which the floor in the outputs does not blunt.
-    double perplexity = NAN;
-    /// Writing, one token at a time. It is for whoever calls Runner::timeGeneration() to fill in.
-    double generatedPerSecond = NAN;
-};
-
-inline constexpr std::string_view kOnlyWords =
-    "a GGUF model is run on text or questions, and .npy inputs are for ONNX, as are pictures and sound";
-
 /// A median, with half the range of the middle half of the runs.
 struct Timed {
     double median = NAN;
     double spread = NAN;
 };
+
+/// What a run shows beside its outputs. A figure that does not exist is NaN.
+struct RunFacts {
+    /// Prompt processing, without loading the model.
+    double tokensPerSecond = NAN;
+    /// The runtime's own, which the floor in the outputs does not blunt.
+    double perplexity = NAN;
+    /// Tokens in a second. It is for whoever calls Runner::timeGeneration() to fill in.
+    Timed generated;
+};
+
+inline constexpr std::string_view kOnlyWords =
+    "a GGUF model is run on text or questions, and .npy inputs are for ONNX, as are pictures and sound";
 
 struct Pace {
     /// The seconds that one input takes.
@@ -35,7 +35,7 @@ struct Pace {
 };
 
 /// Two versions of a model that were timed by turns.
-struct Race {
+struct PairedTiming {
     Pace original;
     Pace other;
     /// The other's latency over the original's.
@@ -67,11 +67,14 @@ public:
     virtual bool usesOtherMachines() const { return false; }
     /// A crash or a refusal is an Error with the runtime's reason.
     virtual RunFacts run(const RunRequest& request, const Task& task) = 0;
-    /// The tokens that it writes in a second, or NaN for a model that writes none.
-    virtual double timeGeneration(const RunRequest& /*request*/, const Task& /*task*/) { return NAN; }
+    /// The tokens that it generates in a second, if it generates any.
+    virtual Timed timeGeneration(const RunRequest& /*request*/, const Task& /*task*/) { return {}; }
     /// Whether it can hold two models at once, and so time them by turns.
-    virtual bool canRace() const { return false; }
-    virtual Race race(const RunRequest& /*original*/, const RunRequest& /*other*/, const Task& /*task*/) { return {}; }
+    virtual bool canTimeInPairs() const { return false; }
+    virtual PairedTiming timeInPairs(const RunRequest& /*original*/, const RunRequest& /*other*/, const Task& /*task*/)
+    {
+        return {};
+    }
     /// What a language model writes after the prompt, always taking the likeliest token.
     virtual std::string continueText(const RunRequest& request, const std::string& prompt, size_t tokens,
                                      const Task& task) = 0;
@@ -94,7 +97,7 @@ struct Runtime {
     bool takesArrays = false;
     /// Throws, saying what to install, if the program is missing.
     std::unique_ptr<Runner> (*makeRunner)(const Source&, const RunnerOptions&, const Task&) = nullptr;
-    /// Throws MissingCapturer if the runtime is there, but cannot show what layers read.
+    /// Throws with Remedy::SetUpCapture if the runtime is there, but cannot show what layers read.
     std::unique_ptr<Capturer> (*makeCapturer)(const Source&, const RunnerOptions&, const Task&) = nullptr;
     /// Writes an importance matrix. Null if it cannot.
     void (*makeImportance)(const Source&, const Workload& text, const RunnerOptions&,

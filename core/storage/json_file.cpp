@@ -221,4 +221,17 @@ std::string jsonText(const Json& json)
     return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+void writeJsonWithList(std::ostream& out, const Json& object, const char* key, size_t count,
+                       const std::function<Json(size_t)>& itemAt)
+{
+    const std::string start = jsonText(object);
+    out << start.substr(0, start.rfind("\n}")) << ",\n  " << Json(key) << ": [";
+    for (size_t index = 0; index < count; ++index) {
+        throwIfStopped(StopScope::current());
+        out << (index == 0 ? "\n    " : ",\n    ")
+            << itemAt(index).dump(-1, ' ', false, Json::error_handler_t::replace);
+    }
+    out << "\n  ]\n}\n";
+}
+
 } // namespace tierscope

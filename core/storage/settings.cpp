@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "platform/llama_install.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "platform/system.h"
@@ -37,6 +38,14 @@ std::string readSetting(const char* key)
     if (!value.is_string() && !value.is_null())
         failOn(settingsPath(), fmt::format("\"{}\" must be a string, not {}", key, value.type_name()));
     return value.is_null() ? "" : withHomeExpanded(value.get<std::string>());
+}
+
+std::filesystem::path readLlamaFolder()
+{
+    std::filesystem::path chosen = readSetting(kLlamaCppSetting);
+    if (!LocalTree().isFile(chosen))
+        return chosen;
+    return findLlamaIn(chosen.parent_path(), "llama-perplexity") ? chosen.parent_path() : "";
 }
 
 void writeSetting(const char* key, const std::string& value)

@@ -24,14 +24,14 @@ public:
     std::shared_future<void> run(std::function<void()> work, Priority priority)
     {
         const std::scoped_lock lock(m_mutex);
-        Crew& crew = m_crews[static_cast<size_t>(priority)];
-        if (crew.idle == crew.queue.size()) {
-            std::thread([this, &crew, priority] { serve(crew, priority); }).detach();
-            ++crew.idle;
+        WorkerGroup& group = m_groups[static_cast<size_t>(priority)];
+        if (group.idle == group.queue.size()) {
+            std::thread([this, &group, priority] { serve(group, priority); }).detach();
+            ++group.idle;
         }
         ++m_unfinished;
-        crew.wake.notify_one();
-        return crew.queue.emplace_back(Job{std::move(work)}).done.get_future();
+        group.wake.notify_one();
+        return group.queue.emplace_back(Job{std::move(work)}).done.get_future();
     }
 
     void wait()
@@ -47,23 +47,23 @@ private:
     };
 
     /// A thread cannot take its priority back once it has lowered it, so each priority has threads of its own.
-    struct Crew {
+    struct WorkerGroup {
         std::deque<Job> queue;
         size_t idle = 0;
         std::condition_variable wake;
     };
 
-    [[noreturn]] void serve(Crew& crew, Priority priority)
+    [[noreturn]] void serve(WorkerGroup& group, Priority priority)
     {
         threadPriority = priority;
         if (priority == Priority::Background)
             lowerThreadPriority();
         std::unique_lock lock(m_mutex);
         while (true) {
-            crew.wake.wait(lock, [&] { return !crew.queue.empty(); });
-            Job job = std::move(crew.queue.front());
-            crew.queue.pop_front();
-            --crew.idle;
+            group.wake.wait(lock, [&] { return !group.queue.empty(); });
+            Job job = std::move(group.queue.front());
+            group.queue.pop_front();
+            --group.idle;
             lock.unlock();
             std::exception_ptr failure;
             try {
@@ -74,7 +74,7 @@ private:
             job.work = nullptr;
             lock.lock();
             // Idle before it is seen to be done, or a caller's next loop would add a thread.
-            ++crew.idle;
+            ++group.idle;
             failure ? job.done.set_exception(std::move(failure)) : job.done.set_value();
             if (--m_unfinished == 0)
                 m_finished.notify_all();
@@ -84,7 +84,7 @@ private:
     std::mutex m_mutex;
     std::condition_variable m_finished;
     size_t m_unfinished = 0;
-    std::array<Crew, 2> m_crews;
+    std::array<WorkerGroup, 2> m_groups;
 };
 
 } // namespace

@@ -132,13 +132,13 @@ private:
                 step.carries[inRuns(direction, turn, m_size)] = factor;
             }
         }
-        const Matrix leant = productOf(scaled, m_size, m_rest, m_width);
+        const Matrix crossTerms = productOf(scaled, m_size, m_rest, m_width);
         Matrix turned(scaled.size());
         transposeFloats(scaled.data(), {m_size, m_width}, turned.data(), m_size);
-        const Triangle triangle(productOf(leant, m_size, turned, m_size), m_size);
+        const Triangle triangle(productOf(crossTerms, m_size, turned, m_size), m_size);
 
         const Matrix inverse = triangle.inverse();
-        const Matrix whitened = productOf(inverse, m_size, leant, m_width);
+        const Matrix whitened = productOf(inverse, m_size, crossTerms, m_width);
         Matrix weighted(whitened.size());
         for (size_t turn = 0; turn < m_size; ++turn) {
             const auto factor = static_cast<float>(-1 / triangle.pivots[turn]);
@@ -154,9 +154,9 @@ private:
             for (size_t direction = 0; direction < m_width; ++direction)
                 step.shifts[inRuns(turn, direction, m_width)] = moves[turn * m_width + direction] / roots[turn];
             for (size_t later = turn + 1; later < m_size; ++later)
-                step.nudges.push_back(-static_cast<float>(triangle.upper[turn * m_size + later]) * roots[turn]
-                                      / roots[later]);
-            // The later weights of its own run cannot lean against it.
+                step.compensations.push_back(-static_cast<float>(triangle.upper[turn * m_size + later]) * roots[turn]
+                                             / roots[later]);
+            // The later weights of its own run cannot compensate for it.
             double cost = triangle.pivots[turn];
             for (size_t later = turn + 1; later % m_run != 0; ++later)
                 cost += triangle.pivots[later] * std::pow(triangle.upper[turn * m_size + later], 2);

@@ -8,7 +8,7 @@
 
 namespace tierscope {
 
-/// The mean products of a layer's inputs, as H = D + U Uᵀ. An error e in a row of weights costs eᵀHe in the output.
+/// The Hessian H = D + U Uᵀ, of a layer's inputs' mean products. An error e in a row of weights costs eᵀHe.
 struct Covariance {
     /// D. Each is above zero.
     std::vector<float> diagonal;
@@ -43,15 +43,15 @@ struct FeedbackSchedule {
         std::vector<uint16_t> order;
         /// From the carry to how far each weight should move.
         std::vector<float> shifts;
-        /// For each weight, how far each later one moves for its error.
-        std::vector<float> nudges;
+        /// For each weight, how far each later one moves for its error: GPTQ's rows of the Cholesky factor of H⁻¹.
+        std::vector<float> compensations;
         /// From the errors to what they add to the carry.
         std::vector<float> carries;
     };
 
     size_t directions = 0;
     std::vector<Step> steps;
-    /// By column, padded to whole groups: what an error there still costs once the later weights have leant against it.
+    /// By column, padded to whole groups: what an error there still costs once the later weights have compensated.
     std::vector<float> costs;
 };
 

@@ -29,13 +29,37 @@ Tier::Codecs atEachBlockSize(CodecPtr (*make)(size_t))
     return all;
 }
 
+std::string_view ggufPaceOf(const Tier& tier)
+{
+    const double bits = tier.nominalBits();
+    if (bits >= 16)
+        return bits > 16 ? "Slower than F16, in twice the memory." : "The speed and memory of the usual original.";
+    return tier.isGrid() ? "Generates faster than F16, but may process prompts slower on a CPU. Saves memory."
+                         : "Generates faster than F16. Saves memory.";
+}
+
+std::string_view onnxPaceOf(const Tier& tier)
+{
+    const double bits = tier.nominalBits();
+    if (bits >= 16)
+        return bits > 16 ? "The speed and memory of the usual original."
+                         : "The same speed as fp32 on a CPU, or a little slower. Saves only download, unless it "
+                           "computes in fp16 on a GPU.";
+    if (tier.kind != Mainstream)
+        return "The same speed as fp32. Saves only download, except in an embedding.";
+    return bits >= 8 ? "Faster than fp32 with int8 activations, and then saves memory. With float ones, the same "
+                       "speed, and saves only download."
+                     : "About the speed of fp32 on long inputs. Short ones are faster with int8 activations, and "
+                       "slower without. Saves memory, except in a convolution.";
+}
+
 } // namespace
 
 // clang-format off
 const Format& ggufFormat()
 {
     using namespace codecs;
-    static const Format format("GGUF", {
+    static const Format format("GGUF", ggufPaceOf, {
         {"F32", Mainstream, OnRequest, kSingleSentence, only(f32()), 0, 0},
         {"F16", Mainstream, OnRequest, kHalfSentence, only(f16()), 1, 1},
         {"BF16", Mainstream, OnRequest, "16-bit floats with the range of F32 and two decimal digits.",
@@ -100,7 +124,7 @@ const Format& ggufFormat()
 const Format& onnxFormat()
 {
     using namespace codecs;
-    static const Format format("ONNX", {
+    static const Format format("ONNX", onnxPaceOf, {
         {"fp32", Mainstream, Always, kSingleSentence, only(f32())},
         {"fp16", Mainstream, Always, kHalfSentence, only(f16())},
         {"q8", Mainstream, Always,
@@ -115,27 +139,6 @@ const Format& onnxFormat()
     return format;
 }
 // clang-format on
-
-std::string_view Format::paceOf(const Tier& tier) const
-{
-    const double bits = tier.nominalBits();
-    if (this == &ggufFormat()) {
-        if (bits >= 16)
-            return bits > 16 ? "Slower than F16, in twice the memory." : "The speed and memory of the usual original.";
-        return tier.isGrid() ? "Generates faster than F16, but may read prompts slower on a CPU. Saves memory."
-                             : "Generates faster than F16. Saves memory.";
-    }
-    if (bits >= 16)
-        return bits > 16 ? "The speed and memory of the usual original."
-                         : "The same speed as fp32 on a CPU, or a little slower. Saves only download, unless it "
-                           "computes in fp16 on a GPU.";
-    if (tier.kind != Mainstream)
-        return "The same speed as fp32. Saves only download, except in an embedding.";
-    return bits >= 8 ? "Faster than fp32 with int8 activations, and then saves memory. With float ones, the same "
-                       "speed, and saves only download."
-                     : "About the speed of fp32 on long inputs. Short ones are faster with int8 activations, and "
-                       "slower without. Saves memory, except in a convolution.";
-}
 
 std::array<const Format*, 2> allFormats()
 {

@@ -23,8 +23,9 @@ double Tier::nominalBits(size_t blockSize) const
     return std::round(static_cast<double>(bytes) * 8 / columns * 1e6) / 1e6;
 }
 
-Format::Format(std::string_view name, std::vector<Tier> table)
+Format::Format(std::string_view name, std::string_view (*pace)(const Tier&), std::vector<Tier> table)
     : m_name(name)
+    , m_pace(pace)
     , m_table(std::move(table))
 {
     for (const Tier& tier : m_table)

@@ -49,7 +49,7 @@ using Tiers = std::vector<const Tier*>;
 /// A kind of file that can be written, with its tiers. Formats are compared by address.
 class Format {
 public:
-    Format(std::string_view name, std::vector<Tier> table);
+    Format(std::string_view name, std::string_view (*pace)(const Tier&), std::vector<Tier> table);
     Format(const Format&) = delete;
     Format& operator=(const Format&) = delete;
 
@@ -61,7 +61,7 @@ public:
     size_t indexOf(const Tier& tier) const { return static_cast<size_t>(&tier - m_table.data()); }
 
     /// How a model at this tier runs beside a 32-bit ONNX or a 16-bit GGUF original: its speed, and then its memory.
-    std::string_view paceOf(const Tier& tier) const;
+    std::string_view paceOf(const Tier& tier) const { return m_pace(tier); }
 
     /// Ignores letter case. Null if there is no such tier.
     const Tier* findTier(std::string_view name) const;
@@ -72,6 +72,7 @@ public:
 
 private:
     std::string_view m_name;
+    std::string_view (*m_pace)(const Tier&);
     std::vector<Tier> m_table;
     Tiers m_tiers;
 };

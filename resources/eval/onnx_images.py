@@ -71,10 +71,11 @@ class Pictures:
         self.config |= {
             key: given[own] for key, own in (("image_mean", "mean"), ("image_std", "deviation")) if given[own]
         }
-        needs = {"--image-size": sides, "--mean": given["mean"] or self.takes_bytes}
-        needs["--deviation"] = given["deviation"] or self.takes_bytes
-        if not config and (missing := [flag for flag, value in needs.items() if not value]):
-            raise Refusal(f"there is no preprocessor_config.json beside it, so give {', '.join(missing)}")
+        needs = {"size": sides, "mean": given["mean"] or self.takes_bytes}
+        needs["deviation"] = given["deviation"] or self.takes_bytes
+        if not config and (missing := [name for name, value in needs.items() if not value]):
+            cause = f"there is no preprocessor_config.json beside it to give the pictures' {', '.join(missing)}"
+            raise Refusal(cause, "preparation")
 
     def geometry(self, sides: tuple[int, int]) -> tuple[tuple[int, int], tuple[int, int] | None]:
         """What a picture is resized to, and then cropped to."""

@@ -20,7 +20,11 @@ TEXT, NOTE = 1 << 62, 1 << 63
 
 
 class Refusal(Exception):
-    """A cause that follows the model's name."""
+    """A cause that follows the model's name, and the name of a remedy that core/runtimes/capture.cpp knows."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.remedy = remedy
 
 
 def path_of(spelt: list[int]) -> Path:
@@ -40,7 +44,7 @@ def settings_of(job: Job, name: str) -> dict[str, Any]:
 
 def tokenizer_of(job: Job) -> Any:
     if not job["files"].get("tokenizer.json"):
-        raise Refusal("there is no tokenizer.json beside it, so name one with --tokenizer")
+        raise Refusal("there is no tokenizer.json beside it", "tokenizer")
     path = path_of(job["files"]["tokenizer.json"])
     try:
         tokenizer = tokenizers.Tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
@@ -79,4 +83,5 @@ def log_softmax(logits: Array) -> Array:
 
 def cause_of(error: Exception) -> str:
     cause = str(error) if isinstance(error, Refusal) else f"ONNX Runtime could not run it: {error}"
-    return " ".join(cause.encode(errors="replace").decode().split())[:600].rstrip(".")
+    remedy = f"\0{error.remedy}" if isinstance(error, Refusal) else ""
+    return " ".join(cause.encode(errors="replace").decode().split())[:600].rstrip(".") + remedy

@@ -85,7 +85,7 @@ def media(model: Model, job: Job, note: Callable[[str], None]) -> Iterator[Sampl
         try:
             values = reader.load(folder / path)
         except ImportError as error:
-            raise Refusal(f"reading {kind} needs the package {error.name}, so run tierscope-cli setup") from error
+            raise Refusal(f"reading {kind} needs the package {error.name}", "setup") from error
         except Exception as error:
             # Libraries repeat the path, or the address of a stream.
             is_plain = str(folder) not in str(error)

@@ -38,7 +38,7 @@ def predict_tokens(model: Model, job: Job, tokenizer: Any, output: BinaryIO) -> 
     for number, chunk in enumerate(chunks, 1):
         logits = model.read(chunk, "logits")
         if len(logits) != context:
-            raise Refusal("it gives logits for the last position only, so run it with --questions")
+            raise Refusal("it gives logits for the last position only", "questions")
         if chunk is chunks[0]:
             output.write(b"_logits_" + struct.pack("<III", context, logits.shape[1], len(chunks)))
             output.write(np.array(chunks, "<i4").tobytes())
@@ -55,7 +55,7 @@ def predicts_tokens(model: Model, job: Job) -> bool:
     if len(shape) == 2 and shape[1] >= tokenizer_of(job).get_vocab_size(with_added_tokens=False):
         return True
     if job["files"]["slot_map.json"] or model.main.has_cache:
-        raise Refusal(f"its head is pruned to {shape[-1]} rows and cannot score text, so run it with --questions")
+        raise Refusal(f"its head is pruned to {shape[-1]} rows and cannot score text", "questions")
     return False
 
 

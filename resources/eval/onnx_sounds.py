@@ -30,12 +30,10 @@ class Sounds:
         self.rank = len(declared.shape)
         self.was_cut = False
         if not self.rate:
-            raise Refusal("there is no preprocessor_config.json beside it, so give --sample-rate")
+            raise Refusal("there is no preprocessor_config.json beside it", "sample rate")
         takes_wave = self.config.get("feature_size", 1) == 1 and "num_mel_bins" not in self.config
         if not self.is_whisper and not (takes_wave and (self.rank <= 2 or declared.shape[1] == 1)):
-            raise Refusal(
-                f"its input {declared.name} is neither a waveform nor Whisper's spectrogram, so run it with --inputs"
-            )
+            raise Refusal(f"its input {declared.name} is neither a waveform nor Whisper's spectrogram", "arrays")
 
     def load(self, path: Path) -> Array:
         import soundfile

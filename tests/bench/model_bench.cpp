@@ -3,9 +3,9 @@
 // model_bench fit MODEL                                        times fits, given the figures, and prints JSON
 #include "actions/open.h"
 #include "analysis/scheduler.h"
+#include "base/typed_size.h"
 #include "gguf/write/sample.h"
 #include "planning/fit.h"
-#include "planning/typed_size.h"
 #include "storage/json_file.h"
 
 #include <chrono>
@@ -48,7 +48,7 @@ Json explore(const std::string& path)
     std::set<size_t> blank(focus.visible.begin(), focus.visible.end());
     std::promise<void> finished;
     {
-        Scheduler scheduler(model, std::nullopt, availableThreads(), [&](const AnalysisUpdate& update) {
+        Scheduler scheduler(model, Caching::None, availableThreads(), [&](const AnalysisUpdate& update) {
             if (waiting.empty())
                 return;
             for (const auto& [index, tensorFigures] : update.figures) {
@@ -77,13 +77,13 @@ Json timeFits(const std::string& path)
 {
     const ModelPtr model = openModel(path);
     const Plan start = emptyPlan(*model);
-    Analysis analysis(model, std::nullopt);
+    Analysis analysis(model, Caching::None);
     const ModelFigures figures = measureModel(*model, analysis, start, mainstreamTiers(*model), {});
     const DamageModel damage(*model);
     double slowest = 0;
     for (const char* size : {"3bpw", "3.5bpw", "4.2bpw", "5bpw", "6bpw", "8bpw"}) {
         const auto before = std::chrono::steady_clock::now();
-        Fitter(*model, start, figures, damage, {}, {}).fit(parseSize(size, model->source().weights(), ""));
+        Fitter(*model, start, figures, damage, {}, {}).fit(parseSize(size, model->source().sizeBasis(), ""));
         slowest = std::max(slowest, std::chrono::duration<double>(std::chrono::steady_clock::now() - before).count());
     }
     return {{"tensors", fittableTensors(*model, start.options).size()}, {"slowest", slowest}};

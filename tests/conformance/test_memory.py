@@ -1,4 +1,4 @@
-"""Fitting a graphics card. The load logs are llama.cpp 1.0.0's, with an RPC server as the device."""
+"""Fitting a GPU. The load logs are llama.cpp 1.0.0's, with an RPC server as the device."""
 
 import json
 import shutil
@@ -85,4 +85,4 @@ def test_what_cannot_be_placed_is_refused_with_the_way_out(mixture, tmp_path):
     assert "heads of 112 do not divide into the blocks of 32" in refusal("plan", latent, "--kv-cache", "q8_0")
     assert "no experts" in tierscope("plan", latent, "--experts-on-cpu")["notes"][0]
     assert "--allow requires" in refusal("plan", mixture, "--allow", "Q4_K", status=2)
-    assert "Memory on the graphics card, at 4096 tokens: " in run(CLI, "plan", mixture).stdout
+    assert "Memory on the GPU, at 4096 tokens: " in run(CLI, "plan", mixture).stdout

@@ -155,7 +155,7 @@ def test_what_would_overflow_fp16_stays_in_fp32(tmp_path, preset):
     layers = [node for node in inferred.node if node.op_type in ("MatMul", "Gemm", "MatMulNBits")]
     assert [node.output[0].endswith("_fp16") for node in layers] == [True, False, False, True]
     if preset == "fp16":
-        # ONNX's own evaluator computes in fp16, as a graphics card does.
+        # ONNX's own evaluator computes in fp16, as a GPU does.
         tierscope("export", source, "--preset", preset, "-o", tmp_path / "plain.onnx")
         errors = [
             relative_errors(source, tmp_path / name, {"x": ROWS[0]}, ReferenceEvaluator)[0]

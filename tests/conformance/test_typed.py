@@ -48,8 +48,8 @@ def test_sizes_are_read_as_people_write_them(model):
     tensors = tierscope("inspect", model, "--tiers", "F16")["tensors"]
     at_bits = int(sum(tensor["weights"] for tensor in tensors) * 4.5 / 8)
     sizes = {
-        650_000: ["0,65 MB", "0.65\u00a0MB", "650\u202fkb", "650,000", "650 000", "6.5e5", "~0.65M", "650 kilobytes"],
-        at_bits: ["4,5bpw", "4.5 bits", "4.5 BPW", "4.5-bit"],
+        650_000: ["0,65 MB", "0.65\u00a0MB", "650\u202fkb", "650,000", "6.5e5", "0.65M", "650 kilobytes"],
+        at_bits: ["4,5bpw", "4.5 bits", "4.5 BPW"],
         model.stat().st_size // 2: ["50%", "50 %"],
         600 * 1024: ["600KiB"],
     }
@@ -67,7 +67,7 @@ def test_sizes_are_read_as_people_write_them(model):
         ("4.5", "needs a unit: write 4.5GB, 4.5MB or 4.5bpw"),
         ("4,5", "needs a unit"),
         ("1,500MB", "ambiguous: write 1.5 or 1500"),
-        *((size, "takes a size such as") for size in ("small", "0MB", "1.2.3GB", "4 parsecs", "1e30", "nan")),
+        *((size, "takes a size such as") for size in ("small", "0MB", "1.2.3GB", "4 parsecs", "1e30", "nan", "~1GB")),
     ],
 )
 def test_sizes_that_are_unclear_are_refused(model, size, cause):

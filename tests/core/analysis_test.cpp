@@ -39,16 +39,16 @@ protected:
         return figures;
     }
 
-    static std::vector<double> cachedFigures(const std::filesystem::path& path, const Cache& cache)
+    static std::vector<double> cachedFigures(const std::filesystem::path& path)
     {
         const ModelPtr model = openModel(path);
-        return figuresOf(*model, Analysis(model, cache));
+        return figuresOf(*model, Analysis(model, Caching::Matrix));
     }
 
-    static std::vector<double> fillCache(const std::filesystem::path& path, const Cache& cache)
+    static std::vector<double> fillCache(const std::filesystem::path& path)
     {
         const ModelPtr model = openModel(path);
-        Analysis analysis(model, cache);
+        Analysis analysis(model, Caching::Matrix);
         analysis.estimate(0, someTiers(*model), {}, {});
         analysis.saveToCache();
         return figuresOf(*model, analysis);
@@ -61,7 +61,7 @@ TEST_F(AnalysisTest, figuresDoNotDependOnTheThreadCount)
     std::set<std::vector<double>> estimates;
     std::set<std::vector<double>> exact;
     for (const size_t threads : {1, 2, 7}) {
-        Analysis analysis(model, std::nullopt);
+        Analysis analysis(model, Caching::None);
         ASSERT_TRUE(analysis.estimate(0, someTiers(*model), {}, {threads}));
         ASSERT_TRUE(!analysis.estimate(0, someTiers(*model), {}, {threads}));
         estimates.insert(figuresOf(*model, analysis));
@@ -77,63 +77,21 @@ TEST_F(AnalysisTest, figuresDoNotDependOnTheThreadCount)
 TEST_F(AnalysisTest, cacheGivesBackWhatWasMeasured)
 {
     const auto path = newSample();
-    const Cache cache(scratchFolder());
-    ASSERT_TRUE(cachedFigures(path, cache).empty());
-    const std::vector<double> measured = fillCache(path, cache);
+    ASSERT_TRUE(cachedFigures(path).empty());
+    const std::vector<double> measured = fillCache(path);
     ASSERT_EQ(measured.size(), 10U);
-    ASSERT_EQ(cachedFigures(path, cache), measured);
+    ASSERT_EQ(cachedFigures(path), measured);
 }
 
 TEST_F(AnalysisTest, cacheIgnoresAnEditThatKeepsSizeAndDate)
 {
     const auto path = newSample();
-    const Cache cache(scratchFolder());
-    fillCache(path, cache);
+    fillCache(path);
     const auto date = std::filesystem::last_write_time(path);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     std::fstream(path, std::ios::in | std::ios::out | std::ios::binary).seekp(1'000'000).put('\x55');
     std::filesystem::last_write_time(path, date);
-    ASSERT_TRUE(cachedFigures(path, cache).empty());
-}
-
-TEST_F(AnalysisTest, damagedCacheIsNeverBelieved)
-{
-    const auto path = newSample();
-    const auto folder = scratchFolder();
-    fillCache(path, Cache(folder));
-    const auto file = std::filesystem::directory_iterator(folder)->path();
-    const std::string whole = contentsOf(file);
-    for (size_t at = 0; at < whole.size(); at += 13) {
-        std::string flipped = whole;
-        flipped[at] ^= 4;
-        for (const std::string& damaged : {flipped, whole.substr(0, at)}) {
-            std::ofstream(file, std::ios::binary) << damaged;
-            ASSERT_TRUE(cachedFigures(path, Cache(folder)).empty());
-        }
-    }
-}
-
-TEST_F(AnalysisTest, cacheDropsWhatWasUsedLongestAgo)
-{
-    const auto folder = scratchFolder();
-    const std::array paths{newSample(), newSample(), newSample()};
-    fillCache(paths[0], Cache(folder));
-    const Cache roomForTwo(folder, std::filesystem::directory_iterator(folder)->file_size() * 5 / 2);
-    for (const auto& path : {paths[1], paths[0], paths[2]}) {
-        for (const auto& entry : std::filesystem::directory_iterator(folder))
-            std::filesystem::last_write_time(entry, entry.last_write_time() - std::chrono::minutes(1));
-        fillCache(path, roomForTwo);
-    }
-    ASSERT_TRUE(cachedFigures(paths[1], roomForTwo).empty());
-    ASSERT_TRUE(!cachedFigures(paths[0], roomForTwo).empty());
-    ASSERT_TRUE(!cachedFigures(paths[2], roomForTwo).empty());
-}
-
-TEST_F(AnalysisTest, unwritableCacheIsNoError)
-{
-    const auto file = scratchFolder() / "file";
-    writeWholeFile(file, "not a folder");
-    ASSERT_EQ(fillCache(newSample(), Cache(file / "cache")).size(), 10U);
+    ASSERT_TRUE(cachedFigures(path).empty());
 }
 
 TEST_F(AnalysisTest, shrunkenSourceIsAnError)
@@ -141,7 +99,7 @@ TEST_F(AnalysisTest, shrunkenSourceIsAnError)
     const auto path = newSample();
     const ModelPtr model = openModel(path);
     std::filesystem::resize_file(path, 500'000);
-    Analysis analysis(model, std::nullopt);
+    Analysis analysis(model, Caching::None);
     ASSERT_THAT(failureOf([&] { analysis.estimate(0, someTiers(*model), {}, {}); }),
                 HasSubstr("sample.gguf: the file changed on disk"));
 }
@@ -149,7 +107,7 @@ TEST_F(AnalysisTest, shrunkenSourceIsAnError)
 TEST_F(AnalysisTest, cancelledWorkLeavesNoFigure)
 {
     const ModelPtr model = openModel(newSample());
-    Analysis analysis(model, std::nullopt);
+    Analysis analysis(model, Caching::None);
     analysis.estimate(0, {}, {}, {});
     std::stop_source stop;
     stop.request_stop();
@@ -169,7 +127,7 @@ TEST_F(AnalysisTest, schedulerDoesTheFocusFirstAndEstimatesBeforeExactFigures)
     int updates = 0;
     std::promise<void> someExact;
     {
-        Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
+        Scheduler scheduler(model, Caching::None, 1, [&](const AnalysisUpdate& update) {
             const bool wasDone = exactIn.size() > 3;
             for (const auto& [index, row] : update.figures) {
                 if (const auto& figures = row->cells[column].measurement)
@@ -196,7 +154,7 @@ TEST_F(AnalysisTest, schedulerSendsEverythingAgainToANewGeneration)
     const ModelPtr model = openModel(newSample());
     std::array<std::promise<size_t>, 2> firstSent;
     std::set<uint64_t> heard;
-    Scheduler scheduler(model, std::nullopt, 1, [&](const AnalysisUpdate& update) {
+    Scheduler scheduler(model, Caching::None, 1, [&](const AnalysisUpdate& update) {
         if (heard.insert(update.generation).second)
             firstSent.at(update.generation).set_value(update.figures.size());
     });

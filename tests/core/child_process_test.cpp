@@ -17,7 +17,7 @@ protected:
     /// The actor holds a folder's lock for as long as it lives.
     static bool isFree(const std::filesystem::path& folder)
     {
-        return static_cast<bool>(lockFolder(folder, Waiting::No));
+        return static_cast<bool>(lockFolder(folder, Locking::Try));
     }
 
     const std::string m_actor = programFileName("actor");

@@ -13,7 +13,7 @@ protected:
     {
         const ModelPtr model = openModel(TIERSCOPE_SEEDS "/" + seed);
         FitInputs inputs{.model = model, .plan = emptyPlan(*model), .damage = openDamageModel(*model, {})};
-        Analysis analysis(model, std::nullopt);
+        Analysis analysis(model, Caching::None);
         inputs.figures = measureModel(*model, analysis, inputs.plan, mainstreamTiers(*model), {});
         return inputs;
     }

@@ -22,7 +22,7 @@ protected:
 
         const ModelPtr reopened = openModel(output);
         const Comparison comparison = compareModels(*model, *reopened, {});
-        Analysis analysis(model, std::nullopt);
+        Analysis analysis(model, Caching::None);
         for (size_t index = 0; index < plan.tensors.size(); ++index) {
             if (!model->tensors()[index].isAdjustable())
                 continue;

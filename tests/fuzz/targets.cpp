@@ -29,7 +29,7 @@ void expect(bool holds, const char* property)
 
 ModelFigures figuresOf(const ModelPtr& model, const Plan& plan)
 {
-    Analysis analysis(model, std::nullopt);
+    Analysis analysis(model, Caching::None);
     return measureModel(*model, analysis, plan, {model->tiers()[3], model->tiers()[4]}, {.threads = 1});
 }
 

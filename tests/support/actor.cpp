@@ -43,7 +43,7 @@ int act(const std::vector<std::string>& words)
                 std::cerr << std::string(2000, '.');
         }
     } else if (action == "hold") {
-        const Descriptor lock = lockFolder(".", Waiting::Yes);
+        const Descriptor lock = lockFolder(".", Locking::Wait);
         sayAndStay("ready");
     } else if (action == "delegate") {
         // NOLINTNEXTLINE(bugprone-command-processor): a grandchild that ChildProcess did not start.

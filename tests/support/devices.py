@@ -1,4 +1,4 @@
-"""llama.cpp's RPC server as a graphics card, and what the load log says is on it.
+"""llama.cpp's RPC server as a GPU, and what the load log says is on it.
 
 devices.py, as a module, writes tests/samples/load-logs.json. It needs llama.cpp with RPC on PATH.
 """

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, quote, unquote, urlsplit
@@ -39,9 +40,17 @@ class Visit:
     sent: int = 0
 
 
+@cache
+def hash_at(file: Path, size: int, _changed: int) -> str:
+    with file.open("rb") as opened:
+        if size >= LEAST_STORED_BYTES:
+            return hashlib.file_digest(opened, "sha256").hexdigest()
+        return hashlib.sha1(b"blob %d\0" % size + opened.read()).hexdigest()
+
+
 def hash_of(file: Path) -> str:
-    status = file.stat()
-    return hashlib.sha256(f"{file} {status.st_size} {status.st_mtime_ns}".encode()).hexdigest()
+    """A large file's SHA-256, and git's hash of any other."""
+    return hash_at(file, file.stat().st_size, file.stat().st_mtime_ns)
 
 
 class Hub:

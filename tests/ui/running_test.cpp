@@ -58,14 +58,14 @@ private slots:
         user.setGoal("5 MB");
         user.waitForBanner("the smallest with these tiers and pins takes");
         user.type("goal", "520 MB");
-        user.choose("goalKind", "Graphics card");
+        user.choose("goalKind", "GPU");
         user.fromMenu("8,192 tokens", [&] { user.click("goalPlacement"); });
         Driver::waitFor([&] { return user.find("goalSlider").isEnabled(); }, "the new frontier");
         user.untilPlanChanges([&] { QTest::keyClick(&user.find("goal"), Qt::Key_Enter); });
         user.showTab("Download");
         user.settle();
         QVERIFY(user.lines("memorySizes").contains("KV cache|302.0 MB"));
-        QVERIFY(user.lines("memorySizes").front().contains(QRegularExpression("^On the graphics card.(519|520)")));
+        QVERIFY(user.lines("memorySizes").front().contains(QRegularExpression("^On the GPU.(519|520)")));
     }
 
     void theSliderAndTheCurveChangeThePlan()
@@ -245,7 +245,7 @@ private slots:
             QCOMPARE(shown(user, "MSE"), plainMse);
             QCOMPARE(user.downloadBytes(), bytes);
         }
-        std::filesystem::remove_all(calibrationCacheFolder());
+        std::filesystem::remove_all(cacheFolder() / "calibrations");
         Driver user;
         user.open(folder / "plan.json");
         QCOMPARE(shown(user, "Output error"), outputError);

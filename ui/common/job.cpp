@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/stop_scope.h"
 #include "tasks/thread_pool.h"
+#include "tasks/time_left.h"
 
 #include <QCoreApplication>
 
@@ -21,6 +22,63 @@ void runInGui(std::function<void()> work)
 {
     if (QCoreApplication* application = QCoreApplication::instance())
         QMetaObject::invokeMethod(application, std::move(work), Qt::QueuedConnection);
+}
+
+QString describe(const Error& error)
+{
+    const auto wording = [&] {
+        using enum Remedy;
+        switch (error.remedy()) {
+        case SetUpLlama:
+        case SetUpCapture:
+        case SetUpPython: return QObject::tr(" Best mix offers to set that up.");
+        case Calibrate: return QObject::tr(" Calibrate the model first.");
+        case NameTokenizer:
+            return QObject::tr(" Put one there, or choose pictures, sounds or .npy inputs to run it on.");
+        case RunOnQuestions: return QObject::tr(" Choose questions to run it on.");
+        case RunOnArrays: return QObject::tr(" Choose a folder of .npy inputs to run it on.");
+        case GiveSampleRate:
+        case GivePreparation: return QObject::tr(" Choose the folder again, and say how its files are prepared.");
+        case RepeatInLlamaArguments:
+            return QObject::tr(" If it is meant, repeat it in Settings, among llama.cpp's arguments.");
+        case None:
+        case Replace:
+        case AssignTier: break;
+        }
+        return QString();
+    };
+    return QString::fromUtf8(error.what()) + wording();
+}
+
+Task watchedTask(const std::stop_token& stop, std::function<void(const Progress&)> show)
+{
+    struct State {
+        Progress progress;
+        TimeLeft timeLeft;
+    };
+    const auto state = std::make_shared<State>();
+    const auto send = [stop, state, show = std::move(show)] {
+        Job::post(stop, [show, progress = state->progress] { show(progress); });
+    };
+    return {.stop = stop,
+            .progress =
+                [state, send](double share) {
+                    const int shown = state->progress.step();
+                    state->progress.share = share;
+                    state->progress.timeLeft = QString::fromStdString(state->timeLeft.at(share));
+                    if (state->progress.step() != shown)
+                        send();
+                },
+            .status =
+                [state, send](const std::string& sentence) {
+                    state->progress.activity = QString::fromStdString(sentence);
+                    send();
+                },
+            .stage =
+                [state, send](const std::string& stage) {
+                    *state = {{QString::fromStdString(stage), QString::fromStdString(stage)}};
+                    send();
+                }};
 }
 
 void Job::cancel()
@@ -62,6 +120,8 @@ void Job::startErased(std::function<std::function<void()>(const std::stop_token&
             finish = [this, fail, message = QString::fromUtf8(error.what())] {
                 m_onStopped ? std::exchange(m_onStopped, nullptr)() : fail(message);
             };
+        } catch (const Error& error) {
+            finish = [fail, message = describe(error)] { fail(message); };
         } catch (const std::exception& error) {
             finish = [fail, message = QString::fromUtf8(error.what())] { fail(message); };
         }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "base/error.h"
+#include "tasks/task.h"
+
 #include <QString>
 
 #include <functional>
@@ -12,6 +15,27 @@ namespace tierscope::ui {
 void runInBackground(std::function<void()> work);
 /// Runs the function on the GUI thread, from any thread.
 void runInGui(std::function<void()> work);
+
+/// Its message, and then its remedy in the window's terms.
+QString describe(const Error& error);
+
+struct Progress {
+    /// The range of a bar that shows it.
+    static constexpr int kSteps = 1000;
+
+    QString stage;
+    /// The last thing that the work said in this stage, or else the stage.
+    QString activity;
+    /// Of the stage.
+    double share = 0;
+    /// Such as "about 2 minutes left", once that can be told.
+    QString timeLeft;
+
+    int step() const { return static_cast<int>(share * kSteps); }
+};
+
+/// For a Job's work: a task that has `show` called on the GUI thread, until the request is stopped.
+Task watchedTask(const std::stop_token& stop, std::function<void(const Progress&)> show);
 
 /// Background work of which only the latest request counts. A new request, cancel() or the Job's end stops the
 /// earlier one, and nothing of it is delivered. So work that writes is stopped with interrupt(), or left to Writes.

@@ -19,7 +19,7 @@ PlacementButton::PlacementButton(const Model& model, const char* name)
     : m_model(model)
 {
     named(this, name, tr("Context length, KV cache and experts"));
-    setToolTip(plainTooltip(tr("How the model is loaded onto a graphics card: the length of the context, the type of "
+    setToolTip(plainTooltip(tr("How the model is loaded onto a GPU: the length of the context, the type of "
                                "its KV cache, and where any experts are kept.")));
     giveMenu(*this, [this](QMenu& menu) { fill(menu); });
     setPlacement({});

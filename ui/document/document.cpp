@@ -48,8 +48,7 @@ Document::Document(Opened opened)
     , m_figures(m_model->tensors().size())
 {
     m_scheduler = std::make_shared<Scheduler>(
-        m_model, Cache::forThisUser(), availableThreads(),
-        [this, closed = m_closed.get_token()](AnalysisUpdate update) {
+        m_model, Caching::Matrix, availableThreads(), [this, closed = m_closed.get_token()](AnalysisUpdate update) {
             Job::post(closed, [this, update = std::move(update)]() mutable { receive(std::move(update)); });
         });
     setPlan(std::move(opened.plan));
@@ -114,8 +113,18 @@ void Document::edit(const QString& action, Plan plan, const Skips& skips, int ge
     emit noticed(joinedLines(describeSkips(skips)));
 }
 
-void Document::editFrom(const Plan& start, const QString& action, Plan plan, Skips skips)
+bool Document::editFrom(const Plan& start, const QString& action, Plan plan, Skips skips)
 {
+    const auto isByHand = [](const Assignment& before, const Assignment& now) {
+        return now == before || now.pinned || before.pinned || !now.tier;
+    };
+    if (m_plan.goal != start.goal || !std::ranges::equal(start.tensors, m_plan.tensors, isByHand)) {
+        PlanOptions options = m_plan.options;
+        if (options.importance == start.options.importance)
+            options.importance = plan.options.importance;
+        setOptions(action, options);
+        return false;
+    }
     const auto keepIfChanged = [](auto& result, const auto& before, const auto& now) {
         if (now != before)
             result = now;
@@ -128,6 +137,7 @@ void Document::editFrom(const Plan& start, const QString& action, Plan plan, Ski
     // Tiers and options may now come from different sides.
     std::ranges::move(applyOptions(*m_model, plan.options, plan), std::back_inserter(skips));
     edit(action, std::move(plan), skips);
+    return true;
 }
 
 void Document::setSnapshots(const QString& action, std::vector<Snapshot> snapshots)
@@ -217,6 +227,7 @@ void Document::applyPreset(const Preset* preset)
     Plan plan = emptyPlan(*m_model);
     plan.options = m_plan.options;
     plan.placement = m_plan.placement;
+    plan.splitBytes = m_plan.splitBytes;
     plan.options.compute = Compute::Fp32;
     const Skips fallbacks = preset ? tierscope::applyPreset(*m_model, *preset, plan) : Skips();
     edit(preset ? tr("Apply %1").arg(qs(preset->name)) : tr("Leave every tensor alone"), std::move(plan), fallbacks);

@@ -35,8 +35,10 @@ public:
     uint64_t revision() const { return m_revision; }
     /// One undoable step, which the next joins if it is of the same gesture. Does nothing if the plan is the same.
     void edit(const QString& action, Plan plan, const Skips& skips = {}, int gesture = -1);
-    /// For a plan that was made from `start` in the background. What the user has changed since then stays.
-    void editFrom(const Plan& start, const QString& action, Plan plan, Skips skips);
+    /// For a plan that was made from `start` in the background. What the user has picked by hand since then stays.
+    /// Two whole mixes cannot be merged, so after another fit, a preset or a rule, it takes only the calibration, and
+    /// returns false.
+    bool editFrom(const Plan& start, const QString& action, Plan plan, Skips skips);
     /// A null tier leaves the tensors alone again.
     void assign(const std::vector<size_t>& tensors, const Tier* tier);
     void applyPreset(const Preset* preset);

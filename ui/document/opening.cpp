@@ -59,7 +59,7 @@ Opened openPath(const std::filesystem::path& named, const ModelPtr& current)
         return openPlan(path, current);
     const ModelPtr model = openModel(path);
     const bool isQuantised = std::ranges::any_of(model->tensors(), &Tensor::isQuantised);
-    return startFrom(isQuantised ? startMix(model, {}) : makeMix(model, {}, {}));
+    return startFrom(isQuantised ? startMix(model, {}) : makeMix(model, {}));
 }
 
 } // namespace tierscope::ui

@@ -42,8 +42,7 @@ FitInputs TradeOff::inputs() const
             .allowed = m_allowed,
             .damage = m_document.sharedDamage(),
             .gauge = m_gauge,
-            .figures = m_document.figures(),
-            .cache = Cache::forThisUser()};
+            .figures = m_document.figures()};
 }
 
 FitInputs TradeOff::inputsToFit() const
@@ -52,6 +51,16 @@ FitInputs TradeOff::inputsToFit() const
     if (!given.plan.goal && given.plan.preset == m_document.model().target().traits().defaultPreset)
         given.plan.options.compute = PlanOptions().compute;
     return given;
+}
+
+Mix TradeOff::mixToFit() const
+{
+    FitInputs given = inputsToFit();
+    return {.model = given.model,
+            .plan = std::move(given.plan),
+            .placement = m_gauge.placement,
+            .allowed = m_allowed,
+            .damage = given.damage};
 }
 
 QString TradeOff::whyNoView() const

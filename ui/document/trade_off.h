@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actions/fit_mix.h"
+#include "actions/make_mix.h"
 #include "document/document.h"
 #include "planning/advice.h"
 
@@ -52,6 +53,8 @@ public:
     /// The same, without the fp16 arithmetic of the preset that a model opens with: no one chose it, and `--fit` has
     /// none.
     FitInputs inputsToFit() const;
+    /// The same for a pipeline.
+    Mix mixToFit() const;
 
     Goal::Kind kind() const { return m_kind; }
     const SizeGauge& gauge() const { return m_gauge; }

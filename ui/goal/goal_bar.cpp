@@ -1,9 +1,9 @@
 #include "goal/goal_bar.h"
 
 #include "base/text.h"
+#include "base/typed_size.h"
 #include "common/placement_button.h"
 #include "common/widgets.h"
-#include "planning/typed_size.h"
 #include "running/workload_choice.h"
 
 #include <QHBoxLayout>
@@ -19,15 +19,14 @@ constexpr int kSliderSteps = 400;
 
 QComboBox* makeGoalKinds(const Model& model)
 {
-    const bool hasCard = model.target().traits().takesPlacement;
-    auto* kinds =
-        named(new Choice({QObject::tr("File size"), hasCard ? QObject::tr("Graphics card") : QObject::tr("Memory"),
-                          QObject::tr("Bits per weight")}),
-              "goalKind", QObject::tr("What the goal bounds"));
+    const bool hasGpu = model.target().traits().takesPlacement;
+    auto* kinds = named(new Choice({QObject::tr("File size"), hasGpu ? QObject::tr("GPU") : QObject::tr("Memory"),
+                                    QObject::tr("Bits per weight")}),
+                        "goalKind", QObject::tr("What the goal bounds"));
     kinds->setToolTip(plainTooltip(
         QObject::tr("What the goal bounds. ")
-        + (hasCard ? QObject::tr("A graphics card holds the weights, the KV cache and llama.cpp's working buffers.")
-                   : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers."))));
+        + (hasGpu ? QObject::tr("A GPU holds the weights, the KV cache and llama.cpp's working buffers.")
+                  : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers."))));
     return kinds;
 }
 
@@ -95,8 +94,8 @@ try {
         return bytes;
     static const QRegularExpression bareNumber(R"(^\s*[\d.,]+\s*$)");
     const bool needsUnit = m_tradeOff.kind() == Goal::Kind::Bits && bareNumber.match(m_field->text()).hasMatch();
-    const uint64_t bytes =
-        parseSize(utf8Of(m_field->text() + (needsUnit ? " bpw" : "")), m_document.model().source(), "The goal");
+    const uint64_t bytes = parseSize(utf8Of(m_field->text() + (needsUnit ? " bpw" : "")),
+                                     m_document.model().source().sizeBasis(), "The goal");
     m_field->setModified(false);
     return bytes;
 } catch (const UsageError& error) {
@@ -136,7 +135,7 @@ void GoalBar::chooseKind()
     const std::optional<Goal> goal = m_document.plan().goal;
     const auto kind = static_cast<Goal::Kind>(m_kind->currentIndex());
     m_tradeOff.setKind(kind, m_placement->placement());
-    // The same card must hold the new context too.
+    // The same GPU must hold the new context too.
     if (goal && goal->kind == Goal::Kind::Memory && kind == goal->kind)
         m_tradeOff.fitTo(goal->bytes);
 }

@@ -1,38 +1,25 @@
 #include "goal/verdict_bar.h"
 
-#include "actions/set_up.h"
 #include "base/text.h"
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "running/settings_dialog.h"
 #include "running/workload_choice.h"
-#include "runtimes/onnx/python_environment.h"
 
 #include <QEvent>
 #include <QHBoxLayout>
-#include <QMessageBox>
 #include <QProgressBar>
 #include <QPushButton>
 
 namespace tierscope::ui {
 namespace {
 
-constexpr int kBarSteps = 1000;
-
-double secondsOf(const std::vector<BestMixStep>& steps)
+double secondsOf(std::span<const PipelineStep> steps)
 {
     double seconds = 0;
-    for (const BestMixStep& step : steps)
+    for (const PipelineStep& step : steps)
         seconds += step.seconds;
     return seconds;
-}
-
-void setUpFor(const Model& model, const Task& task)
-{
-    const bool isGguf = &model.format() == &ggufFormat();
-    task.beginStage("Setting up");
-    if (const SetUp done = setUpRuntimes({isGguf, !isGguf}, {task.threads, task.stop}); !done.failure.empty())
-        throw Error(done.failure);
 }
 
 } // namespace
@@ -44,7 +31,7 @@ VerdictBar::VerdictBar(TradeOff& tradeOff)
     , m_progress(named(new QProgressBar, "bestMixProgress", tr("Progress of the best mix")))
     , m_action(named(new QPushButton, "verdictAction", {}))
 {
-    m_progress->setRange(0, kBarSteps);
+    m_progress->setRange(0, Progress::kSteps);
     m_progress->setTextVisible(false);
     m_progress->setFixedWidth(fontMetrics().averageCharWidth() * 36);
     setLook(m_action, Look::Compact);
@@ -75,48 +62,41 @@ void VerdictBar::fitHeight()
     setFixedHeight(std::max(lines.height(), m_action->sizeHint().height()));
 }
 
-BestMixRequest VerdictBar::requestFor(uint64_t bytes) const
+/// A plan's own calibration is kept, unless other data is chosen.
+bool VerdictBar::needsCalibrating() const
 {
-    const RunPreferences preferences = RunPreferences::remembered();
-    return {m_tradeOff.inputsToFit(),
-            bytes,
-            runChoiceOf(m_document),
-            {preferences.baseline, true, preferences.speedBudget, utf8Of(m_document.scores().prompt)}};
+    const WorkloadRequest& data = m_document.scores().workload;
+    return !m_document.plan().options.isCalibrated() || !data.path.empty() || data.kind != Workload::Kind::Text;
 }
 
-void VerdictBar::makeBestMix(uint64_t bytes, bool setsUpFirst)
+PipelineRequest VerdictBar::requestFor(uint64_t bytes) const
+{
+    const RunPreferences preferences = RunPreferences::remembered();
+    return {.start = startingFrom(m_tradeOff.mixToFit()),
+            .goal = m_tradeOff.kind() == Goal::Kind::Memory ? FitGoal{.memory = bytes} : FitGoal{.download = bytes},
+            .run = runChoiceOf(m_document),
+            .calibration = needsCalibrating() ? Need::IfPossible : Need::No,
+            .scoring = Need::IfPossible,
+            .evaluation = {preferences.baseline, preferences.speedBudget, utf8Of(m_document.scores().prompt)}};
+}
+
+void VerdictBar::makeBestMix(uint64_t bytes, const Preliminary& first)
 {
     m_tradeOff.cancelFit();
     // The analysis would take the cores, for figures that the calibration is about to replace.
     if (!m_job.isRunning())
         m_effortBefore = m_document.effort();
     m_document.setEffort(Focus::Effort::Paused);
-    const BestMixRequest request = requestFor(bytes);
-    m_steps = stepsOf(request, availableThreads());
-    m_step = qs(m_steps.front().name);
-    m_timeLeft = {};
+    m_steps = stepsOf(m_document.model(), needsCalibrating(), availableThreads());
+    m_done.clear();
     m_job.start(
-        [this, request, setsUpFirst](const std::stop_token& stop) {
-            int shown = -1;
-            const auto report = [&](double share) {
-                if (const auto step = static_cast<int>(share * kBarSteps); step != std::exchange(shown, step))
-                    Job::post(stop, [this, share] { showProgress(share); });
-            };
-            const auto begin = [&](const std::string& step) {
-                shown = -1;
-                Job::post(stop, [this, step] {
-                    m_step = qs(step);
-                    // A step that the cache answers says nothing of the next one's pace.
-                    m_timeLeft = {};
-                    showProgress(static_cast<double>(m_progress->value()) / kBarSteps);
-                });
-            };
-            const Task task{.stop = stop, .progress = report, .stage = begin};
-            if (setsUpFirst)
-                setUpFor(*request.fit.model, task);
-            return tierscope::makeBestMix(request, task);
+        [this, request = requestFor(bytes), first](const std::stop_token& stop) {
+            const Task task = watchedTask(stop, [this](const Progress& progress) { showProgress(progress); });
+            if (first)
+                first(task);
+            return runPipeline(request, task);
         },
-        [this, start = m_document.plan(), goal = Goal{m_tradeOff.kind(), bytes}](BestMix result) {
+        [this, start = m_document.plan(), goal = Goal{m_tradeOff.kind(), bytes}](PipelineResult result) {
             receive(start, goal, std::move(result));
         },
         [this](const QString& message) {
@@ -124,7 +104,8 @@ void VerdictBar::makeBestMix(uint64_t bytes, bool setsUpFirst)
             emit m_document.failed(message);
         });
     emit m_document.noticed({});
-    showProgress(0);
+    m_progress->setValue(0);
+    showProgress({});
 }
 
 void VerdictBar::stop()
@@ -134,47 +115,39 @@ void VerdictBar::stop()
     showStanding();
 }
 
-void VerdictBar::receive(const Plan& start, Goal goal, BestMix result)
+void VerdictBar::receive(const Plan& start, Goal goal, PipelineResult result)
 {
-    result.fitted.plan.goal = goal;
-    m_unscored = result.evaluation
-        ? std::nullopt
-        : std::optional<Unscored>({result.fitted.plan, qs(result.whyNotRun), result.lacksRuntime});
-    m_document.editFrom(start, tr("Best mix"), std::move(result.fitted.plan), result.fitted.skips);
+    Mix& mix = result.mix;
+    mix.plan.goal = goal;
+    m_unfinished = result.whyNotRun ? std::optional<Unfinished>({mix.plan, *result.whyNotRun}) : std::nullopt;
+    const bool isOvertaken = !m_document.editFrom(start, tr("Best mix"), mix.plan, mix.skipped);
+    if (isOvertaken) {
+        mix.notes.push_back(
+            utf8Of(tr("The mix changed meanwhile, so it stays, with Best mix's calibration if there is one.")));
+        if (const std::optional<Goal>& moved = m_document.plan().goal; moved && moved != start.goal)
+            m_tradeOff.fitTo(moved->bytes);
+    }
     if (result.evaluation) {
-        append(result.notes, result.evaluation->failures);
+        append(mix.notes, result.evaluation->failures);
         m_document.scores().add(std::move(*result.evaluation));
     }
-    if (!result.lacksRuntime && !result.whyNotRun.empty())
-        result.notes.push_back(result.whyNotRun);
-    if (!result.notes.empty())
-        emit m_document.noticed(joinedLines(result.notes));
+    if (result.whyNotRun && !result.whyNotRun->needsSetUp())
+        mix.notes.push_back(utf8Of(describe(*result.whyNotRun)));
+    if (!mix.notes.empty())
+        emit m_document.noticed(joinedLines(mix.notes));
     stop();
-}
-
-void VerdictBar::offerSetUp()
-{
-    const QString offer = &m_document.model().format() == &ggufFormat()
-        ? tr("Running a GGUF model needs llama.cpp. Download it from conda-forge, and build Tierscope's helper for it?")
-        : qs(environmentOffer());
-    auto* question = new QMessageBox(QMessageBox::Question, tr("Set up"), offer, QMessageBox::Cancel, window());
-    question->setTextFormat(Qt::PlainText);
-    question->setAttribute(Qt::WA_DeleteOnClose);
-    QPushButton* download = question->addButton(tr("Download"), QMessageBox::AcceptRole);
-    question->setDefaultButton(download);
-    connect(download, &QPushButton::clicked, this,
-            [this, goal = m_document.plan().goal.value_or(Goal())] { makeBestMix(goal.bytes, true); });
-    question->open();
 }
 
 void VerdictBar::act()
 {
+    const Goal goal = m_document.plan().goal.value_or(Goal());
     if (m_job.isRunning())
         stop();
-    else if (const std::optional<Goal>& goal = m_document.plan().goal; goal && bytesOverGoal() > 0)
-        m_tradeOff.fitTo(goal->bytes);
-    else
-        offerSetUp();
+    else if (bytesOverGoal() > 0)
+        m_tradeOff.fitTo(goal.bytes);
+    else if (m_unfinished)
+        offerSetUp(*this, m_unfinished->why,
+                   [this, goal](const Preliminary& setUp) { makeBestMix(goal.bytes, setUp); });
 }
 
 uint64_t VerdictBar::bytesOverGoal() const
@@ -188,22 +161,28 @@ uint64_t VerdictBar::bytesOverGoal() const
     return size - std::min(size, plan.goal->bytes);
 }
 
-void VerdictBar::showProgress(double share)
+void VerdictBar::showProgress(const Progress& progress)
 {
+    const auto current = std::ranges::find_if(
+        m_steps, [&](const PipelineStep& step) { return progress.stage.startsWith(qs(step.name)); });
+    if (current != m_steps.end() && progress.share >= 1)
+        m_done.append(qs(current->name));
     QStringList steps;
-    const auto current = std::ranges::find(m_steps, utf8Of(m_step), &BestMixStep::name);
     for (auto step = m_steps.begin(); step != m_steps.end(); ++step)
-        steps.append(qs(step->name) + (step == current ? "…" : step < current && current != m_steps.end() ? " ✓" : ""));
+        steps.append(m_done.contains(qs(step->name)) ? qs(step->name) + " ✓"
+                         : step == current           ? progress.stage + "…"
+                                                     : qs(step->name));
     if (current == m_steps.end())
-        steps.prepend(m_step + "…");
-    const std::string left = m_timeLeft.at(share);
+        steps.prepend((progress.stage.isEmpty() ? tr("Starting") : progress.stage) + "…");
+    const double total = secondsOf(m_steps);
+    const double done =
+        current == m_steps.end() ? 0 : secondsOf({m_steps.begin(), current}) + progress.share * current->seconds;
     m_text->setText(tr("%1   ·   %2")
                         .arg(steps.join("  →  "),
-                             left.empty() || share < 0.05
-                                 ? tr("about %1 left").arg(qs(formatDuration(secondsOf(m_steps) * (1 - share))))
-                                 : qs(left)));
+                             progress.timeLeft.isEmpty() ? tr("about %1 left").arg(qs(formatDuration(total - done)))
+                                                         : tr("%1 in this step").arg(progress.timeLeft)));
     setTone(m_text, Tone::Normal);
-    m_progress->setValue(qRound(share * kBarSteps));
+    m_progress->setValue(std::max(m_progress->value(), qRound(done / total * Progress::kSteps)));
     m_progress->show();
     m_action->setText(tr("Cancel"));
     m_action->setAccessibleName(tr("Cancel the best mix"));
@@ -223,18 +202,22 @@ void VerdictBar::showStanding()
                    .arg(qs(formatBytes(over)));
         action = tr("Refit");
         setTone(m_text, Tone::Normal);
-    } else if (text.isEmpty() && m_unscored && m_document.plan().goal
-               && givesSameModel(m_unscored->plan, m_document.plan())) {
-        text = m_unscored->lacksRuntime
-            ? tr("Fitted to the goal. With %1 set up, Best mix also calibrates, which about halves the damage, and "
-                 "gives a score.")
-                  .arg(qs(runtimeOf(m_document.model()).name))
-            : tr("Fitted to the goal, but the model could not be run, so there is no score.");
-        action = m_unscored->lacksRuntime ? tr("Set up…") : QString();
+    } else if (m_unfinished && m_document.plan().goal && givesSameModel(m_unfinished->plan, m_document.plan())) {
+        const bool needsSetUp = m_unfinished->why.needsSetUp();
+        if (!text.isEmpty())
+            text += m_document.plan().options.isCalibrated()
+                ? QString()
+                : tr(" It is not calibrated for error feedback, which about halves the damage.");
+        else if (needsSetUp)
+            text = tr("Fitted to the goal. With %1 set up, Best mix also calibrates, which about halves the damage, "
+                      "and gives a score.")
+                       .arg(qs(runtimeOf(m_document.model()).name));
+        else
+            text = tr("Fitted to the goal, but the model could not be run, so there is no score.");
+        action = needsSetUp ? tr("Set up…") : QString();
         setTone(m_text, Tone::Normal);
     } else if (text.isEmpty()) {
-        const std::vector<BestMixStep> steps = stepsOf(
-            {{m_document.sharedModel(), m_document.plan()}, 0, {m_document.scores().workload}}, availableThreads());
+        const std::vector<PipelineStep> steps = stepsOf(m_document.model(), needsCalibrating(), availableThreads());
         text =
             (steps.size() > 2
                  ? tr("Set a goal and press Best mix. It calibrates, fits and scores beside the original, in about %1.")
@@ -243,7 +226,7 @@ void VerdictBar::showStanding()
                 .arg(qs(formatDuration(secondsOf(steps))));
     }
     m_text->setText(text);
-    m_text->setToolTip(m_unscored && !action.isEmpty() ? plainTooltip(m_unscored->why) : QString());
+    m_text->setToolTip(m_unfinished && !action.isEmpty() ? plainTooltip(qs(m_unfinished->why.what())) : QString());
     m_progress->hide();
     m_action->setText(action);
     m_action->setAccessibleName(action);

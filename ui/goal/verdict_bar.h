@@ -1,8 +1,8 @@
 #pragma once
 
-#include "actions/best_mix.h"
+#include "actions/pipeline.h"
 #include "document/trade_off.h"
-#include "tasks/time_left.h"
+#include "running/set_up_offer.h"
 
 #include <QWidget>
 
@@ -20,27 +20,27 @@ public:
     explicit VerdictBar(TradeOff& tradeOff);
 
     /// One undoable step.
-    void makeBestMix(uint64_t bytes, bool setsUpFirst = false);
+    void makeBestMix(uint64_t bytes, const Preliminary& first = {});
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
-    /// The last best mix, if its model could not be run.
-    struct Unscored {
+    /// The last best mix, if its model could not be run in full.
+    struct Unfinished {
         Plan plan;
-        QString why;
-        bool lacksRuntime = false;
+        Error why;
     };
 
-    BestMixRequest requestFor(uint64_t bytes) const;
-    void receive(const Plan& start, Goal goal, BestMix result);
+    bool needsCalibrating() const;
+    PipelineRequest requestFor(uint64_t bytes) const;
+    void receive(const Plan& start, Goal goal, PipelineResult result);
     void fitHeight();
     void stop();
-    void offerSetUp();
+
     void act();
     uint64_t bytesOverGoal() const;
-    void showProgress(double share);
+    void showProgress(const Progress& progress);
     void showStanding();
 
     TradeOff& m_tradeOff;
@@ -48,11 +48,11 @@ private:
     QLabel* m_text;
     QProgressBar* m_progress;
     QPushButton* m_action;
-    std::vector<BestMixStep> m_steps;
-    QString m_step;
-    TimeLeft m_timeLeft;
+    std::vector<PipelineStep> m_steps;
+    /// Those that have succeeded.
+    QStringList m_done;
     Focus::Effort m_effortBefore = Focus::Effort::Usual;
-    std::optional<Unscored> m_unscored;
+    std::optional<Unfinished> m_unfinished;
     Job m_job;
 };
 

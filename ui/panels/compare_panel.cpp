@@ -54,8 +54,9 @@ void ComparePanel::chooseFile()
         m_job.cancel();
         return showComparison();
     }
-    const QString path = QFileDialog::getOpenFileName(this, tr("A quantised version of this model"),
-                                                      pathText(m_document.model().source().namesake().parent_path()));
+    const QString path =
+        QFileDialog::getOpenFileName(this, tr("A quantised version of this model"),
+                                     pathText(m_document.model().source().defaultOutputPath().parent_path()));
     if (!path.isEmpty())
         compareWith(path);
 }
@@ -66,14 +67,13 @@ void ComparePanel::compareWith(const QString& name)
     m_status->setText(tr("Opening %1…").arg(shortNameOf(name)));
     m_job.start(
         [this, model = m_document.sharedModel(), name](const std::stop_token& stop) {
-            const auto report = [&](double share) {
-                Job::post(stop, [this, share] { m_status->setText(tr("Comparing… %1%").arg(qRound(100 * share))); });
-            };
+            const Task task = watchedTask(stop, [this](const Progress& progress) {
+                m_status->setText(tr("Comparing… %1%").arg(qRound(100 * progress.share)));
+            });
             return resultOrChoices([&] {
                 const ModelPtr other = openModel(pathOf(name));
                 const bool measures = !model->source().isSampled() && !other->source().isSampled();
-                return std::tuple(measures ? compareModels(*model, *other, {.stop = stop, .progress = report})
-                                           : compareHeaders(*model, *other),
+                return std::tuple(measures ? compareModels(*model, *other, task) : compareHeaders(*model, *other),
                                   measures,
                                   totalSize(other->source().files()) + totalSize(model->source().companions()));
             });

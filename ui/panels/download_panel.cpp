@@ -159,7 +159,7 @@ void DownloadPanel::showMemory()
             total += part.side == side ? part.bytes : 0;
         if (total == 0)
             continue;
-        const QString where = side == Side::Device ? tr("On the graphics card") : tr("On the host");
+        const QString where = side == Side::Device ? tr("On the GPU") : tr("On the host");
         QTreeWidgetItem* heading = addSize(m_memory, target.traits().takesPlacement ? where : tr("Once loaded"), total);
         for (const int column : {0, 1})
             heading->setFont(column, scaledFont(font(), 1, QFont::DemiBold));

@@ -30,6 +30,23 @@ QString layersText(const Rule& rule)
     return first == last ? QString::number(first) : QString("%1-%2").arg(first).arg(last);
 }
 
+QString caughtText(const RuleCatch& caught, const Rule& rule)
+{
+    QStringList reasons;
+    size_t skipped = 0;
+    const auto add = [&](size_t count, const QString& one, const QString& many) {
+        skipped += count;
+        if (count > 0)
+            reasons.append(QString::number(count) + ' ' + (count == 1 ? one : many));
+    };
+    const QString unable = QObject::tr("cannot be stored as %1").arg(qs(rule.tier->name));
+    add(caught.pinned, QObject::tr("is pinned"), QObject::tr("are pinned"));
+    add(caught.takenByLaterRule, QObject::tr("follows a later rule"), QObject::tr("follow a later rule"));
+    add(caught.unable.size(), unable, unable);
+    const QString text = qs(countOf(caught.tensors.size(), "tensor"));
+    return skipped == 0 ? text : QObject::tr("%1. Skipped %2: %3").arg(text).arg(skipped).arg(reasons.join(", "));
+}
+
 } // namespace
 
 RulesPanel::RulesPanel(Document& document)
@@ -154,9 +171,7 @@ void RulesPanel::refresh()
     m_list->clear();
     for (size_t number = 0; number < rules.size(); ++number) {
         const Rule& rule = rules[number];
-        QString caught = qs(countOf(m_catches[number].tensors.size(), "tensor"));
-        if (m_catches[number].passedOver > 0)
-            caught += tr("; %1 more are pinned, taken by a later rule or unable").arg(m_catches[number].passedOver);
+        const QString caught = caughtText(m_catches[number], rule);
         (new QTreeWidgetItem(
              m_list, {matchText(rule), rule.layers ? layersText(rule) : tr("all"), qs(rule.tier->name), caught}))
             ->setIcon(2, swatch(colourOf(rule.tier)));

@@ -113,7 +113,7 @@ void SnapshotsPanel::compare()
             [model = m_document.sharedModel(), plan = planOf(side)](const std::stop_token& stop) {
                 return tr("%1, ~%2 error")
                     .arg(qs(formatBytes(previewOf(*model, plan).download)),
-                         formatPercent(relativeErrorOf(model, plan, Cache::forThisUser(), {.stop = stop})));
+                         formatPercent(relativeErrorOf(model, plan, {.stop = stop})));
             },
             [&side](const QString& text) { side.figures->setText(text); }, m_document.reportFailure());
     }

@@ -27,7 +27,7 @@ std::string pdfOf(QWidget& plot)
 
 void savePicture(QWidget& plot, Document& document)
 {
-    const QString stem = pathText(document.model().source().namesake().stem());
+    const QString stem = pathText(document.model().source().defaultOutputPath().stem());
     const QString name = askWhereToSave(*plot.window(),
                                         {QObject::tr("Save the plot"), stem + "-" + plot.objectName() + ".png",
                                          QObject::tr("PNG (*.png);;PDF (*.pdf)")});

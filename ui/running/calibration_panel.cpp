@@ -92,15 +92,19 @@ void CalibrationPanel::calibrate()
                      const Task& task) { return tierscope::calibrate(*model, {run}, task); },
                  [this](const Calibrated& made) {
                      use(tr("Calibrate"), made.calibration);
-                     if (!made.notes.empty())
-                         emit m_document.noticed(joinedLines(made.notes));
+                     std::vector<std::string> notes = made.notes;
+                     if (made.whyNoFeedback)
+                         notes.push_back(utf8Of(describe(*made.whyNoFeedback)));
+                     if (!notes.empty())
+                         emit m_document.noticed(joinedLines(notes));
                  });
 }
 
 void CalibrationPanel::open()
 {
-    const QString path = QFileDialog::getOpenFileName(this, tr("A calibration or an importance matrix"),
-                                                      pathText(m_document.model().source().namesake().parent_path()));
+    const QString path =
+        QFileDialog::getOpenFileName(this, tr("A calibration or an importance matrix"),
+                                     pathText(m_document.model().source().defaultOutputPath().parent_path()));
     if (path.isEmpty())
         return;
     m_notes->setText(tr("Reading…"));
@@ -122,7 +126,8 @@ void CalibrationPanel::save()
     const QString path = askWhereToSave(
         *this,
         {tr("Save the %1").arg(qs(importance->noun())),
-         pathText(std::filesystem::path(m_document.model().source().namesake()).replace_extension(pathOf(suffix))),
+         pathText(
+             std::filesystem::path(m_document.model().source().defaultOutputPath()).replace_extension(pathOf(suffix))),
          QString("%1 (*.%2)").arg(capitalised(qs(importance->noun())), suffix)});
     if (!path.isEmpty())
         m_document.writeFile(pathOf(path),

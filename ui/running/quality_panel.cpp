@@ -1,7 +1,7 @@
 #include "running/quality_panel.h"
 
-#include "actions/best_mix.h"
 #include "actions/open.h"
+#include "actions/pipeline.h"
 #include "actions/running.h"
 #include "base/text.h"
 #include "common/theme.h"
@@ -114,9 +114,10 @@ void QualityPanel::runPlan()
 
 void QualityPanel::runFiles()
 {
-    const QStringList files = QFileDialog::getOpenFileNames(
-        this, tr("Quantised versions of this model"), pathText(m_document.model().source().namesake().parent_path()),
-        tr("Models (*.gguf *.onnx);;All files (*)"));
+    const QStringList files =
+        QFileDialog::getOpenFileNames(this, tr("Quantised versions of this model"),
+                                      pathText(m_document.model().source().defaultOutputPath().parent_path()),
+                                      tr("Models (*.gguf *.onnx);;All files (*)"));
     if (!files.isEmpty())
         run({}, files);
 }
@@ -124,16 +125,14 @@ void QualityPanel::runFiles()
 void QualityPanel::run(const std::vector<Candidate>& candidates, const QStringList& files)
 {
     const RunPreferences preferences = RunPreferences::remembered();
-    const EvaluationOptions options{preferences.baseline, true, preferences.speedBudget,
-                                    utf8Of(m_document.scores().prompt)};
-    // After a calibration these are Best mix's terms, so that all results stand side by side.
+    const EvaluationOptions options{preferences.baseline, preferences.speedBudget, utf8Of(m_document.scores().prompt)};
+    // These are Best mix's terms, so that all results stand side by side.
     const RunChoice chosen = runChoiceOf(m_document);
-    const ImportancePtr& importance = m_document.plan().options.importance;
-    const bool wasCalibratedOn = chosen.workload.path.empty()
-        || (importance && importance->dataset() == chosen.workload.path.filename().string());
+    const Importance* calibration = m_document.plan().options.importance.get();
+    const size_t chunks = std::max(m_document.scores().evaluation().workload.length.chunks, kFirstScoredChunks);
     m_run->start(
         [model = m_document.sharedModel(), candidates, files, options,
-         run = wasCalibratedOn ? heldOutFrom(chosen, m_document.model()) : chosen](const Task& task) {
+         run = heldOutFrom(chosen, calibration, chunks)](const Task& task) {
             std::vector<Candidate> all = candidates;
             for (const QString& file : files)
                 all.push_back({printable(pathOf(file).filename().string()), openVersionOf(*model, pathOf(file))});

@@ -1,16 +1,12 @@
 #include "running/run_status.h"
 
 #include "common/widgets.h"
-#include "runtimes/onnx/python_environment.h"
 
 #include <QGridLayout>
-#include <QMessageBox>
 #include <QProgressBar>
 #include <QPushButton>
 
 namespace tierscope::ui {
-
-constexpr int kProgressSteps = 1000;
 
 RunStatus::RunStatus(Document& document, const char* name, Qt::Orientation orientation)
     : m_document(document)
@@ -19,7 +15,7 @@ RunStatus::RunStatus(Document& document, const char* name, Qt::Orientation orien
 {
     auto* cancel = named(new QPushButton(tr("Cancel")), "cancelRun", tr("Cancel"));
     m_bar->setTextVisible(false);
-    m_bar->setRange(0, kProgressSteps);
+    m_bar->setRange(0, Progress::kSteps);
     auto* layout = new QGridLayout(this);
     layout->setContentsMargins({});
     layout->setVerticalSpacing(2);
@@ -45,51 +41,37 @@ RunStatus::RunStatus(Document& document, const char* name, Qt::Orientation orien
 
 void RunStatus::setRunning(bool isRunning)
 {
-    m_timeLeft = {};
-    m_activity = tr("Starting");
-    m_status->setText(isRunning ? m_activity + "…" : QString());
+    m_status->setText(isRunning ? tr("Starting…") : QString());
     m_bar->setValue(0);
     setVisible(isRunning);
     emit runningChanged(isRunning);
 }
 
-void RunStatus::showActivity(const QString& activity)
+void RunStatus::showProgress(const Progress& progress)
 {
-    m_activity = activity;
-    m_status->setText(activity + "…");
+    m_bar->setValue(progress.step());
+    m_status->setText(QString("%1… %2")
+                          .arg(progress.activity.isEmpty() ? tr("Working") : progress.activity, progress.timeLeft)
+                          .trimmed());
 }
 
-void RunStatus::showProgress(double share)
-{
-    m_bar->setValue(qRound(share * kProgressSteps));
-    if (const std::string left = m_timeLeft.at(share); !left.empty())
-        m_status->setText(QString("%1… %2").arg(m_activity, qs(left)));
-}
-
-void RunStatus::run(const ErasedWork& work, bool makesEnvironment)
+void RunStatus::run(const ErasedWork& work, const Preliminary& first)
 {
     setRunning(true);
     m_job.start(
-        [this, work, makesEnvironment](const std::stop_token& stop) -> std::function<void()> {
-            const Task task{
-                .stop = stop,
-                .progress = [this, stop](double share) { Job::post(stop, [this, share] { showProgress(share); }); },
-                .status = [this, stop](
-                              const std::string& text) { Job::post(stop, [this, text] { showActivity(qs(text)); }); },
-                .stage =
-                    [this, stop](const std::string& text) {
-                        Job::post(stop, [this, text] {
-                            m_timeLeft = {};
-                            showActivity(qs(text));
-                        });
-                    }};
-            if (makesEnvironment)
-                createPythonEnvironment(task);
+        [this, work, first](const std::stop_token& stop) -> std::function<void()> {
+            const Task task = watchedTask(stop, [this](const Progress& progress) { showProgress(progress); });
+            if (first)
+                first(task);
             try {
                 return work(task);
-            } catch (const MissingEnvironment&) {
+            } catch (const Error& error) {
                 task.throwIfCancelled();
-                return [this, work] { offerEnvironment(work); };
+                if (!error.needsSetUp() || first)
+                    throw;
+                return [this, work, error] {
+                    offerSetUp(*this, error, [this, work](const Preliminary& setUp) { run(work, setUp); });
+                };
             }
         },
         [this](const std::function<void()>& finish) {
@@ -100,18 +82,6 @@ void RunStatus::run(const ErasedWork& work, bool makesEnvironment)
             setRunning(false);
             emit m_document.failed(message);
         });
-}
-
-void RunStatus::offerEnvironment(const ErasedWork& work)
-{
-    auto* question = new QMessageBox(QMessageBox::Question, tr("ONNX Runtime"), qs(environmentOffer()),
-                                     QMessageBox::Cancel, window());
-    question->setTextFormat(Qt::PlainText);
-    question->setAttribute(Qt::WA_DeleteOnClose);
-    QPushButton* download = question->addButton(tr("Download"), QMessageBox::AcceptRole);
-    question->setDefaultButton(download);
-    connect(download, &QPushButton::clicked, this, [this, work] { run(work, true); });
-    question->open();
 }
 
 } // namespace tierscope::ui

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "document/document.h"
-#include "tasks/time_left.h"
+#include "running/set_up_offer.h"
 
 #include <QWidget>
 
@@ -11,7 +11,7 @@ class QProgressBar;
 namespace tierscope::ui {
 
 /// Work that runs a model, with its progress, the time left and a button to cancel it. It is hidden while idle.
-/// If the ONNX runner has no environment, it offers to make one and then starts the work again.
+/// If a runtime is missing, it offers to set that up and then starts the work again.
 class RunStatus : public QWidget {
     Q_OBJECT
 
@@ -23,13 +23,10 @@ public:
     template <typename Work, typename Deliver>
     void start(const Work& work, const Deliver& deliver)
     {
-        run(
-            [work, deliver](const Task& task) -> std::function<void()> {
-                return [result = std::make_shared<decltype(work(task))>(work(task)), deliver] {
-                    deliver(std::move(*result));
-                };
-            },
-            false);
+        run([work, deliver](const Task& task) -> std::function<void()> {
+            return
+                [result = std::make_shared<decltype(work(task))>(work(task)), deliver] { deliver(std::move(*result)); };
+        });
     }
 
 signals:
@@ -38,17 +35,14 @@ signals:
 private:
     using ErasedWork = std::function<std::function<void()>(const Task&)>;
 
-    void run(const ErasedWork& work, bool makesEnvironment);
-    void offerEnvironment(const ErasedWork& work);
+    void run(const ErasedWork& work, const Preliminary& first = {});
     void setRunning(bool isRunning);
-    void showActivity(const QString& activity);
-    void showProgress(double share);
+    void showProgress(const Progress& progress);
 
     Document& m_document;
     QLabel* m_status;
     QProgressBar* m_bar;
-    QString m_activity;
-    TimeLeft m_timeLeft;
+
     Job m_job;
 };
 

@@ -1,7 +1,10 @@
 #include "running/settings_dialog.h"
 
+#include "base/text.h"
 #include "common/widgets.h"
+#include "running/cache_page.h"
 #include "storage/settings.h"
+#include "storage/store.h"
 
 #include <QDialogButtonBox>
 #include <QFileDialog>
@@ -10,6 +13,8 @@
 #include <QPushButton>
 #include <QRegularExpressionValidator>
 #include <QSettings>
+#include <QStackedWidget>
+#include <QTabBar>
 
 namespace tierscope::ui {
 
@@ -33,15 +38,16 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     , m_baseline(named(
           new Choice({tr("The original, if it fits in memory"), tr("Always the original"), tr("Its 8-bit version")}),
           "baseline", tr("Baseline")))
-    , m_speed(named(new QLineEdit, "speedBudget", tr("Least tokens read per second")))
+    , m_speed(named(new QLineEdit, "speedBudget", tr("Least prompt tokens per second")))
     , m_generationSpeed(named(new QLineEdit, "generationBudget", tr("Least tokens generated per second")))
     , m_message(makeParagraph({}, Tone::Muted))
 {
     setWindowTitle(tr("Settings"));
     setAttribute(Qt::WA_DeleteOnClose);
     setMinimumWidth(fontMetrics().averageCharWidth() * 92);
-    auto* form = new QFormLayout(this);
-    form->setContentsMargins(16, 14, 16, 14);
+    auto* running = new QWidget;
+    auto* form = new QFormLayout(running);
+    form->setContentsMargins({});
     const auto shared = [this](const char* key, const QString& title, const QString& placeholder) {
         QLineEdit* field = m_shared[key] = named(new QLineEdit, key, title);
         field->setPlaceholderText(placeholder);
@@ -67,8 +73,20 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     auto* buttons =
         named(new QDialogButtonBox(QDialogButtonBox::Save | QDialogButtonBox::Cancel), "settingsButtons", {});
     setLook(buttons->button(QDialogButtonBox::Save), Look::Primary);
-    form->addRow(m_message);
-    form->addRow(buttons);
+    auto* tabs = named(new QTabBar, "settingsPages", tr("Pages of settings"));
+    tabs->addTab(tr("Running models"));
+    tabs->addTab(tr("Cache"));
+    tabs->setDrawBase(false);
+    tabs->setExpanding(false);
+    auto* pages = new QStackedWidget;
+    pages->addWidget(running);
+    pages->addWidget(new CachePage(shared(kCacheLimitSetting, tr("Limit"), qs(formatBytes(store::kDefaultLimit)))));
+    connect(tabs, &QTabBar::currentChanged, pages, &QStackedWidget::setCurrentIndex);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(16, 14, 16, 14);
+    layout->setSpacing(10);
+    for (QWidget* part : std::initializer_list<QWidget*>{tabs, pages, m_message, buttons})
+        layout->addWidget(part, part == pages ? 1 : 0);
 
     const RunPreferences now = RunPreferences::remembered();
     m_orderings->setCurrentIndex(static_cast<int>(now.orderings));
@@ -89,7 +107,8 @@ SettingsDialog::SettingsDialog(QWidget* parent)
         [fields = m_shared](const std::stop_token&) {
             std::map<QLineEdit*, std::string> values;
             for (const auto& [key, field] : fields)
-                values[field] = readSetting(key);
+                values[field] =
+                    std::string_view(key) == kLlamaCppSetting ? readLlamaFolder().string() : readSetting(key);
             return values;
         },
         [folder](const std::map<QLineEdit*, std::string>& values) {
@@ -130,7 +149,11 @@ void SettingsDialog::accept()
     m_saving.start(
         [values](const std::stop_token&) {
             for (const auto& [key, value] : values) {
-                if (readSetting(key) != value)
+                if (readSetting(key) == value)
+                    continue;
+                if (std::string_view(key) == kCacheLimitSetting)
+                    store::setLimit(value);
+                else
                     writeSetting(key, value);
             }
             return true;

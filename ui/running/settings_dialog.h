@@ -22,7 +22,7 @@ struct RunPreferences {
     static RunPreferences remembered();
 };
 
-/// Where the runtimes are, and how models are run.
+/// Where the runtimes are, how models are run, and what the cache holds.
 class SettingsDialog : public QDialog {
     Q_OBJECT
 

@@ -132,14 +132,15 @@ void TradeOffPanel::measure(bool isThorough)
 {
     const Model& model = m_document.model();
     const auto folder =
-        model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().namesake().parent_path();
-    const QString path = QFileDialog::getSaveFileName(
-        this, tr("Save the sensitivities"), pathText(folder / model.source().namesake().stem()) + ".sensitivity.json",
-        tr("Sensitivity files (*.json)"));
+        model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().defaultOutputPath().parent_path();
+    const QString path =
+        QFileDialog::getSaveFileName(this, tr("Save the sensitivities"),
+                                     pathText(folder / model.source().defaultOutputPath().stem()) + ".sensitivity.json",
+                                     tr("Sensitivity files (*.json)"));
     if (path.isEmpty())
         return;
     const MeasureOptions options{isThorough, RunPreferences::remembered().baseline, m_document.plan().options,
-                                 Cache::forThisUser(), pathOf(path)};
+                                 pathOf(path)};
     m_run->start(
         [model = m_document.sharedModel(), run = runChoiceOf(m_document), options](const Task& task) {
             return std::make_shared<const DamageModel>(*model, findSensitivities(model, run, options, task));
@@ -151,9 +152,9 @@ void TradeOffPanel::measure(bool isThorough)
 
 void TradeOffPanel::openSensitivities()
 {
-    const QString path = QFileDialog::getOpenFileName(this, tr("Open sensitivities"),
-                                                      pathText(m_document.model().source().namesake().parent_path()),
-                                                      tr("Sensitivity files (*.json);;All files (*)"));
+    const QString path = QFileDialog::getOpenFileName(
+        this, tr("Open sensitivities"), pathText(m_document.model().source().defaultOutputPath().parent_path()),
+        tr("Sensitivity files (*.json);;All files (*)"));
     if (path.isEmpty())
         return;
     m_run->start(

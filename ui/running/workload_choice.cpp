@@ -14,7 +14,7 @@ constexpr int kIsFolderRole = Qt::UserRole + 1;
 WorkloadChoice::WorkloadChoice(Document& document)
     : Choice({tr("Built-in text"), tr("Built-in questions")})
     , m_document(document)
-    , m_folder(pathText(document.model().source().namesake().parent_path()))
+    , m_folder(pathText(document.model().source().defaultOutputPath().parent_path()))
     , m_requests{{Workload::Kind::Text}, {Workload::Kind::Questions}}
 {
     named(this, "workload", tr("What to run the model on"));

@@ -17,8 +17,6 @@
 
 namespace tierscope::ui {
 
-constexpr int kProgressSteps = 500;
-
 namespace {
 
 QString notesOn(const Preview& preview)
@@ -64,7 +62,7 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
 {
     setWindowTitle(tr("Export"));
     setAttribute(Qt::WA_DeleteOnClose);
-    m_progress->setRange(0, kProgressSteps);
+    m_progress->setRange(0, Progress::kSteps);
     m_progress->setTextVisible(false);
     m_loadLine->setReadOnly(true);
     m_loadLine->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
@@ -74,6 +72,12 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
         m_split->addItem(megabytes < 1000 ? tr("Split at %1 MB").arg(megabytes)
                                           : tr("Split at %1 GB").arg(megabytes / 1000),
                          megabytes * 1'000'000);
+    if (const qulonglong planned = m_plan.splitBytes; planned > 0) {
+        if (m_split->findData(planned) < 0)
+            m_split->addItem(tr("Split at %1").arg(qs(formatBytes(planned))), planned);
+        m_split->setCurrentIndex(m_split->findData(planned));
+    }
+
     QWidget* mix = makeMixPage(tradeOff.document());
     m_kind->addTab(tr("This mix"));
     m_kind->addTab(tr("A ladder of sizes, to publish"));
@@ -217,7 +221,7 @@ void ExportDialog::browse()
         ? QFileDialog::getSaveFileName(this, tr("Export to"), m_path->text(), {}, nullptr,
                                        QFileDialog::DontConfirmOverwrite)
         : QFileDialog::getExistingDirectory(this, tr("Export to a folder"),
-                                            pathText(m_model->source().namesake().parent_path()));
+                                            pathText(m_model->source().defaultOutputPath().parent_path()));
     if (!path.isEmpty()) {
         m_path->setText(path);
         check();
@@ -230,12 +234,9 @@ void ExportDialog::write()
     setState(State::Writing, tr("Writing %1…").arg(qs(formatBytes(m_prepared->preview.bytes))));
     m_job.start(
         [this, prepared = m_prepared](const std::stop_token& stop) {
-            int shown = 0;
-            const auto report = [&](double share) {
-                if (const auto step = static_cast<int>(share * kProgressSteps); step != std::exchange(shown, step))
-                    Job::post(stop, [this, step] { m_progress->setValue(step); });
-            };
-            return exportMix(*prepared, !prepared->inTheWay.empty(), {.stop = stop, .progress = report});
+            return exportMix(
+                *prepared, !prepared->inTheWay.empty(),
+                watchedTask(stop, [this](const Progress& progress) { m_progress->setValue(progress.step()); }));
         },
         [this](const std::vector<std::string>& notes) { finish(notes); },
         [this](const QString& message) {

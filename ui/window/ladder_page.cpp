@@ -32,7 +32,8 @@ QString summaryOf(const Ladder& ladder)
     for (const Rung& rung : ladder.rungs)
         lines.append(pathText(rung.files.front().path) + ", " + qs(formatBytes(rung.bytes))
                      + (rung.damage >= 0 ? ", " + qs(rung.metric + ' ' + formatFigure(rung.damage)) : QString()));
-    return (lines.join('\n') + '\n' + joinedLines(ladder.notes)).trimmed();
+    return (lines.join('\n') + '\n' + joinedLines(ladder.notes)).trimmed()
+        + (ladder.whyNotRun ? '\n' + describe(*ladder.whyNotRun) : QString());
 }
 
 } // namespace
@@ -47,13 +48,15 @@ LadderPage::LadderPage(TradeOff& tradeOff)
     , m_close(named(new QPushButton, "closeLadder", tr("Stop or close")))
 {
     const Model& model = tradeOff.document().model();
-    const std::filesystem::path& namesake = model.source().namesake();
-    m_sizes->setText(joinedLines(usualLadderSizes(model)).replace('\n', ", "));
+    const std::filesystem::path& defaultOutputPath = model.source().defaultOutputPath();
+    m_sizes->setText(joinedLines(model.target().traits().ladderPresets).replace('\n', ", "));
     m_sizes->setToolTip(plainTooltip(tr("Sizes such as 4.5 GB, or presets' names for their sizes.")));
     m_folder->setText(
-        pathText((model.source().isSynthetic() ? pathOf(QDir::homePath()) : namesake.parent_path()) / namesake.stem())
+        pathText((model.source().isSynthetic() ? pathOf(QDir::homePath()) : defaultOutputPath.parent_path())
+                 / defaultOutputPath.stem())
         + "-ladder");
     m_progress->setTextVisible(false);
+    m_progress->setRange(0, Progress::kSteps);
     setLook(m_start, Look::Primary);
     auto* browse = named(new QPushButton(tr("Browse…")), "browseLadder", tr("Browse"));
     auto* buttons = new QHBoxLayout;
@@ -78,6 +81,8 @@ LadderPage::LadderPage(TradeOff& tradeOff)
             m_folder->setText(path);
     });
     connect(this, &LadderPage::runningChanged, browse, &QWidget::setDisabled);
+    for (QLineEdit* field : {m_sizes, m_folder})
+        connect(field, &QLineEdit::textChanged, this, [this] { offerToReplace(false); });
     connect(m_start, &QPushButton::clicked, this, &LadderPage::start);
     connect(m_close, &QPushButton::clicked, this, &LadderPage::closeRequested);
     setRunning(
@@ -104,33 +109,37 @@ void LadderPage::start()
         m_folder->text().startsWith("~/") ? QDir::homePath() + m_folder->text().mid(1) : m_folder->text();
     if (folder.isEmpty())
         return setRunning(false, tr("Name the folder to write to."), true);
-    LadderRequest request;
-    request.fit = m_tradeOff.inputsToFit();
-    request.sizes = sizesIn(m_sizes->text());
-    request.run = runChoiceOf(m_tradeOff.document());
-    request.scoring.baseline = RunPreferences::remembered().baseline;
-    request.folder = pathOf(folder);
+    const LadderRequest request{m_tradeOff.mixToFit(),
+                                sizesIn(m_sizes->text()),
+                                runChoiceOf(m_tradeOff.document()),
+                                RunPreferences::remembered().baseline,
+                                pathOf(folder),
+                                m_replaces};
+    offerToReplace(false);
     setRunning(true, tr("Starting…"));
     m_job.start(
-        [this, request](const std::stop_token& stop) {
-            int shown = -1;
-            const auto report = [&](double share) {
-                if (const auto percent = static_cast<int>(100 * share); percent != std::exchange(shown, percent))
-                    Job::post(stop, [this, percent, share] {
-                        m_progress->setValue(percent);
-                        m_message->setText(m_stage + "… " + qs(m_timeLeft.at(share)));
-                    });
-            };
-            const auto begin = [&](const std::string& stage) {
-                Job::post(stop, [this, stage] {
-                    m_timeLeft = {};
-                    m_message->setText((m_stage = qs(stage)) + "…");
-                });
-            };
-            return makeLadder(request, {.stop = stop, .progress = report, .stage = begin});
+        [this, request](const std::stop_token& stop) -> std::variant<Ladder, Error> {
+            try {
+                return makeLadder(request, watchedTask(stop, [this](const Progress& progress) {
+                                      m_progress->setValue(progress.step());
+                                      m_message->setText(progress.stage + "… " + progress.timeLeft);
+                                  }));
+            } catch (const Error& error) {
+                return error;
+            }
         },
-        [this](const Ladder& ladder) { setRunning(false, summaryOf(ladder)); },
+        [this](const std::variant<Ladder, Error>& result) {
+            const auto* error = std::get_if<Error>(&result);
+            setRunning(false, error ? describe(*error) : summaryOf(std::get<Ladder>(result)), error != nullptr);
+            offerToReplace(error && error->remedy() == Remedy::Replace);
+        },
         [this](const QString& message) { setRunning(false, message, true); });
+}
+
+void LadderPage::offerToReplace(bool isOffered)
+{
+    m_replaces = isOffered;
+    m_start->setText(isOffered ? tr("Replace what is in the way") : tr("Make the ladder"));
 }
 
 bool LadderPage::stop()

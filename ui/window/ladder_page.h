@@ -1,7 +1,6 @@
 #pragma once
 
 #include "document/trade_off.h"
-#include "tasks/time_left.h"
 
 #include <QWidget>
 
@@ -28,6 +27,7 @@ signals:
 
 private:
     void start();
+    void offerToReplace(bool isOffered);
     void setRunning(bool isRunning, const QString& message, bool isFailure = false);
 
     TradeOff& m_tradeOff;
@@ -37,8 +37,8 @@ private:
     QProgressBar* m_progress;
     QPushButton* m_start;
     QPushButton* m_close;
-    QString m_stage;
-    TimeLeft m_timeLeft;
+    /// The user has been told what is in the way.
+    bool m_replaces = false;
     Job m_job;
 };
 

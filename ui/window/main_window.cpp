@@ -63,7 +63,7 @@ MainWindow::MainWindow()
     , m_startPage(new StartPage)
     , m_banner(new Banner)
     , m_recovery(new Recovery(this))
-    , m_lull([this] { return isWriting(); })
+    , m_deferrer([this] { return isWriting(); })
 {
     setWindowIcon(applicationIcon());
     setAcceptDrops(true);
@@ -170,7 +170,7 @@ void MainWindow::openSample()
 void MainWindow::load(const QString& name, const Reader& read)
 {
     afterSaving([this, name, read] {
-        m_lull.cancel();
+        m_deferrer.cancel();
         m_waitsToClose = false;
         m_startPage->showOpening(name);
         if (m_document)
@@ -181,11 +181,11 @@ void MainWindow::load(const QString& name, const Reader& read)
             },
             [this, name, read, revision = m_document ? m_document->revision() : 0](const OrChoices<Opened>& answer) {
                 if (!answer.result)
-                    return m_lull.await([this, choices = answer.choices] { offerModels(choices); });
-                if (m_document && !m_lull.isNow())
+                    return m_deferrer.await([this, choices = answer.choices] { offerModels(choices); });
+                if (m_document && !m_deferrer.isNow())
                     m_banner->showNote(isWriting() ? tr("%1 is ready, and opens once the writing is done.").arg(name)
                                                    : tr("%1 is ready, and opens next.").arg(name));
-                m_lull.await([this, name, read, revision, opened = *answer.result] {
+                m_deferrer.await([this, name, read, revision, opened = *answer.result] {
                     finishLoading(name, read, revision, opened);
                 });
             },
@@ -268,8 +268,9 @@ void MainWindow::savePlan(bool askForName, const std::function<void()>& then)
     if (askForName || path.empty()) {
         const Model& model = m_document->model();
         if (path.empty())
-            path = (model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().namesake().parent_path())
-                / (model.source().namesake().stem().string() + ".plan.json");
+            path = (model.source().isSynthetic() ? pathOf(QDir::homePath())
+                                                 : model.source().defaultOutputPath().parent_path())
+                / (model.source().defaultOutputPath().stem().string() + ".plan.json");
         path = pathOf(QFileDialog::getSaveFileName(this, tr("Save the plan"), pathText(path), tr("Plans (*.json)")));
     }
     if (!path.empty())
@@ -285,7 +286,7 @@ void MainWindow::afterSaving(const std::function<void()>& proceed)
     const int answer = question.exec();
     // The plan can be edited while it is being written.
     if (answer == QMessageBox::Save)
-        savePlan(false, [this, proceed] { m_lull.await([this, proceed] { afterSaving(proceed); }); });
+        savePlan(false, [this, proceed] { m_deferrer.await([this, proceed] { afterSaving(proceed); }); });
     else if (answer == QMessageBox::Discard)
         proceed();
 }
@@ -298,7 +299,7 @@ void MainWindow::closeEvent(QCloseEvent* event)
         event->ignore();
         m_loading.cancel();
         m_banner->showNote(tr("The window closes once the writing is done. Close it again to stop writing."));
-        return m_lull.await([this, closeLater] {
+        return m_deferrer.await([this, closeLater] {
             m_waitsToClose = false;
             closeLater();
         });

@@ -2,7 +2,7 @@
 
 #include "actions/find_model.h"
 #include "document/document.h"
-#include "window/lull.h"
+#include "window/modal_deferrer.h"
 #include "window/places.h"
 
 #include <QMainWindow>
@@ -73,7 +73,7 @@ private:
     Job m_orphanSearch;
     Job m_modelSearch;
     /// For whatever ends the document: the next one, or closing.
-    Lull m_lull;
+    ModalDeferrer m_deferrer;
     /// The revision whose unsaved work the user has given up in order to close.
     std::optional<uint64_t> m_givenUp;
     bool m_waitsToClose = false;

@@ -21,14 +21,15 @@ Recipes::Recipes(Document& document, QWidget& window, QMenu& menu, QObject* pare
     QAction* save =
         menu.addAction(tr("&Save as a llama-quantize recipe…"), QKeySequence("Ctrl+R"), this, &Recipes::save);
     save->setParent(this);
-    save->setEnabled(takesRecipes(document.model()));
+    save->setEnabled(document.model().target().traits().takesRecipes);
 }
 
 void Recipes::save()
 {
     const QString path = QFileDialog::getSaveFileName(
         &m_window, tr("Save the recipe"),
-        pathText(std::filesystem::path(m_document.model().source().namesake()).replace_extension("recipe.txt")));
+        pathText(
+            std::filesystem::path(m_document.model().source().defaultOutputPath()).replace_extension("recipe.txt")));
     if (path.isEmpty())
         return;
     m_document.writes().start(
@@ -51,7 +52,7 @@ void Recipes::apply()
 {
     const QString path =
         QFileDialog::getOpenFileName(&m_window, tr("A plan for a model like this one, or a llama-quantize recipe"),
-                                     pathText(m_document.model().source().namesake().parent_path()));
+                                     pathText(m_document.model().source().defaultOutputPath().parent_path()));
     if (path.isEmpty())
         return;
     m_reading.start(
@@ -61,7 +62,10 @@ void Recipes::apply()
             return std::pair(std::move(plan), std::move(skips));
         },
         [this, name = QFileInfo(path).fileName(), start = m_document.plan()](std::pair<Plan, Skips> result) {
-            m_document.editFrom(start, tr("Apply %1").arg(name), std::move(result.first), std::move(result.second));
+            if (!m_document.editFrom(start, tr("Apply %1").arg(name), std::move(result.first),
+                                     std::move(result.second)))
+                emit m_document.noticed(
+                    tr("The mix changed while %1 was being read, so that was not applied.").arg(name));
         },
         m_document.reportFailure());
 }

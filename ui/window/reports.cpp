@@ -38,7 +38,7 @@ Reports::Reports(Document& document, QWidget& window, QMenu& menu, QObject* pare
 
 QString Reports::suggestedName(const QString& ending) const
 {
-    return pathText(m_document.model().source().namesake().stem()) + "-" + ending;
+    return pathText(m_document.model().source().defaultOutputPath().stem()) + "-" + ending;
 }
 
 void Reports::saveTable()
@@ -54,7 +54,7 @@ void Reports::saveTable()
             MatrixReport report{*model, model->tiers(),          options.blockSize,
                                 {},     model->source().notes(), damage->measured() ? damage : nullptr};
             report.isCalibrated = options.isCalibrated();
-            const Analysis unmeasured(model, std::nullopt);
+            const Analysis unmeasured(model, Caching::None);
             for (const auto& tensorFigures : figures)
                 report.figures.push_back(tensorFigures ? *tensorFigures
                                                        : unmeasured.figuresOf(report.figures.size(), options));
@@ -83,10 +83,7 @@ void Reports::saveCard()
             Document::Files files;
             for (const CardPicture& picture : pictures)
                 files.emplace_back(card.parent_path() / picture.fileName, pngOf(images[files.size()]));
-            files.emplace_back(card,
-                               modelCardOf(*model, plan,
-                                           relativeErrorOf(model, plan, Cache::forThisUser(), {.stop = stop}),
-                                           pictures));
+            files.emplace_back(card, modelCardOf(*model, plan, relativeErrorOf(model, plan, {.stop = stop}), pictures));
             return files;
         });
 }

@@ -13,13 +13,13 @@ namespace {
 
 class Calibrator {
 public:
-    Calibrator(const Source& source, const std::filesystem::path& checkpoint, const Task& task)
+    Calibrator(const Source& source, const store::Key& checkpoint, const Task& task)
         : m_source(source)
         , m_checkpoint(checkpoint)
         , m_task(task)
         , m_sketches(std::make_unique<LayerSketches>(source))
     {
-        if (const auto saved = checkpoint.empty() ? std::nullopt : loadCheckpoint(checkpoint, *m_sketches)) {
+        if (const auto saved = loadCheckpoint(checkpoint, *m_sketches)) {
             m_position = *saved;
             m_notes.push_back(fmt::format("The calibration went on from where it was stopped, after {}.",
                                           countOf(saved->chunks, "chunk")));
@@ -99,7 +99,7 @@ private:
     /// Often enough that a kill loses little, and seldom enough to take a fiftieth of the time.
     void save()
     {
-        if (m_checkpoint.empty() || m_position.chunks + m_position.records == 0)
+        if (store::isBypassed() || m_position.chunks + m_position.records == 0)
             return;
         const auto start = Clock::now();
         m_sketches->settle(m_task.threads);
@@ -110,7 +110,7 @@ private:
     static constexpr std::chrono::seconds kLeastSaveInterval{5};
 
     const Source& m_source;
-    const std::filesystem::path& m_checkpoint;
+    const store::Key& m_checkpoint;
     const Task& m_task;
     std::unique_ptr<LayerSketches> m_sketches;
     CapturePosition m_position;
@@ -125,7 +125,7 @@ private:
 } // namespace
 
 CalibrationFindings runCalibration(const Source& source, const Capturer& capturer, const Workload& workload,
-                                   const std::filesystem::path& checkpoint, const Task& task)
+                                   const store::Key& checkpoint, const Task& task)
 {
     return Calibrator(source, checkpoint, task).run(capturer, workload);
 }

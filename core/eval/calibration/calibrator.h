@@ -9,8 +9,8 @@ namespace tierscope {
 /// Raise this whenever the same run would give another calibration: it retires those in the cache.
 inline constexpr int kCalibratorVersion = 1;
 
-/// Runs the model once. Unfinished work is kept at `checkpoint` and taken up from there, unless that is empty.
+/// Runs the model once. Unfinished work is kept at `checkpoint` and taken up from there.
 CalibrationFindings runCalibration(const Source& source, const Capturer& capturer, const Workload& workload,
-                                   const std::filesystem::path& checkpoint, const Task& task);
+                                   const store::Key& checkpoint, const Task& task);
 
 } // namespace tierscope

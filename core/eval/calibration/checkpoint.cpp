@@ -1,9 +1,8 @@
 // The position, a count of inputs and, for each, its routing, a count of tensors, their indices and its sketches'
-// state. Then a count of ranges and, for each, its key's length, its key and its fields. Last comes a hash of it all.
-// The file's name holds all that its layout depends on.
+// state. Then a count of ranges and, for each, its key's length, its key and its fields.
+// The store's key holds all that its layout depends on.
 #include "eval/calibration/checkpoint.h"
 
-#include "base/hash.h"
 #include "base/stop_scope.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
@@ -35,33 +34,33 @@ void writeState(CapturePosition position, LayerSketches& sketches, Write write)
 
 } // namespace
 
-void saveCheckpoint(const std::filesystem::path& path, CapturePosition position, LayerSketches& sketches)
+void saveCheckpoint(const store::Key& key, CapturePosition position, LayerSketches& sketches)
 try {
     // It is also written on the way out of a run that was cancelled.
     const StopScope unstoppable({});
     uint64_t size = 0;
     writeState(position, sketches, [&](const void*, size_t count) { size += count; });
-    OutputFile file(path, size + sizeof(uint64_t));
-    uint64_t offset = 0;
-    uint64_t hash = 0;
-    writeState(position, sketches, [&](const void* bytes, size_t count) {
-        file.write(std::exchange(offset, offset + count), bytes, count);
-        hash = hashBytes(bytes, count, hash);
+    store::make(key, [&](const std::filesystem::path& folder) {
+        OutputFile file(folder / "checkpoint", size);
+        uint64_t offset = 0;
+        writeState(position, sketches, [&](const void* bytes, size_t count) {
+            file.write(std::exchange(offset, offset + count), bytes, count);
+        });
+        file.commit();
     });
-    file.write(size, &hash, sizeof hash);
-    file.commit();
 } catch (const Error&) {
     return;
 }
 
-std::optional<CapturePosition> loadCheckpoint(const std::filesystem::path& path, LayerSketches& sketches)
+std::optional<CapturePosition> loadCheckpoint(const store::Key& key, LayerSketches& sketches)
 try {
-    const LocalFile file(path);
+    const store::Folder folder = store::find(key);
+    if (!folder)
+        return std::nullopt;
+    const LocalFile file(*folder / "checkpoint");
     uint64_t offset = 0;
-    uint64_t hash = 0;
     const auto read = [&](void* bytes, size_t count) {
         file.read(std::exchange(offset, offset + count), count, bytes);
-        hash = hashBytes(bytes, count, hash);
     };
     const auto readNumber = [&] {
         uint64_t number = 0;
@@ -82,15 +81,12 @@ try {
             sketch.visitState(read);
     }
     for (uint64_t ranges = readNumber(); ranges > 0; --ranges) {
-        std::string key(std::min(readNumber(), file.size()), 0);
-        read(key.data(), key.size());
-        read(&sketches.ranges()[key], sizeof(SeenRange));
+        std::string name(std::min(readNumber(), file.size()), 0);
+        read(name.data(), name.size());
+        read(&sketches.ranges()[name], sizeof(SeenRange));
     }
-    const uint64_t expected = hash;
-    return readNumber() == expected ? std::optional(position) : std::nullopt;
-} catch (const Cancelled&) {
-    throw;
-} catch (const std::exception&) {
+    return position;
+} catch (const Error&) {
     return std::nullopt;
 }
 

@@ -13,9 +13,9 @@ struct CapturePosition {
 };
 
 /// The sketches must be settled. A checkpoint that cannot be written is no loss.
-void saveCheckpoint(const std::filesystem::path& path, CapturePosition position, LayerSketches& sketches);
+void saveCheckpoint(const store::Key& key, CapturePosition position, LayerSketches& sketches);
 
-/// Fills empty sketches. Nothing if the file is missing or damaged, and then the sketches are of no use.
-std::optional<CapturePosition> loadCheckpoint(const std::filesystem::path& path, LayerSketches& sketches);
+/// Fills empty sketches. Nothing if there is no checkpoint, and then the sketches are of no use.
+std::optional<CapturePosition> loadCheckpoint(const store::Key& key, LayerSketches& sketches);
 
 } // namespace tierscope

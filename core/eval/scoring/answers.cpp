@@ -151,6 +151,7 @@ AnswerComparison compareAnswers(const std::vector<Question>& questions, const st
                                 const LetterLogits& before, const LetterLogits& after)
 {
     AnswerComparison result{scoreAnswers(questions, prompts, before), scoreAnswers(questions, prompts, after)};
+    result.divergences.resize(questions.size());
     for (size_t index = 0; index < questions.size(); ++index) {
         if (result.before.predictions[index] != result.after.predictions[index])
             result.flipped.push_back(index);
@@ -163,9 +164,10 @@ AnswerComparison compareAnswers(const std::vector<Question>& questions, const st
         const std::vector<double> theirs = logSoftmax({before[index].begin(), before[index].end()});
         const std::vector<double> ours = logSoftmax({after[index].begin(), after[index].end()});
         for (size_t letter = 0; letter < theirs.size(); ++letter)
-            result.divergence += std::exp(theirs[letter]) * (theirs[letter] - ours[letter]);
+            result.divergences[prompts[index].question] += std::exp(theirs[letter]) * (theirs[letter] - ours[letter]);
     }
-    result.divergence /= static_cast<double>(result.leads.size());
+    result.divergence = std::accumulate(result.divergences.begin(), result.divergences.end(), 0.0)
+        / static_cast<double>(result.leads.size());
     return result;
 }
 

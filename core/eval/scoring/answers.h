@@ -48,6 +48,8 @@ struct AnswerComparison {
     std::vector<Lead> leads;
     /// The mean KL divergence over each prompt's letters.
     double divergence = 0;
+    /// The same for each question, summed over its prompts.
+    std::vector<double> divergences;
 
     /// Says so if accuracy held up while order consistency fell, and is otherwise empty.
     std::string warning() const;

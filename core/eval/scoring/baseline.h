@@ -24,23 +24,6 @@ const Tier& eightBitTier(const Model& model);
 /// Gives the tier to every tensor that a fit may change and that can take it.
 Plan uniformPlan(const Model& model, const Tier& tier);
 
-/// A baseline's outputs, kept in the user's cache. An entry that is stale, damaged or unwritable is as good as none.
-class BaselineCache {
-public:
-    BaselineCache(const Model& model, bool isEightBit, const Runner& runner, const Workload& workload);
-
-    /// Gives the outputs this name, if it has them.
-    std::optional<RunFacts> fetch(const std::filesystem::path& outputs) const;
-    void store(const std::filesystem::path& outputs, RunFacts facts) const;
-
-private:
-    uint64_t checksumOf(const std::filesystem::path& outputs) const;
-
-    std::string m_key;
-    std::filesystem::path m_outputs;
-    std::filesystem::path m_receipt;
-};
-
 /// Differs between any two runs of the model that could give different outputs.
 std::string runKey(const Model& model, bool isEightBit, const Runner& runner, const Workload& workload);
 

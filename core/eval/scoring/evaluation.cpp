@@ -1,10 +1,12 @@
 #include "eval/scoring/evaluation.h"
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "export/exporter.h"
+#include "platform/local_file.h"
+#include "platform/output_file.h"
 #include "platform/scratch.h"
-#include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -33,15 +35,22 @@ public:
 
     void runBaseline(const Task& task)
     {
-        const Outputs outputs = outputsOf(m_baseline);
-        const BaselineCache cache(m_model, m_evaluation.baselineIsEightBit, m_runner, m_evaluation.workload);
-        const std::optional<RunFacts> cached = m_options.usesCache ? cache.fetch(outputs.file) : std::nullopt;
-        m_before = cached ? *cached : run(m_baseline, baselineRequest(task), task);
-        if (m_options.usesCache && !cached)
-            cache.store(outputs.file, m_before);
+        const store::Key key(store::Kind::Baselines,
+                             runKey(m_model, m_evaluation.baselineIsEightBit, m_runner, m_evaluation.workload));
+        m_stored = store::find(key);
+        m_evaluation.baselineWasCached = m_stored != nullptr;
+        if (!m_stored) {
+            m_stored = store::make(key, [&](const std::filesystem::path& folder) {
+                RunRequest request = baselineRequest(task);
+                request.output = folder / "outputs";
+                std::string facts;
+                appendValue(facts, run(m_baseline, request, task));
+                writeWholeFile(folder / "facts", facts);
+            });
+        }
+        LocalFile(*m_stored / "facts").read(0, sizeof m_before, &m_before);
         m_evaluation.baseline = describe(m_baseline, m_before);
-        m_evaluation.baselineWasCached = cached.has_value();
-        append(m_evaluation.workload.notes, notesIn(outputs));
+        append(m_evaluation.workload.notes, notesIn(outputsOf(m_baseline)));
     }
 
     Evaluation::Result score(const Candidate& candidate, const Task& task)
@@ -62,12 +71,12 @@ public:
                 result.continuation = continuePrompt(request, *tokens, quiet);
         }
         // A baseline in 8 bits means that two models would not fit in memory.
-        if (m_runner.canRace() && !m_evaluation.baselineIsEightBit) {
+        if (m_runner.canTimeInPairs() && !m_evaluation.baselineIsEightBit) {
             task.say("Timing " + candidate.name);
-            const Race race = m_runner.race(baselineRequest(quiet), request, quiet);
-            std::tie(result.pace, result.timeRatio) = std::pair(race.other, race.ratio);
+            const PairedTiming timing = m_runner.timeInPairs(baselineRequest(quiet), request, quiet);
+            std::tie(result.pace, result.timeRatio) = std::pair(timing.other, timing.ratio);
             if (m_evaluation.results.empty())
-                m_evaluation.baseline.pace = race.original;
+                m_evaluation.baseline.pace = timing.original;
         }
         return result;
     }
@@ -75,7 +84,7 @@ public:
 private:
     Outputs outputsOf(const Candidate& candidate) const
     {
-        return {m_scratch.path() / (&candidate == &m_baseline ? "baseline" : "outputs"),
+        return {(&candidate == &m_baseline && m_stored ? *m_stored : m_scratch.path()) / "outputs",
                 candidate.file ? candidate.file->source().mainFile() : std::filesystem::path(candidate.name)};
     }
 
@@ -84,7 +93,7 @@ private:
         const Source* source = candidate.file ? &candidate.file->source() : nullptr;
         return {candidate.name, source ? source->mainFile() : std::filesystem::path(),
                 source ? totalSize(source->files()) : previewOf(m_model, candidate.plan).bytes, facts.tokensPerSecond,
-                Pace{.generated = {facts.generatedPerSecond}}};
+                Pace{.generated = facts.generated}};
     }
 
     RunRequest prepare(const Candidate& candidate, const Task& task) const
@@ -93,13 +102,13 @@ private:
         const Outputs outputs = outputsOf(candidate);
         RunRequest request{{}, outputs.model, m_evaluation.workload, outputs.file};
         request.reference = isBaseline ? std::filesystem::path() : outputsOf(m_baseline).file;
-        // Unless it is needed again, the baseline's copy makes way for the next.
-        const bool stays = isBaseline && (!m_options.prompt.empty() || (m_runner.canRace() && candidate.file));
-        const std::filesystem::path folder = m_scratch.freshFolder(stays ? "original" : "model");
         if (candidate.file) {
             request.version = &candidate.file->source();
-            request.model = runnableFile(*request.version, folder, task);
+            request.model = request.version->runnableFile(task);
         } else {
+            // Unless it is needed again, an 8-bit baseline makes way for the next export.
+            const std::filesystem::path folder =
+                m_scratch.freshFolder(isBaseline && !m_options.prompt.empty() ? "original" : "model");
             task.say("Exporting " + candidate.name);
             const Preview preview = previewOf(m_model, candidate.plan, folder);
             exportModel(m_model, candidate.plan, preview, false, task.part(0, kExportShare));
@@ -117,7 +126,7 @@ private:
     {
         task.say("Running " + candidate.name);
         RunFacts facts = m_runner.run(request, task.part(kExportShare, 1));
-        facts.generatedPerSecond = m_runner.timeGeneration(request, task);
+        facts.generated = m_runner.timeGeneration(request, task);
         m_model.source().checkUnchanged();
         return facts;
     }
@@ -140,6 +149,7 @@ private:
     Candidate m_baseline;
     std::optional<RunRequest> m_baselineRequest;
     RunFacts m_before;
+    store::Folder m_stored;
     ScratchFolder m_scratch;
 };
 

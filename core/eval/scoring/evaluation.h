@@ -15,7 +15,7 @@ struct Candidate {
 
 struct EvaluationOptions {
     Baseline baseline = Baseline::Automatic;
-    bool usesCache = true;
+
     SpeedBudget speedBudget;
     /// With one, each version of a language model continues it, and the scored tokens are spelt out.
     std::string prompt;

@@ -11,7 +11,6 @@ namespace {
 
 using Values = std::span<const float>;
 
-constexpr size_t kMostMoved = 50;
 /// Every pair of these is compared.
 constexpr size_t kMostNeighbours = 600;
 
@@ -23,12 +22,6 @@ double dotOf(Values left, Values right)
 size_t topOf(Values values)
 {
     return static_cast<size_t>(std::ranges::max_element(values) - values.begin());
-}
-
-void keepWorst(std::vector<Moved>& moved)
-{
-    std::ranges::stable_sort(moved, std::greater(), &Moved::damage);
-    moved.resize(std::min(moved.size(), kMostMoved));
 }
 
 double divergenceOfLogits(Values theirs, Values ours)
@@ -118,7 +111,7 @@ CosineScores scoreEmbeddings(const ArrayOutputs& theirs, const ArrayOutputs& our
         scores.sameTop = sameTops / static_cast<double>(scores.passages);
     else
         scores.sameNeighbour = neighbourAgreement(theirs, ours);
-    keepWorst(scores.moved);
+
     return scores;
 }
 
@@ -140,7 +133,7 @@ NoiseScores scoreTensors(const ArrayOutputs& theirs, const ArrayOutputs& ours)
         scores.moved.back().damage = std::max(scores.moved.back().damage, ratio);
     }
     scores.mean /= static_cast<double>(scores.outputs);
-    keepWorst(scores.moved);
+
     return scores;
 }
 
@@ -164,7 +157,7 @@ ClassScores scoreClasses(const ArrayOutputs& theirs, const ArrayOutputs& ours)
         *sum /= static_cast<double>(scores.samples);
     for (double* sum : {&scores.accuracy, &scores.baselineAccuracy})
         *sum = scores.labelled > 0 ? *sum / static_cast<double>(scores.labelled) : NAN;
-    keepWorst(scores.moved);
+
     return scores;
 }
 
@@ -197,7 +190,7 @@ WrittenScores scoreWritten(const ArrayOutputs& theirs, const ArrayOutputs& ours,
     scores.sameTop /= static_cast<double>(scores.tokens);
     if (isSpeech)
         scores.wordErrorRate = static_cast<double>(edits) / static_cast<double>(std::max<size_t>(words, 1));
-    keepWorst(scores.moved);
+
     return scores;
 }
 

@@ -1,8 +1,10 @@
 #include "eval/scoring/scores.h"
 
+#include "base/bytes.h"
 #include "eval/scoring/sample_scores.h"
 #include "platform/local_file.h"
 #include "runtimes/outputs.h"
+#include <numeric>
 
 namespace tierscope {
 namespace {
@@ -92,6 +94,34 @@ ArrayOutputs readFinite(const Outputs& outputs)
     return read;
 }
 
+std::span<const Moved> movedOf(const Scores& scores)
+{
+    return std::visit(
+        [](const auto& kind) {
+            if constexpr (requires { kind.moved; })
+                return std::span(kind.moved);
+            return std::span<const Moved>();
+        },
+        scores);
+}
+
+/// Damages that are nearly independent: of each input, each question, or each run of tokens, since neighbours move
+/// alike.
+std::vector<double> samplesOf(const Scores& scores)
+{
+    constexpr size_t tokensPerRun = 32;
+    if (const auto* answers = std::get_if<AnswerComparison>(&scores))
+        return answers->divergences;
+    std::vector<double> samples;
+    if (const auto* tokens = std::get_if<TokenScores>(&scores)) {
+        samples.resize(divideUp(tokens->divergences.size(), tokensPerRun));
+        for (size_t at = 0; at < tokens->divergences.size(); ++at)
+            samples[at / tokensPerRun] += tokens->divergences[at];
+    }
+    std::ranges::transform(movedOf(scores), std::back_inserter(samples), &Moved::damage);
+    return samples;
+}
+
 } // namespace
 
 double damageOf(const Scores& scores)
@@ -120,15 +150,30 @@ std::string_view metricOf(const Scores& scores)
     return names[scores.index()];
 }
 
-std::span<const Moved> mostMovedOf(const Scores& scores)
+std::vector<Moved> mostMovedOf(const Scores& scores)
 {
-    return std::visit(
-        [](const auto& kind) {
-            if constexpr (requires { kind.moved; })
-                return std::span(kind.moved);
-            return std::span<const Moved>();
-        },
-        scores);
+    constexpr size_t most = 50;
+    std::vector<Moved> moved(movedOf(scores).begin(), movedOf(scores).end());
+    std::ranges::stable_sort(moved, std::greater(), &Moved::damage);
+    moved.resize(std::min(moved.size(), most));
+    return moved;
+}
+
+bool differMeasurably(const Scores& one, const Scores& other)
+{
+    std::vector<double> gaps = samplesOf(one);
+    const std::vector<double> others = samplesOf(other);
+    if (gaps.size() != others.size() || gaps.size() < 2)
+        return false;
+    std::ranges::transform(gaps, others, gaps.begin(), std::minus());
+    const auto count = static_cast<double>(gaps.size());
+    const double mean = std::accumulate(gaps.begin(), gaps.end(), 0.0) / count;
+    double squares = 0;
+    for (const double gap : gaps)
+        squares += (gap - mean) * (gap - mean);
+    // About Student's t at 2.5%, so that two looks at the data err one time in twenty at most.
+    const double threshold = 2.25 + 3.5 / (count - 1) + 20 / std::pow(count - 1, 3);
+    return std::abs(mean) > threshold * std::sqrt(squares / (count - 1) / count);
 }
 
 std::vector<std::string> notesIn(const Outputs& outputs)

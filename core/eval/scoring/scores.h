@@ -44,7 +44,7 @@ struct CosineScores {
     double sameNeighbour = NAN;
     /// For a classifier of text, the share whose class stays the same.
     double sameTop = NAN;
-    /// The worst first, here and below.
+    /// One for each input, in order, here and below.
     std::vector<Moved> moved;
 };
 
@@ -88,8 +88,11 @@ using Scores = std::variant<TokenScores, CosineScores, NoiseScores, AnswerCompar
 /// The figure that adds up over tensors, and its name.
 double damageOf(const Scores& scores);
 std::string_view metricOf(const Scores& scores);
-/// Empty for tokens and for questions.
-std::span<const Moved> mostMovedOf(const Scores& scores);
+/// The worst few, the worst first. Empty for tokens and for questions.
+std::vector<Moved> mostMovedOf(const Scores& scores);
+/// Whether one has less damage than the other by more than chance would give, by the standard error of their
+/// differences on the same data.
+bool differMeasurably(const Scores& one, const Scores& other);
 
 /// One model's outputs, and the model to name if they are at fault.
 struct Outputs {

@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "eval/scoring/scores.h"
 #include "eval/sensitivity/group_search.h"
-#include "eval/sensitivity/run_journal.h"
 #include "eval/sensitivity/scratch_model.h"
 #include "planning/fit.h"
 #include "planning/plan_file.h"
 #include "planning/priors.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
+#include "platform/scratch.h"
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
@@ -49,9 +49,10 @@ public:
         , m_task(task)
         , m_quiet{task.threads, task.stop}
         , m_isEightBit(needsEightBits(*model, options.baseline, runner))
-        , m_analysis(model, options.cache)
+        , m_analysis(model, Caching::Matrix)
         , m_copy(*model, m_isEightBit, m_folder.freshFolder("model"))
-        , m_journal(options.output.string() + ".partial", journalKey())
+        , m_key(keyOfRuns())
+        , m_damages(nlohmann::json::parse(store::load(m_key).value_or("{}")))
         , m_result{options.output, std::vector<Sensitivities::Entry>(model->tensors().size())}
     {
     }
@@ -85,18 +86,15 @@ public:
         if (const auto& importance = m_options.encoding.importance)
             m_result.importance = importance->file()->name();
         writeWholeFile(m_options.output, sensitivitiesAsJson(m_model, m_result));
-        m_journal.discard();
+
         return std::move(m_result);
     }
 
 private:
-    std::string journalKey() const
+    store::Key keyOfRuns() const
     {
-        const PlanOptions& encoding = m_options.encoding;
-        return fmt::format("{} {} {} {}{}", runKey(m_model, m_isEightBit, m_runner, m_workload), encoding.blockSize,
-                           computeOption().valueIn(encoding) + activationsOption().valueIn(encoding),
-                           encoding.importance ? encoding.importance->file()->identity() : "",
-                           encoding.isCalibrated() ? " feedback" : "");
+        return store::Key(store::Kind::Scores, "sensitivity", runKey(m_model, m_isEightBit, m_runner, m_workload),
+                          identityOf(m_options.encoding));
     }
 
     /// The same figure that a fit will multiply, so that an estimate's own error cancels.
@@ -202,10 +200,10 @@ private:
         m_runner.run({m_copy.file(), baseline.model, m_workload, baseline.file}, m_quiet);
         m_result.metric = metricOf(scoreOutputs(baseline, baseline, m_workload, m_quiet));
         const std::chrono::duration<double> each = std::chrono::steady_clock::now() - start;
-        const size_t left = m_result.runs - std::min(m_journal.size(), m_result.runs);
+        const size_t left = m_result.runs - std::min(m_damages.size(), m_result.runs);
         m_task.say(fmt::format(
             "{}{} will take about {}, with {} of disk",
-            left < m_result.runs ? fmt::format("Resuming after {}. ", countOf(m_journal.size(), "run")) : "",
+            left < m_result.runs ? fmt::format("Resuming after {}. ", countOf(m_damages.size(), "run")) : "",
             countOf(left, "run"), formatDuration(each.count() * static_cast<double>(left)),
             formatBytes(m_copy.bytes() + 2 * LocalFile(baseline.file).size())));
     }
@@ -213,9 +211,9 @@ private:
     /// Each tensor gets `tier` or, given none, its own probe.
     double run(const Group& group, const Tier* tier = nullptr)
     {
-        const std::string name = fmt::format("{} {}", tier ? tier->name : "", fmt::join(group, " "));
-        std::optional<double> damage = m_journal.find(name);
-        if (!damage) {
+        const std::string name =
+            std::to_string(hashText(fmt::format("{} {}", tier ? tier->name : "", fmt::join(group, " "))));
+        if (!m_damages.contains(name)) {
             for (const size_t index : group) {
                 const Offer offer =
                     m_model.target().offer(index, tier ? *tier : *m_probes.at(index), m_options.encoding);
@@ -223,14 +221,15 @@ private:
             }
             const Outputs patched = outputs("outputs");
             m_runner.run({m_copy.file(), patched.model, m_workload, patched.file, outputs("baseline").file}, m_quiet);
-            damage = damageOf(scoreOutputs(outputs("baseline"), patched, m_workload, m_quiet));
+            const double damage = damageOf(scoreOutputs(outputs("baseline"), patched, m_workload, m_quiet));
             for (const size_t index : group)
                 m_copy.patch(index, nullptr, m_options.encoding, m_quiet);
             m_model.source().checkUnchanged();
-            m_journal.record(name, *damage);
+            m_damages[name] = damage;
+            store::save(m_key, m_damages.dump());
         }
         m_task.report(static_cast<double>(++m_done) / static_cast<double>(m_result.runs));
-        return *damage;
+        return m_damages[name].is_number() ? m_damages[name].get<double>() : NAN;
     }
 
     /// No damage at all means that the workload never reached the tensor, and then its prior says more.
@@ -254,7 +253,9 @@ private:
     Analysis m_analysis;
     ScratchFolder m_folder;
     ScratchModel m_copy;
-    RunJournal m_journal;
+    store::Key m_key;
+    /// Of the runs that are finished, by their names' hashes.
+    nlohmann::json m_damages;
     Sensitivities m_result;
 
     std::map<size_t, const Tier*> m_probes;

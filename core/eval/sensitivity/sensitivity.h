@@ -1,6 +1,5 @@
 #pragma once
 
-#include "analysis/cache.h"
 #include "eval/scoring/baseline.h"
 #include "planning/sensitivity_file.h"
 
@@ -11,13 +10,13 @@ struct MeasureOptions {
     bool isThorough = false;
     Baseline baseline = Baseline::Automatic;
     PlanOptions encoding;
-    std::optional<Cache> cache;
+
     std::filesystem::path output;
 };
 
 /// Measures how far each tensor's error moves the model's output, and writes the sensitivity file. It says what disk
-/// and time that needs before the long part. Finished runs are kept in "<output>.partial" until the end, and the same
-/// request takes them up again.
+/// and time that needs before the long part. Finished runs are kept in the store, and the same request takes them up
+/// again.
 Sensitivities measureSensitivities(const ModelPtr& model, Runner& runner, const Workload& workload,
                                    const MeasureOptions& options, const Task& task);
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "eval/workload/data_files.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 
 /// Spares for those that turn out not to be pictures or sounds.
 constexpr size_t kFilesToASample = 8;
-constexpr size_t kLeastHeldOut = 8;
+constexpr size_t kLeastHeldOut = 4;
 constexpr size_t kLongestSide = 8192;
 
 [[noreturn]] void failOnTyped(std::string_view what, std::string_view examples, std::string_view text)
@@ -74,34 +75,29 @@ size_t parseRate(std::string_view typed)
 
 } // namespace
 
-void listMediaFiles(Workload& workload, size_t calibrated)
+void listMediaFiles(Workload& workload, size_t calibrated, bool isHeldOut)
 {
     std::vector<std::pair<uint64_t, fs::path>> files;
-    std::error_code missing;
-    for (fs::recursive_directory_iterator entry(workload.path, fs::directory_options::skip_permission_denied, missing);
-         entry != fs::recursive_directory_iterator(); ++entry) {
-        std::error_code ignored;
-        const std::string name = entry->path().filename().string();
-        // macOS adds the second to archives.
-        if (name.starts_with('.') || name == "__MACOSX") {
-            entry.disable_recursion_pending();
-        } else if (entry->is_regular_file(ignored)) {
-            fs::path within = entry->path().lexically_relative(workload.path);
-            files.emplace_back(hashText(within.generic_string()), std::move(within));
-        }
+    for (const fs::path& file : dataFilesIn(workload.path)) {
+        fs::path within = file.lexically_relative(workload.path);
+        files.emplace_back(hashText(within.generic_string()), std::move(within));
     }
     if (files.empty())
-        failOn(workload.path, missing ? "there is no such folder" : "this folder holds no files");
+        failOn(workload.path, "this folder holds no files");
     std::ranges::sort(files);
-    if (files.size() >= calibrated + kLeastHeldOut)
-        files.erase(files.begin(), files.begin() + static_cast<ptrdiff_t>(calibrated));
+    const size_t found = files.size();
+    const size_t part = calibrationPartOf(found, calibrated, kFilesToASample * calibrated, kLeastHeldOut);
+    if (calibrated > 0 && !isHeldOut)
+        files.resize(part);
+    else if (calibrated > 0 && part < found)
+        files.erase(files.begin(), files.begin() + static_cast<ptrdiff_t>(part));
     else if (calibrated > 0)
         workload.notes.push_back(fmt::format("The calibration read these files too, which flatters the scores a "
                                              "little; with {} or more, others are scored.",
-                                             calibrated + kLeastHeldOut));
+                                             calibrated + 2 * kLeastHeldOut));
     if (files.size() > workload.mostSamples) {
-        workload.notes.push_back(fmt::format("At most {} of the {} files in {} are run; --chunks sets how many.",
-                                             workload.mostSamples, files.size(), workload.name));
+        workload.notes.push_back(
+            fmt::format("At most {} of the {} files in {} are run.", workload.mostSamples, found, workload.name));
     } else {
         std::ranges::sort(files, {}, &std::pair<uint64_t, fs::path>::second);
     }

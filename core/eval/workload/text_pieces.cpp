@@ -2,8 +2,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "eval/workload/data_files.h"
+#include "platform/local_file.h"
 #include "storage/json_file.h"
 
+#include <bit>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -12,8 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file's turn, among those of a folder.
-constexpr size_t kTurnBytes = 4000;
+/// A file's turn, among those of a folder. The more files there are, the shorter it is.
+constexpr size_t kLongestTurn = 4000;
+constexpr size_t kShortestTurn = 500;
+constexpr size_t kMostFilesWithLongTurns = 32;
 
 /// The first of these members that the row has, in any letter case.
 const nlohmann::json* memberOf(const nlohmann::json& row, std::initializer_list<std::string_view> names)
@@ -56,14 +61,39 @@ const nlohmann::json* bodyOf(const nlohmann::json& row)
     return memberOf(row, {"messages", "conversations", "text"});
 }
 
+/// Alpaca's rows, and those of a prompt and its completion. Empty for any other.
+TextPiece exchangeOf(const nlohmann::json& row)
+{
+    const nlohmann::json* asked = memberOf(row, {"instruction", "prompt", "question"});
+    const nlohmann::json* answer = memberOf(row, {"output", "response", "completion", "answer"});
+    if (!asked || !answer || !asked->is_string() || !answer->is_string())
+        return {};
+    const std::string input = wordsIn(memberOf(row, {"input", "context"}));
+    TextPiece piece{{"user", wordsIn(asked) + (input.empty() ? "" : "\n\n" + input)}, {"assistant", wordsIn(answer)}};
+    if (const std::string system = wordsIn(memberOf(row, {"system"})); !system.empty())
+        piece.insert(piece.begin(), {"system", system});
+    return piece;
+}
+
+bool isRow(const nlohmann::json& row)
+{
+    return bodyOf(row) || !exchangeOf(row).empty();
+}
+
 void addRow(const nlohmann::json& row, const fs::path& path, const std::string& place, std::vector<TextPiece>& pieces)
 {
     const nlohmann::json* body = row.is_string() ? &row : bodyOf(row);
+    TextPiece piece = body ? TextPiece() : exchangeOf(row);
+    if (!piece.empty())
+        return pieces.push_back(std::move(piece));
     if (!body && (row.empty() || row.contains("text")))
         return;
     if (!body || !(body->is_string() || body->is_array()))
-        failOn(path, fmt::format(R"({} has neither a "text" that is a string nor a list of "messages")", place));
-    TextPiece piece;
+        failOn(
+            path,
+            fmt::format(
+                R"({} has neither a "text" that is a string nor a list of "messages", nor an "instruction" with its "output")",
+                place));
     if (body->is_string())
         piece.push_back({"", body->get<std::string>()});
     for (size_t number = 0; body->is_array() && number < body->size(); ++number) {
@@ -80,28 +110,66 @@ bool isData(std::string_view line)
     return !line.empty() && !line.starts_with('#') && !line.starts_with("//");
 }
 
-/// Any other JSON is a text like the rest.
-bool holdsRows(std::string_view text, const fs::path& path)
+/// Python writes NaN for an empty cell, and JSON has no such word.
+nlohmann::json parseRows(std::string_view text, const fs::path& path, size_t firstLine = 1)
 {
-    if (const std::string extension = lowerCase(path.extension().string());
-        extension == ".jsonl" || extension == ".ndjson")
-        return true;
-    text = trimmed(text);
-    if (!text.starts_with('[') && !text.starts_with('{'))
-        return false;
-    try {
-        const nlohmann::json start = parseJson(text.starts_with('[') ? text : text.substr(0, text.find('\n')), path);
-        return bodyOf(start.is_array() && !start.empty() ? start.front() : start) != nullptr;
-    } catch (const Error&) {
-        return false;
+    std::string mended;
+    bool isInString = false;
+    for (size_t at = contains(text, "NaN") ? 0 : text.size(); at < text.size(); ++at) {
+        const bool isNan = !isInString && text.substr(at, 3) == "NaN";
+        const size_t length = isNan ? 3 : isInString && text[at] == '\\' ? 2 : 1;
+        isInString ^= text[at] == '"';
+        mended += isNan ? "null" : text.substr(at, length);
+        at += length - 1;
     }
+    return parseJson(mended.empty() ? text : mended, path, firstLine);
 }
 
+std::vector<TextPiece> piecesOfList(const nlohmann::json& rows, const fs::path& path)
+{
+    std::vector<TextPiece> pieces;
+    for (size_t index = 0; index < rows.size(); ++index)
+        addRow(rows[index], path, fmt::format("item {}", index + 1), pieces);
+    if (pieces.empty())
+        failOn(path, "none of its rows holds any text");
+    return pieces;
+}
+
+bool startsWithRow(std::string_view text, const fs::path& path)
+try {
+    return text.starts_with('{') && isRow(parseRows(text.substr(0, text.find('\n')), path));
+} catch (const Error&) {
+    return false;
+}
+
+/// A file that is named as JSON must be JSON. Where it holds no rows, it is a text like the rest.
 std::vector<TextPiece> readFilePieces(const fs::path& path)
 {
-    const std::string text = readProse(path);
-    return holdsRows(text, path) ? parseTextRows(text, path)
-                                 : std::vector<TextPiece>{{{"", std::string(trimmed(text))}}};
+    const std::string whole = readProse(path);
+    const std::string_view text = trimmed(whole);
+    const std::string extension = lowerCase(path.extension().string());
+    if (extension == ".jsonl" || extension == ".ndjson" || startsWithRow(text, path))
+        return parseTextRows(whole, path);
+    nlohmann::json root;
+    try {
+        if (extension == ".json" || text.starts_with('[') || text.starts_with('{'))
+            root = parseRows(whole, path);
+    } catch (const Error&) {
+        if (extension == ".json")
+            throw;
+    }
+    if (isRow(root))
+        return piecesOfList(nlohmann::json::array({root}), path);
+    const auto holdsRows = [&](const nlohmann::json& list) {
+        return list.is_array() && std::ranges::any_of(list, isRow);
+    };
+    if (holdsRows(root) || (root.is_array() && extension == ".json"))
+        return piecesOfList(root, path);
+    if (const auto list = std::find_if(root.begin(), root.end(), holdsRows); root.is_object() && list != root.end())
+        return piecesOfList(*list, path);
+    if (const nlohmann::json* list = memberOf(root, {"data", "rows"}); list && list->is_array() && extension == ".json")
+        return piecesOfList(*list, path);
+    return {{{"", std::string(text)}}};
 }
 
 size_t bytesOf(const TextPiece& piece)
@@ -113,12 +181,12 @@ size_t bytesOf(const TextPiece& piece)
 }
 
 /// Cuts the file's first `mostBytes` into turns.
-std::vector<std::vector<TextPiece>> turnsOf(const fs::path& path, size_t mostBytes)
+std::vector<std::vector<TextPiece>> turnsOf(const fs::path& path, size_t turnBytes, size_t mostBytes)
 {
     std::vector<std::vector<TextPiece>> turns;
     size_t bytes = 0;
     const auto add = [&](const TextPiece& piece) {
-        if (bytes >= turns.size() * kTurnBytes)
+        if (bytes >= turns.size() * turnBytes)
             turns.emplace_back();
         bytes += bytesOf(piece);
         turns.back().push_back(piece);
@@ -127,49 +195,60 @@ std::vector<std::vector<TextPiece>> turnsOf(const fs::path& path, size_t mostByt
         const auto& [role, content] = piece.front();
         if (!role.empty() && bytes < mostBytes)
             add(piece);
-        for (size_t start = 0; role.empty() && start < content.size() && bytes < mostBytes; start += kTurnBytes)
-            add({{"", std::string(wordsAt(content, start, kTurnBytes))}});
+        for (size_t start = 0; role.empty() && start < content.size() && bytes < mostBytes; start += turnBytes)
+            add({{"", std::string(wordsAt(content, start, turnBytes))}});
     }
     return turns;
 }
 
-std::vector<fs::path> visibleFilesIn(const fs::path& folder)
+/// In the order of their numbers' reversed bits, any first few come from across the folder.
+std::vector<fs::path> interleaved(std::vector<fs::path> files)
 {
-    std::vector<fs::path> files;
-    std::error_code ignored;
-    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, ignored), end;
-         entry != end; entry.increment(ignored)) {
-        if (entry->path().filename().string().starts_with('.'))
-            entry.disable_recursion_pending();
-        else if (entry->is_regular_file(ignored))
-            files.push_back(entry->path());
+    if (files.size() <= kMostFilesWithLongTurns)
+        return files;
+    std::vector<fs::path> order;
+    const size_t count = std::bit_ceil(files.size());
+    for (size_t number = 0; number < count; ++number) {
+        size_t reversed = 0;
+        for (size_t bit = 1; bit < count; bit *= 2)
+            reversed = 2 * reversed + ((number & bit) != 0 ? 1 : 0);
+        if (reversed < files.size())
+            order.push_back(std::move(files[reversed]));
     }
-    std::ranges::sort(files);
-    return files;
+    return order;
 }
 
+/// The start is the same whatever `mostBytes` is, so that a calibration's part and the held-out one never meet.
 std::vector<TextPiece> readFolderPieces(const fs::path& folder, size_t mostBytes, std::vector<std::string>& notes)
 {
-    const std::vector<fs::path> files = visibleFilesIn(folder);
-    // Where there are more files than turns, those that are read come from across the folder.
-    const size_t stride = std::max<size_t>(files.size() / (mostBytes / kTurnBytes + 1), 1);
-    std::vector<std::vector<TextPiece>> rounds;
+    const std::vector<fs::path> files = interleaved(dataFilesIn(folder));
+    const size_t turnBytes = std::clamp(kMostFilesWithLongTurns * kLongestTurn / std::max<size_t>(files.size(), 1),
+                                        kShortestTurn, kLongestTurn);
+    struct Round {
+        std::vector<TextPiece> pieces;
+        size_t bytes = 0;
+    };
+    std::vector<Round> rounds;
+    size_t total = 0;
     std::vector<std::string> unread;
     std::string firstCause;
-    size_t firstRoundBytes = 0;
-    for (size_t offset = 0; offset < stride; ++offset) {
-        for (size_t file = offset; file < files.size() && firstRoundBytes < mostBytes; file += stride) {
-            try {
-                const auto turns = turnsOf(files[file], mostBytes / (1 + firstRoundBytes / kTurnBytes));
-                rounds.resize(std::max(rounds.size(), turns.size()));
-                for (size_t round = 0; round < turns.size(); ++round)
-                    std::ranges::copy(turns[round], std::back_inserter(rounds[round]));
-                for (const TextPiece& piece : turns.front())
-                    firstRoundBytes += bytesOf(piece);
-            } catch (const Error& error) {
-                firstCause = unread.empty() ? error.what() : firstCause;
-                unread.push_back(printable(files[file].lexically_relative(folder).string()));
+    for (auto file = files.begin(); file != files.end() && (rounds.empty() || rounds.front().bytes < mostBytes);
+         ++file) {
+        try {
+            auto turns = turnsOf(*file, turnBytes, mostBytes);
+            rounds.resize(std::max(rounds.size(), turns.size()));
+            for (size_t round = 0; round < turns.size(); ++round) {
+                for (TextPiece& piece : turns[round]) {
+                    rounds[round].bytes += bytesOf(piece);
+                    total += bytesOf(piece);
+                    rounds[round].pieces.push_back(std::move(piece));
+                }
             }
+            for (; total - rounds.back().bytes >= mostBytes; rounds.pop_back())
+                total -= rounds.back().bytes;
+        } catch (const Error& error) {
+            firstCause = unread.empty() ? error.what() : firstCause;
+            unread.push_back(printable(file->lexically_relative(folder).string()));
         }
     }
     if (rounds.empty())
@@ -177,8 +256,8 @@ std::vector<TextPiece> readFolderPieces(const fs::path& folder, size_t mostBytes
     if (!unread.empty())
         notes.push_back(fmt::format("The text leaves out {}. {}", listOf(unread), firstCause));
     std::vector<TextPiece> pieces;
-    for (std::vector<TextPiece>& round : rounds)
-        std::ranges::move(round, std::back_inserter(pieces));
+    for (Round& round : rounds)
+        std::ranges::move(round.pieces, std::back_inserter(pieces));
     return pieces;
 }
 
@@ -186,7 +265,19 @@ std::vector<TextPiece> readFolderPieces(const fs::path& folder, size_t mostBytes
 
 std::string readProse(const std::filesystem::path& path)
 {
-    const std::string raw = readTextFile(path);
+    static constexpr std::array<std::pair<std::string_view, std::string_view>, 5> containers{
+        {{"PAR1\x15", "a Parquet file, so export its rows as JSON Lines"},
+         {"ARROW1", "an Arrow file, so export its rows as JSON Lines"},
+         {"\x1F\x8B", "compressed with gzip, so unpack it first"},
+         {"\x28\xB5\x2F\xFD", "compressed with Zstandard, so unpack it first"},
+         {"PK\x03\x04", "a zip archive or an office document, so unpack it or save it as text"}}};
+    const LocalFile file(path);
+    const std::string head = file.head(8);
+    for (const auto& [magic, kind] : containers) {
+        if (head.starts_with(magic))
+            failOn(path, fmt::format("this is {}", kind));
+    }
+    const std::string raw = readText(file);
     if (const size_t stray = firstStrayByte(raw); stray != std::string::npos)
         failAtStrayByte(raw, stray, path);
     if (trimmed(raw).empty())
@@ -198,8 +289,9 @@ std::string_view wordsAt(std::string_view text, size_t start, size_t count)
 {
     const auto boundary = [&](size_t at) {
         // Some scripts have no spaces, and then any character's start will do.
-        if (const size_t space = text.find_first_of(" \n", at); space - at < 40)
-            return space;
+        if (const size_t space = text.substr(std::min(at, text.size()), 40).find_first_of(" \n");
+            space != std::string_view::npos)
+            return at + space;
         while (at < text.size() && (text[at] & 0xC0) == 0x80)
             ++at;
         return std::min(at, text.size());
@@ -210,17 +302,13 @@ std::string_view wordsAt(std::string_view text, size_t start, size_t count)
 
 std::vector<TextPiece> parseTextRows(std::string_view text, const fs::path& path)
 {
+    if (trimmed(text).starts_with('['))
+        return piecesOfList(parseRows(text, path), path);
     std::vector<TextPiece> pieces;
-    if (trimmed(text).starts_with('[')) {
-        const nlohmann::json rows = parseJson(text, path);
-        for (size_t index = 0; index < rows.size(); ++index)
-            addRow(rows[index], path, fmt::format("item {}", index + 1), pieces);
-    } else {
-        const std::vector<std::string_view> lines = linesOf(text);
-        for (size_t index = 0; index < lines.size(); ++index) {
-            if (isData(lines[index]))
-                addRow(parseJson(lines[index], path, index + 1), path, fmt::format("line {}", index + 1), pieces);
-        }
+    const std::vector<std::string_view> lines = linesOf(text);
+    for (size_t index = 0; index < lines.size(); ++index) {
+        if (isData(lines[index]))
+            addRow(parseRows(lines[index], path, index + 1), path, fmt::format("line {}", index + 1), pieces);
     }
     if (pieces.empty())
         failOn(path, "none of its rows holds any text");
@@ -240,6 +328,27 @@ std::vector<TextPiece> readTextPieces(const fs::path& path, size_t mostBytes, st
     }
     pieces.resize(kept);
     return pieces;
+}
+
+SplitText splitText(std::vector<TextPiece> pieces, size_t leastBytes, size_t mostBytes)
+{
+    constexpr size_t leastHeldOut = 8000;
+    size_t size = 0;
+    for (const TextPiece& piece : pieces)
+        size += bytesOf(piece);
+    size_t left = calibrationPartOf(size, leastBytes, mostBytes, leastHeldOut);
+    SplitText split;
+    for (TextPiece& piece : pieces) {
+        const size_t taken = std::min(left, bytesOf(piece));
+        left -= taken;
+        if (std::string& text = piece.front().content; piece.front().role.empty() && taken > 0 && taken < text.size()) {
+            const size_t cut = wordsAt(text, 0, taken).size();
+            split.heldOut.push_back({{"", text.substr(cut)}});
+            text.resize(cut);
+        }
+        (taken > 0 ? split.calibration : split.heldOut).push_back(std::move(piece));
+    }
+    return split;
 }
 
 std::string plainTextOf(const std::vector<TextPiece>& pieces)

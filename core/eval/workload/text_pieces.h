@@ -18,6 +18,14 @@ std::vector<TextPiece> parseTextRows(std::string_view text, const std::filesyste
 std::vector<TextPiece> readTextPieces(const std::filesystem::path& path, size_t mostBytes,
                                       std::vector<std::string>& notes);
 
+struct SplitText {
+    std::vector<TextPiece> calibration;
+    std::vector<TextPiece> heldOut;
+};
+
+/// At calibrationPartOf(). A conversation stays whole.
+SplitText splitText(std::vector<TextPiece> pieces, size_t leastBytes, size_t mostBytes);
+
 /// With "role: " before each message.
 std::string plainTextOf(const std::vector<TextPiece>& pieces);
 

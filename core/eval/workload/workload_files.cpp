@@ -59,25 +59,32 @@ size_t bytesToKeep(size_t tokens)
     return tokens * 4 * kMostBytesPerToken;
 }
 
+/// The one place where a text is divided between calibrating and scoring.
+SplitText readSplitText(const std::filesystem::path& path, size_t tokens, size_t heldOutBytes,
+                        std::vector<std::string>& notes)
+{
+    const size_t most = bytesToKeep(tokens);
+    return splitText(readTextPieces(path, 2 * most + heldOutBytes + 100'000, notes), tokens * kMostBytesPerToken, most);
+}
+
 void loadCalibrationText(const WorkloadRequest& request, Workload& workload)
 {
     workload.pieces = request.path.empty()
         ? parseTextRows(builtInCalibrationText(), workload.name)
-        : readTextPieces(request.path, bytesToKeep(workload.mostTokens), workload.notes);
+        : readSplitText(request.path, workload.mostTokens, 0, workload.notes).calibration;
     workload.text = plainTextOf(workload.pieces);
     workload.passages = passagesOf(workload.text, workload.length);
     workload.fingerprint = hashText(fmt::format("{} {}", workload.pieces.size(), workload.text));
 }
 
 /// The rest of a long text, or else the built-in one.
-void dropCalibrationText(const WorkloadRequest& request, Workload& workload)
+void loadHeldOutText(const WorkloadRequest& request, Workload& workload)
 {
-    constexpr size_t leastBytes = 8000;
-    const size_t read = request.tokens.value_or(kCalibrationTokens) * kMostBytesPerToken;
-    if (workload.text.size() >= read + leastBytes) {
-        workload.text = wordsAt(workload.text, read, workload.text.size());
+    const size_t wanted = bytesToKeep((request.chunks.value_or(8) + 2) * request.context.value_or(kCalibrationContext));
+    workload.text =
+        trimmed(plainTextOf(readSplitText(request.path, request.calibrated, wanted, workload.notes).heldOut));
+    if (!workload.text.empty())
         return;
-    }
     workload.notes.push_back(fmt::format(
         "The calibration read all or most of {}, so the scores are from the built-in text.", workload.name));
     workload.text = trimmed(builtInText());
@@ -88,10 +95,12 @@ void dropCalibrationText(const WorkloadRequest& request, Workload& workload)
 void loadText(const WorkloadRequest& request, Purpose purpose, Workload& workload)
 {
     static constexpr std::array<Workload::Length, 3> usual{{{512, 8}, {256, 2}, {512, 100}}};
-    workload.text = request.path.empty() ? std::string(trimmed(builtInText()))
-                                         : plainTextOf(readTextPieces(request.path, kMostTextBytes, workload.notes));
-    if (request.avoidsCalibration && !request.path.empty())
-        dropCalibrationText(request, workload);
+    if (request.path.empty())
+        workload.text = trimmed(builtInText());
+    else if (request.calibrated > 0)
+        loadHeldOutText(request, workload);
+    else
+        workload.text = plainTextOf(readTextPieces(request.path, kMostTextBytes, workload.notes));
     Workload::Length& length = workload.length = usual.at(static_cast<size_t>(purpose));
     // llama.cpp refuses a text of less than two chunks.
     while (length.context > kLeastContext && 2 * length.context * kMostBytesPerToken > workload.text.size())
@@ -130,16 +139,22 @@ void loadInputs(const std::filesystem::path& folder, Workload& workload)
         workload.fingerprint = hashText(path.string() + LocalFile(path).identity(), workload.fingerprint);
 }
 
-void loadMedia(const WorkloadRequest& request, Purpose purpose, Workload& workload)
+size_t samplesFor(const WorkloadRequest& request, Purpose purpose)
 {
     // By purpose
     static constexpr std::array<size_t, 4> pictures{256, 16, 128, 128};
     static constexpr std::array<size_t, 4> sounds{64, 4, 32, 32};
     const auto& usual = request.kind == Workload::Kind::Images ? pictures : sounds;
-    workload.mostSamples = request.chunks.value_or(request.tokens.value_or(usual.at(static_cast<size_t>(purpose))));
+    return request.chunks.value_or(request.tokens.value_or(usual.at(static_cast<size_t>(purpose))));
+}
+
+void loadMedia(const WorkloadRequest& request, Purpose purpose, Workload& workload)
+{
+    workload.mostSamples = samplesFor(request, purpose);
     workload.mostTokens = kCalibrationTokens + workload.mostSamples;
     workload.preparation = request.preparation;
-    listMediaFiles(workload, request.avoidsCalibration ? request.tokens.value_or(usual.back()) : 0);
+    const bool calibrates = purpose == Purpose::Calibration;
+    listMediaFiles(workload, calibrates ? workload.mostSamples : request.calibrated, !calibrates);
     // For the other tower of a model such as CLIP.
     const std::string text = purpose == Purpose::Calibration
         ? plainTextOf(parseTextRows(builtInCalibrationText(), workload.name))
@@ -149,24 +164,33 @@ void loadMedia(const WorkloadRequest& request, Purpose purpose, Workload& worklo
 
 } // namespace
 
+size_t calibrationLengthOf(const WorkloadRequest& request)
+{
+    if (request.kind == Workload::Kind::Images || request.kind == Workload::Kind::Audio)
+        return samplesFor(request, Purpose::Calibration);
+    return std::min(request.tokens.value_or(request.chunks ? SIZE_MAX : kCalibrationTokens),
+                    request.chunks ? *request.chunks * request.context.value_or(kCalibrationContext) : SIZE_MAX);
+}
+
+std::string workloadNameOf(const WorkloadRequest& request)
+{
+    if (request.path.empty())
+        return request.kind == Workload::Kind::Text ? "the built-in text" : "the built-in questions";
+    return printable((request.path / "").parent_path().filename().string());
+}
+
 Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
 {
-    Workload workload{request.kind, {}, request.path};
-    if (request.path.empty())
-        workload.name = request.kind == Workload::Kind::Text ? "the built-in text" : "the built-in questions";
-    else
-        workload.name = printable((request.path / "").parent_path().filename().string());
+    Workload workload{request.kind, workloadNameOf(request), request.path};
     if (purpose == Purpose::Calibration) {
         const size_t context = request.context.value_or(kCalibrationContext);
-        workload.mostTokens = std::min(request.tokens.value_or(request.chunks ? SIZE_MAX : kCalibrationTokens),
-                                       request.chunks ? *request.chunks * context : SIZE_MAX);
+        workload.mostTokens = calibrationLengthOf(request);
         // A sample of arrays counts as one token.
         if (request.kind == Workload::Kind::Inputs && request.chunks)
             workload.mostTokens = std::min(workload.mostTokens, *request.chunks);
         workload.length = {context, request.chunks.value_or(divideUp(workload.mostTokens, context))};
     }
-    if (request.avoidsCalibration
-        && (request.kind == Workload::Kind::Questions || request.kind == Workload::Kind::Inputs))
+    if (request.calibrated > 0 && (request.kind == Workload::Kind::Questions || request.kind == Workload::Kind::Inputs))
         workload.notes.push_back(
             fmt::format("The calibration read {} too, which flatters the scores a little.", workload.name));
     if (request.kind == Workload::Kind::Text && purpose == Purpose::Calibration)

@@ -20,8 +20,9 @@ struct WorkloadRequest {
     /// The most that a calibration runs.
     std::optional<size_t> tokens;
     Preparation preparation;
-    /// For scoring: leaves out what a calibration on the same request reads, or says that it could not.
-    bool avoidsCalibration = false;
+    /// For scoring: how much a calibration was to read of this data, as calibrationLengthOf() counts. Its part is left
+    /// out, or a note says that it could not be.
+    size_t calibrated = 0;
 };
 
 enum class Purpose : uint8_t {
@@ -33,6 +34,11 @@ enum class Purpose : uint8_t {
     /// Has a built-in text of its own, and keeps conversations apart.
     Calibration
 };
+
+/// The tokens, or else the pictures or sounds, that a calibration on this request runs at most.
+size_t calibrationLengthOf(const WorkloadRequest& request);
+/// For people, and as a calibration records it.
+std::string workloadNameOf(const WorkloadRequest& request);
 
 Workload loadWorkload(const WorkloadRequest& request, Purpose purpose);
 

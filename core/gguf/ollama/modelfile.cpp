@@ -16,25 +16,30 @@ std::optional<std::string> modelfileLine(std::string_view directive, std::string
     return fmt::format("{} \"\"\"{}\"\"\"\n", directive, value);
 }
 
-void addModelfile(const std::string& laterLines, Layout& layout)
+void addModelfile(const std::string& laterLines, const Attachments& attachments, Layout& layout)
 {
     constexpr size_t longestName = 80;
     const std::filesystem::path& model = layout.files.front().path();
-    const std::optional<std::string> first = modelfileLine("FROM", "./" + model.filename().string());
-    if (layout.files.size() > 1 || !first) {
-        layout.notes.emplace_back(first ? "Ollama does not load a split model, so there is no Modelfile."
-                                        : "A Modelfile cannot hold that file name, so there is none.");
-        return;
+    std::string firstLines;
+    for (const FileLayout& shard : layout.files) {
+        const std::optional<std::string> line = modelfileLine("FROM", "./" + shard.path().filename().string());
+        if (!line)
+            return layout.notes.push_back("A Modelfile cannot hold that file name, so there is none.");
+        firstLines += *line;
     }
+    if (layout.files.size() > 1)
+        layout.notes.emplace_back("Ollama takes a split model only in its releases since August 2026.");
     FileLayout& file = layout.companions.emplace_back(
         (model.extension() == ".gguf" ? model.parent_path() / model.stem() : model).string() + ".Modelfile");
-    file.append(*first + laterLines);
+    file.append(firstLines + laterLines);
     std::string name = lowerCase(model.stem().string()).substr(0, longestName);
     std::ranges::replace_if(name, [](char letter) { return !globMatches("[a-z0-9._-]", std::string(1, letter)); }, '_');
     if (name.starts_with('-') || name.starts_with('.'))
         name.front() = '_';
     layout.notes.push_back(fmt::format("Add it to Ollama with: ollama create {} -f {}", name,
                                        printable(shellQuoted(file.path().string()))));
+    for (const auto& [copy, blob] : attachments)
+        layout.companions.emplace_back(model.parent_path() / copy).append(Extent{blob, 0, blob->size()});
 }
 
 } // namespace tierscope::gguf

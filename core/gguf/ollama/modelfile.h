@@ -1,6 +1,5 @@
 #pragma once
-
-#include "model/layout.h"
+#include "gguf/read/gguf_source.h"
 
 namespace tierscope::gguf {
 
@@ -9,6 +8,6 @@ namespace tierscope::gguf {
 std::optional<std::string> modelfileLine(std::string_view directive, std::string_view value);
 
 /// Adds a Modelfile beside the layout's file, and a note with the command that gives it to Ollama.
-void addModelfile(const std::string& laterLines, Layout& layout);
+void addModelfile(const std::string& laterLines, const Attachments& attachments, Layout& layout);
 
 } // namespace tierscope::gguf

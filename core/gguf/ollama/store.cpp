@@ -52,10 +52,13 @@ public:
             if (const std::string name = m_fields.text(config, key); !name.empty())
                 addLine(directive, name);
         }
+        if (const std::string version = m_fields.text(config, "requires"); isPlainWord(version, ".-"))
+            modelfile += fmt::format("REQUIRES {}\n", version);
     }
 
     InputFilePtr weights;
     std::string modelfile;
+    Attachments attachments;
     std::vector<std::string> notes;
 
 private:
@@ -100,11 +103,16 @@ private:
     void take(const std::string& kind, const nlohmann::json& layer)
     {
         static const std::map<std::string_view, std::string> texts{
-            {"template", "TEMPLATE"}, {"system", "SYSTEM"}, {"license", "LICENSE"}};
+            {"template", "TEMPLATE"}, {"prompt", "TEMPLATE"}, {"system", "SYSTEM"}, {"license", "LICENSE"}};
         if (kind == "model") {
             weights = blobOf(layer);
         } else if (kind == "projector" || kind == "adapter") {
-            addLine(kind == "adapter" ? "ADAPTER" : "FROM", blobOf(layer)->location().string());
+            // An export gets a copy, since a path into this store would be no use elsewhere, and give away a folder.
+            const InputFilePtr blob = blobOf(layer);
+            const std::string name =
+                fmt::format("{}-{}.gguf", kind, blob->name().substr(blob->name().find('-') + 1, 12));
+            attachments[name] = blob;
+            addLine(kind == "adapter" ? "ADAPTER" : "FROM", "./" + name);
         } else if (const auto text = texts.find(kind); text != texts.end()) {
             const InputFilePtr blob = blobOf(layer);
             addLine(text->second, blob->size() > 0 ? readText(*blob) : "");
@@ -120,6 +128,8 @@ private:
                     role == "system" || role == "user" || role == "assistant")
                     addLine("MESSAGE " + role, m_fields.text(message, "content"));
             }
+        } else {
+            notes.push_back(fmt::format("An export's Modelfile will lack this model's {} layer.", printable(kind)));
         }
     }
 
@@ -185,10 +195,11 @@ std::unique_ptr<GgufSource> readOllamaSource(const InputFilePtr& manifest)
     const fs::path place = fs::canonical(manifest->location());
     const std::string tag = place.filename() == "latest" ? "" : "-" + place.filename().string();
     return readSource(reader.weights, manifest->location(), [&](Source::Contents& contents, Description& description) {
-        contents.namesake =
+        contents.defaultOutputPath =
             outsideStores(place.parent_path() / (place.parent_path().filename().string() + tag + ".gguf"));
         append(contents.notes, reader.notes);
         description.modelfile = reader.modelfile;
+        description.attachments = reader.attachments;
     });
 }
 

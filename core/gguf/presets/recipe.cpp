@@ -73,7 +73,8 @@ Recipe recipeOf(const Model& model, const Plan& plan, const std::filesystem::pat
     recipe.command = fmt::format(
         "llama-quantize {}{}--tensor-type-file {} {} {} Q8_0", requantises ? "--allow-requantize " : "",
         importance ? "--imatrix " + quoted(importance->file()->location()) + " " : "", quoted(recipeFile),
-        quoted(model.source().isLoadable() ? model.source().mainFile() : model.source().namesake()), quoted(output));
+        quoted(model.source().isLoadable() ? model.source().mainFile() : model.source().defaultOutputPath()),
+        quoted(output));
     recipe.notes.emplace_back(
         plan.options.isCalibrated()
             ? "llama-quantize takes a calibration as an importance matrix and rounds without feedback, so the types "
@@ -81,7 +82,7 @@ Recipe recipeOf(const Model& model, const Plan& plan, const std::filesystem::pat
             : "llama-quantize rounds with its own encoders, so the types are the same and the errors differ a little.");
     if (const Source& source = model.source(); source.converted())
         recipe.notes.push_back(fmt::format("llama-quantize reads only GGUF, so first convert the model to {}.",
-                                           printable(source.namesake().string())));
+                                           printable(source.defaultOutputPath().string())));
     if (model.target().traits().alignment != kUsualAlignment)
         recipe.notes.push_back(fmt::format(
             "The model has an alignment of {}, from which llama-quantize writes a file that cannot be loaded.",

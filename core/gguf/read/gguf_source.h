@@ -2,8 +2,12 @@
 
 #include "gguf/read/architectures.h"
 #include "model/source.h"
+#include <map>
 
 namespace tierscope::gguf {
+
+/// The projector and adapters that a Modelfile names, by the names that their copies get.
+using Attachments = std::map<std::string, InputFilePtr>;
 
 /// What writing a tensor needs, beside its Tensor.
 struct StoredTensor {
@@ -23,6 +27,7 @@ struct Description {
     Use use = Use::Text;
     /// For a model from Ollama: the lines of its Modelfile after the first.
     std::optional<std::string> modelfile;
+    Attachments attachments;
 };
 
 class GgufSource final : public Source {

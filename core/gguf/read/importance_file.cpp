@@ -9,6 +9,7 @@
 #include "model/calibration_findings.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 namespace tierscope::gguf {
 namespace {
@@ -117,13 +118,21 @@ ValueRanges readRanges(const Header& header, const Records& records)
     return ranges;
 }
 
+/// llama-imatrix records its texts' whole paths, which exports and READMEs must not give away.
+std::string withoutFolders(std::string datasets)
+{
+    static const RE2 folders(R"((^|, )(?:[^,]|,[^ ])*[/\\])", RE2::Latin1);
+    RE2::GlobalReplace(&datasets, folders, R"(\1)");
+    return datasets;
+}
+
 ImportanceFile readGgufForm(const InputFilePtr& file, Rounding rounding)
 {
     const Header header = readHeader(file);
     ImportanceFile result{file};
     result.chunks = static_cast<uint32_t>(header.integer("imatrix.chunk_count"));
     if (const std::string list = header.text("imatrix.datasets"); list.size() > 2)
-        result.dataset = list.substr(1, list.size() - 2);
+        result.dataset = withoutFolders(list.substr(1, list.size() - 2));
 
     result.tokens = static_cast<uint64_t>(std::max<int64_t>(header.integer(calibration::kTokensKey), 0));
     if (rounding == Rounding::Feedback)
@@ -181,7 +190,7 @@ ImportanceFile readLegacyForm(const InputFilePtr& file)
     }
     if (cursor.remaining() >= 2 * sizeof(uint32_t)) {
         result.chunks = cursor.read<uint32_t>();
-        result.dataset = cursor.readString(readBounded(0, 65535));
+        result.dataset = withoutFolders(cursor.readString(readBounded(0, 65535)));
     }
     return result;
 }

@@ -86,7 +86,7 @@ std::string flagsFor(const Placement& placement, Use use)
     std::string flags = fmt::format(" -ngl 999 -c {} -fa on", placement.contextTokens);
     if (placement.cacheType != CacheType::Half)
         flags += fmt::format(" -ctk {0} -ctv {0}", placement.cacheTypeName());
-    // llama.cpp would otherwise copy the experts to the card, layer by layer, to read a prompt.
+    // llama.cpp would otherwise copy the experts to the GPU, layer by layer, to read a prompt.
     return placement.expertsOnCpu ? flags + " --cpu-moe --no-op-offload" : flags;
 }
 

@@ -4,7 +4,6 @@
 #include "gguf/read/calibration_layout.h"
 #include "gguf/write/container.h"
 #include "model/calibration.h"
-#include "model/layout_writer.h"
 
 namespace tierscope::gguf {
 namespace {
@@ -37,7 +36,7 @@ void addRanges(Container& container, const ValueRanges& ranges)
 
 } // namespace
 
-void writeCalibrationFile(const std::filesystem::path& path, CalibrationFindings findings)
+FileLayout layOutCalibration(const std::filesystem::path& path, CalibrationFindings findings)
 {
     Container container;
     container.addText("general.type", "imatrix");
@@ -64,7 +63,7 @@ void writeCalibrationFile(const std::filesystem::path& path, CalibrationFindings
     }
     if (!findings.ranges.empty())
         addRanges(container, findings.ranges);
-    writeLayout(container.layOut(path));
+    return container.layOut(path);
 }
 
 } // namespace tierscope::gguf

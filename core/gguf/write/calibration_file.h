@@ -1,9 +1,10 @@
 #pragma once
 
 #include "model/calibration_findings.h"
+#include "model/layout.h"
 
 namespace tierscope::gguf {
 
-void writeCalibrationFile(const std::filesystem::path& path, CalibrationFindings findings);
+FileLayout layOutCalibration(const std::filesystem::path& path, CalibrationFindings findings);
 
 } // namespace tierscope::gguf

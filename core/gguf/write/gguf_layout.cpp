@@ -29,8 +29,8 @@ void describeImportance(Container& container, const Importance& importance)
     // The bare name, so that the file does not give away the folders of whoever made it.
     // A calibration goes unnamed, since one from the cache has a name that differs from one machine to the next.
     container.addText("quantize.imatrix.file",
-                      importance.isCalibration() ? "Tierscope calibration"
-                                                 : importance.file()->location().filename().string());
+                      importance.rounding() == Rounding::Feedback ? "Tierscope calibration"
+                                                                  : importance.file()->location().filename().string());
     if (!importance.dataset().empty())
         container.addText("quantize.imatrix.dataset", importance.dataset());
     container.addInteger("quantize.imatrix.entries_count", static_cast<uint32_t>(importance.entryCount()));
@@ -89,7 +89,7 @@ Layout GgufTarget::layout(const Plan& plan, const Preset* preset, const std::fil
         layout.notes.push_back(
             fmt::format("{} is a new type: llama.cpp 1.0.0 loads it, and build 9222 does not.", name));
     if (m_modelfile)
-        addModelfile(*m_modelfile, layout);
+        addModelfile(*m_modelfile, m_attachments, layout);
     return layout;
 }
 

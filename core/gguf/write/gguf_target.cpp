@@ -22,15 +22,21 @@ bool scaleIsApplied(std::string_view architecture, const Tensor& tensor)
 GgufTarget::GgufTarget(const Source& source, const Description& description)
     : Target(source,
              {.format = ggufFormat(),
+              .runtime = RuntimeKind::LlamaCpp,
               .presets = ggufPresets(),
               .defaultPreset = "Q4_K_M",
               .alignment = description.header.alignment,
-              .takesPlacement = true})
+              .takesPlacement = true,
+              .takesRecipes = true,
+              .hasFeedbackPriors = true,
+              .namesMixesApart = true,
+              .ladderPresets = {"Q2_K", "Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K"}})
     , m_source(source)
     , m_header(description.header)
     , m_stored(description.tensors)
     , m_use(description.use)
     , m_modelfile(description.modelfile)
+    , m_attachments(description.attachments)
 {
 }
 
@@ -76,10 +82,10 @@ std::filesystem::path GgufTarget::outputFile(const std::filesystem::path& output
     static const std::regex oldTag(
         R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
         std::regex::icase);
-    const std::string stem = m_source.namesake().stem().string();
+    const std::string stem = m_source.defaultOutputPath().stem().string();
     const std::string name = std::regex_replace(stem, oldTag, "");
     const std::string tag = preset ? std::string(preset->name) : fmt::format("{:.1f}bpw", bitsPerWeight);
-    return (output.empty() ? m_source.namesake().parent_path() : output)
+    return (output.empty() ? m_source.defaultOutputPath().parent_path() : output)
         / fmt::format("{}-{}.gguf", name.empty() ? stem : name, tag);
 }
 

@@ -39,6 +39,7 @@ private:
     const std::vector<StoredTensor>& m_stored;
     Use m_use;
     const std::optional<std::string>& m_modelfile;
+    const Attachments& m_attachments;
     ModelKeys m_keys{m_header};
     ContextCache m_cache = contextCacheOf(m_keys, m_use);
     WorkingBuffers m_buffers{m_source, m_keys, m_cache, m_use};

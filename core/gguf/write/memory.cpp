@@ -1,4 +1,4 @@
-// What a GGUF model takes once llama.cpp has loaded it with every layer on one graphics card.
+// What a GGUF model takes once llama.cpp has loaded it with every layer on one GPU.
 #include "gguf/read/load_line.h"
 #include "gguf/write/gguf_target.h"
 

@@ -88,8 +88,9 @@ private:
             failAsOutside();
         const fs::path& modelFile = m_model.location();
         const fs::path path = modelFile.parent_path() / relative;
-        // In a Hugging Face cache the model and its data are both links into another folder.
+        // In a Hugging Face cache the model and its data are both links into other folders.
         if (const fs::path target = realPathOf(path); !target.empty() && !isOnHub(path)
+            && (storeHolding(path).empty() || storeHolding(target).empty())
             && !isInside(target, realPathOf(fs::absolute(modelFile).parent_path()))
             && !isInside(target, realPathOf(modelFile).parent_path()))
             failAsOutside();

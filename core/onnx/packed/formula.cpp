@@ -22,13 +22,14 @@ public:
 
     uint64_t size() const override { return m_formula.size() * sizeof(float); }
 
-    void read(uint64_t offset, size_t count, void* out) const override
+    void read(uint64_t offset, size_t count, void* out, Access access) const override
     {
         std::array<float, kFormulaRun> run;
         for (size_t done = 0; done < count;) {
             const size_t skipped = (offset + done) % sizeof(float);
             const size_t bytes = std::min(count - done, sizeof run - skipped);
-            m_formula.read((offset + done) / sizeof(float), divideUp(skipped + bytes, sizeof(float)), run.data());
+            m_formula.read((offset + done) / sizeof(float), divideUp(skipped + bytes, sizeof(float)), run.data(),
+                           access);
             std::memcpy(static_cast<char*>(out) + done, reinterpret_cast<const char*>(run.data()) + skipped, bytes);
             done += bytes;
         }
@@ -100,9 +101,9 @@ void lookUp(const std::vector<Byte>& bytes, const std::vector<float>& table, siz
 template <typename Integer>
 auto integerReader(Extent bytes)
 {
-    return [bytes = std::move(bytes)](uint64_t first, size_t count, float* out) {
+    return [bytes = std::move(bytes)](uint64_t first, size_t count, float* out, Access access) {
         std::vector<Integer> integers(count);
-        bytes.read(first * sizeof(Integer), count * sizeof(Integer), integers.data());
+        bytes.read(first * sizeof(Integer), count * sizeof(Integer), integers.data(), access);
         std::ranges::transform(integers, out, [](Integer value) { return static_cast<float>(value); });
     };
 }
@@ -159,9 +160,9 @@ Formula::Maybe Formula::stored(int elementType, Shape shape, const Extent& bytes
         return std::nullopt;
     Reader read;
     if (const CodecPtr codec = floatCodecOf(elementType)) {
-        read = [codec, bytes, width = bits / 8](uint64_t first, size_t count, float* out) {
+        read = [codec, bytes, width = bits / 8](uint64_t first, size_t count, float* out, Access access) {
             std::vector<uint8_t> raw(count * width);
-            bytes.read(first * width, raw.size(), raw.data());
+            bytes.read(first * width, raw.size(), raw.data(), access);
             codec->decode({raw.data()}, {1, count}, 1, out);
         };
     } else if (elementType == TensorProto::INT8 || elementType == TensorProto::UINT8) {
@@ -174,9 +175,9 @@ Formula::Maybe Formula::stored(int elementType, Shape shape, const Extent& bytes
     } else if (elementType >= kE4M3) {
         read = [bytes, width = 8 / bits, table = codesByByte(bits, [&](unsigned code) {
                                              return narrowValue(elementType, code);
-                                         })](uint64_t first, size_t count, float* out) {
+                                         })](uint64_t first, size_t count, float* out, Access access) {
             std::vector<uint8_t> raw(divideUp(first % width + count, width));
-            bytes.read(first / width, raw.size(), raw.data());
+            bytes.read(first / width, raw.size(), raw.data(), access);
             lookUp(raw, table, first % width, count, out);
         };
     } else {
@@ -187,7 +188,7 @@ Formula::Maybe Formula::stored(int elementType, Shape shape, const Extent& bytes
 
 Formula Formula::constant(float value)
 {
-    return {{}, 1, 1, [value](uint64_t, size_t count, float* out) { std::fill_n(out, count, value); }};
+    return {{}, 1, 1, [value](uint64_t, size_t count, float* out, Access) { std::fill_n(out, count, value); }};
 }
 
 Formula::Maybe Formula::derive(Shape shape, Reader read) const
@@ -199,7 +200,7 @@ Formula::Maybe Formula::derive(Shape shape, Reader read) const
 std::vector<float> Formula::values() const
 {
     std::vector<float> all(m_size);
-    read(0, all.size(), all.data());
+    read(0, all.size(), all.data(), Access::Sampled);
     return all;
 }
 
@@ -223,9 +224,9 @@ Formula::Maybe Formula::cut(uint64_t length) const
         return !m_shape.empty() && length == m_shape.back() ? Maybe(*this) : std::nullopt;
     Shape shape = m_shape;
     shape.back() = length;
-    return derive(shape, [whole = *this, length](uint64_t first, size_t count, float* out) {
+    return derive(shape, [whole = *this, length](uint64_t first, size_t count, float* out, Access access) {
         forEachLine(length, first, count, out, [&](uint64_t line, uint64_t start, size_t part, float* to) {
-            whole.read(line * whole.shape().back() + start, part, to);
+            whole.read(line * whole.shape().back() + start, part, to, access);
         });
     });
 }
@@ -235,8 +236,8 @@ Formula Formula::roundedTo(int elementType) const
     if (elementType != TensorProto::FLOAT16 && elementType != TensorProto::BFLOAT16)
         return *this;
     return {m_shape, m_size, m_steps + 1,
-            [wide = *this, codec = floatCodecOf(elementType)](uint64_t first, size_t count, float* out) {
-                wide.read(first, count, out);
+            [wide = *this, codec = floatCodecOf(elementType)](uint64_t first, size_t count, float* out, Access access) {
+                wide.read(first, count, out, access);
                 std::vector<uint16_t> halves(count);
                 const Planes plane{reinterpret_cast<uint8_t*>(halves.data())};
                 codec->encode(out, {1, count}, {}, plane);
@@ -250,11 +251,13 @@ Formula::Maybe Formula::throughTable(const Shape& rowShape, std::vector<float> t
     Shape shape = m_shape;
     shape.insert(shape.end(), rowShape.begin(), rowShape.end());
     table.resize(256 * width);
-    return derive(shape, [bytes = *this, table = std::move(table), width](uint64_t first, size_t count, float* out) {
-        std::vector<float> picks(divideUp(first % width + count, width));
-        bytes.read(first / width, picks.size(), picks.data());
-        lookUp(picks, table, first % width, count, out);
-    });
+    return derive(
+        shape,
+        [bytes = *this, table = std::move(table), width](uint64_t first, size_t count, float* out, Access access) {
+            std::vector<float> picks(divideUp(first % width + count, width));
+            bytes.read(first / width, picks.size(), picks.data(), access);
+            lookUp(picks, table, first % width, count, out);
+        });
 }
 
 Formula::Maybe Formula::unpacked(uint64_t bits) const
@@ -276,14 +279,15 @@ Formula::Maybe Formula::spread(std::vector<float> columns) const
     if (m_shape.size() != 2 || !std::ranges::all_of(columns, isColumn))
         return std::nullopt;
     const Shape shape{m_shape[0], columns.size()};
-    return derive(shape, [few = *this, columns = std::move(columns)](uint64_t first, size_t count, float* out) {
-        std::vector<float> row(few.shape()[1]);
-        forEachLine(columns.size(), first, count, out, [&](uint64_t line, uint64_t start, size_t part, float* to) {
-            few.read(line * row.size(), row.size(), row.data());
-            for (size_t at = 0; at < part; ++at)
-                to[at] = row[std::min(static_cast<size_t>(columns[start + at]), row.size() - 1)];
+    return derive(
+        shape, [few = *this, columns = std::move(columns)](uint64_t first, size_t count, float* out, Access access) {
+            std::vector<float> row(few.shape()[1]);
+            forEachLine(columns.size(), first, count, out, [&](uint64_t line, uint64_t start, size_t part, float* to) {
+                few.read(line * row.size(), row.size(), row.data(), access);
+                for (size_t at = 0; at < part; ++at)
+                    to[at] = row[std::min(static_cast<size_t>(columns[start + at]), row.size() - 1)];
+            });
         });
-    });
 }
 
 Formula::Maybe Formula::stretched(const Shape& shape, const Shape& blocks) const
@@ -296,27 +300,31 @@ Formula::Maybe Formula::stretched(const Shape& shape, const Shape& blocks) const
     }
     if (shape == m_shape)
         return *this;
-    return derive(shape, [few = *this, axes = joinedAxes(shape, blocks)](uint64_t first, size_t count, float* out) {
-        const uint64_t block = axes.back().block;
-        const uint64_t perLine = divideUp(axes.back().length, block);
-        std::vector<float> values;
-        forEachLine(axes.back().length, first, count, out, [&](uint64_t line, uint64_t start, size_t part, float* to) {
-            uint64_t at = start / block;
-            for (uint64_t axis = axes.size() - 1, stride = perLine; axis-- > 0;) {
-                at += line % axes[axis].length / axes[axis].block * stride;
-                line /= axes[axis].length;
-                stride *= divideUp(axes[axis].length, axes[axis].block);
-            }
-            if (block == 1)
-                return few.read(at, part, to);
-            values.resize(divideUp(start % block + part, block));
-            few.read(at, values.size(), values.data());
-            const float* end = to + part;
-            uint64_t run = block - start % block;
-            for (const float value : values)
-                to = std::fill_n(to, std::min(std::exchange(run, block), static_cast<uint64_t>(end - to)), value);
+    return derive(
+        shape,
+        [few = *this, axes = joinedAxes(shape, blocks)](uint64_t first, size_t count, float* out, Access access) {
+            const uint64_t block = axes.back().block;
+            const uint64_t perLine = divideUp(axes.back().length, block);
+            std::vector<float> values;
+            forEachLine(axes.back().length, first, count, out,
+                        [&](uint64_t line, uint64_t start, size_t part, float* to) {
+                            uint64_t at = start / block;
+                            for (uint64_t axis = axes.size() - 1, stride = perLine; axis-- > 0;) {
+                                at += line % axes[axis].length / axes[axis].block * stride;
+                                line /= axes[axis].length;
+                                stride *= divideUp(axes[axis].length, axes[axis].block);
+                            }
+                            if (block == 1)
+                                return few.read(at, part, to, access);
+                            values.resize(divideUp(start % block + part, block));
+                            few.read(at, values.size(), values.data(), access);
+                            const float* end = to + part;
+                            uint64_t run = block - start % block;
+                            for (const float value : values)
+                                to = std::fill_n(
+                                    to, std::min(std::exchange(run, block), static_cast<uint64_t>(end - to)), value);
+                        });
         });
-    });
 }
 
 Formula::Maybe Formula::broadcast(const Shape& shape) const
@@ -338,10 +346,10 @@ Formula::Maybe Formula::combined(const Maybe& other, Operation operation) const
     if (!right)
         return std::nullopt;
     return Formula(m_shape, m_size, m_steps + right->m_steps + 1,
-                   [left = *this, right = *right, operation](uint64_t first, size_t count, float* out) {
+                   [left = *this, right = *right, operation](uint64_t first, size_t count, float* out, Access access) {
                        std::vector<float> operands(count);
-                       left.read(first, count, out);
-                       right.read(first, count, operands.data());
+                       left.read(first, count, out, access);
+                       right.read(first, count, operands.data(), access);
                        std::transform(out, out + count, operands.begin(), out, operation);
                    });
 }

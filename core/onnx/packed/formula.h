@@ -23,7 +23,7 @@ public:
     size_t steps() const { return m_steps; }
 
     /// In row-major order.
-    void read(uint64_t first, size_t count, float* out) const { (*m_read)(first, count, out); }
+    void read(uint64_t first, size_t count, float* out, Access access) const { (*m_read)(first, count, out, access); }
     std::vector<float> values() const;
     /// The same as the bytes of 32-bit floats.
     Extent asBytes() const;
@@ -49,7 +49,7 @@ public:
     Maybe times(const Maybe& other) const;
 
 private:
-    using Reader = std::function<void(uint64_t, size_t, float*)>;
+    using Reader = std::function<void(uint64_t, size_t, float*, Access)>;
 
     Formula(Shape shape, uint64_t size, size_t steps, Reader read);
     Maybe derive(Shape shape, Reader read) const;

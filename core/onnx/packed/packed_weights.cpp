@@ -51,8 +51,8 @@ bool givesSameWeight(const FoldedValue& left, const FoldedValue& right)
     const size_t count = std::min<uint64_t>(values[0].size(), left.values.size());
     for (uint64_t run = 0; run <= runs; ++run) {
         const uint64_t first = (left.values.size() - count) * run / runs;
-        left.values.read(first, count, values[0].data());
-        right.values.read(first, count, values[1].data());
+        left.values.read(first, count, values[0].data(), Access::Sampled);
+        right.values.read(first, count, values[1].data(), Access::Sampled);
         if (!std::ranges::equal(values[0], values[1], [](float ours, float theirs) {
                 return !(std::abs(ours - theirs) > 0.01F * std::abs(ours) + 1e-7F);
             }))

@@ -99,6 +99,8 @@ WebFolder::WebFolder(const FileTree& tree, const fs::path& opened, const std::ve
         m_config = config ? parseJson(readText(*config), config->location()) : nlohmann::json::object();
         if (!m_config.is_object())
             failOn(m_folder / kConfigName, "this is not a JSON object");
+    } catch (const ReadError&) {
+        throw;
     } catch (const Error& error) {
         m_notes.push_back(fmt::format("{} A page cannot load the folder until that is mended.", error.what()));
     }

@@ -1,6 +1,5 @@
 #include "onnx/weights/duplicates.h"
 
-#include "base/sampled_reads.h"
 #include "base/stop_scope.h"
 #include "model/tile_reader.h"
 #include "onnx/rewrite/graph_editor.h"
@@ -60,7 +59,7 @@ bool isCopy(const Tensor& original, const Tensor& other, bool flipped)
     const Tensor left = cutAlong(original, false);
     const Tensor right = cutAlong(other, flipped);
     const std::vector<Tile> tiles = tilesOf(right);
-    const SampledReads wholeTensors(false);
+
     const Task task{.stop = StopScope::current()};
     std::vector<std::array<TileReader, 2>> readers(task.threads);
     std::atomic<bool> differs = false;

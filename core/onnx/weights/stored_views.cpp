@@ -28,14 +28,14 @@ public:
 
     uint64_t size() const override { return m_stored.size; }
 
-    void read(uint64_t offset, size_t count, void* out) const override
+    void read(uint64_t offset, size_t count, void* out, Access access) const override
     {
         // A thread reads its rows a few at a time, so it keeps the band that it was last in.
         thread_local Band band;
         for (size_t done = 0; done < count;) {
             const uint64_t at = offset + done;
             if (band.source != m_number || at < band.start || at >= band.start + band.bytes.size())
-                band = bandFrom(at / m_rowBytes);
+                band = bandFrom(at / m_rowBytes, access);
             done += band.bytes.copy(static_cast<char*>(out) + done, count - done, at - band.start);
         }
     }
@@ -53,7 +53,7 @@ private:
         return ++last;
     }
 
-    Band bandFrom(uint64_t row) const
+    Band bandFrom(uint64_t row, Access access) const
     {
         const uint64_t group = row / m_channels.outputs;
         const uint64_t output = row % m_channels.outputs;
@@ -62,7 +62,7 @@ private:
         std::string line(rows * m_tapBytes, '\0');
         for (uint64_t input = 0; input < m_channels.inputs; ++input) {
             m_stored.read(((group * m_channels.inputs + input) * m_channels.outputs + output) * m_tapBytes, line.size(),
-                          line.data());
+                          line.data(), access);
             for (uint64_t each = 0; each < rows; ++each)
                 std::memcpy(&band.bytes[each * m_rowBytes + input * m_tapBytes], &line[each * m_tapBytes], m_tapBytes);
         }
@@ -90,11 +90,11 @@ public:
         return m_storage.bytes.size / valueWidth(*m_storage.codec) * valueWidth(*m_codec);
     }
 
-    void read(uint64_t offset, size_t count, void* out) const override
+    void read(uint64_t offset, size_t count, void* out, Access access) const override
     {
         const size_t width = valueWidth(*m_codec);
         std::vector<float> values(divideUp(offset % width + count, width));
-        readStoredValues(m_storage, offset / width, values.size(), values.data());
+        readStoredValues(m_storage, offset / width, values.size(), values.data(), access);
         std::vector<uint8_t> bytes(values.size() * width);
         m_codec->encode(values.data(), {1, values.size()}, {}, {bytes.data()});
         std::copy_n(bytes.data() + offset % width, count, static_cast<uint8_t*>(out));
@@ -107,13 +107,13 @@ private:
 
 } // namespace
 
-void readStoredValues(const Storage& storage, uint64_t first, size_t count, float* out)
+void readStoredValues(const Storage& storage, uint64_t first, size_t count, float* out, Access access)
 {
     const size_t width = valueWidth(*storage.codec);
     if (width == sizeof(float))
-        return storage.bytes.read(first * width, count * width, out);
+        return storage.bytes.read(first * width, count * width, out, access);
     std::vector<uint8_t> bytes(count * width);
-    storage.bytes.read(first * width, bytes.size(), bytes.data());
+    storage.bytes.read(first * width, bytes.size(), bytes.data(), access);
     storage.codec->decode({bytes.data()}, {1, count}, 1, out);
 }
 

@@ -7,7 +7,8 @@
 namespace tierscope::onnx {
 
 /// Reads values in the order that the bytes have, whichever way the rows run.
-void readStoredValues(const Storage& storage, uint64_t first, size_t count, float* out);
+void readStoredValues(const Storage& storage, uint64_t first, size_t count, float* out,
+                      Access access = Access::Sampled);
 
 /// The same values, channel after channel.
 Storage inChannelOrder(const Storage& storage, const Channels& channels);

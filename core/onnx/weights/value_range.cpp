@@ -1,7 +1,6 @@
 #include "onnx/weights/value_range.h"
 
 #include "base/bytes.h"
-#include "base/sampled_reads.h"
 #include "base/stop_scope.h"
 #include "base/text.h"
 #include "onnx/file/element_types.h"
@@ -127,9 +126,9 @@ std::vector<Magnitudes> measureMagnitudes(const FoundWeights& found)
     std::vector<Buffer<float>> buffers(task.threads);
     parallelFor(task, stretches.size(), [&](size_t number, size_t worker) {
         Stretch& stretch = stretches[number];
-        const SampledReads reads(found.weights[stretch.tensor].range.isSampled);
+        const Access access = found.weights[stretch.tensor].range.isSampled ? Access::Sampled : Access::Streamed;
         float* values = buffers[worker].reserve(stretch.count);
-        readStoredValues(found.tensors[stretch.tensor].storage, stretch.first, stretch.count, values);
+        readStoredValues(found.tensors[stretch.tensor].storage, stretch.first, stretch.count, values, access);
         stretch.magnitudes.add({values, stretch.count}, isLayerMatrix(found, stretch.tensor));
     });
     std::vector<Magnitudes> all(found.tensors.size());

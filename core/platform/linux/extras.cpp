@@ -35,16 +35,6 @@ bool copyAccessList(const std::filesystem::path& from, int descriptor, bool hasS
         && ::fsetxattr(descriptor, name, list.data(), list.size(), 0) == 0;
 }
 
-// A lease is given only on a file that no one has open.
-bool isOpenElsewhere(int descriptor)
-{
-    // Whoever opens it during the lease sends a signal, and the usual one would end this process.
-    if (::fcntl(descriptor, F_SETSIG, SIGURG) == 0 && ::fcntl(descriptor, F_SETLEASE, F_WRLCK) != 0)
-        return errno == EAGAIN;
-    ::fcntl(descriptor, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
 bool closeOnExecFrom(int descriptor)
 {
     // close_range and CLOSE_RANGE_CLOEXEC by number, since glibc 2.28 and its headers know neither.

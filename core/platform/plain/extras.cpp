@@ -20,11 +20,6 @@ bool copyAccessList(const std::filesystem::path& /*from*/, int /*descriptor*/, b
     return true;
 }
 
-bool isOpenElsewhere(int /*descriptor*/)
-{
-    return false;
-}
-
 bool closeOnExecFrom(int /*descriptor*/)
 {
     return false;

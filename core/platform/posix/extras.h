@@ -13,8 +13,6 @@ bool exchangeNames(const std::filesystem::path& one, const std::filesystem::path
 /// Also takes away a list that the new file inherited from its folder. False if the other has a list that is not
 /// carried over.
 bool copyAccessList(const std::filesystem::path& from, int descriptor, bool hasSameGroup);
-/// Finds a user that takes no lock, such as an older Tierscope.
-bool isOpenElsewhere(int descriptor);
 
 /// Safe between fork and exec.
 bool closeOnExecFrom(int descriptor);

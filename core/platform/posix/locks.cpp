@@ -1,5 +1,4 @@
 #include "platform/file_locks.h"
-#include "platform/posix/extras.h"
 
 #include <cerrno>
 #include <fcntl.h>
@@ -15,21 +14,22 @@ bool lockWhileNamed(const Descriptor& file)
     return ::fstat(file.number(), &status) != 0 || status.st_nlink > 0;
 }
 
-Seizure seize(const std::filesystem::path& path)
+LockAttempt tryLock(const std::filesystem::path& path)
 {
-    using enum Seizure::State;
-    Seizure seizure{Unknown, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK))};
-    if (seizure.file && ::flock(seizure.file.number(), LOCK_SH | LOCK_NB) == 0)
-        seizure.state = extras::isOpenElsewhere(seizure.file.number()) ? InUse : Abandoned;
+    using enum LockAttempt::State;
+    LockAttempt attempt{Unknown, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK))};
+    if (attempt.file && ::flock(attempt.file.number(), LOCK_SH | LOCK_NB) == 0)
+        attempt.state = Abandoned;
     else if (errno == EWOULDBLOCK || errno == ENOENT)
-        seizure.state = errno == ENOENT ? Abandoned : InUse;
-    return seizure;
+        attempt.state = errno == ENOENT ? Abandoned : InUse;
+    return attempt;
 }
 
-Descriptor lockFolder(const std::filesystem::path& folder, Waiting waiting)
+Descriptor lockFolder(const std::filesystem::path& folder, Locking locking)
 {
     Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (lock && ::flock(lock.number(), waiting == Waiting::Yes ? LOCK_EX : LOCK_EX | LOCK_NB) != 0)
+    const int operation = locking == Locking::Share ? LOCK_SH : locking == Locking::Wait ? LOCK_EX : LOCK_EX | LOCK_NB;
+    if (lock && ::flock(lock.number(), operation) != 0)
         return {};
     return lock;
 }

@@ -27,6 +27,11 @@ std::vector<std::filesystem::path> llamaConfigFiles()
     return {"/etc/llama.cpp/config.ini", (chosen.empty() ? homeFolder() / ".config" : chosen) / "llama.cpp/config.ini"};
 }
 
+std::filesystem::path ollamaAppLog()
+{
+    return homeFolder() / ".ollama" / "logs" / "server.log";
+}
+
 // As its own script and as distributions install it.
 std::vector<std::filesystem::path> ollamaServiceStores()
 {

@@ -12,8 +12,10 @@
 #include <cstring>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 namespace tierscope {
 namespace {
@@ -53,27 +55,33 @@ void reap(int id)
     while (::waitpid(id, nullptr, 0) < 0 && errno == EINTR) { }
 }
 
+/// LLVM's OpenMP, which llama.cpp links, leaves this in /dev/shm when its process is killed.
+void removeOpenMpRegistration(int id)
+{
+    ::shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}_{}", id, ::getuid()).c_str());
+}
+
 } // namespace
 
 /// A shell that leads the program's process group, and kills it once its input ends. Only this process holds the other
 /// end, so that happens however this process dies.
-class Keeper {
+class ProcessGroupGuard {
 public:
-    Keeper()
+    ProcessGroupGuard()
     {
         auto [lifeline, theirs] = connectedPair();
         m_lifeline = std::move(lifeline);
         m_shell = launch({"/bin/sh", "-c", "read line; kill -s KILL 0"}, "/", {}, theirs, theirs, 0);
     }
-    ~Keeper()
+    ~ProcessGroupGuard()
     {
         if (m_shell.failure)
             return;
         ::kill(-m_shell.id, SIGKILL);
         reap(m_shell.id);
     }
-    Keeper(const Keeper&) = delete;
-    Keeper& operator=(const Keeper&) = delete;
+    ProcessGroupGuard(const ProcessGroupGuard&) = delete;
+    ProcessGroupGuard& operator=(const ProcessGroupGuard&) = delete;
 
     const Launched& shell() const { return m_shell; }
 
@@ -83,7 +91,7 @@ private:
 };
 
 struct NativeProcess::State {
-    Keeper keeper;
+    ProcessGroupGuard guard;
     int id = -1;
     std::array<Descriptor, 2> streams;
     std::optional<Ending> ending;
@@ -97,7 +105,7 @@ NativeProcess::NativeProcess(const std::vector<std::string>& words, const std::f
 {
     auto [data, theirData] = connectedPair();
     auto [log, theirLog] = connectedPair();
-    const Launched& shell = m_state->keeper.shell();
+    const Launched& shell = m_state->guard.shell();
     const Launched launched = shell.failure ? shell : launch(words, folder, variables, theirData, theirLog, shell.id);
     if (launched.failure) {
         m_state->ending = {false,
@@ -111,10 +119,11 @@ NativeProcess::NativeProcess(const std::vector<std::string>& words, const std::f
 
 NativeProcess::~NativeProcess()
 {
-    if (m_state->ending)
-        return;
-    ::kill(m_state->id, SIGKILL);
-    reap(m_state->id);
+    if (!m_state->ending) {
+        ::kill(m_state->id, SIGKILL);
+        reap(m_state->id);
+    }
+    removeOpenMpRegistration(m_state->id);
 }
 
 bool NativeProcess::isOpen(Stream stream) const

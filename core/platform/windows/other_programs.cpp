@@ -27,6 +27,11 @@ std::vector<std::filesystem::path> llamaConfigFiles()
     return files;
 }
 
+std::filesystem::path ollamaAppLog()
+{
+    return std::filesystem::path(environmentValue("LOCALAPPDATA")) / "Ollama" / "server.log";
+}
+
 // It runs as the user.
 std::vector<std::filesystem::path> ollamaServiceStores()
 {

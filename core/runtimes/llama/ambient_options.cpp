@@ -79,8 +79,9 @@ void readConfigFile(const std::filesystem::path& file, const std::vector<std::st
         if (!placesWork(option) && !isAskedFor)
             failOn(file,
                    fmt::format("line {} sets \"{}\" for every llama.cpp program, which could change or redirect this "
-                               "run, so move it to a named section, or repeat it in --llama-args if it is meant",
-                               number, key));
+                               "run, so move it to a named section",
+                               number, key),
+                   Remedy::RepeatInLlamaArguments);
         inForce.emplace_back(line);
     }
 }

@@ -63,8 +63,8 @@ std::filesystem::path requireCaptureProgram(const Task& task)
     }
     if (auto beside = programFolder() / programFileName(kCaptureProgram); starts(beside, task))
         return beside;
-    throw MissingCapturer(fmt::format(
-        "Error feedback on a GGUF model needs the helper {}, which tierscope-cli setup builds.", kCaptureProgram));
+    throw Error(fmt::format("Error feedback on a GGUF model needs the helper {}.", kCaptureProgram),
+                Remedy::SetUpCapture);
 }
 
 std::filesystem::path buildCaptureProgram(const Task& task)

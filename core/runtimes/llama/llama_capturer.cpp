@@ -5,7 +5,6 @@
 #include "platform/output_file.h"
 #include "runtimes/llama/capture_program.h"
 #include "runtimes/llama/llama_programs.h"
-#include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -32,8 +31,7 @@ public:
     {
         const auto job = request.scratch / "job";
         writeWholeFile(job, jobFor(request));
-        return m_programs.start(LlamaProgram{m_program}, runnableFile(m_source, request.scratch, task), task,
-                                {"--job", job.string()});
+        return m_programs.start(LlamaProgram{m_program}, m_source.runnableFile(task), task, {"--job", job.string()});
     }
 
 private:

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "platform/llama_install.h"
 #include "platform/local_file.h"
-#include "runtimes/capture.h"
 #include "storage/settings.h"
 
 #include <fmt/format.h>
@@ -24,17 +23,11 @@ std::string_view hintFor(std::string_view name)
 
 std::optional<LlamaProgram> findLlamaProgram(std::string_view name)
 {
-    if (const std::filesystem::path chosen = readSetting(kLlamaCppSetting); !chosen.empty()) {
-        std::error_code ignored;
-        const auto folder = std::filesystem::is_directory(chosen, ignored) ? chosen : chosen.parent_path();
+    if (const std::filesystem::path folder = readLlamaFolder(); !folder.empty()) {
         if (auto program = findLlamaIn(folder, name))
             return program;
-        // The setting may name a lone library, as earlier versions allowed. A folder names a build, which another must
-        // not stand in for.
-        if (!std::filesystem::is_regular_file(chosen, ignored))
-            failOn(
-                chosen,
-                fmt::format("the settings name this as llama.cpp's folder, and it holds no {}{}", name, hintFor(name)));
+        failOn(folder,
+               fmt::format("the settings name this as llama.cpp's folder, and it holds no {}{}", name, hintFor(name)));
     }
     const auto program = findLlamaOnPath(name);
     return program ? program : findLlamaIn(ownLlamaFolder(), name);
@@ -44,11 +37,9 @@ LlamaProgram requireLlamaProgram(std::string_view name)
 {
     if (const auto program = findLlamaProgram(name))
         return *program;
-    throw MissingRuntime(
-        fmt::format("Running a GGUF model needs {}{}: run tierscope-cli setup, or install llama.cpp, and put "
-                    "it on PATH or name its folder as "
-                    "\"{}\" in {}.",
-                    name, hintFor(name), kLlamaCppSetting, printable(settingsPath().string())));
+    throw Error(fmt::format(R"(Running a GGUF model needs {}{}, on PATH or in the folder that is named as "{}" in {}.)",
+                            name, hintFor(name), kLlamaCppSetting, printable(settingsPath().string())),
+                Remedy::SetUpLlama);
 }
 
 LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)

@@ -9,7 +9,6 @@
 #include "runtimes/llama/llama_server.h"
 #include "runtimes/llama/token_spelling.h"
 #include "runtimes/outputs.h"
-#include "runtimes/runnable_file.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -81,22 +80,25 @@ public:
     }
 
     /// llama-completion has this figure only at the end of its log, which it often loses on a busy machine.
-    double timeGeneration(const RunRequest& request, const Task& task) override
+    Timed timeGeneration(const RunRequest& request, const Task& task) override
     try {
         if (m_isEncoder || !findLlamaProgram("llama-server"))
-            return NAN;
+            return {};
         LlamaServer server(m_programs, request, {"-c", "256"}, task);
         // The grammar is for a ruined model, whose bytes may be no text that the server can send.
-        const nlohmann::json reply = server.post("/completion",
-                                                 {{"prompt", "Once upon a time"},
-                                                  {"n_predict", 32},
-                                                  {"temperature", 0},
-                                                  {"ignore_eos", true},
-                                                  {"grammar", "root ::= [ -~]+"}});
-        return reply.value("/timings/predicted_per_second"_json_pointer, double{NAN});
+        const nlohmann::json body{{"prompt", "Once upon a time"},
+                                  {"n_predict", 12},
+                                  {"temperature", 0},
+                                  {"ignore_eos", true},
+                                  {"grammar", "root ::= [ -~]+"}};
+        std::array<double, 5> speeds{};
+        for (double& speed : speeds)
+            speed = server.post("/completion", body).value("/timings/predicted_per_second"_json_pointer, 0.0);
+        std::ranges::sort(speeds);
+        return speeds.front() > 0 ? Timed{speeds[2], (speeds[3] - speeds[1]) / 2} : Timed();
     } catch (const Error&) {
         // The scores stand without it.
-        return NAN;
+        return {};
     }
 
     std::string continueText(const RunRequest& request, const std::string& prompt, size_t tokens,
@@ -145,9 +147,9 @@ private:
         return {std::isfinite(speed) ? speed : NAN, numberAfter(log, "Final estimate: PPL = ")};
     }
 
-    static std::vector<int> tokensOf(LlamaServer& server, const std::string& text)
+    static std::vector<int> tokensOf(LlamaServer& server, const std::string& text, bool addsSpecial = false)
     {
-        return server.post("/tokenize", {{"content", text}, {"add_special", false}}).at("tokens");
+        return server.post("/tokenize", {{"content", text}, {"add_special", addsSpecial}}).at("tokens");
     }
 
     /// After a space or else without one: whichever adds one token, another for each letter, and changes no other.
@@ -183,7 +185,7 @@ private:
         for (const Prompt& prompt : prompts) {
             // The same large bias on each letter makes them the top k, and leaves their differences alone.
             const size_t count = prompt.order.size();
-            nlohmann::json body{{"prompt", tokensOf(server, prompt.text)},
+            nlohmann::json body{{"prompt", tokensOf(server, prompt.text, true)},
                                 {"n_predict", 1},
                                 {"cache_prompt", false},
                                 {"samplers", {"top_k"}},
@@ -248,13 +250,13 @@ void makeImportanceFile(const Source& source, const Workload& text, const Runner
     const LlamaPrograms programs(options.llamaArguments, task);
     checkWritable(output);
     const ScratchFolder scratch;
-    const RunRequest request{runnableFile(source, scratch.freshFolder("model"), task), source.mainFile(), text,
-                             scratch.path() / "imatrix.gguf"};
+    const RunRequest request{source.runnableFile(task), source.mainFile(), text, scratch.path() / "imatrix.gguf"};
     // The matrix records its text's path, and exports repeat it, so the program is run in the text's folder.
     const auto textFile = scratch.freshFolder("text") / (text.path.empty() ? "built-in.txt" : text.path.filename());
     std::vector<std::string> words = textOptions(text, textFile);
     words[1] = "./" + textFile.filename().string();
-    words.insert(words.end(), {"--process-output", "--output-format", "gguf", "-o", request.output.string()});
+    words.insert(words.end(),
+                 {"--process-output", "--parse-special", "--output-format", "gguf", "-o", request.output.string()});
     followChunks(*programs.start("llama-imatrix", request.model, task, words, textFile.parent_path()), request, task);
     writeWholeFile(output, LocalFile(request.output).head(SIZE_MAX));
 }

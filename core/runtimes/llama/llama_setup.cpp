@@ -45,9 +45,8 @@ std::filesystem::path ensureLlama(const Task& task)
         for (const char* name : {"micromamba", "mamba", "conda"})
             tool = tool ? tool : findOnPath(name);
         if (!tool)
-            throw Error(
-                "Running a GGUF model needs llama.cpp. Install it with this line, and run tierscope-cli setup again:\n"
-                + llamaInstallLine());
+            throw Error("Running a GGUF model needs llama.cpp. Install it with this line, and set up again:\n"
+                        + llamaInstallLine());
         installWith(*tool, task);
     }
     return requireLlamaProgram(program).path;

@@ -22,6 +22,9 @@ public:
     std::unique_ptr<ChildProcess> start(const CaptureRequest& request, const Task& task) const override
     {
         const std::filesystem::path scratch = std::filesystem::absolute(request.scratch);
+        // The tapped graphs are copied from the source, which is then downloaded once for every step.
+        if (m_source.isRemote())
+            m_source.runnableFile(task);
         const std::vector<TappedModel> graphs = m_source.tapped(scratch);
         if (std::ranges::all_of(graphs, [](const TappedModel& graph) { return graph.taps.empty(); }))
             failOn(m_source.mainFile(),

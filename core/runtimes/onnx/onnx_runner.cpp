@@ -28,9 +28,9 @@ public:
         return {ask("score", request, nlohmann::json::object(), task).value("tokens_per_second", double{NAN})};
     }
 
-    bool canRace() const override { return true; }
+    bool canTimeInPairs() const override { return true; }
 
-    Race race(const RunRequest& original, const RunRequest& other, const Task& task) override
+    PairedTiming timeInPairs(const RunRequest& original, const RunRequest& other, const Task& task) override
     {
         const nlohmann::json reply = ask("time", other, {{"originals", m_jobs.graphsOf(original)}}, task);
         const auto timed = [&](const char* figure, size_t side) {
@@ -73,7 +73,7 @@ private:
         while (const std::optional<std::string> line = m_process.readLine(task.stop)) {
             nlohmann::json reply = nlohmann::json::parse(*line, nullptr, false);
             if (reply.contains("error"))
-                failOn(name, reply["error"].get<std::string>());
+                failAsReported(name, reply["error"].get<std::string>());
             // Anything else is a library's chatter.
             if (reply.is_object())
                 return reply;

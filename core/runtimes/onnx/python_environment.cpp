@@ -46,9 +46,7 @@ std::filesystem::path findRunnerPython(const Task& task)
     if (!chosen.empty())
         return std::filesystem::absolute(
             (std::filesystem::path(chosen).has_parent_path() ? std::nullopt : findOnPath(chosen)).value_or(chosen));
-    // Packages that joined the list later are optional.
-    if (const std::string installed = installedPackages();
-        !installed.empty() && onnxRunnerRequirements().starts_with(installed))
+    if (installedPackages() == onnxRunnerRequirements())
         return pythonIn(environmentFolder());
     if (const auto found = findOnPath(pythonName())) {
         auto python = std::filesystem::absolute(*found);
@@ -57,8 +55,7 @@ std::filesystem::path findRunnerPython(const Task& task)
                 .wait(task.stop))
             return python;
     }
-    throw MissingEnvironment(
-        fmt::format("Running an ONNX model needs a Python with {}; tierscope-cli setup makes one.", packageList()));
+    throw Error(fmt::format("Running an ONNX model needs a Python with {}.", packageList()), Remedy::SetUpPython);
 }
 
 std::string environmentOffer()

@@ -1,17 +1,10 @@
 #pragma once
 
-#include "runtimes/capture.h"
 #include "tasks/task.h"
 
 #include <filesystem>
 
 namespace tierscope {
-
-/// No Python has what the ONNX runner needs, which createPythonEnvironment() would mend.
-class MissingEnvironment : public MissingRuntime {
-public:
-    using MissingRuntime::MissingRuntime;
-};
 
 /// The first of: TIERSCOPE_PYTHON, the settings' "python", Tierscope's own environment, and python3 on PATH if it has
 /// the packages.

@@ -106,9 +106,7 @@ nlohmann::json ScriptJobs::jobFor(const char* action, const RunRequest& request,
     static constexpr std::array kinds{"text", "questions", "inputs", "images", "audio"};
     const Workload& workload = request.workload;
     if (workload.isWords() && m_files.at("tokenizer.json").empty())
-        failOn(request.name,
-               "there is no tokenizer.json beside it, so name one with --tokenizer, or run it on --images, --audio or "
-               "--inputs");
+        failOn(request.name, "there is no tokenizer.json beside it", Remedy::NameTokenizer);
     const auto& [size, mean, deviation, sampleRate] = workload.preparation;
     nlohmann::json job{
         {"action", action},

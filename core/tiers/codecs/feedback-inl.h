@@ -117,7 +117,7 @@ public:
         const size_t size = m_size;
         const Floats* shifted = &m_values[step.group * size];
         Ints* codes = &m_codes[step.group * size];
-        const float* nudge = step.nudges.data();
+        const float* compensation = step.compensations.data();
         Floats* wanted = m_wanted.data();
         for (size_t turn = 0; turn < size; ++turn) {
             const size_t place = step.order[turn];
@@ -126,7 +126,7 @@ public:
             m_errors[turn] = bounded(decoded - m_originals[turn]);
             const Floats miss = bounded(decoded - shifted[place]);
             for (size_t later = turn + 1; later < size; ++later)
-                wanted[later] = hn::MulAdd(floats(*nudge++), miss, wanted[later]);
+                wanted[later] = hn::MulAdd(floats(*compensation++), miss, wanted[later]);
         }
         addMapped(step.carries.data(), m_errors.data(), size, m_carry.data(), m_schedule.directions);
     }
@@ -136,13 +136,13 @@ public:
     HWY_INLINE void roundRuns(const Step& step, const Rounder& rounder)
     {
         const size_t size = m_size;
-        const float* nudge = step.nudges.data();
+        const float* compensation = step.compensations.data();
         Floats* wanted = m_wanted.data();
         for (size_t first = 0; first < size; first += Run) {
             const size_t column = step.group * size + step.order[first];
             const Floats* shifted = &m_values[column];
             // Within the run nothing is rounded yet, so each weight is taken to land where it is wanted.
-            const float* inner = nudge;
+            const float* inner = compensation;
             for (size_t turn = first; turn < first + Run; inner += size - ++turn) {
                 const Floats move = bounded(wanted[turn] - shifted[turn - first]);
                 for (size_t later = turn + 1; later < first + Run; ++later)
@@ -150,11 +150,11 @@ public:
             }
             std::array<Floats, Run> decoded;
             rounder.round({wanted + first, &m_weights[column], &m_codes[column], decoded.data()});
-            for (size_t turn = first; turn < first + Run; nudge += size - ++turn) {
+            for (size_t turn = first; turn < first + Run; compensation += size - ++turn) {
                 m_errors[turn] = bounded(decoded[turn - first] - m_originals[turn]);
                 const Floats miss = bounded(decoded[turn - first] - shifted[turn - first]);
                 for (size_t later = first + Run; later < size; ++later)
-                    wanted[later] = hn::MulAdd(floats(nudge[later - turn - 1]), miss, wanted[later]);
+                    wanted[later] = hn::MulAdd(floats(compensation[later - turn - 1]), miss, wanted[later]);
             }
         }
         addMapped(step.carries.data(), m_errors.data(), size, m_carry.data(), m_schedule.directions);

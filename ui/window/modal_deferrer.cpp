@@ -1,4 +1,4 @@
-#include "window/lull.h"
+#include "window/modal_deferrer.h"
 
 #include <QApplication>
 #include <QThread>
@@ -7,7 +7,7 @@
 
 namespace tierscope::ui {
 
-Lull::Lull(std::function<bool()> isBusy)
+ModalDeferrer::ModalDeferrer(std::function<bool()> isBusy)
     : m_isBusy(std::move(isBusy))
 {
     // Qt has no signal for the end of an inner event loop.
@@ -15,27 +15,27 @@ Lull::Lull(std::function<bool()> isBusy)
     QObject::connect(&m_poll, &QTimer::timeout, &m_poll, [this] { attempt(); });
 }
 
-void Lull::await(std::function<void()> step)
+void ModalDeferrer::await(std::function<void()> step)
 {
     m_step = std::move(step);
     m_poll.start();
     attempt();
 }
 
-void Lull::cancel()
+void ModalDeferrer::cancel()
 {
     m_poll.stop();
     m_step = nullptr;
 }
 
-bool Lull::isNow() const
+bool ModalDeferrer::isNow() const
 {
     // A dialog's loop still delivers events for a moment after the dialog has gone.
     return QThread::currentThread()->loopLevel() <= 1 && !QApplication::activeModalWidget()
         && !QApplication::activePopupWidget() && !m_isBusy();
 }
 
-void Lull::attempt()
+void ModalDeferrer::attempt()
 {
     if (!isNow())
         return;

@@ -6,14 +6,16 @@
 /// Numbers as people type them. Text that is none, or that could mean two things, is a UsageError that names `what`.
 namespace tierscope {
 
-class Source;
+/// What bits per weight and a share are of. Without it, neither is taken.
+struct SizeBasis {
+    uint64_t weights = 0;
+    uint64_t bytes = 0;
+};
 
-/// Reads "350000000", "350MB", "4,5 GiB", "4.2 bits" or "50%" as bytes. A share is of the source's download.
-uint64_t parseSize(std::string_view text, const Source& source, std::string_view what);
-/// The same for a caller that knows only the weights, and so takes no share.
-uint64_t parseSize(std::string_view text, uint64_t weights, std::string_view what);
+/// Reads "350000000", "350MB", "4,5 GiB", "4.2 bits" or "50%" as bytes.
+uint64_t parseSize(std::string_view text, SizeBasis basis, std::string_view what);
 
-/// Reads "22,700,000", "135M", "7e9" or "1,5 billion".
+/// Reads "22,700,000", "135M", "7e9" or "1,7B".
 uint64_t parseCount(std::string_view text, std::string_view what);
 
 /// Whether the words are a number and its unit, which a shell splits where they are typed without quotes.

@@ -10,7 +10,7 @@
 namespace tierscope::checkpoint {
 namespace {
 
-struct Splitter {
+struct PreTokenizer {
     std::string_view name;
     /// As describeSteps() gives them.
     std::string steps;
@@ -18,7 +18,7 @@ struct Splitter {
     std::string_view firstMerge;
 };
 
-std::vector<Splitter> knownSplitters()
+std::vector<PreTokenizer> knownPreTokenizers()
 {
     const std::string endings = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
     const auto wordsAndDigits = [&](std::string_view digits) {
@@ -85,14 +85,14 @@ std::vector<nlohmann::json> stepsOf(const nlohmann::json& stage)
     return steps;
 }
 
-std::string_view splitterOf(const TokenizerFiles& files)
+std::string_view preTokenizerOf(const TokenizerFiles& files)
 {
     const std::string steps = describeSteps(files.tokenizer);
     const nlohmann::json& merges = memberOf(memberOf(files.tokenizer, "model"), "merges");
     const std::string firstMerge = merges.is_array() && !merges.empty() ? mergeOf(merges.front()) : "";
-    for (const Splitter& splitter : knownSplitters()) {
-        if (splitter.steps == steps && (splitter.firstMerge.empty() || splitter.firstMerge == firstMerge))
-            return splitter.name;
+    for (const PreTokenizer& preTokenizer : knownPreTokenizers()) {
+        if (preTokenizer.steps == steps && (preTokenizer.firstMerge.empty() || preTokenizer.firstMerge == firstMerge))
+            return preTokenizer.name;
     }
     files.fail("Tierscope does not know llama.cpp's name for its pre-tokeniser");
 }
