@@ -20,6 +20,7 @@ dependencies:
   - fmt
   - libboost-headers
   - libcurl
+  - openssl
   - libhwy
   - libonnx
   - libprotobuf

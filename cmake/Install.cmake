@@ -4,7 +4,7 @@ set(manual ${CMAKE_INSTALL_DATADIR}/doc/tierscope)
 
 install(TARGETS tierscope-cli)
 install(FILES ${desktop}/tierscope-cli.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${manual})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${manual})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${manual})
 # Debian looks for the terms under this name. The licence's text alone does not say that later versions apply too.
 file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)

@@ -135,7 +135,7 @@ Pipeline::Pipeline(PipelineRequest request, const Task& task)
 {
     if (m_request.calibration != Need::No && (m_request.goal.fits() || m_request.predictsDamage))
         validate(m_request.goal);
-    if (m_request.exports)
+    if (m_request.exports && (m_request.calibration != Need::No || m_request.goal.fits()))
         validateOutput(m_mix, m_request);
     attempt(m_request.scoring, [&] {
         scoringWorkload();
@@ -168,7 +168,8 @@ void Pipeline::calibrate(const Task& task)
         const Calibrated made = tierscope::calibrate(*m_mix.model, {m_request.run}, unfinished(task));
         m_mix = m_request.start(made.calibration);
         append(m_mix.notes, made.notes);
-        m_whyNotRun = made.whyNoFeedback;
+        if (made.whyNoFeedback)
+            m_whyNotRun = made.whyNoFeedback;
         if (made.calibration->isCalibration()) {
             task.beginStage(std::string(kCalibrating));
             task.report(1);

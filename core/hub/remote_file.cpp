@@ -92,11 +92,13 @@ void RemoteFile::hashUpTo(uint64_t end) const
         const bool isInPart = partAt(at) != m_parts.end();
         const uint64_t gap = (nextPart == m_parts.end() ? size() : nextPart->first) - at;
         lock.unlock();
-        const Wanted wanted = spanFor(at, gap, isInPart ? Access::Streamed : Access::Sampled);
+        const Wanted wanted = spanFor(at, gap, isInPart ? Access::Streamed : Access::Header);
         const SpanBytes bytes = bytesOf(wanted);
         require(m_check.add(std::string_view(*bytes).substr(at - wanted.span.offset, isInPart ? SIZE_MAX : gap)));
         // A reader may yet come for it, and must not download it again.
         lock.lock();
+        if (!isInPart)
+            m_hashedGaps[at] = wanted.span;
         const bool isEarly = wanted.isStreamed && end < size() && !m_delivered.contains(wanted.span.offset);
         lock.unlock();
         if (isEarly)
@@ -135,6 +137,9 @@ RemoteFile::Wanted RemoteFile::spanFor(uint64_t offset, size_t count, Access acc
         readAhead(span, part->second.end);
         return {span, part->second.end - part->first > kMostKeptTensorBytes};
     }
+    if (const auto hashed = m_hashedGaps.upper_bound(offset);
+        part == m_parts.end() && hashed != m_hashedGaps.begin() && offset < std::prev(hashed)->second.end())
+        return {std::prev(hashed)->second};
     if (const std::optional<Span> known = m_repository->shared().memory.holding(m_key, offset))
         return {*known};
     const size_t bytes = std::clamp(count, kLeastSpanBytes, kStreamedSpanBytes);

@@ -66,6 +66,8 @@ private:
     mutable std::mutex m_mutex;
     /// The tensors, by where they start.
     mutable std::map<uint64_t, Part> m_parts;
+    /// The spans that were hashed for what lies between tensors, by where that began. Later readers get the very same.
+    mutable std::map<uint64_t, Span> m_hashedGaps;
     mutable Span m_lastOfHeader;
     mutable std::string m_shortcut;
     /// By origin, since the Hub and its stores tag a file differently.

@@ -38,11 +38,14 @@ SpanBytes SpansInMemory::get(const Span& span, const std::function<std::string()
 std::optional<Span> SpansInMemory::holding(uint64_t file, uint64_t offset) const
 {
     const std::scoped_lock lock(m_mutex);
-    const auto after = m_entries.upper_bound({file, offset, SIZE_MAX});
-    if (after == m_entries.begin())
-        return std::nullopt;
-    const Span& span = std::prev(after)->first;
-    return span.file == file && offset < span.end() ? std::optional(span) : std::nullopt;
+    // Spans overlap, so the nearest may end too soon where one before it does not.
+    constexpr size_t mostLooked = 64;
+    auto next = m_entries.upper_bound({file, offset, SIZE_MAX});
+    for (size_t looked = 0; looked < mostLooked && next != m_entries.begin(); ++looked) {
+        if (const Span& span = (--next)->first; span.file == file && offset < span.end())
+            return span;
+    }
+    return std::nullopt;
 }
 
 } // namespace tierscope::hub

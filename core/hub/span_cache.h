@@ -30,7 +30,7 @@ public:
     static constexpr size_t kCapacity = size_t{128} << 20;
 
     SpanBytes get(const Span& span, const std::function<std::string()>& load);
-    /// The nearest that starts at or before this byte, if it holds the byte.
+    /// One that holds this byte, if any does.
     std::optional<Span> holding(uint64_t file, uint64_t offset) const;
 
 private:

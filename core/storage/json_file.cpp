@@ -229,7 +229,7 @@ void writeJsonWithList(std::ostream& out, const Json& object, const char* key, s
     for (size_t index = 0; index < count; ++index) {
         throwIfStopped(StopScope::current());
         out << (index == 0 ? "\n    " : ",\n    ")
-            << itemAt(index).dump(-1, ' ', false, Json::error_handler_t::replace);
+            << replaced(itemAt(index).dump(2, ' ', false, Json::error_handler_t::replace), "\n", "\n    ");
     }
     out << "\n  ]\n}\n";
 }

@@ -65,7 +65,7 @@ private:
 
 /// Indented, with a final newline. Bytes that are not UTF-8 are replaced.
 std::string jsonText(const Json& json);
-/// The same for an object with one more member: a list that would take gigabytes as a tree, an item to a line.
+/// The same for an object with one more member: a list that would take gigabytes as one tree.
 void writeJsonWithList(std::ostream& out, const Json& object, const char* key, size_t count,
                        const std::function<Json(size_t)>& itemAt);
 

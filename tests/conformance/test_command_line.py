@@ -244,5 +244,5 @@ def test_faulty_plans_name_the_cause(gguf, tmp_path, change, cause):
     text = plan.read_text()
     plan.write_text(json.dumps(json.loads(text) | change))
     assert cause in refusal("plan", gguf, "--plan", plan)
-    plan.write_text(text.replace('"version": 1,', '"version": 1'))
+    plan.write_text(text.replace('"version": 4,', '"version": 4'))
     assert "not valid JSON at line 4" in refusal("plan", gguf, "--plan", plan)

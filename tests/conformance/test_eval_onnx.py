@@ -142,7 +142,9 @@ def test_setup_makes_the_environment_that_was_missing(network, tmp_path, monkeyp
     monkeypatch.delenv("TIERSCOPE_PYTHON")
     command = ["eval", network, network, "--inputs", tmp_path / "inputs"]
     assert "tierscope-cli setup" in refusal(*command)
-    assert Path(tierscope("setup")["path"]).is_relative_to(tmp_path / "data")
+    both = run(CLI, "setup", check=False)
+    assert (both.returncode, "needs llama.cpp" in both.stderr) == (1, True)
+    assert Path(tierscope("setup", "--for", "onnx")["path"]).is_relative_to(tmp_path / "data")
     assert tierscope(*command)["results"][0]["outputs"] == 3
 
 

@@ -9,7 +9,7 @@ import subprocess
 import time
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from huggingface_hub import snapshot_download
 from onnx_models import saved, zoo
 
 from support import checkpoints
-from support.hub_server import Hub, Reply
+from support.hub_server import Hub, Reply, hash_of
 from support.programs import CLI, run, tierscope
 
 RECORD = json.loads(checkpoints.RECORD.read_bytes())
@@ -102,6 +102,7 @@ def test_names_and_addresses_as_people_paste_them(hub, repository):
         " HF:me/tiny/ ",
         "hf://me/tiny@main/Q8 big",
         "hf:me/tiny@refs/pr/1/Q8 big/a+b-Q8_0.gguf",
+        "hf://models/me/tiny",
         "hf.co/me/tiny:q8_0",
         "https://huggingface.co/me/tiny?library=gguf#use",
         "https://huggingface.co/me/tiny/tree/refs%2Fpr%2F1/Q8%20big",
@@ -168,7 +169,7 @@ def test_estimates_fetch_a_sample_and_are_marked_rough(hub, repository, real):
     ]
     assert all(cell["rough"] and not cell["exact"] and cell["bytes"] == true["bytes"] for cell, true in pairs)
     assert np.median([abs(cell["mse"] / true["mse"] - 1) for cell, true in pairs]) < 0.1
-    assert "≈" in run(CLI, "inspect", NAME, *tiers, "--no-cache").stdout
+    assert "≈" in run(CLI, "inspect", NAME, *tiers).stdout
     assert hub.sent() < 0.01 * report["bytes"]
     assert by_id(tierscope("inspect", NAME, *tiers, "--exact")) == exact
 
@@ -184,6 +185,7 @@ def test_a_billion_weights_are_estimated_from_a_twentieth(hub, repository):
     with (repository / "model.safetensors").open("wb") as file:
         file.write(len(text := json.dumps(header).encode()).to_bytes(8, "little") + text)
         file.truncate(file.tell() + ends[-1])
+    hash_of(repository / "model.safetensors")
     report = tierscope("inspect", NAME, "--tiers", "Q4_0")
     assert sum(tensor["weights"] for tensor in report["tensors"]) > 1e9
     assert all("mse" in tensor["tiers"]["Q4_0"] for tensor in report["tensors"])
@@ -202,7 +204,7 @@ def test_like_takes_a_published_mix_from_its_header(hub, repository, tmp_path):
 def test_a_plan_remembers_the_revision(hub, model, tmp_path):
     tierscope("plan", NAME, "-o", tmp_path / "plan.json")
     plan = json.loads((tmp_path / "plan.json").read_bytes())
-    assert (plan["model"]["path"], plan["version"]) == (f"{NAME}@{hub.commits[0]}", 2)
+    assert plan["model"]["path"] == f"{NAME}@{hub.commits[0]}"
     hub.commits.append("b" * 40)
     hub.sent()
     assert exported(NAME, "--plan", tmp_path / "plan.json") == exported(model)
@@ -223,6 +225,91 @@ def test_what_the_hubs_client_downloaded_is_used_online_and_off(hub, model, tmp_
     assert "HF_HUB_OFFLINE is set" in refusal("plan", "hf:me/other")
     assert hub.visits == []
     assert sorted(cache.rglob("*")) == before
+
+
+def test_a_cached_copy_stands_in_only_if_it_is_whole_and_says_so(hub, repository, tmp_path, monkeypatch):
+    checkpoints.write_checkpoint(repository, RECORD["qwen2"])
+    monkeypatch.setenv("HF_HUB_CACHE", str(cache := tmp_path / "cache"))
+    snapshot = Path(snapshot_download("me/tiny", endpoint=hub.address, cache_dir=cache))
+    hub.fault = always(Reply(401))
+    assert "the Hugging Face cache's copy of commit aaaaaaa stands in" in str(tierscope("plan", NAME)["notes"])
+    (snapshot / "tokenizer_config.json").resolve().unlink()
+    for _ in ("with the list of files", "without it"):
+        message = refusal("export", NAME)
+        assert ("lacks tokenizer_config.json" in message, "convert_hf_to_gguf" in message) == (True, False)
+        shutil.rmtree(snapshot.parents[1] / "trees", ignore_errors=True)
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply(429, headers={"Retry-After": "999"}), Reply(403, b"", {"X-Error-Code": "GatedRepo"})]
+)
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "generation_config.json"])
+def test_a_refused_side_file_is_no_fault_of_the_models(hub, repository, reply, name):
+    checkpoints.write_checkpoint(repository, RECORD["qwen2"])
+    (repository / "generation_config.json").write_text("{}")
+    hub.fault = always(reply, f"/{name}")
+    message = refusal("export", NAME)
+    assert (name in message, "convert_hf_to_gguf" in message) == (True, False)
+
+
+def flipping(file, place):
+    """One bit of one reply is wrong."""
+    left = [1]
+
+    def fault(visit, reply):
+        if reply.status == 206 and file.name in visit.path:
+            at = place - int(visit.range.removeprefix("bytes=").partition("-")[0])
+            if 0 <= at < len(reply.body) and left and left.pop():
+                return replace(reply, body=reply.body[:at] + bytes([reply.body[at] ^ 1]) + reply.body[at + 1 :])
+        return None
+
+    return fault
+
+
+@pytest.mark.parametrize(
+    ("name", "share"), [("model.safetensors", 0.5), ("model.safetensors", 0.9999), ("config.json", 0.5)]
+)
+def test_one_bad_reply_is_caught_and_not_kept(hub, repository, name, share):
+    checkpoints.write_checkpoint(repository, RECORD["qwen2"])
+    hub.fault = flipping(repository / name, int((repository / name).stat().st_size * share))
+    assert f"{name}: the download differs from the hash that the Hub lists" in refusal("export", NAME)
+    assert not any(Path().iterdir())
+    assert exported(NAME) == exported(repository)
+
+
+def test_a_large_file_is_hashed_as_it_comes_and_fetched_once(hub, repository, real):
+    (file := repository / "model.gguf").symlink_to(real / "smollm2-F16.gguf")
+    # The first is in the tokenizer, which opening passes over and an export copies last.
+    for place in (500_000, 200_000_000):
+        hub.fault = flipping(file, place)
+        assert "differs from the hash" in refusal("export", NAME, "--preset", "Q8_0")
+    hub.sent()
+    assert tierscope("export", NAME, "--preset", "Q8_0")["fetched_bytes"] < 1.01 * file.stat().st_size
+    assert tierscope("cache")["bytes"] < 0.1 * file.stat().st_size
+
+
+def test_the_caches_shared_blobs_are_read_and_never_written(tmp_path):
+    """The layout is that of huggingface_hub 2.8, where a repository's blob is a link into a store for them all."""
+    zoo().save(tmp_path / "zoo.onnx", 17)
+    (loose := tmp_path / "loose").mkdir()
+    saved(onnx.load(tmp_path / "zoo.onnx"), loose / "model.onnx", save_as_external_data=True)
+    own = tmp_path / "cache" / "models--me--tiny"
+    for digit, file in zip("ab", sorted(loose.iterdir()), strict=True):
+        hops = [
+            tmp_path / "cache/blobs" / (digit * 2) / (digit * 64),
+            own / "blobs" / digit,
+            own / "snapshots/c" / file.name,
+        ]
+        for hop in hops:
+            hop.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, hops[0])
+        for target, link in pairwise(hops):
+            link.symlink_to(target)
+    assert (
+        tierscope("plan", own / "snapshots/c/model.onnx")["bytes"] == tierscope("plan", loose / "model.onnx")["bytes"]
+    )
+    Path("mine.onnx").symlink_to(own / "snapshots/c/model.onnx")
+    assert "leads into the Hugging Face cache" in refusal("export", tmp_path / "zoo.onnx", "-o", "mine.onnx", "--force")
 
 
 @pytest.mark.usefixtures("model")

@@ -134,8 +134,8 @@ def test_a_second_run_comes_from_the_cache_until_the_text_changes(tiny, text, tm
     assert [was_cached(), was_cached()] == [False, True]
     text.write_text(PROSE.upper())
     assert not was_cached()
-    for kept in (Path(os.environ["XDG_CACHE_HOME"]) / "tierscope" / "calibrations").iterdir():
-        kept.write_bytes(kept.read_bytes()[:-500])
+    for kept in Path(os.environ["XDG_CACHE_HOME"]).glob("tierscope/calibrations/*/*.calibration"):
+        kept.write_bytes(kept.read_bytes()[:-500] + bytes(500))
     assert not was_cached()
 
 
@@ -146,7 +146,7 @@ def test_a_cancelled_run_resumes_and_ends_the_same(tmp_path):
     whole = calibrated(model, "--tokens", 8192, "--threads", 1, "--no-cache", name="whole")
     pause = (time.monotonic() - start) / 2
     folder = Path(os.environ["XDG_CACHE_HOME"]) / "tierscope" / "calibrations"
-    while not list(folder.glob("*.checkpoint")):
+    while not list(folder.glob("*/checkpoint")):
         shutil.rmtree(folder, ignore_errors=True)
         (tmp_path / "c").unlink(missing_ok=True)
         process = subprocess.Popen(words, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
@@ -156,7 +156,7 @@ def test_a_cancelled_run_resumes_and_ends_the_same(tmp_path):
     assert not (tmp_path / "c").exists()
     assert "went on from where it was stopped" in run(*words).stderr
     assert (tmp_path / "c").read_bytes() == whole.read_bytes()
-    assert not list(folder.glob("*.checkpoint"))
+    assert not list(folder.glob("*/checkpoint"))
 
 
 def test_a_plan_keeps_its_calibration_when_the_cache_is_gone(tiny, text, tmp_path):
@@ -166,9 +166,6 @@ def test_a_plan_keeps_its_calibration_when_the_cache_is_gone(tiny, text, tmp_pat
     direct, _ = exported(tiny, "--calibrate", "--text", text)
     shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"]) / "tierscope")
     assert exported(tiny, "--plan", plan)[0] == direct
-    assert json.loads(plan.read_text())["version"] == 2
-    tierscope("plan", tiny, "-o", plan)
-    assert json.loads(plan.read_text())["version"] == 1
 
 
 def test_measure_and_fit_use_the_calibration(tiny, text, calibration, tmp_path):
@@ -321,7 +318,7 @@ def test_without_the_helper_it_falls_back_until_setup_builds_one(tiny, text, tmp
 
     report = calibrate()
     assert not report["feedback"]
-    assert "tierscope-cli setup builds. llama-imatrix was run in its place" in report["notes"][0]
+    assert "llama-imatrix was run in its place. tierscope-cli setup builds the helper" in report["notes"][0]
     assert Path(json.loads(run(alone, "setup", "--for", "gguf", "--json").stdout)["capture"]).is_relative_to(
         tmp_path / "data"
     )

@@ -66,7 +66,7 @@ def test_cached_baseline_is_used_until_it_is_stale_or_damaged(sample, tmp_path):
     _, figure = evaluate()
     assert evaluate() == (True, figure)
     assert evaluate("--no-cache") == (False, figure)
-    [kept] = (Path(os.environ["XDG_CACHE_HOME"]) / "tierscope" / "baselines").glob("*.outputs")
+    [kept] = (Path(os.environ["XDG_CACHE_HOME"]) / "tierscope" / "baselines").glob("*/outputs")
     kept.write_bytes(kept.read_bytes()[:-100] + bytes(100))
     assert evaluate() == (False, figure)
     sample.touch()
@@ -147,16 +147,15 @@ def test_a_sensitivity_is_the_divergence_of_that_tensor_alone(sample, tmp_path):
     text.write_text("Once upon a time there was a w1 and a w2. " * 8)
     options = ["--text", text, "--context", 32, "--chunks", 1, "--threads", 1]
     command = [str(word) for word in (CLI, "measure", sample, *options, "--thorough", "-o", output)]
-    before, journal = sample.read_bytes(), tmp_path / "measured.json.partial"
+    before, cache = sample.read_bytes(), Path(os.environ["XDG_CACHE_HOME"])
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not journal.exists() or len(json.loads(journal.read_text())["runs"]) < 25:
+        while sum(file.read_bytes().count(b'":') for file in cache.glob("tierscope/scores/*")) < 25:
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
         process.kill()
         assert re.search(r"\d+ runs will take about \d+ \w+, with [\d.]+ MB of disk", process.stderr.read())
     assert not output.exists()
     assert re.search(r"Resuming after 2\d runs", run(*command).stderr)
-    assert not journal.exists()
     assert scratch_folders() == []
     assert sample.read_bytes() == before
 
@@ -260,6 +259,6 @@ def test_what_cannot_be_run_is_refused_with_the_cause(sample, minilm, tmp_path, 
     assert "is not a sensitivity file" in refusal("measure", sample, "-o", tmp_path / "short.txt")
     assert "not a regular file" in refusal("measure", sample, "-o", tmp_path)
     monkeypatch.setenv("PATH", "")
-    assert "install llama.cpp" in refusal("eval", sample, sample)
+    assert "tierscope-cli setup installs it" in refusal("eval", sample, sample)
     (mock_llama(tmp_path / "llama", "") / "llama-perplexity").unlink()
     assert "it holds no llama-perplexity" in refusal("eval", sample, sample)

@@ -121,4 +121,4 @@ def test_a_folder_is_calibrated_fitted_and_scored_as_its_gguf_file_is(tmp_path):
     [made] = tmp_path.glob("tiny-1.5-*bpw.gguf")
     assert metadata(made)["general.name"][1] == "tiny-1.5"
     assert tierscope("imatrix", folder, *short, "-o", tmp_path / "m")["entries"] > 10
-    assert "of disk" in run(CLI, "calibrate", folder, "--tokens", 100, "-o", tmp_path / "c").stderr
+    assert "of disk" in run(CLI, "calibrate", folder, "--tokens", 100, "--no-cache", "-o", tmp_path / "c").stderr

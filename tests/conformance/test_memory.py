@@ -61,7 +61,7 @@ def test_experts_on_the_cpu_cost_the_card_nothing_and_a_download_bounds_them(mix
 
 def test_a_plan_keeps_its_placement(mixture, tmp_path):
     made = tierscope("plan", mixture, "--fit-memory", "20", "MB", "--kv-cache", "q4_0", "-o", tmp_path / "plan.json")
-    assert json.loads((tmp_path / "plan.json").read_bytes())["version"] == 3
+    assert json.loads((tmp_path / "plan.json").read_bytes())["placement"]
     again = tierscope("plan", mixture, "--plan", tmp_path / "plan.json")
     assert (again["memory"], again["load"], again["tensors"]) == (made["memory"], made["load"], made["tensors"])
     assert (

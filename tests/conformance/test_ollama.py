@@ -106,3 +106,28 @@ def test_a_faulty_manifest_names_the_cause(store):
     assert "no GGUF weights" in refused(good["layers"][1:])
     assert "is not a SHA-256 digest" in refused([good["layers"][0] | {"digest": "sha256:../../source.gguf"}])
     assert "pull the model again" in refused([good["layers"][0] | {"digest": "sha256:" + "0" * 64}])
+
+
+def test_a_projector_is_copied_and_the_store_is_not_named(store, tmp_path):
+    good = json.loads((store / "manifests/registry.ollama.ai/library/tiny/latest").read_bytes())
+    (manifest := store / "manifests/registry.ollama.ai/library/seeing/latest").parent.mkdir()
+    more = [
+        good["layers"][0] | {"mediaType": f"application/vnd.ollama.image.{kind}"} for kind in ("projector", "draft")
+    ]
+    manifest.write_text(json.dumps(good | {"layers": good["layers"] + more}))
+    report = tierscope("export", "ollama:seeing", "--preset", "Q8_0", cwd=tmp_path)
+    assert "lack this model's draft layer" in str(report["notes"])
+    [projector], [modelfile] = tmp_path.glob("projector-*.gguf"), tmp_path.glob("*.Modelfile")
+    assert projector.read_bytes() == layers_of(store, "tiny")["model"]
+    assert (f'FROM """./{projector.name}"""' in modelfile.read_text(), str(store) in modelfile.read_text()) == (
+        True,
+        False,
+    )
+
+
+def test_the_desktop_apps_folder_is_found_by_its_log(store, tmp_path, monkeypatch):
+    monkeypatch.delenv("OLLAMA_MODELS")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (log := tmp_path / ".ollama" / "logs" / "server.log").parent.mkdir(parents=True)
+    log.write_text(f'msg="server config" env="map[OLLAMA_MAX_QUEUE:512 OLLAMA_MODELS:{store} OLLAMA_NOHISTORY:false]"')
+    assert len(tierscope("plan", "ollama:tiny")["tensors"]) == 20

@@ -1,6 +1,5 @@
 """What --activations makes ONNX Runtime do with its default options, and what a calibration keeps out of fp16."""
 
-import json
 from collections import Counter
 
 import numpy as np
@@ -129,15 +128,13 @@ def test_a_convolutional_network_runs_on_integers_from_end_to_end(tmp_path, acti
 
 
 def test_static_scales_need_a_calibration(tmp_path):
-    assert "add --calibrate" in refusal("plan", write_mlp(tmp_path), "--preset", "q8", "--activations", "static")
+    assert "Add --calibrate" in refusal("plan", write_mlp(tmp_path), "--preset", "q8", "--activations", "static")
 
 
-def test_a_plan_keeps_its_activations_and_is_the_first_version_without_them(tmp_path):
+def test_a_plan_keeps_its_activations(tmp_path):
     source, plan = write_mlp(tmp_path), tmp_path / "plan.json"
     usual = tierscope("plan", source, "--preset", "q8", "-o", plan)
-    assert (json.loads(plan.read_bytes())["version"], "activations" in plan.read_text()) == (1, False)
     made = tierscope("plan", source, "--preset", "q8", "--activations", "INT8", "-o", plan)
-    assert json.loads(plan.read_bytes())["version"] == 3
     assert tierscope("plan", source, "--plan", plan)["bytes"] == made["bytes"] != usual["bytes"]
 
 

@@ -51,13 +51,16 @@ CASES = {
 }
 
 
-def write_case(folder, name):
+def write_case(folder, name, other_nodes=None):
     nodes, given, shape, result = CASES[name]
+    nodes = other_nodes or nodes
     arrays = {"w": RANDOM.integers(-60, 60, shape, np.int8), "ws": np.float32(RANDOM.uniform(1e-3, 4e-3, 96))}
     arrays |= {"wz": np.zeros(96, np.int8), "xs": np.float32(0.03), "xz": np.uint8(120), "ys": np.float32(0.03)}
     arrays |= {"yz": np.uint8(130), "b": RANDOM.integers(-9000, 9000, 96, np.int32), "f": weights(96, deviation=0.5)}
     arrays |= {"mask": np.array([4], np.int32)}
-    used = {key: values for key, values in arrays.items() if f" {key}," in nodes or f" {key})" in nodes}
+    used = {
+        key: values for key, values in arrays.items() if f" {key}," in nodes.replace("(", " ") or f" {key})" in nodes
+    }
     model = parse(f"g (float{list(given)} x) => (float[{result}] y) {{ {nodes} }}", **used)
     return saved(model, folder / "model.onnx"), {"x": weights(*given, deviation=1).clip(-3, 3)}
 
@@ -71,6 +74,21 @@ def test_the_layer_gives_what_it_gave(tmp_path, name, tier, most):
     onnx.checker.check_model(tmp_path / "new.onnx")
     assert name.split()[0] not in {node.op_type for node in onnx.load(tmp_path / "new.onnx").graph.node}
     assert relative_errors(source, tmp_path / "new.onnx", feeds)[0] < most
+
+
+@pytest.mark.parametrize("name", ["QLinearConv", "QGemm"])
+@pytest.mark.parametrize("is_in_pairs", [False, True])
+def test_the_runtime_does_not_round_a_float_layer_again(tmp_path, name, is_in_pairs):
+    """It would use all 8 bits, whose products saturate on AVX2 without VNNI."""
+    source, feeds = write_case(tmp_path, name)
+    if is_in_pairs:
+        layer = "Conv<pads=[1,1,1,1]>" if name == "QLinearConv" else "Gemm<transB=1>"
+        nodes = (
+            f"{ROUNDED} d = DequantizeLinear(q, xs, xz) v = DequantizeLinear<axis=0>(w, ws, wz) c = {layer}(d, v, f)"
+        )
+        source, feeds = write_case(tmp_path, name, f"{nodes} r = QuantizeLinear(c, ys, yz) {BACK}")
+    tierscope("export", source, "--set", "*w=fp32", "-o", tmp_path / "new.onnx")
+    assert relative_errors(source, tmp_path / "new.onnx", feeds)[0] < 0.003
 
 
 def test_a_calibration_sees_values_and_not_their_codes(tmp_path):

@@ -79,7 +79,7 @@ def test_embeddings_get_cosine_and_neighbours(tmp_path, pictures):
 def test_without_a_config_the_user_gives_the_preparation(tmp_path, pictures):
     source, *_ = write_vision(tmp_path, "logits", 3, config=None)
     words = ["calibrate", source, "--images", pictures, "-o", tmp_path / "c"]
-    assert "no preprocessor_config.json beside it, so give --mean, --deviation" in refusal(*words)
+    assert "no preprocessor_config.json beside it to give the pictures' mean, deviation" in refusal(*words)
     assert 'not "127,127,127"' in refusal(*words, "--mean", "127,127,127", status=2)
     for size, half in {
         "8": "0.5",
@@ -185,7 +185,7 @@ def test_word_errors_count_what_is_put_in_taken_out_and_replaced(tmp_path):
     soundfile.write(tmp_path / "sounds" / "a.wav", np.repeat([2, 1, 3, 1, 4, 7, 1, 5, 0, 5, 1, 6], 100) / 10, 16000)
     other = write_model(tmp_path / "other.onnx", [1, 1, 2, 0, 4, 5, 2, 0])
     words = ["eval", source, other, "--audio", tmp_path / "sounds"]
-    assert "so give --sample-rate" in refusal(*words)
+    assert "Give --sample-rate" in refusal(*words)
     for rate in ("16000", "16 kHz", "16,000"):
         [result] = tierscope(*words, "--sample-rate", rate)["results"]
         assert (result["most_moved"][0]["before"], result["most_moved"][0]["after"]) == ("a b c! dd e", "a c d d a")

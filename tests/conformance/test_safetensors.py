@@ -9,6 +9,7 @@ import pytest
 from checks import by_id, export_as_previewed, refusal
 from gguf_models import decoded, metadata, payloads, stored, weights
 from safetensors.numpy import load_file, save_file
+from test_typed import within
 
 from support import checkpoints
 from support.programs import tierscope
@@ -218,6 +219,8 @@ def test_the_card_gives_the_licence_and_the_base_model(folder, tmp_path):
     assert found["general.languages"] == ["en", "de"]
     (folder / "README.md").write_text("---\nlicense: [\n---\n")
     assert "no licence or base model" in tierscope("plan", folder)["notes"][0]
+    (folder / "README.md").write_text(f"---\nlong: &a {'x' * 300_000}\ntags: [{'*a, ' * 100_000}]\n---\n")
+    assert "larger than the limit" in tierscope("plan", folder, **within(500))["notes"][0]
 
 
 def test_json_as_editors_save_it_gives_the_same_export(folder, tmp_path):

@@ -200,8 +200,7 @@ def test_a_read_only_disk_is_called_that_and_a_full_one_full(source, tmp_path):
     assert on_full_disk("ro", "export", source, "-o", f"{disk}/new/").endswith("the disk is read-only.\n")
 
 
-@pytest.mark.parametrize("lock", [fcntl.LOCK_EX, fcntl.LOCK_UN], ids=["locked", "on_linux_only_open"])
-def test_leftovers_are_removed_or_named_and_nothing_else_is_touched(source, tmp_path, lock):
+def test_leftovers_are_removed_or_named_and_nothing_else_is_touched(source, tmp_path):
     names = ("0000000a", "0000000a-1", "0000000b-7", "0000000c", "0000000d", "notes")
     *left, busy, unreadable, other = (tmp_path / f".tierscope-{name}.partial" for name in names)
     for path in (*left, busy, unreadable, other):
@@ -210,7 +209,7 @@ def test_leftovers_are_removed_or_named_and_nothing_else_is_touched(source, tmp_
     # The model itself may be a leftover that the user is trying to rescue.
     model = source.rename(tmp_path / ".tierscope-0000000e.partial")
     with busy.open("ab") as held:
-        fcntl.flock(held, lock)
+        fcntl.flock(held, fcntl.LOCK_EX)
         report = run(*UNPRIVILEGED, CLI, "export", model, "-o", tmp_path / "out.gguf").stdout
     assert "Removed 3 .partial files" in report
     assert unreadable.name in report

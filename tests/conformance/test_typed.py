@@ -8,7 +8,7 @@ from checks import refusal, tiers_of
 from gguf_models import weights, write_llama, write_raw
 from test_importance import importance, write_legacy
 
-from support.programs import CLI, run, tierscope
+from support.programs import CLI, ROOT, run, tierscope
 
 PLAN = {"format": "tierscope-plan", "version": 1}
 SENSITIVITY = {"format": "tierscope-sensitivity", "version": 1}
@@ -198,3 +198,10 @@ def test_a_row_too_long_to_hold_is_named(tmp_path):
     for command in ("inspect", "export"):
         line = refusal(command, source, "--threads", 1, **within(500))
         assert line.startswith(f"{source}: tensor wide.weight has rows of 536870912 weights")
+
+
+def test_a_plan_remembers_its_split(model, tmp_path):
+    report = tierscope("plan", model, "--split", "200kB", "-o", tmp_path / "plan.json")
+    assert len(report["files"]) > 1
+    assert tierscope("plan", model, "--plan", tmp_path / "plan.json")["files"] == report["files"]
+    assert len(tierscope("plan", model, "--plan", ROOT / "tests" / "samples" / "plan-v4.json")["files"]) > 1

@@ -250,7 +250,11 @@ def losses(recorded: Record, found: Record) -> Iterator[str]:
 
 
 def replay(bench: Bench, part: Record) -> list[str]:
-    lost = [f"{line}: {loss}" for line, seen in part["lines"].items() for loss in losses(seen, bench.observe(line))]
+    # The changelog's upgrade step, for a machine that is to have no llama.cpp.
+    lines = {
+        re.sub(r"^setup(?!.* --(for|help))", "setup --for onnx", line): seen for line, seen in part["lines"].items()
+    }
+    lost = [f"{line}: {loss}" for line, seen in lines.items() for loss in losses(seen, bench.observe(line))]
     for line, tiers in part["presets"].items():
         if (found := bench.preset_tiers(line)) != tiers:
             lost.append(f"{line}: its tiers were {tiers}, and are {found}")

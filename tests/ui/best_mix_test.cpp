@@ -4,6 +4,7 @@
 #include "ui/driver.h"
 
 #include <QAccessible>
+#include <QDialogButtonBox>
 #include <QProcess>
 #include <QSlider>
 #include <QTextBrowser>
@@ -89,11 +90,11 @@ private slots:
             openFromStartPage(user, ui::pathOf(model));
             user.type("goal", inBytes(goal));
             user.click("bestMix");
-            QVERIFY(user.text("verdict").contains(QRegularExpression("Calibrating….*Fitting.*Scoring.*left")));
-            waitForVerdict(user, "the original than");
+            QVERIFY(user.text("verdict").contains(QRegularExpression("Calibrating.*Fitting.*Scoring.*left")));
+            waitForVerdict(user, ". It ");
             user.click("exportButton");
             Driver::waitFor([&] { return user.find("startExport").isEnabled(); }, "the check");
-            QVERIFY(user.text("exportQuality").contains("the original than"));
+            QVERIFY(user.text("exportQuality").contains(". It "));
             const QString output = user.find<QLineEdit>("exportPath").text();
             user.click("startExport");
             user.waitForText("exportMessage", "Wrote");
@@ -144,7 +145,7 @@ private slots:
         QCOMPARE(user.document().plan(), before);
 
         user.press(Qt::Key_B, Qt::ControlModifier);
-        waitForVerdict(user, "the original than Q4_K_M");
+        waitForVerdict(user, "Q4_K_M at");
         user.showTab("Quality");
         const QStringList passages = user.find<QTextEdit>("damageView").toPlainText().split('\n').mid(1);
         const auto divergence = [](const QString& passage) { return passage.section(' ', 0, 0).toDouble(); };
@@ -177,6 +178,58 @@ private slots:
                                      QVERIFY(box.text().contains("conda-forge"));
                                      QTest::mouseClick(box.button(QMessageBox::Cancel), Qt::LeftButton);
                                  });
+    }
+
+    void aCalibrationThatFailsGetsNoTick()
+    {
+        writeSetting(kLlamaArgumentsSetting, "-ngl many");
+        const auto restore = qScopeGuard([] { writeSetting(kLlamaArgumentsSetting, "-t 1"); });
+        Driver user;
+        user.open(smallModel("failing.gguf"));
+        user.click("bestMix");
+        QStringList shown;
+        while (user.text("verdict").contains("→")) {
+            shown.append(user.text("verdict"));
+            QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        }
+        QVERIFY(!shown.filter("Fitting").empty() && shown.filter("Calibrating ✓").empty());
+        QVERIFY(user.text("verdict").contains("could not be run") && !user.document().plan().options.importance);
+    }
+
+    void aGoalThatMovesMeanwhileGetsOneWholeFit()
+    {
+        Driver user;
+        user.open(smallModel("moved.gguf"));
+        user.finishAnalysis();
+        user.type("goal", "700 kB");
+        user.click("bestMix");
+        user.untilPlanChanges([&] { user.setGoal("500 kB"); });
+        QVERIFY(QTest::qWaitFor([&] { return user.document().plan().options.isCalibrated(); }, 240'000));
+        user.finishAnalysis();
+
+        user.settle();
+        QCOMPARE(user.document().plan().goal.value_or(Goal()).bytes, 500'000U);
+        QVERIFY(user.downloadBytes() <= 500'000 && user.downloadBytes() > 480'000);
+    }
+
+    void theCacheIsListedClearedAndLimitedInSettings()
+    {
+        store::save(store::Key(store::Kind::Hub, 0), std::string(2'000'000, 'x'));
+        Driver user;
+        user.open(smallModel("small.gguf"));
+        user.finishAnalysis();
+        user.showTab("Quality");
+        user.click("runSettings");
+        QTest::keyClick(&user.find("settingsPages"), Qt::Key_Right);
+        user.waitForText("cacheTotal", "of at most 10");
+        QCOMPARE(user.lines("cacheKinds").filter("Hub|2.0 MB").size(), 1);
+        QCOMPARE(unnamedIn(user.window), QStringList());
+        user.click("clearCache");
+        Driver::waitFor([&] { return user.lines("cacheKinds").filter("Hub|2.0 MB").empty(); }, "the clearing");
+        user.type("cache_limit", "2,5 GB");
+        QTest::mouseClick(user.find<QDialogButtonBox>("settingsButtons").button(QDialogButtonBox::Save),
+                          Qt::LeftButton);
+        Driver::waitFor([] { return store::usage().limit == 2'500'000'000; }, "the limit");
     }
 
     void adviceIsOneClickAndARuinousPinIsBlamed()
@@ -218,6 +271,13 @@ private slots:
         QVERIFY2(user.text("ladderMessage").contains("small-Q4_K_M.gguf"), qPrintable(user.text("ladderMessage")));
         QCOMPARE(user.text("ladderMessage").count("KL divergence"), 2);
         QVERIFY(contentsOf(folder / "ladder.svg").find("500") != std::string::npos);
+
+        writeWholeFile(folder / "README.md", "Mine");
+        user.click("startLadder");
+        user.waitForText("ladderMessage", "has changed since the ladder wrote it");
+        QVERIFY(!user.text("ladderMessage").contains("--force") && contentsOf(folder / "README.md") == "Mine");
+        user.click("startLadder");
+        user.waitForText("ladderMessage", "Wrote a README");
     }
 
     void theReleasesLayoutStillLoads()

@@ -187,7 +187,7 @@ private slots:
                                user.plannedTier("blk.3.ffn_up.weight")};
         };
         QCOMPARE(upTiers(), (QStringList{"Q2_K", "Q4_K", "Q8_0"}));
-        QVERIFY(user.lines("rules")[0].startsWith("*ffn_*|all|Q8_0|15 tensors; 3 more"));
+        QVERIFY(user.lines("rules")[0].startsWith("*ffn_*|all|Q8_0|15 tensors. Skipped 3:"));
         QCOMPARE(user.document().selection().size(), 2U);
         user.click("raiseRule");
         QCOMPARE(upTiers(), (QStringList{"Q8_0", "Q4_K", "Q8_0"}));

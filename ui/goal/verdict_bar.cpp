@@ -208,6 +208,9 @@ void VerdictBar::showStanding()
             text += m_document.plan().options.isCalibrated()
                 ? QString()
                 : tr(" It is not calibrated for error feedback, which about halves the damage.");
+        else if (needsSetUp && m_document.plan().options.isCalibrated())
+            text = tr("Calibrated, and fitted to the goal. With %1 set up, Best mix also gives a score.")
+                       .arg(qs(runtimeOf(m_document.model()).name));
         else if (needsSetUp)
             text = tr("Fitted to the goal. With %1 set up, Best mix also calibrates, which about halves the damage, "
                       "and gives a score.")

@@ -28,7 +28,7 @@ void addModelfile(const std::string& laterLines, const Attachments& attachments,
         firstLines += *line;
     }
     if (layout.files.size() > 1)
-        layout.notes.emplace_back("Ollama takes a split model only in its releases since August 2026.");
+        layout.notes.emplace_back("Ollama 0.24 and earlier take no split model.");
     FileLayout& file = layout.companions.emplace_back(
         (model.extension() == ".gguf" ? model.parent_path() / model.stem() : model).string() + ".Modelfile");
     file.append(firstLines + laterLines);
