@@ -127,7 +127,8 @@ void runPlan(const Arguments& arguments)
 void runExport(const Arguments& arguments)
 {
     const PipelineResult result = mixOf(arguments, true);
-    printReport(arguments, result, result.exported.value().preview);
+    if (result.exported)
+        printReport(arguments, result, result.exported->preview);
 }
 
 void runRecipe(const Arguments& arguments)

@@ -279,8 +279,8 @@ def test_one_bad_reply_is_caught_and_not_kept(hub, repository, name, share):
 
 def test_a_large_file_is_hashed_as_it_comes_and_fetched_once(hub, repository, real):
     (file := repository / "model.gguf").symlink_to(real / "smollm2-F16.gguf")
-    # The first is in the tokenizer, which opening passes over and an export copies last.
-    for place in (500_000, 200_000_000):
+    # The first is in a token's text, which an export copies last.
+    for place in (file.read_bytes().index(b"harbour"), 200_000_000):
         hub.fault = flipping(file, place)
         assert "differs from the hash" in refusal("export", NAME, "--preset", "Q8_0")
     hub.sent()

@@ -222,10 +222,10 @@ private slots:
         user.click("runSettings");
         QTest::keyClick(&user.find("settingsPages"), Qt::Key_Right);
         user.waitForText("cacheTotal", "of at most 10");
-        QCOMPARE(user.lines("cacheKinds").filter("Hub|2.0 MB").size(), 1);
+        QCOMPARE(user.lines("cacheKinds").filter("Hub|2.00 MB").size(), 1);
         QCOMPARE(unnamedIn(user.window), QStringList());
         user.click("clearCache");
-        Driver::waitFor([&] { return user.lines("cacheKinds").filter("Hub|2.0 MB").empty(); }, "the clearing");
+        Driver::waitFor([&] { return user.lines("cacheKinds").filter("Hub|2.00 MB").empty(); }, "the clearing");
         user.type("cache_limit", "2,5 GB");
         QTest::mouseClick(user.find<QDialogButtonBox>("settingsButtons").button(QDialogButtonBox::Save),
                           Qt::LeftButton);

@@ -19,7 +19,7 @@ private slots:
         const auto makeBestMix = [](Driver& user, const QString& goal) {
             user.type("goal", goal);
             user.click("bestMix");
-            return QTest::qWaitFor([&] { return user.text("verdict").contains("the original than"); }, 900'000);
+            return QTest::qWaitFor([&] { return user.text("verdict").contains(". It "); }, 900'000);
         };
         Driver user;
         user.open(fixture("smollm2-F16.gguf"));

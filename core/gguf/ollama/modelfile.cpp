@@ -23,8 +23,10 @@ void addModelfile(const std::string& laterLines, const Attachments& attachments,
     std::string firstLines;
     for (const FileLayout& shard : layout.files) {
         const std::optional<std::string> line = modelfileLine("FROM", "./" + shard.path().filename().string());
-        if (!line)
-            return layout.notes.push_back("A Modelfile cannot hold that file name, so there is none.");
+        if (!line) {
+            layout.notes.emplace_back("A Modelfile cannot hold that file name, so there is none.");
+            return;
+        }
         firstLines += *line;
     }
     if (layout.files.size() > 1)

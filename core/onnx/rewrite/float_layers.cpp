@@ -17,11 +17,12 @@ void shieldFloatLayers(GraphEditor& editor)
                     && dequantised.contains(inputOf(node, 0))))
                 dequantised.insert(node.output(0));
         }
-        for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-            if (isNamed(*node, {"QuantizeLinear"})
-                || (isNamed(*node, {"Relu", "Clip", "Transpose", "Reshape", "MaxPool", "Identity"})
-                    && quantised.contains(node->output(0))))
-                quantised.insert(inputOf(*node, 0));
+        for (int index = nodes.size(); index-- > 0;) {
+            const NodeProto& node = nodes.Get(index);
+            if (isNamed(node, {"QuantizeLinear"})
+                || (isNamed(node, {"Relu", "Clip", "Transpose", "Reshape", "MaxPool", "Identity"})
+                    && quantised.contains(node.output(0))))
+                quantised.insert(inputOf(node, 0));
         }
     }
     for (size_t number = 0; number < editor.graphCount() && !quantised.empty(); ++number) {
