@@ -7,4 +7,4 @@ target_link_libraries(tierscope_ui
     PRIVATE Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6)
 
 optimise_lightly(tierscope_ui)
-group_sources(tierscope_ui "common|document|matrix|plots" "goal|panels|running|window")
+group_sources(tierscope_ui "common|document|matrix|overview|plots" "compare|goal|inspector|panels|running|window")

@@ -22,6 +22,7 @@ struct Arguments {
     std::vector<std::string> tiers;
     std::string planOutput;
     std::string recipeOutput;
+    std::string reportOutput;
     std::optional<uint64_t> context;
 
     MixRequest mix;
@@ -79,6 +80,7 @@ Mix encodingOf(const Arguments& arguments);
 PipelineResult mixOf(const Arguments& arguments, bool exports = false);
 void runCalibrate(const Arguments& arguments);
 void runEval(const Arguments& arguments);
+void runReport(const Arguments& arguments);
 void runLadder(const Arguments& arguments);
 void runMeasure(const Arguments& arguments);
 void runImatrix(const Arguments& arguments);

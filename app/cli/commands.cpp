@@ -8,6 +8,7 @@
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "planning/plan_file.h"
+#include "planning/usual_tiers.h"
 #include "report/cache_report.h"
 #include "report/comparison_report.h"
 #include "report/evaluation_report.h"
@@ -44,12 +45,10 @@ Tiers tiersToInspect(const Arguments& arguments, const Model& model)
     const bool all = arguments.tiers.size() == 1 && equalsIgnoringCase(arguments.tiers.front(), "all");
     if (!all && !arguments.tiers.empty())
         return tiersNamed(model, arguments.tiers);
-    Tiers tiers;
-    std::ranges::copy_if(model.tiers(), std::back_inserter(tiers), [&](const Tier* tier) {
-        return all
-            || (arguments.json || arguments.csv ? !(arguments.exact && tier->isGrid())
-                                                : tier->shown == Tier::Shown::Always);
-    });
+    if (!all && !arguments.json && !arguments.csv)
+        return usualTiers(model);
+    Tiers tiers = model.tiers();
+    std::erase_if(tiers, [&](const Tier* tier) { return !all && arguments.exact && tier->isGrid(); });
     return tiers;
 }
 
@@ -120,7 +119,9 @@ void runPlan(const Arguments& arguments)
     const Preview preview = previewOf(*mix.model, mix.plan, asOutput(arguments.output));
     append(mix.notes, preview.notes);
     if (!arguments.planOutput.empty())
-        append(mix.notes, writePlanFile(*mix.model, mix.plan, arguments.planOutput, mix.snapshots, mix.sensitivities));
+        append(
+            mix.notes,
+            writePlanFile(*mix.model, mix.plan, arguments.planOutput, {mix.snapshots, mix.sensitivities, mix.scores}));
     printReport(arguments, result, preview);
 }
 

@@ -232,6 +232,13 @@ void addCalibrationRun(CLI::App& command, Arguments& arguments)
         option->needs("--calibrate");
 }
 
+void addScoreIfAsked(CLI::App& command, Arguments& arguments)
+{
+    addRun(command, arguments);
+    addBaseline(command, arguments)
+        ->needs(command.add_flag("--score", arguments.scores, "Score it beside the original and the nearest preset"));
+}
+
 /// Makes one word of "--fit 4.5 GB". The words come out last first, as the parser takes them.
 std::vector<std::string> withUnitsJoined(std::span<const std::string> words)
 {
@@ -293,14 +300,18 @@ int run(const std::vector<std::string>& words)
     CLI::App& exporting = addCommand("export", "Write the model with a mix of tiers", runExport);
     addModel(exporting, arguments);
     addMix(exporting, arguments);
-    addRun(exporting, arguments);
-    addBaseline(exporting, arguments)
-        ->needs(exporting.add_flag("--score", arguments.scores,
-                                   "Score the file beside the original and the nearest preset"));
+    addScoreIfAsked(exporting, arguments);
     addText(exporting, "-o,--output", arguments.output, "OUT",
             "A file or a folder (default: the usual name, beside the model)");
     addSplit(exporting, arguments);
     exporting.add_flag("--force", arguments.force, "Replace an existing file");
+
+    CLI::App& report = addCommand("report", "Write one HTML page about a model and a mix", runReport);
+    addModel(report, arguments);
+    addMix(report, arguments);
+    addScoreIfAsked(report, arguments);
+    addText(report, "-o,--output", arguments.reportOutput, "FILE.html", "Where to write it")->required();
+    report.add_flag("--force", arguments.force, "Replace an existing file");
 
     CLI::App& ladder =
         addCommand("ladder", "Write and score a file for each of several sizes, with a README", runLadder);
@@ -376,7 +387,7 @@ int run(const std::vector<std::string>& words)
     }
     if (!arguments.mix.allowed.empty() && !arguments.mix.fits() && chosen != runLadder)
         throw UsageError("--allow requires --fit or --fit-memory.");
-    for (const CLI::Option* option : exporting.get_options()) {
+    for (const CLI::Option* option : (chosen == runReport ? report : exporting).get_options()) {
         if (option->get_group() == kRunGroup && option->count() > 0 && !arguments.calibrates && !arguments.scores)
             throw UsageError(option->get_name() + " requires --calibrate or --score.");
     }

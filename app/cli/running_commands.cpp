@@ -1,5 +1,6 @@
 // The commands that run a model in its real runtime.
 #include "actions/ladder.h"
+#include "actions/make_report.h"
 #include "actions/open.h"
 #include "actions/running.h"
 #include "actions/set_up.h"
@@ -7,8 +8,12 @@
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "eval/workload/media_files.h"
+#include "planning/plan_file.h"
 #include "platform/console.h"
+#include "platform/output_file.h"
 #include "report/evaluation_report.h"
+#include "report/plan_report.h"
+#include "report/verdict.h"
 #include "runtimes/onnx/python_environment.h"
 #include "storage/json_file.h"
 
@@ -159,6 +164,29 @@ void runEval(const Arguments& arguments)
         printNotes(arguments.json ? evaluation.warnings(result) : std::vector<std::string>());
     if (!evaluation.failures.empty())
         throw Error(fmt::format("{}", fmt::join(evaluation.failures, "\n")));
+}
+
+void runReport(const Arguments& arguments)
+{
+    const std::filesystem::path path = arguments.reportOutput;
+    const ModelPtr model = openModel(atRevisionOfPlan(arguments.model, arguments.mix.plan));
+    refuseSource(*model, {}, path);
+    if (!arguments.force && nameIsTaken(path))
+        refuseExisting({path});
+    checkWritable(path);
+    const PipelineResult result = runAsAsked(pipelineFor(model, arguments.mix), arguments);
+    refuseSource(*model, result.mix.plan, path);
+    ReportRequest request{result.mix, result.verdict(), {}, fitFlagsOf(arguments.mix), runChoiceOf(arguments).workload};
+    for (size_t index = 0; result.evaluation && index < result.evaluation->results.size(); ++index)
+        request.mix.scores.push_back(recordOf(*result.evaluation, result.evaluation->results[index]));
+    const std::string page = makeReport(request, ProgressLine("Estimating").watch(arguments.task));
+    writeWholeFile(path, page);
+    printNotes(describeSkips(result.mix.skipped));
+    printNotes(result.mix.notes);
+    std::cout << (arguments.json
+                      ? jsonText(
+                            {{"path", arguments.reportOutput}, {"bytes", page.size()}, {"notes", result.mix.notes}})
+                      : fmt::format("Wrote {}.\n", printable(arguments.reportOutput)));
 }
 
 void runLadder(const Arguments& arguments)

@@ -4,10 +4,12 @@
 #include "actions/open.h"
 #include "base/text.h"
 #include "export/finished_shards.h"
+#include "planning/comparison.h"
 #include "planning/plan_file.h"
 #include "platform/console.h"
 #include "platform/local_file.h"
 #include "report/evaluation_report.h"
+#include "report/svg_plots.h"
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
@@ -33,18 +35,6 @@ std::pair<std::string, int> roundingOf(const PlanOptions& options)
     if (!options.isCalibrated())
         return {"rounded by an importance matrix", 1};
     return {"rounded with error feedback from a calibration on " + printable(options.importance->dataset()), 2};
-}
-
-/// The same on any machine, and another for a fine-tune.
-std::string fingerprintOf(const Model& model)
-{
-    uint64_t hash = 0;
-    for (const Tensor& tensor : model.tensors()) {
-        const std::vector<float> sample =
-            tensor.isAdjustable() && tensor.isDecodable() ? weightSample(tensor) : std::vector<float>();
-        hash = hashBytes(sample.data(), sample.size() * sizeof(float), hashText(tensor.id, hash));
-    }
-    return fmt::format("{:016x}", hash);
 }
 
 PipelineRequest pipelineOf(const LadderRequest& request)
@@ -106,6 +96,7 @@ public:
             writeText(Ladder::kCurveName, m_ladder.asCurve());
         else
             m_journal.remove(Ladder::kCurveName);
+        writeText(Ladder::kTypesName, mapOfTypes());
         writeText(Ladder::kReadmeName, m_ladder.asReadme());
         return std::move(m_ladder);
     }
@@ -174,7 +165,7 @@ private:
             && (holds(source) || (source.filename() == "onnx" && holds(source.parent_path()))))
             failOn(m_folder / Ladder::kReadmeName,
                    "this file is not a ladder's, and may be the source's model card, so name another folder");
-        for (const char* name : {Ladder::kReadmeName, Ladder::kCurveName})
+        for (const char* name : {Ladder::kReadmeName, Ladder::kCurveName, Ladder::kTypesName})
             refuseOthers(name);
         for (const WantedRung& rung : m_wanted) {
             m_pipeline.validate(goalOf(rung));
@@ -206,6 +197,22 @@ private:
                                         cause->what()),
                             cause->remedy());
         }
+    }
+
+    /// From the files themselves, since some may be an earlier run's.
+    std::string mapOfTypes() const
+    {
+        const LayerGrid grid = LayerGrid::of(m_model.tensors());
+        std::vector<SvgMap> maps;
+        for (const Rung& rung : m_ladder.rungs) {
+            std::vector<std::pair<const Tier*, std::string>> types(m_model.tensors().size());
+            for (const Compared& compared :
+                 compareHeaders(m_model, *openVersionOf(m_model, m_folder / rung.files.front().path)).tensors)
+                types[compared.tensor] = {compared.tier,
+                                          compared.tier ? std::string(compared.tier->name) : compared.type};
+            maps.push_back(SvgMap::ofTypes(fmt::format("{}, {}", rung.name, formatBytes(rung.bytes)), grid, types));
+        }
+        return mapsAsSvg(m_model.tensors(), grid, maps);
     }
 
     void writeText(const char* name, const std::string& text)

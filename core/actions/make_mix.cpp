@@ -80,8 +80,9 @@ void readSnapshots(const PlanFile& file, Mix& mix)
         plan.options.importance = importanceOf(snapshot, mix.plan.options.importance, false, mix);
         append(mix.notes, describeSkips(applyPlanFile(*mix.model, snapshot, plan)));
         append(mix.notes, notesOnFile(file.path, snapshot.remarks));
-        mix.snapshots.push_back({snapshot.name, std::move(plan)});
+        mix.snapshots.push_back({snapshot.name, std::move(plan), snapshot.comparedFile});
     }
+    mix.scores = file.scores;
 }
 
 void applyRecipeFile(const MixRequest& request, Mix& mix)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "planning/fit.h"
+#include "planning/score_record.h"
 
 namespace tierscope {
 
@@ -49,6 +50,7 @@ struct Mix {
     Skips skipped;
     std::vector<std::string> notes;
     std::vector<Snapshot> snapshots;
+    std::vector<ScoreRecord> scores;
     /// The sensitivity file that was asked for, or that the plan names.
     std::filesystem::path sensitivities;
     /// Known after a fit, or where sensitivities were asked for.

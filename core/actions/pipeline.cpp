@@ -1,5 +1,6 @@
 #include "actions/pipeline.h"
 
+#include "actions/compare_mixes.h"
 #include "actions/fit_mix.h"
 #include "actions/open.h"
 #include "base/text.h"
@@ -70,7 +71,6 @@ void validateOutput(const Mix& mix, const PipelineRequest& request)
         checkWritable(main);
 }
 
-/// As other tools would make it: with the calibration as an importance matrix, and no feedback.
 std::optional<Candidate> presetNearest(const Mix& mix, const SizeGauge& gauge)
 {
     const Model& model = *mix.model;
@@ -86,15 +86,14 @@ std::optional<Candidate> presetNearest(const Mix& mix, const SizeGauge& gauge)
     }
     if (!nearest || (!mix.plan.options.isCalibrated() && nearest->plan.tensors == mix.plan.tensors))
         return std::nullopt;
-    if (const ImportancePtr& importance = mix.plan.options.importance)
-        nearest->plan.options.importance = openImportance(importance->file(), model, Rounding::Plain);
+    nearest->plan.options.importance = asOthersRound(model, mix.plan.options).importance;
     return nearest;
 }
 
 std::vector<Candidate> candidatesFor(const PipelineResult& result, const FitGoal& goal)
 {
     const Mix& mix = result.mix;
-    std::vector<Candidate> candidates{{"Best mix", nullptr, mix.plan}};
+    std::vector<Candidate> candidates{{kPlanName, nullptr, mix.plan}};
     if (result.exported) {
         const std::filesystem::path& file = result.exported->preview.files.front().path;
         candidates.front() = {printable(file.filename().string()), openVersionOf(*mix.model, file)};
@@ -230,7 +229,7 @@ std::optional<Evaluation> Pipeline::score(const std::vector<Candidate>& candidat
             evaluation.reset();
             throw Error(failure);
         }
-        if (results.size() == 2 && !differMeasurably(results[0].scores, results[1].scores)) {
+        if (results.size() == 2 && !differMeasurably(samplesOf(results[0].scores), samplesOf(results[1].scores))) {
             if (Workload more = scoringWorkload(kMostScoredChunks); more.kind == Workload::Kind::Text
                 && more.fingerprint != evaluation->workload.fingerprint
                 && more.text.size() > 8 * kFirstScoredChunks * more.length.context)
@@ -245,8 +244,9 @@ std::string PipelineResult::verdict() const
 {
     if (!evaluation)
         return {};
-    const std::vector<Evaluation::Result>& results = evaluation->results;
-    return verdictOn(*evaluation, results.front(), results.size() > 1 ? &results.back() : nullptr);
+    const ScoreRecord rival = recordOf(*evaluation, evaluation->results.back());
+    return verdictOn(recordOf(*evaluation, evaluation->results.front()),
+                     evaluation->results.size() > 1 ? &rival : nullptr);
 }
 
 PipelineResult runPipeline(const PipelineRequest& request, const Task& task)

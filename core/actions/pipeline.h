@@ -9,6 +9,8 @@
 namespace tierscope {
 
 inline constexpr size_t kFirstScoredChunks = 4;
+/// What a mix that is in no file is scored as.
+inline constexpr const char* kPlanName = "The plan";
 
 /// Whether a step that runs the model is taken.
 enum class Need : uint8_t {

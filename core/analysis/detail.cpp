@@ -39,6 +39,7 @@ struct Partial {
     Detail detail;
     std::array<double, 4> powers{};
     std::vector<double> columnSums;
+    std::vector<double> columnSquares;
     Buffer<float> finite;
 };
 
@@ -58,7 +59,9 @@ public:
     {
         const Statistics statistics = m_request.statistics ? *m_request.statistics : surveyTiles();
         const Region& region = m_request.region;
-        m_blank.reach = statistics.peak > 0 ? statistics.peak : 1;
+        m_blank.reach = statistics.sumAbs > 0
+            ? std::min(statistics.peak, m_request.mostReach * statistics.sumAbs / static_cast<double>(statistics.count))
+            : 1;
         if (m_request.codec)
             m_blank.tensorScale =
                 m_encoder.emplace(m_request.index, m_request.codec, m_request.options, statistics).tensorScale();
@@ -104,6 +107,7 @@ private:
         if (partial.columnSums.empty()) {
             partial.detail = m_blank;
             partial.columnSums.resize(m_columns);
+            partial.columnSquares.resize(m_columns);
         }
         const size_t count = piece.extents.weights();
         float* values = partial.finite.reserve(count);
@@ -134,6 +138,7 @@ private:
             powers = {powers[0] + value, powers[1] + square, powers[2] + square * value, powers[3] + square * square};
             rowSum += error;
             partial.columnSums[column] += error;
+            partial.columnSquares[column] += square;
             ++detail.original[binOf(value)];
             ++detail.decoded[binOf(decoded[column])];
         }
@@ -184,6 +189,7 @@ private:
         Detail detail = m_blank;
         std::array<double, 4> powers{};
         std::vector<double> columnSums(m_columns);
+        std::vector<double> columnSquares(m_columns);
         const auto fold = [](auto& into, const auto& from, auto combine) {
             std::ranges::transform(into, from, into.begin(), combine);
         };
@@ -202,6 +208,7 @@ private:
             fold(detail.signs, part.signs, std::plus());
             fold(powers, partial.powers, std::plus());
             fold(columnSums, partial.columnSums, std::plus());
+            fold(columnSquares, partial.columnSquares, std::plus());
             fold(detail.map.weights, part.map.weights, std::ranges::max);
             fold(detail.map.errors, part.map.errors, std::ranges::max);
         }
@@ -216,6 +223,8 @@ private:
         detail.kurtosis = variance > mean * mean * 1e-6 ? fourth / (variance * variance) : NAN;
         for (const double sum : columnSums)
             detail.columnErrors.push_back(static_cast<float>(sum * static_cast<double>(m_columns) / count));
+        for (const double sum : columnSquares)
+            detail.columnSizes.push_back(static_cast<float>(std::sqrt(sum * static_cast<double>(m_columns) / count)));
         addExpertErrors(detail);
         fillUnreadMapRows(detail.map);
         detail.rowErrors = std::move(m_rowErrors);
@@ -273,6 +282,29 @@ Detail examine(const DetailRequest& request, const Task& task)
         || region.firstColumn + region.extents.columns > request.tensor.extents.columns)
         throw Error("The region to examine is not inside the tensor.");
     return Examiner(request, task).run();
+}
+
+std::vector<ExpertSample> sampleExperts(const DetailRequest& request, const Task& task)
+{
+    const Tensor& tensor = request.tensor;
+    const size_t perExpert = tensor.rowsPerExpert();
+    const size_t rows = std::clamp<size_t>(request.mostWeights / tensor.extents.columns, 1, perExpert);
+    std::vector<ExpertSample> samples(tensor.experts);
+    std::vector<Workspace> workspaces(task.threads);
+    parallelFor(task, tensor.experts, [&](size_t expert, size_t worker) {
+        Workspace& workspace = workspaces[worker];
+        ExpertSample& sample = samples[expert];
+        const Tile tile{expert * perExpert + (perExpert - rows) / 2, rows, expert, 1, Access::Sampled};
+        workspace.reader.forEachPiece(tensor, tile, [&](const Piece& piece) {
+            const size_t count = piece.extents.weights();
+            surveyRow(piece.values, count, sample.statistics, workspace.runSizes.reserve(divideUp(count, kRunWeights)));
+            if (request.codec && sample.statistics.nonFinite == 0)
+                sample.errors.add(TensorEncoder(request.index, request.codec, request.options,
+                                                request.statistics.value_or(sample.statistics))
+                                      .plainErrorsOf(piece, workspace));
+        });
+    });
+    return samples;
 }
 
 } // namespace tierscope

@@ -36,7 +36,7 @@ struct Detail {
     double kurtosis = 0;
     uint64_t zeros = 0;
 
-    /// The bins run from -reach to reach.
+    /// The bins run from -reach to reach, and the outer two take all that is beyond.
     double reach = 0;
     std::array<uint64_t, kBins> original{};
     std::array<uint64_t, kBins> decoded{};
@@ -48,6 +48,8 @@ struct Detail {
     std::vector<float> rowErrors;
     std::vector<float> columnErrors;
     std::vector<float> expertErrors;
+    /// The root mean square of each column's weights.
+    std::vector<float> columnSizes;
 
     float tensorScale = 1;
     /// Of the runs of 16 weights, those that held something and decode to nothing.
@@ -67,8 +69,19 @@ struct DetailRequest {
     Region region;
     /// With more weights than this in those rows, evenly spread bands of them are read.
     uint64_t mostWeights = UINT64_MAX;
+    /// The histogram ends at this many mean magnitudes, or at the largest weight.
+    double mostReach = HUGE_VAL;
 };
 
 Detail examine(const DetailRequest& request, const Task& task);
+
+/// Sums over a few rows of one expert, rounded plainly.
+struct ExpertSample {
+    ErrorSums errors;
+    Statistics statistics;
+};
+
+/// One for each of the tensor's experts. The request's region is not used, and `mostWeights` is for each expert.
+std::vector<ExpertSample> sampleExperts(const DetailRequest& request, const Task& task);
 
 } // namespace tierscope

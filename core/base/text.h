@@ -53,6 +53,8 @@ std::string formatBits(double bitsPerWeight);
 std::string formatError(double value);
 /// Three significant digits, with an exponent below 0.001: "0.0482", "3.1e-5"
 std::string formatFigure(double value);
+/// Two significant digits, of a share: "7.1%", "0.042%"
+std::string formatShare(double share);
 /// "1260", "12.6", or "-" for NaN
 std::string formatSpeed(double perSecond);
 /// "40 seconds", "7 minutes", "2.5 hours"

@@ -54,6 +54,15 @@ std::string formatFigure(double value)
     return fmt::format("{:.{}f}", value, std::max(2 - static_cast<int>(std::floor(std::log10(std::abs(value)))), 0));
 }
 
+std::string formatShare(double share)
+{
+    const double percent = 100 * share;
+    int decimals = 0;
+    while (percent > 0 && percent < 9.95 / std::pow(10, decimals) && decimals < 4)
+        ++decimals;
+    return fmt::format("{:.{}f}%", percent, decimals);
+}
+
 std::string formatSpeed(double perSecond)
 {
     return std::isnan(perSecond) ? "-" : fmt::format("{:.{}f}", perSecond, perSecond < 100 ? 1 : 0);

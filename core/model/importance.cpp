@@ -97,6 +97,8 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
                                                    m_calibration ? m_calibration->fingerprint(index) : 0);
             const float usual = medianSquareOf({values.data(), columns});
             m_tensors[index] = {std::move(values), columns, fingerprint, usual};
+            if (tensor.experts > 1 && found.mapped().counts.size() == tensor.experts)
+                m_tensors[index].counts = found.mapped().counts;
         }
     }
 

@@ -35,6 +35,8 @@ public:
     std::span<const float> row(size_t tensor, size_t expert) const;
     /// The median of those, which a few huge inputs do not move. Zero if the tensor is not covered.
     float usualSquare(size_t tensor) const { return m_tensors[tensor].usualSquare; }
+    /// The tokens that each of the tensor's experts saw. Empty where the file does not say.
+    const std::vector<float>& tokensByExpert(size_t tensor) const { return m_tensors[tensor].counts; }
     /// Empty but for an ONNX model's calibration.
     const ValueRanges& ranges() const { return m_source.ranges; }
     bool hasFeedback(size_t tensor) const { return m_calibration && m_calibration->covers(tensor); }
@@ -53,6 +55,7 @@ private:
         size_t columns = 0;
         uint64_t fingerprint = 0;
         float usualSquare = 0;
+        std::vector<float> counts;
     };
 
     void noteWeakFeedback(const std::vector<Tensor>& tensors);

@@ -62,9 +62,21 @@ struct Plan {
     bool operator==(const Plan&) const = default;
 };
 
+/// A mix to compare the plan with: a copy of it, a preset, or someone's file.
 struct Snapshot {
+    struct File {
+        std::filesystem::path path;
+        uint64_t bytes = 0;
+        /// Differs between any two states of it.
+        std::string key;
+
+        bool operator==(const File&) const = default;
+    };
+
     std::string name;
+    /// For a file, the nearest that Tierscope can write.
     Plan plan;
+    std::optional<File> file;
 
     bool operator==(const Snapshot&) const = default;
 };

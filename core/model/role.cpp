@@ -21,6 +21,7 @@ const std::vector<RoleClue>& roleClues()
     using enum Role;
     static const std::vector<RoleClue> clues{
         {Bias, {".bias.", "_bias."}},
+        {Style, {"adain", "adaln", "norm.fc.", "norm1.fc.", "norm2.fc.", "modulation"}},
         {Norm, {"norm", ".ln_", ".ln.", ".bn"}},
         {Positions, {"position_emb", "embed_positions", ".wpe.", "pos_emb", "token_type", "rope_", "rotary"}},
         {Convolution, {"patch_emb"}},
@@ -34,21 +35,22 @@ const std::vector<RoleClue>& roleClues()
         {StateSpaceOut, {".ssm_out.", ".mixer.out_proj."}},
         {StateSpaceOther, {".ssm_", ".mixer.", ".time_mix_", ".shortconv."}},
         {AttentionQkv, {"qkv", ".c_attn.", "query_key_value", ".in_proj"}},
-        {AttentionQuery, {"attn_q.", "attn_q_", ".q_proj.", ".query.", ".q_lin.", ".q.", ".wq."}},
-        {AttentionKey, {"attn_k.", "attn_k_", ".k_proj.", ".key.", ".k_lin.", ".k.", ".wk."}},
-        {AttentionValue, {"attn_v.", "attn_v_", "attn_kv_b", ".v_proj.", ".value.", ".v_lin.", "attention.v.", ".wv."}},
+        {AttentionQuery, {"attn_q.", "attn_q_", ".q_proj.", ".query.", ".q_lin.", ".q.", ".wq.", ".conv_q."}},
+        {AttentionKey, {"attn_k.", "attn_k_", ".k_proj.", ".key.", ".k_lin.", ".k.", ".wk.", ".conv_k."}},
+        {AttentionValue,
+         {"attn_v.", "attn_v_", "attn_kv_b", ".v_proj.", ".value.", ".v_lin.", "attention.v.", ".wv.", ".conv_v."}},
         {AttentionOutput,
          {"attn_out", "attn_o.", ".o_proj.", ".out_proj.", ".out_lin.", "attention.output.", "attention.o.",
-          "attn.c_proj.", "attn.proj.", "attention.dense.", "attn.dense.", "attention.wo."}},
+          "attn.c_proj.", "attn.proj.", "attention.dense.", "attn.dense.", "attention.wo.", ".conv_o."}},
         {MlpGate, {"ffn_gate", ".gate_proj.", ".gate_up_proj.", ".wi_0.", ".w1."}},
         {MlpUp,
          {"ffn_up", ".up_proj.", ".intermediate.dense.", ".c_fc.", ".fc1.", ".lin1.", ".wi.", ".wi_1.", "h_to_4h",
-          ".w3.", ".intermediate_dense.", "channel_mix_key"}},
+          ".w3.", ".intermediate_dense.", "channel_mix_key", ".ffn.weight."}},
         {MlpDown,
          {"ffn_down", ".down_proj.", ".output.dense.", "mlp.c_proj.", ".fc2.", ".lin2.", ".wo.", "4h_to_h", ".w2.",
-          ".output_dense.", "channel_mix_value"}},
+          ".output_dense.", "channel_mix_value", ".ffn_output."}},
         {AttentionOther, {"attn", "attention"}},
-        {OutputHead, {".output.", "lm_head", ".classifier.", ".proj_out.", ".embed_out.", ".head.", ".fc."}},
+        {OutputHead, {".output.", "lm_head", ".classifier.", ".proj_out.", ".embed_out.", ".head."}},
         {Convolution, {"conv"}},
     };
     return clues;
@@ -77,18 +79,32 @@ std::string_view roleName(Role role)
                                "state-space out",
                                "state-space, other",
                                "convolution",
+                               "recurrent",
+                               "style",
                                "output head",
                                "norm",
                                "bias",
-                               "other"};
-    static_assert(names.size() == static_cast<size_t>(Role::Other) + 1);
+                               "other",
+                               "all attention",
+                               "all MLP"};
+    static_assert(names.size() == kRoleCount);
     return names[static_cast<size_t>(role)];
+}
+
+bool covers(Role wanted, Role role)
+{
+    if (wanted == Role::AllAttention)
+        return role >= Role::AttentionQkv && role <= Role::AttentionOther;
+    if (wanted == Role::AllMlp)
+        return (role >= Role::MlpGate && role <= Role::MlpDown) || isRouted(role);
+    return role == wanted;
 }
 
 std::optional<Role> roleNamed(std::string_view name)
 {
-    for (size_t number = 0; number <= static_cast<size_t>(Role::Other); ++number) {
-        if (equalsIgnoringCase(roleName(static_cast<Role>(number)), name))
+    for (size_t number = 0; number < kRoleCount; ++number) {
+        const std::string_view known = roleName(static_cast<Role>(number));
+        if (equalsIgnoringCase(known, name) || equalsIgnoringCase(known, "all " + std::string(name)))
             return static_cast<Role>(number);
     }
     return std::nullopt;
@@ -101,7 +117,8 @@ Role roleFromName(std::string_view name)
         if (std::ranges::any_of(clue.parts, [&](std::string_view part) { return contains(dotted, part); }))
             return clue.role;
     }
-    return Role::Other;
+    // Only a network's last layer goes by "fc" alone.
+    return dotted.starts_with(".fc.") || dotted.starts_with(".model.fc.") ? Role::OutputHead : Role::Other;
 }
 
 } // namespace tierscope

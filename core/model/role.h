@@ -26,11 +26,22 @@ enum class Role : uint8_t {
     StateSpaceOut,
     StateSpaceOther,
     Convolution,
+    Recurrent,
+    /// Turns a voice, a class or a time step into the scales of a norm.
+    Style,
     OutputHead,
     Norm,
     Bias,
-    Other
+    Other,
+    // No tensor has these. A rule names them for several roles at once.
+    AllAttention,
+    AllMlp
 };
+
+inline constexpr size_t kRoleCount = static_cast<size_t>(Role::AllMlp) + 1;
+
+/// Whether a tensor of that role is meant by `wanted`.
+bool covers(Role wanted, Role role);
 
 inline bool isRouted(Role role)
 {
@@ -40,7 +51,7 @@ inline bool isRouted(Role role)
 /// "MLP down"
 std::string_view roleName(Role role);
 
-/// The reverse, in any letter case.
+/// The reverse, in any letter case. "attention" and "MLP" stand for all of theirs.
 std::optional<Role> roleNamed(std::string_view name);
 
 /// Knows llama.cpp's names and the module names of common PyTorch exports.

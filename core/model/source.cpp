@@ -42,6 +42,17 @@ Source::Source(Contents contents)
     m_isSampled = m_isRemote || totalSize(files()) > physicalMemory();
 }
 
+std::string Source::title() const
+{
+    if (!m_name.starts_with("model") && !contains(m_name, "_model") && !contains(m_name, "-model-"))
+        return m_name;
+    std::error_code ignored;
+    std::filesystem::path folder = std::filesystem::absolute(mainFile(), ignored).lexically_normal().parent_path();
+    folder = folder.filename() == "onnx" ? folder.parent_path() : folder;
+    const std::string repository = repositoryOf(mainFile());
+    return fmt::format("{} ({})", printable(repository.empty() ? folder.filename().string() : repository), m_name);
+}
+
 bool Source::isLoadable() const
 {
     return !converted() && !isOnHub(mainFile());
@@ -60,7 +71,11 @@ std::optional<uint64_t> Source::fetchedBytes() const
 std::string Source::describeFetched() const
 {
     const std::optional<uint64_t> fetched = fetchedBytes();
-    return fetched ? fmt::format("Fetched {} of {}", formatBytes(*fetched), formatBytes(totalSize(files()))) : "";
+    const uint64_t total = totalSize(files());
+    // Rows that were sampled come again with the whole.
+    if (fetched >= total)
+        return "Fetched all " + formatBytes(total);
+    return fetched ? fmt::format("Fetched {} of {}", formatBytes(*fetched), formatBytes(total)) : "";
 }
 
 const Tensor* Source::find(const std::string& id) const

@@ -2,6 +2,7 @@
 
 #include "base/typed_size.h"
 #include "model/layout.h"
+#include "model/operator_graph.h"
 #include "model/taps.h"
 #include "model/tile_reader.h"
 #include "storage/store.h"
@@ -18,6 +19,16 @@ struct MetadataEntry {
     std::string value;
     /// The length of an array, or 0.
     uint64_t items = 0;
+};
+
+/// What a model's header or config says of it as a whole. A figure that is not stated is 0.
+struct Outline {
+    std::string architecture;
+    uint64_t context = 0;
+    uint64_t vocabulary = 0;
+    uint64_t expertsPerToken = 0;
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
 };
 
 /// How a model holds a tensor of the model that it was made from.
@@ -48,6 +59,7 @@ public:
         std::vector<InputFilePtr> companions;
         std::vector<Tensor> tensors;
         std::vector<MetadataEntry> metadata;
+        Outline outline;
         /// Generated for trying the program, not trained.
         bool isSynthetic = false;
         /// What the format found worth saying, a sentence each.
@@ -72,6 +84,11 @@ public:
     const std::filesystem::path& defaultOutputPath() const { return m_contents.defaultOutputPath; }
     /// Fit to print.
     const std::string& name() const { return m_name; }
+    /// The same, but with its folder or repository where the name is one that any model has, such as model.onnx.
+    std::string title() const;
+    const Outline& outline() const { return m_contents.outline; }
+    /// Made anew with each call.
+    virtual OperatorGraph operatorGraph() const { return {}; }
     /// Null if a runtime loads the files as they are.
     const InputFilePtr& converted() const { return m_contents.converted; }
     /// Whether a runtime can be given the main file's location.
@@ -81,7 +98,7 @@ public:
     /// Whether it is read whole only on request, being remote or larger than this machine's memory.
     bool isSampled() const { return m_isSampled; }
     std::optional<uint64_t> fetchedBytes() const;
-    /// "Fetched 61 MB of 3.4 GB", or empty.
+    /// "Fetched 61 MB of 3.4 GB", "Fetched all 3.4 GB", or empty.
     std::string describeFetched() const;
     /// Throws if it can only be inspected.
     void requireExportable() const;

@@ -32,20 +32,31 @@ LayerPath splitAtLayer(std::string_view label)
     return {{}, -1, label};
 }
 
-void assignIds(std::vector<Tensor>& tensors)
+/// Numbers the second and later tensors that have the same text there.
+void numberRepeats(std::vector<Tensor>& tensors, std::string Tensor::* member)
 {
     std::unordered_set<std::string> taken;
     for (const Tensor& tensor : tensors)
-        taken.insert(tensor.name);
+        taken.insert(tensor.*member);
     std::unordered_map<std::string, int> uses;
     for (Tensor& tensor : tensors) {
-        tensor.id = tensor.name;
-        int& count = uses[tensor.name];
+        const std::string text = tensor.*member;
+        int& count = uses[text];
         if (++count == 1)
             continue;
-        while (!taken.insert(tensor.id = fmt::format("{}#{}", tensor.name, count)).second)
+        while (!taken.insert(tensor.*member = fmt::format("{}#{}", text, count)).second)
             ++count;
     }
+}
+
+/// Where a name misleads, the operator that reads the tensor is right.
+Role roleOf(const Tensor& tensor)
+{
+    using enum Role;
+    const Role named = roleFromName(tensor.label);
+    const bool misleads = tensor.role == Recurrent || tensor.role == Bias
+        || (tensor.role == Convolution && (named == Embedding || named == Norm));
+    return misleads || named == Other ? tensor.role : named;
 }
 
 } // namespace
@@ -66,14 +77,14 @@ void describeTensors(std::vector<Tensor>& tensors)
 {
     std::set<std::string_view> stacks;
     for (Tensor& tensor : tensors) {
-        tensor.name = printable(tensor.name);
+        tensor.id = tensor.name = printable(tensor.name);
         tensor.label = tensor.label.empty() ? tensor.name : printable(tensor.label);
-        if (const Role named = roleFromName(tensor.label); named != Role::Other)
-            tensor.role = named;
+        tensor.role = roleOf(tensor);
         if (const LayerPath path = splitAtLayer(tensor.label); path.layer >= 0 && tensor.isAdjustable())
             stacks.insert(path.stack);
     }
-    assignIds(tensors);
+    numberRepeats(tensors, &Tensor::id);
+    numberRepeats(tensors, &Tensor::label);
     for (Tensor& tensor : tensors) {
         LayerPath path = splitAtLayer(tensor.label);
         if (path.rest.ends_with(".weight"))

@@ -31,7 +31,7 @@ struct Tensor {
     std::string id;
     /// As in the file, with unprintable bytes spelt out.
     std::string name;
-    /// The name, or a more telling one from the node that uses it.
+    /// The name, or a more telling one from the node that uses it. It is unique too.
     std::string label;
     /// The label without its layer and ".weight".
     std::string shortLabel;
@@ -65,6 +65,9 @@ struct Tensor {
     size_t rowsPerExpert() const { return extents.rows / experts; }
     bool isAdjustable() const { return whyFixed.empty(); }
     bool isDecodable() const { return storage.codec && weights() > 0; }
+    /// Whether it is worth a row by default. Norms, biases and the integers that hold shapes are not, but weights that
+    /// cannot be decoded are, or a file of those would look empty.
+    bool isListed() const { return isAdjustable() || (!storage.codec && weights() >= 256); }
     bool isQuantised() const { return storage.codec && !storage.codec->traits().isFloat; }
 };
 

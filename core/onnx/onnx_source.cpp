@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "onnx/file/element_types.h"
+#include "onnx/operators.h"
 #include "onnx/web/graph_names.h"
 #include "onnx/web/runtime_needs.h"
 #include "onnx/weights/naming.h"
+#include <set>
 
 namespace tierscope::onnx {
 namespace {
@@ -45,6 +47,42 @@ void addMetadata(const ModelProto& model, const std::string& prefix, std::vector
         add("output " + output.name(), elementTypeName(output.type().tensor_type().elem_type()));
     for (const auto& property : model.metadata_props())
         add(property.key(), property.value());
+}
+
+/// The cache's inputs and outputs, two or four for each layer, count as one.
+void addEnds(const google::protobuf::RepeatedPtrField<::onnx::ValueInfoProto>& ends, const GraphProto& graph,
+             std::vector<std::string>& names)
+{
+    std::set<std::string_view> weights;
+    for (const TensorProto& initializer : graph.initializer())
+        weights.insert(initializer.name());
+    for (const auto& end : ends) {
+        const bool isCache = end.name().starts_with("past_key_values") || end.name().starts_with("present");
+        const std::string name = isCache ? "KV cache" : printable(end.name());
+        if (!weights.contains(end.name()) && names.size() < 100 && std::ranges::count(names, name) == 0)
+            names.push_back(name);
+    }
+}
+
+Outline outlineOf(const std::deque<GraphFile>& graphs, const nlohmann::json& config)
+{
+    const auto figure = [&](std::initializer_list<const char*> keys) {
+        for (const char* key : keys) {
+            if (const auto found = config.find(key); found != config.end() && found->is_number_unsigned())
+                return found->get<uint64_t>();
+        }
+        return uint64_t{0};
+    };
+    const auto type = config.find("model_type");
+    Outline outline{type != config.end() && type->is_string() ? printable(type->get<std::string>()) : "",
+                    figure({"max_position_embeddings", "n_positions", "max_target_positions"}), figure({"vocab_size"}),
+                    figure({"num_experts_per_tok"})};
+    for (const GraphFile& file : graphs) {
+        const GraphProto& graph = file.skeleton().root(0);
+        addEnds(graph.input(), graph, outline.inputs);
+        addEnds(graph.output(), graph, outline.outputs);
+    }
+    return outline;
 }
 
 /// "decoder." for decoder_model_merged.onnx, which tells its layers from another graph's.
@@ -97,6 +135,15 @@ std::optional<Counterpart> OnnxSource::counterpartOf(const Tensor& original) con
     return Counterpart{tensor->type, packed ? graph.nearestTier(index) : tensor->tier, tensor->bytes,
                        isReadable ? readerLike(*tensor, cut) : nullptr,
                        std::ranges::count(kBlockSizes, blockSize) > 0 ? std::optional(blockSize) : std::nullopt};
+}
+
+OperatorGraph OnnxSource::operatorGraph() const
+{
+    OperatorGraph graph;
+    graph.readers.resize(tensors().size());
+    for (const GraphFile& file : m_graphs)
+        addOperators(file, tensors(), graph);
+    return graph;
 }
 
 std::string OnnxSource::loadLine() const
@@ -154,6 +201,7 @@ std::unique_ptr<OnnxSource> readSource(const std::vector<InputFilePtr>& graphs, 
     }
     WebFolder webFolder(tree, place, pathsOf(opened), opened.front().skeleton().model.graph());
     contents.companions = webFolder.companions();
+    contents.outline = outlineOf(opened, webFolder.config());
     std::ranges::copy(webFolder.notes(), std::back_inserter(contents.notes));
     return std::make_unique<OnnxSource>(std::move(contents), std::move(opened), std::move(webFolder));
 }

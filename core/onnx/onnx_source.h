@@ -19,6 +19,7 @@ public:
     const WebFolder& webFolder() const { return m_webFolder; }
 
     std::optional<Counterpart> counterpartOf(const Tensor& original) const override;
+    OperatorGraph operatorGraph() const override;
     std::string loadLine() const override;
     std::optional<RuntimeDownload> runtime() const override;
     std::vector<std::filesystem::path> graphFiles() const override;

@@ -91,24 +91,4 @@ Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan)
     return skips;
 }
 
-double relativeErrorOf(const ModelPtr& model, const Plan& plan, const Task& task)
-{
-    Analysis analysis(model, Caching::Matrix);
-    double error = 0;
-    double signal = 0;
-    for (size_t index = 0; index < plan.tensors.size(); ++index) {
-        const Tier* tier = model->target().encodedTier(index, plan);
-        analysis.estimate(index, tier ? Tiers{tier} : Tiers(), plan.options, task);
-        const TensorFigures figures = analysis.figuresOf(index, plan.options);
-        if (!figures.statistics || figures.statistics->nonFinite > 0)
-            continue;
-        signal += figures.statistics->sumSquares;
-        if (tier) {
-            const double mse = figures.cells[model->indexOf(*tier)].measurement.value_or(Measurement()).mse;
-            error += mse * static_cast<double>(figures.statistics->count);
-        }
-    }
-    return error == 0 ? 0 : std::sqrt(error / signal);
-}
-
 } // namespace tierscope

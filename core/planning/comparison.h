@@ -32,7 +32,4 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
 /// Replaces the plan's tiers with the other file's.
 Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan);
 
-/// A plan's relative error over all weights, from estimates where nothing better is cached.
-double relativeErrorOf(const ModelPtr& model, const Plan& plan, const Task& task);
-
 } // namespace tierscope

@@ -20,6 +20,7 @@ public:
 
     /// Null for priors.
     const Sensitivities* measured() const { return m_measured ? &*m_measured : nullptr; }
+    const Prior& priorOf(size_t tensor) const { return m_priors[tensor]; }
     /// Where the predictions come from, in a sentence.
     std::string basis() const;
     /// The basis, and whatever else makes the predictions less sure under these options.

@@ -233,10 +233,15 @@ Plan Fitter::fitPreset(uint64_t budget, uint64_t smallest) const
         ? fmt::format(", and {} {} brings that down to {} bytes", computeOption().flag(),
                       computeOption().valueIn(otherwise->second), otherwise->first)
         : "";
-    failOn(m_model.source().mainFile(),
-           fmt::format("no mix fits {} bytes{}; the smallest with these tiers and pins takes {} bytes ({}){}", budget,
-                       m_gauge.kind == SizeGauge::Kind::Memory ? " of memory" : "", smallest, formatBytes(smallest),
-                       hint + waysToSaveMemory(m_model, m_gauge)));
+    const std::string_view ofWhat = m_gauge.kind == SizeGauge::Kind::Memory ? " of memory" : "";
+    const std::string ways = waysToSaveMemory(m_model, m_gauge);
+    throw BudgetTooSmall(
+        faultOf(m_model.source().mainFile(),
+                fmt::format("no mix fits {} bytes{}; the smallest with these tiers and pins takes {} bytes ({}){}",
+                            budget, ofWhat, smallest, formatBytes(smallest), hint + ways)),
+        fmt::format("No mix fits the goal: the smallest with these tiers and pins takes {}{}{}.{}",
+                    formatBytes(smallest), ofWhat, ways,
+                    hint.empty() ? "" : " Other arithmetic, under Options, gives a smaller one."));
 }
 
 /// The knapsack knows padded payloads only. Headers and nodes come from laying out each answer, and they depend a

@@ -35,6 +35,22 @@ struct SizeGauge {
     uint64_t sizeOf(const Model& model, const Plan& plan) const;
 };
 
+/// No mix is as small as the budget.
+class BudgetTooSmall : public Error {
+public:
+    BudgetTooSmall(const std::string& message, const std::string& brief)
+        : Error(message)
+        , m_brief(brief)
+    {
+    }
+
+    /// The same without the file and the exact bytes, for someone who has the model and the goal before them.
+    const char* brief() const { return m_brief.what(); }
+
+private:
+    std::runtime_error m_brief;
+};
+
 /// Finds the mix with the least predicted damage for a size. Pinned tensors keep their tiers.
 class Fitter {
 public:

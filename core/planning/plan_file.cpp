@@ -45,7 +45,7 @@ PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFie
     Rule rule{fields.text(json, "glob", isForLayers ? "*" : ""), roleNamed(role)};
     if (!rule.role && !role.empty()) {
         std::vector<std::string_view> roles;
-        for (size_t number = 0; number <= static_cast<size_t>(Role::Other); ++number)
+        for (size_t number = 0; number < kRoleCount; ++number)
             roles.push_back(roleName(static_cast<Role>(number)));
         failOn(
             file.path,
@@ -88,6 +88,61 @@ Goal readGoal(const nlohmann::json& json, const fs::path& path, JsonFields& fiel
     if (kind == kGoalNames.end() || bytes < 1 || bytes > 1e18)
         failOn(path, fmt::format(R"(its "goal" needs "bytes", and a "kind" of {})", fmt::join(kGoalNames, ", ")));
     return {static_cast<Goal::Kind>(kind - kGoalNames.begin()), static_cast<uint64_t>(bytes)};
+}
+
+fs::path modelPathIn(const nlohmann::json& json, const fs::path& plan, const JsonFields& fields)
+{
+    const fs::path named = fields.text(json, "path");
+    return isOnHub(named) && !nameIsTaken(plan.parent_path() / named) ? named : fields.path(json, "path");
+}
+
+uint64_t wholeNumberIn(const nlohmann::json& json, const char* key, const JsonFields& fields)
+{
+    return static_cast<uint64_t>(std::clamp(fields.get(json, key, 0).get<double>(), 0.0, 1e18));
+}
+
+ScoreRecord readScore(const nlohmann::json& json, const fs::path& path, const JsonFields& fields)
+{
+    const auto text = [&](const nlohmann::json& object, const char* key) {
+        return printable(fields.text(object, key));
+    };
+    ScoreRecord record{text(json, "name"),
+                       text(json, "mix"),
+                       text(json, "model"),
+                       text(json, "data"),
+                       text(json, "description"),
+                       std::min<size_t>(wholeNumberIn(json, "chunks", fields), 1 << 20),
+                       wholeNumberIn(json, "bytes", fields),
+                       text(json, "metric"),
+                       fields.get(json, "damage", 0).get<double>()};
+    for (const nlohmann::json& sample : fields.list(json, "samples")) {
+        if (!sample.is_number())
+            failOn(path, R"(a score's "samples" must be numbers)");
+        record.samples.push_back(sample.get<double>());
+    }
+    for (const nlohmann::json& figure : fields.list(json, "figures", 100))
+        record.figures.push_back({text(figure, "heading"), text(figure, "original"), text(figure, "value")});
+    record.remarks = text(json, "remarks");
+    return record;
+}
+
+Json scoreAsJson(const ScoreRecord& record)
+{
+    Json figures = Json::array();
+    for (const auto& [heading, original, value] : record.figures)
+        figures.push_back({{"heading", heading}, {"original", original}, {"value", value}});
+    return {{"name", record.name},
+            {"mix", record.mixKey},
+            {"model", record.modelKey},
+            {"data", record.dataKey},
+            {"description", record.description},
+            {"chunks", record.chunks},
+            {"bytes", record.bytes},
+            {"metric", record.metric},
+            {"damage", record.damage},
+            {"figures", figures},
+            {"remarks", record.remarks},
+            {"samples", record.samples}};
 }
 
 /// What a plan and its snapshots have in common.
@@ -231,11 +286,9 @@ PlanFile readPlanFile(const fs::path& path)
     const nlohmann::json& model = fields.object(root, "model");
     fields.expectKeys(root, "a plan",
                       {"format", "version", "model", "sensitivity", "preset", "options", "placement", "goal", "split",
-                       "tensors", "pinned", "rules", "snapshots"});
+                       "tensors", "pinned", "rules", "snapshots", "scores"});
     fields.expectKeys(model, "its model", {"path", "format", "tensors"});
-    const fs::path named = fields.text(model, "path");
-    PlanFile file{path, isOnHub(named) && !nameIsTaken(path.parent_path() / named) ? named : fields.path(model, "path"),
-                  std::string(trimmed(fields.text(model, "format")))};
+    PlanFile file{path, modelPathIn(model, path, fields), std::string(trimmed(fields.text(model, "format")))};
     readMix(root, file, fields);
     if (!root.contains("tensors") && file.preset.empty() && file.rules.empty())
         failOn(path,
@@ -245,13 +298,19 @@ PlanFile readPlanFile(const fs::path& path)
         file.tensorCount = count.get<size_t>();
     file.sensitivities = fields.path(root, "sensitivity");
     for (const nlohmann::json& snapshot : fields.list(root, "snapshots", kMostSnapshots)) {
-        fields.expectKeys(snapshot, "a snapshot",
-                          {"name", "preset", "options", "placement", "goal", "split", "tensors", "pinned", "rules"});
+        fields.expectKeys(
+            snapshot, "a snapshot",
+            {"name", "file", "preset", "options", "placement", "goal", "split", "tensors", "pinned", "rules"});
         PlanFile part{path, file.model, file.format};
         part.name = printable(fields.text(snapshot, "name"));
+        if (const nlohmann::json& other = fields.object(snapshot, "file"); !other.empty())
+            part.comparedFile = {modelPathIn(other, path, fields), wholeNumberIn(other, "bytes", fields),
+                                 fields.text(other, "key")};
         readMix(snapshot, part, fields);
         file.snapshots.push_back(std::move(part));
     }
+    for (const nlohmann::json& score : fields.list(root, "scores", kMostSnapshots))
+        file.scores.push_back(readScore(score, path, fields));
     append(file.remarks, fields.unknownKeys());
     return file;
 }
@@ -275,8 +334,7 @@ void checkPlanPath(const fs::path& path)
 }
 
 std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, const fs::path& path,
-                                       const std::vector<Snapshot>& snapshots, const fs::path& sensitivities,
-                                       TransientFiles transient)
+                                       const PlanExtras& extras, TransientFiles transient)
 {
     refuseSource(model, plan, path);
     refuseOtherKind(path, kPlanFormat, "plan");
@@ -287,12 +345,18 @@ std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, con
                {{"path", pathFromPlan(model.source().path(), path)},
                 {"format", model.format().key()},
                 {"tensors", model.tensors().size()}}}};
-    if (!sensitivities.empty())
-        root["sensitivity"] = pathFromPlan(sensitivities, path);
+    if (!extras.sensitivities.empty())
+        root["sensitivity"] = pathFromPlan(extras.sensitivities, path);
     ImportancePlaces places{path, transient};
     writeMix(model, plan, places, root);
-    for (const Snapshot& snapshot : snapshots)
-        writeMix(model, snapshot.plan, places, root["snapshots"].emplace_back(Json{{"name", snapshot.name}}));
+    for (const Snapshot& snapshot : extras.snapshots) {
+        Json& entry = root["snapshots"].emplace_back(Json{{"name", snapshot.name}});
+        if (const std::optional<Snapshot::File>& file = snapshot.file)
+            entry["file"] = {{"path", pathFromPlan(file->path, path)}, {"bytes", file->bytes}, {"key", file->key}};
+        writeMix(model, snapshot.plan, places, entry);
+    }
+    for (const ScoreRecord& record : extras.scores)
+        root["scores"].push_back(scoreAsJson(record));
 
     writeWholeFile(path, jsonText(root));
     return places.notes;

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "planning/mix.h"
+#include "planning/score_record.h"
 
 #include <set>
 
 namespace tierscope {
 
 /// Version 2 adds the calibration and a model on the Hub, 3 the placement, the goal and the activations, and 4 the
-/// split.
+/// split, the scores and the files that are compared.
 inline constexpr int kPlanFormatVersion = 4;
 
 /// A plan as its file has it, not yet bound to a model. Paths are resolved against the file's folder.
@@ -42,6 +43,8 @@ struct PlanFile {
     /// Each is a plan of its own, with a name.
     std::vector<PlanFile> snapshots;
     std::string name;
+    std::optional<Snapshot::File> comparedFile;
+    std::vector<ScoreRecord> scores;
     /// What was passed over in reading it, as clauses.
     std::vector<std::string> remarks;
 };
@@ -59,14 +62,22 @@ Skips applyPlanFile(const Model& model, const PlanFile& file, Plan& plan);
 /// The file's own remarks, and what else in it had no effect on the plan that it gave.
 std::vector<std::string> remarksOn(const Model& model, const PlanFile& file, const Plan& plan);
 
+/// What is saved with a plan.
+struct PlanExtras {
+    std::vector<Snapshot> snapshots;
+    std::filesystem::path sensitivities;
+    std::vector<ScoreRecord> scores;
+
+    bool operator==(const PlanExtras&) const = default;
+};
+
 /// What a plan does about a calibration that is only in the cache.
 enum class TransientFiles : uint8_t { CopyBeside, ReferTo };
 
 /// Refuses to replace anything but an earlier plan, and never one of the model's own. Returns what the user should
 /// know, a sentence each.
 std::vector<std::string> writePlanFile(const Model& model, const Plan& plan, const std::filesystem::path& path,
-                                       const std::vector<Snapshot>& snapshots = {},
-                                       const std::filesystem::path& sensitivities = {},
+                                       const PlanExtras& extras = {},
                                        TransientFiles transient = TransientFiles::CopyBeside);
 
 /// Throws as that would for this path, so that long work need not find out at its end.

@@ -92,25 +92,32 @@ double headDamagePerMse(const Tensor& norm)
 
 } // namespace
 
+bool hasTiedHead(const Model& model)
+{
+    // With a final norm and no head of its own, it must be.
+    return finalNormOf(model) && std::ranges::none_of(model.tensors(), [&](const Tensor& tensor) {
+               return tensor.role == Role::OutputHead && tensor.isAdjustable() && !model.source().isDraft(tensor);
+           });
+}
+
 std::vector<Prior> priorsOf(const Model& model)
 {
     int lastLayer = 0;
-    bool hasHead = false;
+    const bool isHeadTied = hasTiedHead(model);
     std::map<Role, double> counts;
     const Source& source = model.source();
     for (const Tensor& tensor : model.tensors()) {
         if (!tensor.isAdjustable() || source.isDraft(tensor))
             continue;
         lastLayer = std::max(lastLayer, tensor.layer);
-        hasHead |= tensor.role == Role::OutputHead;
+
         ++counts[tensor.role];
     }
     const Tensor* norm = finalNormOf(model);
     std::vector<Prior> priors;
     priors.reserve(model.tensors().size());
     for (const Tensor& tensor : model.tensors()) {
-        // With a final norm and no head of its own, a model's embedding is its head.
-        const bool isTied = norm && !hasHead && tensor.role == Role::Embedding && !source.isDraft(tensor);
+        const bool isTied = isHeadTied && tensor.role == Role::Embedding && !source.isDraft(tensor);
         const Role role = isTied ? Role::OutputHead : tensor.role;
         // A role that only some layers have, such as the attention of a hybrid model, holds that much less.
         const double peers = std::max(counts[tensor.role], tensor.layer >= 0 ? lastLayer + 1.0 : 1.0);

@@ -26,6 +26,8 @@ struct Prior {
     }
 };
 
+/// Whether the model's embedding is its output head too.
+bool hasTiedHead(const Model& model);
 /// One for each tensor, from its role and depth. It reads no weights but the final norm's.
 std::vector<Prior> priorsOf(const Model& model);
 

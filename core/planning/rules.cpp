@@ -11,7 +11,7 @@ bool ruleMatches(const Rule& rule, const Tensor& tensor)
 {
     if (rule.layers && (tensor.layer < rule.layers->first || tensor.layer > rule.layers->second))
         return false;
-    return rule.role ? tensor.role == *rule.role
+    return rule.role ? covers(*rule.role, tensor.role)
                      : globMatches(rule.glob, tensor.id) || globMatches(rule.glob, tensor.label);
 }
 

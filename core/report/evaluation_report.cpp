@@ -240,7 +240,8 @@ std::string_view explainColumn(std::string_view heading)
         {"Margin", "The mean lead of the top letter over the second, in logits."},
         {"Prompt, tokens/s", "The speed of prompt processing on this machine."},
         {"Generation, tokens/s", "How many tokens it generates in a second on this machine, after a short prompt."}};
-    return explanations.at(heading);
+    const auto found = explanations.find(heading);
+    return found == explanations.end() ? heading : found->second;
 }
 
 std::string describeEvaluation(const Evaluation& evaluation)

@@ -1,6 +1,7 @@
 #include "report/ladder_report.h"
 
 #include "base/text.h"
+#include "report/svg_plots.h"
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
@@ -30,13 +31,6 @@ std::vector<Rung> plottedOf(std::vector<Rung> rungs)
     return rungs;
 }
 
-std::string svgText(double x, double y, const char* anchor, std::string_view text)
-{
-    return fmt::format(R"(<text x="{:.0f}" y="{:.0f}" text-anchor="{}">{}</text>)"
-                       "\n",
-                       x, y, anchor, replaced(replaced(printable(text), "&", "&amp;"), "<", "&lt;"));
-}
-
 } // namespace
 
 bool Ladder::hasCurve() const
@@ -53,6 +47,7 @@ std::string Ladder::asReadme() const
     const bool isRoundedAlike = std::ranges::count(rungs, rungs.front().rounding, &Rung::rounding) == std::ssize(rungs);
     if (hasCurve())
         text += fmt::format("![{} against size]({})\n\n", markdownLiteral(scored.front().metric), kCurveName);
+    text += fmt::format("## Types\n\n![The type of each tensor in each file]({})\n\n", kTypesName);
     text += fmt::format("## Method\n\nMade with Tierscope {}. Each file is the mix of types with the least predicted "
                         "damage at its size{}. "
                         "A preset's name gives only the size: the types inside are the fit's own.\n\n",
@@ -74,42 +69,12 @@ std::string Ladder::asReadme() const
 
 std::string Ladder::asCurve() const
 {
-    constexpr double left = 70;
-    constexpr double right = 610;
-    constexpr double top = 20;
-    constexpr double bottom = 300;
     const std::vector<Rung> scored = plottedOf(rungs);
-    const auto [least, most] = std::ranges::minmax_element(scored, {}, &Rung::damage);
-    const double lowest = std::floor(std::log10(least->damage));
-    const double highest = std::floor(std::log10(most->damage)) + 1;
-    const auto heightOf = [&](double logarithm) {
-        return std::lerp(bottom, top, (logarithm - lowest) / (highest - lowest));
-    };
-    std::string svg =
-        R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 350" font-family="sans-serif" font-size="12" fill="#333">)"
-        "\n"
-        R"(<rect width="640" height="350" fill="#fff"/>)"
-        "\n";
-    for (auto decade = static_cast<int>(lowest); decade <= highest; ++decade)
-        svg += fmt::format(R"(<path d="M{} {:.0f}H{}" stroke="#ddd"/>)", left, heightOf(decade), right)
-            + svgText(left - 8, heightOf(decade) + 4, "end", fmt::format("{:g}", std::pow(10.0, decade)));
-    std::string points;
-    const auto span = static_cast<double>(std::max<uint64_t>(scored.back().bytes - scored.front().bytes, 1));
-    for (const Rung& rung : scored) {
-        const double x =
-            std::lerp(left + 30, right - 30, static_cast<double>(rung.bytes - scored.front().bytes) / span);
-        const double y = heightOf(std::log10(rung.damage));
-        points += fmt::format("{:.0f},{:.0f} ", x, y);
-        svg += fmt::format(R"(<circle cx="{:.0f}" cy="{:.0f}" r="4" fill="#2563eb"/>)", x, y)
-            + svgText(x + 6, y - 7, "start", rung.name);
-    }
-    svg += svgText(left + 30, bottom + 18, "middle", formatBytes(scored.front().bytes))
-        + svgText(right - 30, bottom + 18, "middle", formatBytes(scored.back().bytes));
-    svg += svgText((left + right) / 2, bottom + 38, "middle", scored.front().metric + " against size; lower is better");
-    return svg
-        + fmt::format(R"(<polyline points="{}" fill="none" stroke="#2563eb" stroke-width="2"/>)"
-                      "\n</svg>\n",
-                      points);
+    std::vector<SvgPoint> points;
+    points.reserve(scored.size());
+    for (const Rung& rung : scored)
+        points.push_back({rung.bytes, rung.damage, rung.name, true});
+    return curveAsSvg(points, points, scored.front().metric + " against size; lower is better");
 }
 
 std::string Ladder::asText() const

@@ -37,6 +37,7 @@ struct Rung {
 struct Ladder {
     static constexpr const char* kReadmeName = "README.md";
     static constexpr const char* kCurveName = "ladder.svg";
+    static constexpr const char* kTypesName = "ladder-types.svg";
 
     std::filesystem::path folder;
     std::string model;

@@ -57,7 +57,7 @@ void appendCsvValue(std::string& field, const Value& value)
         field += Json(value).dump();
 }
 
-Json tensorAsJson(const MatrixReport& report, size_t index)
+Json tensorAsJson(const MatrixReport& report, const OperatorGraph& graph, size_t index)
 {
     const Tensor& tensor = report.model.tensors()[index];
     const TensorFigures figures = report.figuresOf(index);
@@ -66,6 +66,7 @@ Json tensorAsJson(const MatrixReport& report, size_t index)
               {"label", tensor.label},
               {"role", roleName(tensor.role)},
               {"layer", tensor.layer < 0 ? Json() : Json(tensor.layer)},
+              {"operators", graph.operatorsOf(index)},
               {"shape", tensor.shape},
               {"weights", tensor.weights()},
               {"type", tensor.type},
@@ -125,7 +126,7 @@ std::string MatrixReport::asText() const
     uint64_t fixedBytes = 0;
     for (const size_t index : readingOrder(model.tensors())) {
         const Tensor& tensor = model.tensors()[index];
-        if (!tensor.isAdjustable() && tensor.isDecodable()) {
+        if (!tensor.isListed()) {
             ++fixed;
             fixedBytes += tensor.bytes;
             continue;
@@ -139,7 +140,7 @@ std::string MatrixReport::asText() const
     }
     std::string text = summaryOf(model) + "\n\n" + alignedTable(table, "lrlr");
     if (fixed > 0)
-        text += fmt::format("and {} ({}) that stay as floats, such as norms and biases\n", countOf(fixed, "tensor"),
+        text += fmt::format("and {} ({}) that stay as they are, such as norms and biases\n", countOf(fixed, "tensor"),
                             formatBytes(fixedBytes));
     text += "\nCells are mean squared errors, with ternary's share of zeros. ~ is an estimate; - and (...) cannot be "
             "stored, and --json says why.\n";
@@ -162,8 +163,9 @@ void MatrixReport::writeJson(std::ostream& out) const
         head["metadata"].push_back({{"key", entry.key}, {"value", entry.value}});
     if (const auto fetched = model.source().fetchedBytes())
         head["fetched_bytes"] = *fetched;
+    const OperatorGraph graph = model.source().operatorGraph();
     writeJsonWithList(out, head, "tensors", model.tensors().size(),
-                      [this](size_t index) { return tensorAsJson(*this, index); });
+                      [&](size_t index) { return tensorAsJson(*this, graph, index); });
 }
 
 void MatrixReport::writeCsv(std::ostream& out) const

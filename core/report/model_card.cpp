@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/plan_report.h"
+#include "report/svg_plots.h"
 #include "report/text_table.h"
 
 #include <fmt/format.h>
@@ -21,8 +22,18 @@ TextRow importanceRow(const Importance* importance)
 
 } // namespace
 
-std::string modelCardOf(const Model& model, const Plan& plan, double relativeError,
-                        const std::vector<CardPicture>& pictures)
+std::string mapOfTypes(const Model& model, const Plan& plan)
+{
+    std::vector<std::pair<const Tier*, std::string>> types;
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const Outcome outcome = outcomeOf(model, index, plan);
+        types.emplace_back(outcome.tier, outcome.name);
+    }
+    const LayerGrid grid = LayerGrid::of(model.tensors());
+    return mapsAsSvg(model.tensors(), grid, {SvgMap::ofTypes("The type of each tensor", grid, types)});
+}
+
+std::string modelCardOf(const Model& model, const Plan& plan, std::string_view verdict, std::string_view picture)
 {
     const Preview preview = previewOf(model, plan);
     std::vector<TextRow> summary{
@@ -30,7 +41,7 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
         {"Source", markdownLiteral(model.source().name())},
         {"Download", fmt::format("{} ({})", formatBytes(preview.download), describeSaving(model, preview))},
         {"Bits per weight", formatBits(preview.bitsPerWeight)},
-        {"Relative weight error", fmt::format("about {:.2g}%", 100 * relativeError)},
+        {"Score", verdict.empty() ? "not scored" : markdownLiteral(verdict)},
         importanceRow(plan.options.importance.get()),
     };
     for (const Option* option : model.target().traits().options)
@@ -48,15 +59,13 @@ std::string modelCardOf(const Model& model, const Plan& plan, double relativeErr
     }
 
     std::string text = fmt::format("## Quantisation\n\n{}\n{}\n", markdownTable(summary), markdownTable(tiers));
-    for (const CardPicture& picture : pictures)
-        text += fmt::format("{0}:\n\n![{0}]({1})\n\n", picture.caption, picture.fileName);
+    text += fmt::format("![The type of each tensor]({})\n\n", picture);
     for (const auto& notes : {model.source().notes(), preview.notes}) {
         for (const std::string& note : notes)
             text += markdownLiteral(note) + "\n\n";
     }
     return text
-        + fmt::format("<details><summary>Every tensor</summary>\n\n{}\n</details>\n\nMade with Tierscope {}. Weight "
-                      "error is not a measure of the model's quality.\n",
+        + fmt::format("<details><summary>Every tensor</summary>\n\n{}\n</details>\n\nMade with Tierscope {}.\n",
                       markdownTable(tensors), TIERSCOPE_VERSION);
 }
 

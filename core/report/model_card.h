@@ -4,14 +4,10 @@
 
 namespace tierscope {
 
-struct CardPicture {
-    std::string caption;
-    /// Relative to the card.
-    std::string fileName;
-};
-
-/// A plan in Markdown, to paste into a model card.
-std::string modelCardOf(const Model& model, const Plan& plan, double relativeError,
-                        const std::vector<CardPicture>& pictures);
+/// A plan in Markdown, to paste into a model card. `picture` is the name of mapOfTypes() beside it, and `verdict` may
+/// be empty.
+std::string modelCardOf(const Model& model, const Plan& plan, std::string_view verdict, std::string_view picture);
+/// As SVG.
+std::string mapOfTypes(const Model& model, const Plan& plan);
 
 } // namespace tierscope

@@ -47,6 +47,15 @@ std::string markdownLiteral(std::string_view text)
     return escaped;
 }
 
+std::string htmlLiteral(std::string_view text)
+{
+    std::string literal = printable(text);
+    for (const auto& [mark, entity] :
+         {std::pair("&", "&amp;"), {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}})
+        literal = replaced(literal, mark, entity);
+    return literal;
+}
+
 std::string markdownTable(const std::vector<TextRow>& rows)
 {
     std::string text;

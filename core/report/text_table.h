@@ -13,6 +13,8 @@ std::string alignedTable(const std::vector<TextRow>& rows, std::string_view alig
 /// Text that Markdown shows as it is.
 std::string markdownLiteral(std::string_view text);
 
+/// The same for HTML and SVG, in an element or an attribute.
+std::string htmlLiteral(std::string_view text);
 /// The first row is the header.
 std::string markdownTable(const std::vector<TextRow>& rows);
 

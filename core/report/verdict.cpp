@@ -1,6 +1,7 @@
 #include "report/verdict.h"
 
 #include "base/text.h"
+#include "report/evaluation_report.h"
 
 #include <fmt/format.h>
 
@@ -63,13 +64,40 @@ std::string speedOf(const Evaluation::Version& original, const Evaluation::Resul
                        gain > 1 ? "faster" : "slower");
 }
 
-std::string standingOf(const Evaluation::Result& result, const Evaluation::Result& rival)
+} // namespace
+
+std::string dataKeyOf(const Workload& workload, bool baselineIsEightBit)
 {
-    const double ratio = damageOf(result.scores) / damageOf(rival.scores);
+    return fmt::format("{:016x}{}", workload.fingerprint, baselineIsEightBit ? " 8-bit" : "");
+}
+
+ScoreRecord recordOf(const Evaluation& evaluation, const Evaluation::Result& result)
+{
+    ScoreRecord record{.name = result.name,
+                       .dataKey = dataKeyOf(evaluation.workload, evaluation.baselineIsEightBit),
+                       .description = describeEvaluation(evaluation),
+                       .chunks = evaluation.workload.length.chunks,
+                       .bytes = result.bytes,
+                       .metric = std::string(metricOf(result.scores)),
+                       .damage = damageOf(result.scores),
+                       .samples = samplesOf(result.scores),
+                       .remarks = fmt::format("{} It {}{}.", ratingOf(result.scores), agreementOf(result.scores),
+                                              speedOf(evaluation.baseline, result))
+                                      .substr(1)};
+    const std::vector<TextRow> table = evaluationTable(evaluation);
+    const TextRow& own = table[2 + static_cast<size_t>(&result - evaluation.results.data())];
+    for (size_t column = 1; column < std::min(own.size(), table[0].size()); ++column)
+        record.figures.push_back({table[0][column], table[1][column], own[column]});
+    return record;
+}
+
+std::string standingOf(const ScoreRecord& score, const ScoreRecord& rival)
+{
+    const double ratio = score.damage / rival.damage;
     const bool isAsLarge =
-        std::abs(std::log(static_cast<double>(result.bytes) / static_cast<double>(rival.bytes))) < 0.02;
+        std::abs(std::log(static_cast<double>(score.bytes) / static_cast<double>(rival.bytes))) < 0.02;
     const std::string other = fmt::format("{} at {}", rival.name, isAsLarge ? "this size" : formatBytes(rival.bytes));
-    if (!differMeasurably(result.scores, rival.scores))
+    if (!differMeasurably(score.samples, rival.samples))
         return ": no measurable difference from " + other;
     if (!(ratio < 2))
         return fmt::format(": {} than {}", std::isfinite(ratio) ? timesOf(ratio) + " higher" : "higher", other);
@@ -77,13 +105,10 @@ std::string standingOf(const Evaluation::Result& result, const Evaluation::Resul
                        ratio < 1 ? "lower" : "higher", other);
 }
 
-} // namespace
-
-std::string verdictOn(const Evaluation& evaluation, const Evaluation::Result& result, const Evaluation::Result* rival)
+std::string verdictOn(const ScoreRecord& score, const ScoreRecord* rival)
 {
-    return fmt::format("{}, {} {}{}.{} It {}{}.", formatBytes(result.bytes), metricOf(result.scores),
-                       formatFigure(damageOf(result.scores)), rival ? standingOf(result, *rival) : "",
-                       ratingOf(result.scores), agreementOf(result.scores), speedOf(evaluation.baseline, result));
+    return fmt::format("{}, {} {}{}. {}", formatBytes(score.bytes), score.metric, formatFigure(score.damage),
+                       rival ? standingOf(score, *rival) : "", score.remarks);
 }
 
 } // namespace tierscope

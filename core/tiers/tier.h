@@ -21,7 +21,7 @@ struct Tier {
     };
 
     /// When a table with room for only some tiers has it.
-    enum class Shown : uint8_t { Always, ForShortRows, OnRequest };
+    enum class Shown : uint8_t { Always, OnRequest };
 
     /// In the order of kBlockSizes.
     using Codecs = std::array<CodecPtr, kBlockSizes.size()>;

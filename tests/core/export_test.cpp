@@ -101,7 +101,7 @@ TEST_F(ExportTest, planOfFormatVersion1OpensWhole)
     ASSERT_EQ(snapshots[0].plan.options.blockSize, 16U);
     ASSERT_EQ(std::ranges::count(snapshots[0].plan.tensors, tier("nvfp4"), &Assignment::tier), 1);
 
-    writePlanFile(*model, plan, m_folder / "again.json", snapshots);
+    writePlanFile(*model, plan, m_folder / "again.json", {snapshots});
     ASSERT_EQ(startMix(model, {.plan = m_folder / "again.json", .keepsSnapshots = true}).snapshots, snapshots);
     Plan again;
     applyPlanFile(*model, readPlanFile(m_folder / "again.json"), again);

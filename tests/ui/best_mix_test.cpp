@@ -1,4 +1,5 @@
 #include "actions/open.h"
+#include "common/widgets.h"
 #include "platform/output_file.h"
 #include "storage/settings.h"
 #include "ui/driver.h"
@@ -110,7 +111,7 @@ private slots:
             QVERIFY(contentsOf(ui::pathOf(output)) == fromWindow);
 
             QCOMPARE(user.document().undoStack().count(), 1);
-            user.click(user.cell(user.row(ui::utf8Of(pinned)), qPrintable(wide)));
+            user.assign(user.cell(user.row(ui::utf8Of(pinned)), qPrintable(wide)));
             user.waitForText("verdict", "over the goal");
             const Plan withPin = user.document().plan();
             user.untilPlanChanges([&] { user.setGoal(inBytes(goal * 11 / 10)); });
@@ -146,14 +147,22 @@ private slots:
 
         user.press(Qt::Key_B, Qt::ControlModifier);
         waitForVerdict(user, "Q4_K_M at");
-        user.showTab("Quality");
+        user.showTab("Compare");
+        QTRY_COMPARE(user.compared(), (QStringList{"The plan", "Q4_K_M"}));
+        user.choose("damageChoice", "Where it strays");
         const QStringList passages = user.find<QTextEdit>("damageView").toPlainText().split('\n').mid(1);
         const auto divergence = [](const QString& passage) { return passage.section(' ', 0, 0).toDouble(); };
         QVERIFY(passages.size() > 5 && divergence(passages.back()) > 0);
         QVERIFY(std::ranges::is_sorted(passages, std::greater(), divergence));
-        user.choose("damageChoice", "Prompt continued");
+        user.choose("damageChoice", "A prompt, continued");
         QCOMPARE(user.find<QTextEdit>("damageView").toPlainText().count(user.find<QLineEdit>("prompt").text()), 2);
-        for (const char* tab : {"Trade-off", "Layers", "Quality", "Download", "Rules", "Snapshots", "Compare a file"}) {
+        const std::vector<ScoreRecord> scores = user.document().scores().records();
+        user.type("prompt", "Once upon a time");
+        QTest::keyClick(&user.find("prompt"), Qt::Key_Enter);
+        Driver::waitFor([&] { return user.find<QTextEdit>("damageView").toPlainText().count("Once upon a time") == 2; },
+                        "the continuations");
+        QVERIFY(user.document().scores().records() == scores && user.text("verdict").contains("Q4_K_M at"));
+        for (const char* tab : {"Findings", "Trade-off", "Compare", "Rules", "Download"}) {
             user.showTab(tab);
             QCOMPARE(unnamedIn(user.window), QStringList());
             QCOMPARE(user.window.size(), QSize(1366, 768));
@@ -218,8 +227,7 @@ private slots:
         Driver user;
         user.open(smallModel("small.gguf"));
         user.finishAnalysis();
-        user.showTab("Quality");
-        user.click("runSettings");
+        user.press(Qt::Key_Comma, Qt::ControlModifier);
         QTest::keyClick(&user.find("settingsPages"), Qt::Key_Right);
         user.waitForText("cacheTotal", "of at most 10");
         QCOMPARE(user.lines("cacheKinds").filter("Hub|2.00 MB").size(), 1);
@@ -232,22 +240,25 @@ private slots:
         Driver::waitFor([] { return store::usage().limit == 2'500'000'000; }, "the limit");
     }
 
-    void adviceIsOneClickAndARuinousPinIsBlamed()
+    void adviceIsShownThenTakenAndARuinousPinIsBlamed()
     {
         Driver user;
         user.open(sampleModelPath());
+        user.showTab("Trade-off");
         Driver::waitFor([&] { return user.lines("advice").size() == 8; }, "the advice");
         user.finishAnalysis();
         QTest::qWait(500);
         const uint64_t bytes = user.downloadBytes();
         const double damage = user.document().damageScale().plan;
         const QStringList upgrade = user.lines("advice")[1].split('|');
-        user.untilPlanChanges([&] { user.clickLine("advice", 1); });
+        user.clickLine("advice", 1);
+        QVERIFY(user.document().undoStack().count() == 0 && user.text("inspectorTitle").startsWith(upgrade[0]));
+        user.untilPlanChanges([&] { user.click("assignViewed"); });
         QCOMPARE("→ " + user.plannedTier(ui::utf8Of(upgrade[0]) + ".weight"), upgrade[1]);
         QVERIFY(user.downloadBytes() > bytes);
         QTRY_VERIFY(user.document().damageScale().plan < damage);
 
-        user.click(user.cell(user.row("token_embd.weight"), "ternary"));
+        user.assign(user.cell(user.row("token_embd.weight"), "ternary"));
         user.waitForBanner("damage");
         user.click("undoButton");
         QCOMPARE(user.banner(), "");
@@ -290,6 +301,7 @@ private slots:
         QVERIFY(user.find("optionsDock").isVisible() && user.find("goal").isVisible());
         QVERIFY(user.find("verdict").mapTo(&user.window, QPoint()).y()
                 > user.find("goal").mapTo(&user.window, QPoint()).y());
+        user.matrix();
         QCOMPARE(user.find<QComboBox>("figure").currentIndex(), 2);
         QCOMPARE(user.find<QComboBox>("grouping").currentText(), "Flat");
     }
@@ -297,4 +309,3 @@ private slots:
 
 TIERSCOPE_SUITE("best_mix", BestMixTest);
 #include "best_mix_test.moc"
-#include "common/widgets.h"

@@ -3,6 +3,7 @@
 #include "common/widgets.h"
 #include "gguf/write/sample.h"
 #include "matrix/matrix_view.h"
+#include "overview/heat_map.h"
 #include "support/suites.h"
 #include "window/main_window.h"
 
@@ -167,11 +168,57 @@ public:
         withFile(path, [this] { QTest::keyClick(&window, Qt::Key_O, Qt::ControlModifier); });
         waitFor([&] { return window.document() && (!hadOne || !before); }, "the model");
         settle();
-        new QAbstractItemModelTester(&matrix().matrix(), &matrix());
+        auto* view = window.findChild<ui::MatrixView*>();
+        new QAbstractItemModelTester(&view->matrix(), view);
     }
 
     ui::Document& document() { return *window.document(); }
-    ui::MatrixView& matrix() { return find<ui::MatrixView>("matrix"); }
+    /// Brings it to the front first.
+    ui::MatrixView& matrix()
+    {
+        if (!window.findChild<ui::MatrixView*>()->isVisible())
+            clickTab(find<QTabBar>("mainView"), "Matrix");
+        return find<ui::MatrixView>("matrix");
+    }
+
+    ui::HeatMap& overview()
+    {
+        if (window.findChild<ui::MatrixView*>()->isVisible())
+            clickTab(find<QTabBar>("mainView"), "Overview");
+        return find<ui::HeatMap>("overviewMap");
+    }
+
+    QPoint placeOf(std::string_view label)
+    {
+        const auto& cells = overview().grid().cells;
+        return overview()
+            .rectOf(
+                static_cast<size_t>(std::ranges::find(cells, tensor(label), &LayerGrid::Cell::tensor) - cells.begin()))
+            .center();
+    }
+
+    static void drag(QWidget& widget, QPoint from, QPoint to)
+    {
+        QTest::mousePress(&widget, Qt::LeftButton, {}, from);
+        QTest::mouseMove(&widget, to);
+        QTest::mouseRelease(&widget, Qt::LeftButton, {}, to);
+    }
+
+    /// QTest's own sends the second press alone.
+    static void doubleClick(QWidget& widget, QPoint place)
+    {
+        QTest::mouseClick(&widget, Qt::LeftButton, {}, place);
+        QTest::mouseDClick(&widget, Qt::LeftButton, {}, place);
+        QTest::mouseRelease(&widget, Qt::LeftButton, {}, place);
+    }
+
+    QStringList selectedLabels()
+    {
+        QStringList labels;
+        for (const size_t index : document().selection())
+            labels.append(ui::qs(document().tensor(index).label));
+        return labels;
+    }
     void settle()
     {
         waitFor([this] { return document().isPreviewCurrent(); }, "the preview");
@@ -211,6 +258,12 @@ public:
         settle();
     }
 
+    void assign(const QModelIndex& index)
+    {
+        doubleClick(*matrix().viewport(), centreOf(index));
+        settle();
+    }
+
     void clickHeader(int column)
     {
         const QHeaderView& header = *matrix().header();
@@ -218,19 +271,54 @@ public:
                           {header.sectionViewportPosition(column) + header.sectionSize(column) / 2, 12});
     }
 
-    /// One of the four tabs, or the tool of that name.
-    void showTab(const QString& title)
+    static void clickTab(QTabBar& tabs, const QString& title)
     {
-        if (window.findChild<QWidget*>("overview")->isHidden())
-            click("closeTool");
-        if (QStringList{"Rules", "Snapshots", "Compare a file"}.contains(title))
-            return fromMenu(title, [this] { click("toolMenu"); });
-        QTabBar& tabs = *find<QTabWidget>("overview").tabBar();
         for (int index = 0; index < tabs.count(); ++index) {
             if (tabs.tabText(index) == title)
                 QTest::mouseClick(&tabs, Qt::LeftButton, {}, tabs.tabRect(index).center());
         }
+    }
+
+    void showTab(const QString& title)
+    {
+        clickTab(*find<QTabWidget>("modelTabs").tabBar(), title);
         QCoreApplication::processEvents();
+    }
+
+    /// The names at the top of the comparison, from the plan's on.
+    QStringList compared()
+    {
+        const QAbstractItemModel& table = *find<QAbstractItemView>("comparison").model();
+        QStringList names;
+        for (int column = 1; column < table.columnCount(); ++column)
+            names.append(table.headerData(column, Qt::Horizontal).toString());
+        return names;
+    }
+
+    void chooseMix(const QString& name, Qt::KeyboardModifiers modifiers = {})
+    {
+        waitFor([&] { return compared().contains(name); }, qPrintable(name));
+        auto& table = find<QAbstractItemView>("comparison");
+        const QModelIndex cell = table.model()->index(0, static_cast<int>(compared().indexOf(name)) + 1);
+        table.scrollTo(cell);
+        QTest::mouseClick(table.viewport(), Qt::LeftButton, modifiers, table.visualRect(cell).center());
+    }
+
+    void takeSnapshot(const QString& name)
+    {
+        answer<QDialog>([this] { click("keepSnapshot"); },
+                        [&](QDialog& dialog) {
+                            QTest::keyClicks(dialog.findChild<QLineEdit*>(), name);
+                            QTest::keyClick(&dialog, Qt::Key_Return);
+                        });
+    }
+
+    void compareFile(const std::filesystem::path& path)
+    {
+        withFile(path, [this] {
+            QTimer::singleShot(0, [this] { QTest::keyClick(topmost(), Qt::Key_F); });
+            click("addMix");
+        });
     }
 
     /// Each row of a list, with its cells joined by bars.

@@ -57,13 +57,13 @@ private slots:
         QVERIFY(user.text("analysisStage").startsWith("Fetched "));
         const Source& source = user.document().model().source();
 
-        user.showTab("Compare a file");
-        user.answer<QDialog>([&] { user.click("openRemoteOther"); },
+        user.showTab("Compare");
+        user.answer<QDialog>([&] { user.fromMenu("A file on Hugging Face…", [&] { user.click("addMix"); }); },
                              [&](QDialog& dialog) {
                                  user.type("hubName", "https://huggingface.co/me/small/blob/main/small-Q4_0.gguf");
                                  QTest::keyClick(&dialog, Qt::Key_Return);
                              });
-        user.waitForText("compareStatus", "Only its header was read");
+        user.chooseMix("small-Q4_0.gguf");
         user.click("adoptMix");
         user.settle();
         QCOMPARE(user.plannedTier("blk.3.ffn_up.weight"), "Q4_0");

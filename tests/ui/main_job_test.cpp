@@ -1,5 +1,6 @@
 #include "actions/open.h"
 #include "base/text.h"
+#include "common/widgets.h"
 #include "platform/output_file.h"
 #include "ui/driver.h"
 
@@ -42,13 +43,13 @@ private slots:
 
         user.click(user.row(inLayer(0)).parent());
         user.click(user.row(inLayer(2)).parent(), Qt::ControlModifier);
-        user.click(user.cell(user.row(inLayer(2)), qPrintable(wide)));
+        user.assign(user.cell(user.row(inLayer(2)), qPrintable(wide)));
         QCOMPARE(tiers(), (QStringList{wide, start, wide}));
         const uint64_t widerBytes = user.downloadBytes();
         QVERIFY(widerBytes > presetBytes);
         QCOMPARE(user.find<QComboBox>("preset").currentIndex(), -1);
 
-        user.click(user.cell(user.row(inLayer(1)), "ternary"));
+        user.assign(user.cell(user.row(inLayer(1)), "ternary"));
         QCOMPARE(tiers(), (QStringList{wide, "ternary", wide}));
         const uint64_t mixedBytes = user.downloadBytes();
 
@@ -76,7 +77,9 @@ private slots:
         QCOMPARE(user.text("analysisStage"), "All figures exact");
         const QModelIndex embedding = user.row("embeddings.word_embeddings.weight");
         QCOMPARE(user.cell(embedding, "q4").data().toString(), "2.0e-5");
-        QVERIFY(user.cell(embedding, "ternary").data(Qt::ToolTipRole).toString().contains("Sparsity: 33%"));
+        QCOMPARE(embedding.siblingAtColumn(user.cell(embedding, "ternary").column() + 1).data().toString(), "33%");
+        QCOMPARE(user.matrix().matrix().columnOf(user.tier("fp32")), -1);
+        QVERIFY(user.window.windowTitle().startsWith("minilm (model.onnx)"));
         const uint64_t before = user.downloadBytes();
 
         user.click("optionsButton");
@@ -98,7 +101,10 @@ private slots:
     {
         Driver user;
         user.open(fixture("smollm2-F16.gguf"));
-        user.click(user.cell(user.row("blk.0.ffn_up.weight").parent(), "Q3_K"));
+        user.click(user.row("blk.0.ffn_up.weight").parent());
+        user.overview();
+        user.fromMenu("Q3_K", [&] { user.click("viewOtherTier"); });
+        user.press(Qt::Key_Enter);
         QCOMPARE(user.plannedTier("blk.0.ffn_down.weight"), "Q3_K");
         QCOMPARE(user.plannedTier("blk.0.ffn_up.weight"), "Q5_0");
         QVERIFY(user.text("bannerText").contains("rows of 576 do not divide into blocks of 256"));
@@ -139,13 +145,13 @@ private slots:
 
     void planIsSavedAndOpenedAgain()
     {
-        const auto path = scratchFolder() / "mix.json";
+        const auto path = scratchFolder() / "hand-4.5";
         Plan saved;
         {
             Driver user;
             user.open(fixture("smollm2-F16.gguf"));
             user.click("optionsButton");
-            user.click(user.cell(user.row("blk.1.attn_v.weight"), "IQ4_NL"));
+            user.assign(user.cell(user.row("blk.1.attn_v.weight"), "IQ4_NL"));
             QVERIFY(user.window.isWindowModified());
             user.answer<QMessageBox>(
                 [&] { user.window.close(); },
@@ -154,6 +160,7 @@ private slots:
             user.withFile(path, [&] { user.click("savePlanButton"); });
             QTRY_VERIFY(!user.window.isWindowModified());
             saved = user.document().plan();
+            QCOMPARE(user.document().planPath().filename(), "hand-4.5.json");
         }
         Driver user;
         user.click("recentFile");
@@ -188,5 +195,4 @@ private slots:
 };
 
 TIERSCOPE_SUITE("main_job", MainJobTest);
-#include "common/widgets.h"
 #include "main_job_test.moc"

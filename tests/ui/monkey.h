@@ -180,8 +180,10 @@ private:
         }
         if (start && start->isVisible() && start->isEnabled() && chance(70))
             return click(*start);
-        if (chance(25))
-            click(*oneOf(usable<QPushButton>(dialog)));
+        // A folder would open in another program.
+        if (QPushButton* button = oneOf(usable<QPushButton>(dialog));
+            chance(25) && button->objectName() != "showInFolder")
+            click(*button);
     }
 
     void typeIntoField()
@@ -224,9 +226,36 @@ private:
         }
     }
 
-    void workMatrix()
+    /// Whichever of the overview and the experts is on show.
+    void workMap(ui::HeatMap& map)
     {
+        const QPoint place = placeIn(map);
+        const int kind = below(10);
+        log(QString("gesture %1 on %2").arg(kind).arg(map.objectName()));
+        if (kind < 3)
+            Driver::drag(map, place, placeIn(map));
+        else if (kind < 4)
+            Driver::doubleClick(map, place);
+        else if (kind < 5)
+            QTest::mouseMove(&map, place);
+        else if (kind < 6)
+            click(map, place, oneOf({Qt::ShiftModifier, Qt::ControlModifier}));
+        else
+            press(map,
+                  oneOf<QKeyCombination>({Qt::Key_Up, Qt::Key_Down, Qt::Key_Left, Qt::Key_Right, Qt::Key_Enter,
+                                          Qt::Key_1, Qt::Key_9, Qt::Key_Minus, Qt::SHIFT | Qt::Key_Right,
+                                          Qt::CTRL | Qt::Key_A, Qt::CTRL | Qt::Key_C}));
+    }
+
+    void workMainView()
+    {
+        if (chance(8))
+            return press(m_user.window, Qt::Key_F2);
+        if (const QList<ui::HeatMap*> maps = usable<ui::HeatMap>(m_user.window); !maps.isEmpty())
+            return workMap(*oneOf(maps));
         ui::MatrixView& matrix = m_user.matrix();
+        if (chance(10))
+            return Driver::doubleClick(*matrix.viewport(), placeIn(*matrix.viewport()));
         if (chance(50)) {
             const QPoint place = placeIn(*matrix.viewport());
             return click(*matrix.viewport(), place,
@@ -252,13 +281,15 @@ private:
     {
         ui::MainWindow& window = m_user.window;
         if (!window.isActiveWindow()) {
-            if (QWidget* keys = window.findChild<QWidget*>("keys"))
-                keys->close();
+            for (const char* name : {"keys", "manual"}) {
+                for (QWidget* help : window.findChildren<QWidget*>(name))
+                    help->close();
+            }
             return window.activateWindow();
         }
         const int roll = below(100);
         if (roll < 30) {
-            workMatrix();
+            workMainView();
         } else if (roll < 42) {
             press(window, chance(65) ? Qt::CTRL | Qt::Key_Z : Qt::CTRL | Qt::Key_Y);
         } else if (roll < 56) {
@@ -277,8 +308,10 @@ private:
             QMenuBar& bar = *window.menuBar();
             click(bar, bar.actionGeometry(oneOf(bar.actions())).center());
         } else if (roll < 98) {
-            press(window,
-                  Qt::CTRL | oneOf({Qt::Key_S, Qt::Key_E, Qt::Key_T, Qt::Key_M, Qt::Key_R, Qt::Key_I, Qt::Key_2}));
+            press(
+                window,
+                Qt::CTRL
+                    | oneOf({Qt::Key_S, Qt::Key_E, Qt::Key_T, Qt::Key_M, Qt::Key_H, Qt::Key_R, Qt::Key_I, Qt::Key_2}));
         } else {
             const QString path = ui::pathText(inputPath());
             log("open " + path);

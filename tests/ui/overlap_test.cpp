@@ -174,12 +174,12 @@ private slots:
         Driver user;
         user.open(seedModel("second.gguf"));
         user.open(fixture("gpt2-F16.gguf"));
-        // The card's error takes a pass over the model.
-        user.withFile(folder / "card.md", [&] { shortcut(user, Qt::Key_M); });
+        // The page takes a pass over the model.
+        user.withFile(folder / "page.html", [&] { shortcut(user, Qt::Key_H); });
         user.withFile(folder / "table.csv", [&] { shortcut(user, Qt::Key_T); });
         shortcut(user, Qt::Key_2);
         Driver::waitFor([&] { return shows(user, "second.gguf"); }, "the second model");
-        QVERIFY(std::filesystem::exists(folder / "card.md") && std::filesystem::exists(folder / "table.csv"));
+        QVERIFY(std::filesystem::exists(folder / "page.html") && std::filesystem::exists(folder / "table.csv"));
     }
 
     void aModelThatIsReadyWaitsForADialogOrMenu_data()
@@ -187,13 +187,13 @@ private slots:
         QTest::addColumn<QString>("tab");
         QTest::addColumn<QString>("control");
         QTest::addColumn<int>("key");
-        for (const char key : {'T', 'M', 'R', 'I', 'S', 'E', 'O', ','})
+        for (const char key : {'T', 'M', 'H', 'R', 'I', 'S', 'E', 'O', ','})
             QTest::addRow("Ctrl+%c", key) << "" << "" << int{key};
         for (const char* control : {"openCalibration", "workload", "tierMenu", "preset"})
             QTest::newRow(control) << "" << control << 0;
-        QTest::newRow("depthPlot") << "Layers" << "depthPlot" << 0;
-        QTest::newRow("openOther") << "Compare a file" << "openOther" << 0;
-        QTest::newRow("runFiles") << "Quality" << "runFiles" << 0;
+        QTest::newRow("histogram") << "" << "histogram" << 0;
+        for (const char* control : {"addMix", "keepSnapshot"})
+            QTest::newRow(control) << "Compare" << control << 0;
     }
 
     void aModelThatIsReadyWaitsForADialogOrMenu()
@@ -205,6 +205,7 @@ private slots:
         openTwo(user);
         user.click("optionsButton");
         user.showTab(tab);
+        user.matrix();
         const QPointer<ui::Document> first = &user.document();
         bool outlivedIt = false;
         user.answer<QWidget>(
@@ -212,8 +213,8 @@ private slots:
                 shortcut(user, Qt::Key_2);
                 if (key != 0)
                     shortcut(user, static_cast<Qt::Key>(key));
-                else if (control == "depthPlot")
-                    Driver::rightClick(user.find("depthPlot"), {50, 50});
+                else if (control == "histogram")
+                    Driver::rightClick(user.find("histogram"), {50, 50});
                 else
                     user.click(qPrintable(control));
             },
@@ -274,7 +275,7 @@ private slots:
         QTest::newRow("as typed") << int{'T'} << "table.csv" << "table.csv";
         QTest::newRow("table's suffix") << int{'T'} << "table" << "table.csv";
         QTest::newRow("card's suffix") << int{'M'} << "card" << "card.md";
-        QTest::newRow("card's picture") << int{'M'} << "my card.md" << "my_card-layers.png";
+        QTest::newRow("card's picture") << int{'M'} << "my card.md" << "my_card-types.svg";
         QTest::newRow("plot's suffix") << 0 << "<b>plot" << "<b>plot.png";
     }
 
@@ -288,7 +289,7 @@ private slots:
         writeWholeFile(old, "mine");
         Driver user;
         user.open(smallModel("report.gguf"));
-        user.showTab("Layers");
+
         for (const bool replaces : {false, true}) {
             QString question;
             QTimer poll;
@@ -303,7 +304,7 @@ private slots:
                 if (key != 0)
                     shortcut(user, static_cast<Qt::Key>(key));
                 else
-                    user.fromMenu("Save as PNG or PDF…", [&] { Driver::rightClick(user.find("depthPlot"), {50, 50}); });
+                    user.fromMenu("Save as PNG or PDF…", [&] { Driver::rightClick(user.find("histogram"), {50, 50}); });
             });
             QVERIFY2(question.contains(existing), qPrintable(question));
             if (replaces)

@@ -1,5 +1,7 @@
-// Not a test: scripts/pictures runs it to photograph the window for the manual.
+// Not a test: scripts/pictures runs it to photograph the window, for the manual or, given TIERSCOPE_TOUR, in every view
+// of that model.
 #include "common/theme.h"
+#include "planning/usual_tiers.h"
 #include "ui/driver.h"
 
 using namespace tierscope;
@@ -8,44 +10,106 @@ using namespace tierscope::testing;
 class Pictures : public QObject {
     Q_OBJECT
 
+    static void shoot(QWidget& widget, const QString& name)
+    {
+        QTest::qWait(900);
+        QVERIFY(widget.grab().save(QDir(qEnvironmentVariable("TIERSCOPE_PICTURES")).filePath(name + ".png")));
+    }
+
+    static void waitForEstimates(Driver& user)
+    {
+        QVERIFY(QTest::qWaitFor([&] { return user.document().stage() != AnalysisUpdate::Stage::Estimating; }, 900'000));
+        user.document().setEffort(Focus::Effort::Usual);
+    }
+
+    static void makeBestMix(Driver& user, const QString& goal)
+    {
+        user.type("goal", goal);
+        user.click("bestMix");
+        QVERIFY(QTest::qWaitFor([&] { return !user.text("verdict").contains("→"); }, 900'000));
+        waitForEstimates(user);
+    }
+
+    static void goToFinding(Driver& user, int row)
+    {
+        user.showTab("Findings");
+        QTest::qWait(1500);
+        Driver::waitFor([&] { return user.lines("findings").size() > row; }, "the findings");
+        user.clickLine("findings", row);
+    }
+
+    static void tour(Driver& user, const QString& theme)
+    {
+        const auto stop = [&](const char* name) { shoot(user.window, theme + '-' + name); };
+        user.overview();
+        user.choose("overviewFigure", "Predicted damage");
+        user.click(qPrintable("view " + ui::qs(fourBitTier(user.document().model()).name)));
+        user.click("inspectTensor");
+        goToFinding(user, 1);
+        stop("overview");
+        user.choose("overviewFigure", "Sparsity");
+        user.click("view ternary");
+        user.click("bestAtTernary");
+        stop("ternary");
+        user.click("mostFragile");
+        user.click("inspectModel");
+        user.showTab("Compare");
+        stop("compare");
+        user.choose("overviewFigure", "The plan's bits");
+        user.showTab("Trade-off");
+        user.click(user.window.findChild<QWidget*>("inspectGraph") ? "inspectGraph" : "inspectTensor");
+        stop("bits");
+        if (user.window.findChild<QWidget*>("showExperts")->isVisible()) {
+            user.click("showExperts");
+            user.showTab("Rules");
+            QTest::qWait(3000);
+            stop("experts");
+            user.click("showExperts");
+        }
+        user.matrix();
+        user.showTab("Download");
+        stop("matrix");
+    }
+
 private slots:
     void photographTheWindow()
     {
-        const QDir folder(qEnvironmentVariable("TIERSCOPE_PICTURES"));
-        const auto shoot = [&](QWidget& widget, const QString& name) {
-            QTest::qWait(400);
-            QVERIFY(widget.grab().save(folder.filePath(name + ".png")));
-        };
-        const auto makeBestMix = [](Driver& user, const QString& goal) {
-            user.type("goal", goal);
-            user.click("bestMix");
-            return QTest::qWaitFor([&] { return user.text("verdict").contains(". It "); }, 900'000);
-        };
         Driver user;
-        user.open(fixture("smollm2-F16.gguf"));
-        QVERIFY(makeBestMix(user, "100 MB"));
-        user.click(user.row("blk.0.ffn_down.weight"));
-        Driver::waitFor([&] { return user.document().stage() != AnalysisUpdate::Stage::Estimating; }, "the estimates");
-        user.waitForText("insight", "deviations");
-        shoot(user.window, "window-light");
-        for (const char* tab : {"Quality", "Layers", "Download"}) {
-            user.showTab(tab);
-            QTest::qWait(800);
-            shoot(user.find("overview"), QString(tab).toLower());
+        if (const QString model = qEnvironmentVariable("TIERSCOPE_TOUR"); !model.isEmpty()) {
+            user.window.open(model);
+            Driver::waitFor([&] { return user.window.document() != nullptr; }, "the model");
+            user.settle();
+            waitForEstimates(user);
+            if (qEnvironmentVariableIsSet("TIERSCOPE_GOAL"))
+                makeBestMix(user, qEnvironmentVariable("TIERSCOPE_GOAL"));
+            tour(user, "light");
+            ui::applyAppearance(ui::Appearance::Dark);
+            return tour(user, "dark");
         }
+        user.open(fixture("gpt2-F16.gguf"));
+        makeBestMix(user, "75 MB");
+        goToFinding(user, 1);
+        shoot(user.window, "window-light");
+        user.showTab("Compare");
+        shoot(user.window, "compare");
+        user.choose("overviewFigure", "Sparsity");
+        user.click("view ternary");
+        user.showTab("Trade-off");
+        user.click(user.cell(user.row("blk.0.attn_qkv.weight"), "ternary"));
+        shoot(user.window, "matrix");
+        user.overview();
 
         user.document().undoStack().setClean();
-        user.window.resize(1920, 1080);
-        user.open(fixture("minilm/onnx/model.onnx"));
+        user.open(fixture("whisper"));
         ui::applyAppearance(ui::Appearance::Dark);
-        QVERIFY(makeBestMix(user, "18 MB"));
-        user.click("optionsButton");
-        user.click(user.row("encoder.layer.1.output.dense.weight"));
-        user.showTab("Quality");
-        user.finishAnalysis();
+        waitForEstimates(user);
+        user.choose("overviewFigure", "Relative error");
+        goToFinding(user, 3);
+        user.click("inspectGraph");
         shoot(user.window, "window-dark");
     }
 };
 
 TIERSCOPE_SUITE("pictures", Pictures);
+
 #include "pictures.moc"

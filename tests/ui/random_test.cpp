@@ -68,6 +68,8 @@ class RandomTest : public QObject {
                    "every tensor can take its planned tier");
             expect(document.outcome(index).bytes == outcomeOf(model, index, plan).bytes, "sizes follow the plan");
         }
+        const QSize least = user.window.minimumSizeHint();
+        expect(least.width() <= 1280 && least.height() <= 720, "the window fits 1280 x 720");
         expect(std::ranges::all_of(document.selection(), [&](size_t index) { return index < plan.tensors.size(); }),
                "the selection is of this model");
     }

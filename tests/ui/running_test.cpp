@@ -18,6 +18,7 @@ class RunningTest : public QObject {
         user.open(model);
         user.finishAnalysis();
         user.showTab("Trade-off");
+        user.matrix();
         Driver::waitFor([&] { return user.find("goalSlider").isEnabled(); }, "the frontier");
     }
 
@@ -47,7 +48,7 @@ private slots:
         Driver user;
         openTradeOff(user, fixture("gpt2-F16.gguf"));
         QVERIFY(user.text("damageBasis").contains("priors"));
-        user.click(user.cell(user.row("blk.0.ffn_up.weight"), "Q2_K"));
+        user.assign(user.cell(user.row("blk.0.ffn_up.weight"), "Q2_K"));
         const uint64_t before = user.downloadBytes();
         fitTo(user, "85 MB");
         QVERIFY(user.downloadBytes() <= 85'000'000 && user.downloadBytes() > 84'800'000);
@@ -56,7 +57,11 @@ private slots:
         QCOMPARE(user.downloadBytes(), before);
 
         user.setGoal("5 MB");
-        user.waitForBanner("the smallest with these tiers and pins takes");
+        user.waitForBanner("No mix fits the goal: the smallest with these tiers and pins takes");
+        QVERIFY(!user.banner().contains("gguf") && !user.banner().contains("bytes"));
+        fitTo(user, "0.08 GiB");
+        QVERIFY(!user.banner().contains("No mix"));
+        QTRY_COMPARE(user.find<QLineEdit>("goal").text(), "0.08 GiB");
         user.type("goal", "520 MB");
         user.choose("goalKind", "GPU");
         user.fromMenu("8,192 tokens", [&] { user.click("goalPlacement"); });
@@ -144,8 +149,9 @@ private slots:
     {
         Driver user;
         user.open(sampleModelPath());
-        user.showTab("Quality");
+        user.showTab("Compare");
         const QString note = user.banner();
+        user.chooseMix("The plan");
         user.click("runPlan");
         user.click("cancelRun");
         Driver::waitFor([&] { return user.find("runPlan").isEnabled(); }, "the run to stop");
@@ -156,13 +162,12 @@ private slots:
         user.choose("preset", "Q2_K");
         user.settle();
         user.click("runPlan");
-        const auto& table = *user.find<QAbstractItemView>("qualityResults").model();
-        Driver::waitFor([&] { return table.columnCount() == 3; }, "the second result");
-        const auto divergence = [&](int model) {
-            return table.index(1, model).data().toString().section(' ', 0, 0).toDouble();
-        };
-        QCOMPARE(table.headerData(2, Qt::Horizontal), "Q2_K");
-        QVERIFY(divergence(1) > 0 && divergence(2) > 3 * divergence(1));
+        user.waitForText("comparisonVerdict", "Q4_K_M is more faithful than The plan, with a KL divergence of");
+        const QStringList divergences = user.lines("comparison").value(2).split('|');
+        const auto divergence = [&](int column) { return divergences.value(column).section(' ', 0, 0).toDouble(); };
+        QVERIFY(divergence(2) > 0 && divergence(1) > 3 * divergence(2));
+        const auto& table = user.find<QAbstractItemView>("comparison");
+        QVERIFY(table.viewport()->rect().contains(table.visualRect(table.model()->index(5, 1))));
     }
 
     void questionsGiveMarginsAndTheSpeedBudgetWarns()
@@ -171,8 +176,8 @@ private slots:
         writeWholeFile(questions, "state,question,options,answer_id\nIt barks.,What is it?,Cat|Dog,dog\n");
         Driver user;
         user.open(fixture("gpt2-F16.gguf"));
-        user.showTab("Quality");
-        user.answer<QDialog>([&] { user.click("runSettings"); },
+        user.showTab("Compare");
+        user.answer<QDialog>([&] { user.press(Qt::Key_Comma, Qt::ControlModifier); },
                              [&](QDialog& dialog) {
                                  user.type("speedBudget", "999999");
                                  QTest::keyClick(&dialog, Qt::Key_Enter);
@@ -182,7 +187,8 @@ private slots:
         chooseFile(user, "workload", "A question file…", questions);
         user.click("runPlan");
         user.waitForText("qualitySummary", "1 question in 2 prompts");
-        QVERIFY(user.text("qualityWarnings").contains("the budget asks for 999999"));
+        QVERIFY(user.banner().contains("the budget asks for 999999"));
+        user.choose("damageChoice", "Where it strays");
         Driver::waitFor([&] { return user.find("marginPlot").accessibleDescription().isEmpty(); }, "the margins");
         QCOMPARE(readSetting(kLlamaArgumentsSetting), "-t 1");
     }
@@ -194,7 +200,7 @@ private slots:
         qputenv("PATH", "");
         Driver user;
         user.open(fixture("minilm/onnx/model.onnx"));
-        user.showTab("Quality");
+        user.showTab("Compare");
         user.answer<QMessageBox>([&] { user.click("runPlan"); },
                                  [](QMessageBox& box) {
                                      QVERIFY(box.text().contains("onnxruntime=="));
@@ -207,6 +213,7 @@ private slots:
     {
         const auto folder = scratchFolder();
         const auto shown = [](Driver& user, const char* figure) {
+            user.matrix();
             user.choose("figure", figure);
             user.finishAnalysis();
             return user.cell(user.row("blk.1.attn_v.weight"), "Q4_K").data().toString();
@@ -215,7 +222,7 @@ private slots:
         {
             Driver user;
             user.open(smallModel("model.gguf"));
-            user.click(user.cell(user.row("blk.1.attn_v.weight"), "Q3_K"));
+            user.assign(user.cell(user.row("blk.1.attn_v.weight"), "Q3_K"));
             const uint64_t bytes = user.downloadBytes();
             const QString plainMse = shown(user, "MSE");
             QCOMPARE(shown(user, "Output error"), "–");
@@ -267,7 +274,7 @@ private slots:
             [&] { user.withFile(folder / "mine.calibration", [&] { user.click("openCalibration"); }); });
         QVERIFY(user.document().plan().options.isCalibrated());
 
-        user.click(user.cell(user.row("blk.0.attn_q.weight"), "Q3_K"));
+        user.assign(user.cell(user.row("blk.0.attn_q.weight"), "Q3_K"));
         const uint64_t bytes = user.downloadBytes();
         user.withFile(folder / "recipe.txt", [&] { QTest::keyClick(&user.window, Qt::Key_R, Qt::ControlModifier); });
         user.waitForBanner("Wrote the recipe");

@@ -1,6 +1,7 @@
 #include "actions/open.h"
+#include "base/text.h"
 #include "export/exporter.h"
-#include "panels/size_map.h"
+#include "platform/local_file.h"
 #include "ui/driver.h"
 
 #include <QClipboard>
@@ -18,6 +19,7 @@ class WorkbenchTest : public QObject {
     {
         user.open(fixture("gpt2-F16.gguf"));
         user.finishAnalysis();
+        user.matrix();
         user.choose("grouping", "Flat");
         user.clickHeader(user.matrix().matrix().columnOf(user.tier("Q4_K")));
         user.click(user.matrix().model()->index(0, 0));
@@ -44,12 +46,13 @@ class WorkbenchTest : public QObject {
     {
         user.open(sampleModelPath());
         user.finishAnalysis();
+        user.matrix();
     }
 
 private slots:
     void init() { Driver::forgetSettings(); }
 
-    void clicksOnPlotsSelectAndAssign()
+    void clicksOnPlotsViewAndZoom()
     {
         Driver user;
         user.open(sampleModelPath());
@@ -60,13 +63,9 @@ private slots:
                 QTest::mouseClick(&plot, Qt::LeftButton, {}, {x, y});
             return isDone();
         };
-        user.showTab("Layers");
-        QWidget& depth = user.find("depthPlot");
-        QVERIFY(
-            sweep(depth, 52, [&] { return user.document().tensor(user.document().selection().front()).layer == 0; }));
-        const size_t tensor = user.document().selection().front();
         QWidget& errors = user.find("errorPlot");
-        QVERIFY(sweep(errors, errors.width() / 2, [&] { return user.document().plan().tensors[tensor].pinned; }));
+        QVERIFY(sweep(errors, errors.width() / 4, [&] { return user.document().viewedTier() != user.tier("Q4_K"); }));
+        QCOMPARE(user.document().undoStack().count(), 0);
 
         QWidget& map = user.find("tensorMap");
         Driver::waitFor([&] { return map.accessibleDescription().isEmpty(); }, "the map");
@@ -100,8 +99,7 @@ private slots:
         user.waitForText("insight", "coarsens the block");
         user.click(user.row("blk.2.ffn_down.weight"));
         user.waitForText("insight", "162 deviations out");
-        user.showTab("Layers");
-        for (const char* plot : {"errorPlot", "histogram", "tensorMap", "errorProfile", "depthPlot"})
+        for (const char* plot : {"errorPlot", "histogram", "tensorMap", "errorProfile"})
             QTRY_COMPARE(user.find(plot).accessibleDescription(), "");
     }
 
@@ -135,22 +133,26 @@ private slots:
         {
             Driver user;
             user.open(fixture("smollm2-F16.gguf"));
-            user.showTab("Compare a file");
-            user.withFile(theirs, [&] { user.click("openOther"); });
-            user.waitForText("compareStatus", "theirs.gguf:");
-            QCOMPARE(user.lines("compared").size(), 211);
-            QVERIFY(user.lines("compared").filter("blk.3.attn_q.weight|Q5_1|6|").size() == 1);
-            user.clickLine("compared", 2);
+            user.showTab("Compare");
+            user.compareFile(theirs);
+            Driver::waitFor(
+                [&] {
+                    return user.compared().contains("theirs.gguf") && user.lines("differences").filter("…").empty();
+                },
+                "the real errors");
+            QCOMPARE(user.lines("differences").size(), 211);
+            QCOMPARE(
+                user.lines("differences").filter(QRegularExpression(R"(^blk.3.attn_q\|Q5_1\|Q5_0\|\d.\de-\d$)")).size(),
+                1);
+            user.clickLine("differences", 2);
             QCOMPARE(user.text("inspectorTitle"), "blk.0.attn_k.weight");
             user.click("adoptMix");
             QCOMPARE(user.downloadBytes(), std::filesystem::file_size(theirs));
 
-            user.showTab("Snapshots");
-            user.type("snapshotName", "<b>Theirs");
-            user.click("keepSnapshot");
-            user.click(user.cell(user.row("blk.0.ffn_down.weight"), "Q6_K"));
-            QCOMPARE(user.lines("differences"), QStringList{"blk.0.ffn_down.weight|Q6_K|Q4_0"});
-            user.waitForText("secondFigures", "% error");
+            user.takeSnapshot("<b>Theirs");
+            user.click(user.row("blk.0.ffn_down.weight"));
+            user.press(Qt::Key_1);
+            QTRY_COMPARE(user.lines("differences"), QStringList{"blk.0.ffn_down|Q4_0|Q8_0"});
             user.showTab("Rules");
             user.addRule("attention value", "1-2", "Q8_0");
             user.withFile(path, [&] { QTest::keyClick(&user.window, Qt::Key_S, Qt::ControlModifier); });
@@ -164,11 +166,12 @@ private slots:
         QCOMPARE(user.document().plan(), plan);
         QCOMPARE(user.document().snapshots(), snapshots);
         QCOMPARE(user.plannedTier("blk.2.attn_v.weight"), "Q8_0");
-        user.showTab("Snapshots");
-        user.click("restoreSecond");
+        user.showTab("Compare");
+        user.chooseMix("<b>Theirs");
+        user.click("adoptMix");
         QCOMPARE(user.downloadBytes(), std::filesystem::file_size(theirs));
-        user.click("deleteSecond");
-        QVERIFY(user.document().snapshots().empty());
+        user.click("removeMix");
+        QCOMPARE(user.document().snapshots().size(), 1U);
         user.click("undoButton");
         QCOMPARE(user.document().snapshots(), snapshots);
     }
@@ -250,16 +253,10 @@ private slots:
         QVERIFY(user.cell(user.row("blk.4.attn_k.weight"), "MXFP4").data().toString().toDouble() > 0);
     }
 
-    void wholeModelViewsFollowThePlanAndLeadTheSelection()
+    void theDownloadAndTheMetadataAreListed()
     {
         Driver user;
         openSample(user);
-        user.showTab("Layers");
-        auto& sizes = user.find<ui::SizeMap>("sizeMap");
-        QTest::mouseClick(&sizes, Qt::LeftButton, {},
-                          sizes.boxOf(user.tensor("blk.5.ffn_down.weight")).center().toPoint());
-        QVERIFY(user.matrix().selectionModel()->isSelected(user.row("blk.5.ffn_down.weight")));
-
         user.showTab("Download");
         QTRY_COMPARE(user.lines("presetSizes").size(), std::ssize(user.document().model().target().presets()));
         QVERIFY(user.lines("presetSizes").contains("Q4_K_M|" + user.text("downloadSize")));
@@ -269,6 +266,7 @@ private slots:
         QVERIFY(user.lines("memorySizes").contains("KV cache|50.3 MB"));
 
         user.click("inspectModel");
+        Driver::clickTab(*user.find<QTabWidget>("modelParts").tabBar(), "Metadata");
         user.clickLine("metadata", 12);
         QTRY_COMPARE(user.lines("metadataItems").size(), 2048);
         user.type("itemSearch", "w1700");
@@ -295,18 +293,18 @@ private slots:
                     .contains("\nblk.0.ffn_up.weight,blk.0.ffn_up.weight,768x256,196608,F16,Q4_K,110592,4.5,"));
         QVERIFY(save("table.json", key(Qt::Key_T)).contains("\"exact\": true"));
         const QByteArray card = save("card.md", key(Qt::Key_M));
-        QVERIFY(card.contains(user.text("downloadSize").toUtf8()) && card.contains("](card-size.png)")
+        QVERIFY(card.contains(user.text("downloadSize").toUtf8()) && card.contains("](card-types.svg)")
                 && card.contains("synthetic sample"));
-        for (const char* picture : {"card-size.png", "card-layers.png"})
-            QVERIFY(!QImage(ui::pathText(folder / picture)).allGray());
-
-        user.showTab("Layers");
+        QVERIFY(contains(contentsOf(folder / "card-types.svg"), "blk.5.ffn_down.weight: Q6_K"));
+        const QByteArray page = save("page.html", key(Qt::Key_H));
+        QVERIFY(page.contains("Most fragile") && page.contains("--preset Q4_K_M</pre>"));
+        user.overview();
         const auto fromPlot = [&] {
-            user.fromMenu("Save as PNG or PDF…", [&] { Driver::rightClick(user.find("depthPlot"), {50, 50}); });
+            user.fromMenu("Save as PNG or PDF…", [&] { Driver::rightClick(user.overview(), {50, 50}); });
         };
         const QByteArray pdf = save("plot.pdf", fromPlot);
         QVERIFY(pdf.startsWith("%PDF") && pdf.trimmed().endsWith("%%EOF"));
-        QCOMPARE(QImage::fromData(save("plot.png", fromPlot)).width(), 2 * user.find("depthPlot").width());
+        QCOMPARE(QImage::fromData(save("plot.png", fromPlot)).width(), 2 * user.overview().width());
         QTRY_VERIFY(user.find("saveDecoded").isEnabled());
         QCOMPARE(save("tensor.npy", [&] { user.click("saveDecoded"); }).size(), 128 + 2048 * 256 * 4);
     }
@@ -319,7 +317,7 @@ private slots:
         {
             Driver user;
             openSample(user);
-            user.click(user.cell(user.row("blk.0.ffn_up.weight"), "Q2_K"));
+            user.assign(user.cell(user.row("blk.0.ffn_up.weight"), "Q2_K"));
             plan = user.document().plan();
             QTRY_COMPARE(folder.entryList({"*.json"}).size(), 1);
             // What a crash leaves: the copy, with no living process holding its lock.
@@ -330,7 +328,11 @@ private slots:
         {
             Driver user(false);
             user.answer<QMessageBox>([] {},
-                                     [](QMessageBox& box) { QTest::mouseClick(box.defaultButton(), Qt::LeftButton); });
+                                     [](QMessageBox& box) {
+                                         const bool namesTheModel = box.text().contains("synthetic-sample-F16.gguf");
+                                         QTest::mouseClick(box.defaultButton(), Qt::LeftButton);
+                                         QVERIFY(namesTheModel);
+                                     });
             QTRY_VERIFY(user.window.document());
             QCOMPARE(user.document().plan(), plan);
             QVERIFY(user.window.isWindowModified());
@@ -353,6 +355,7 @@ private slots:
         {
             Driver user;
             drop(user);
+            user.matrix();
             user.choose("figure", "SNR");
             user.click("optionsButton");
             user.window.close();
@@ -367,5 +370,4 @@ private slots:
 };
 
 TIERSCOPE_SUITE("workbench", WorkbenchTest);
-#include "platform/local_file.h"
 #include "workbench_test.moc"

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/stop_scope.h"
+#include "planning/fit.h"
 #include "tasks/thread_pool.h"
 #include "tasks/time_left.h"
 
@@ -26,6 +27,9 @@ void runInGui(std::function<void()> work)
 
 QString describe(const Error& error)
 {
+    if (const auto* small = dynamic_cast<const BudgetTooSmall*>(&error))
+        return QString::fromUtf8(small->brief());
+
     const auto wording = [&] {
         using enum Remedy;
         switch (error.remedy()) {

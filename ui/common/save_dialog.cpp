@@ -38,8 +38,8 @@ QString askWhereToSave(QWidget& parent, const SaveRequest& request)
                                                 QFileDialog::DontConfirmOverwrite);
     if (path.isEmpty())
         return {};
-    // Some desktops' dialogs do not say which kind was chosen.
-    if (QFileInfo(path).suffix().isEmpty())
+    // A name such as "mix-4.5" has no suffix, although it has a dot. Some desktops do not say which kind was chosen.
+    if (!request.kinds.contains("*." + QFileInfo(path).suffix() + ')', Qt::CaseInsensitive))
         path += (kind.isEmpty() ? request.kinds : kind).section('*', 1).section(')', 0, 0);
     const QStringList others = request.companions ? request.companions(path) : QStringList();
     return mayReplace(parent, request.title, QStringList{path} + others) ? path : QString();

@@ -17,8 +17,8 @@ struct SaveRequest {
     std::function<QStringList(const QString& path)> companions;
 };
 
-/// Asks for a name, gives it the chosen kind's suffix if it has none, and only then asks about every file that would be
-/// replaced. Empty if the user gives up.
+/// Asks for a name, gives it the chosen kind's suffix if it has none of theirs, and only then asks about every file
+/// that would be replaced. Empty if the user gives up.
 QString askWhereToSave(QWidget& parent, const SaveRequest& request);
 
 } // namespace tierscope::ui

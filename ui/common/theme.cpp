@@ -1,14 +1,13 @@
 #include "common/theme.h"
-
-#include "tiers/tier.h"
+#include "report/colours.h"
 
 #include <QApplication>
 #include <QFile>
 #include <QFontDatabase>
 #include <QPainter>
 #include <QPalette>
-#include <QStyleFactory>
 
+#include <QProxyStyle>
 #include <map>
 
 static void loadResources()
@@ -54,6 +53,34 @@ QPalette paletteOf(const Theme& colours)
     return palette;
 }
 
+/// Fusion, with message boxes' icons in the theme's colours.
+class FlatStyle : public QProxyStyle {
+public:
+    FlatStyle()
+        : QProxyStyle("Fusion")
+    {
+    }
+
+    QIcon standardIcon(StandardPixmap icon, const QStyleOption* option, const QWidget* widget) const override
+    {
+        const bool warns = icon == SP_MessageBoxWarning || icon == SP_MessageBoxCritical;
+        if (!warns && icon != SP_MessageBoxQuestion && icon != SP_MessageBoxInformation)
+            return QProxyStyle::standardIcon(icon, option, widget);
+        QPixmap pixmap(128, 128);
+        pixmap.fill(Qt::transparent);
+        QPainter painter(&pixmap);
+        painter.setRenderHint(QPainter::Antialiasing);
+        painter.setPen(QPen(warns ? theme().failure : theme().accent, 7));
+        painter.drawEllipse(20, 20, 88, 88);
+        QFont font = QApplication::font();
+        font.setPixelSize(58);
+        font.setWeight(QFont::DemiBold);
+        painter.setFont(font);
+        painter.drawText(pixmap.rect(), Qt::AlignCenter, warns ? "!" : icon == SP_MessageBoxQuestion ? "?" : "i");
+        return {pixmap};
+    }
+};
+
 QString styleSheetOf(const Theme& colours)
 {
     loadResources();
@@ -63,7 +90,7 @@ QString styleSheetOf(const Theme& colours)
         {"@surface", colours.surface}, {"@bar", colours.bar},           {"@line", colours.line},
         {"@text", colours.text},       {"@muted", colours.muted},       {"@faint", colours.faint},
         {"@accent", colours.accent},   {"@onAccent", colours.onAccent}, {"@selection", colours.selection},
-        {"@notice", colours.notice},   {"@failure", colours.failure}};
+        {"@notice", colours.notice},   {"@band", colours.band},         {"@failure", colours.failure}};
     for (const auto& [name, colour] : names)
         sheet.replace(name, colour.name());
     return sheet;
@@ -100,7 +127,7 @@ void applyAppearance(Appearance appearance)
     // Qt 6.4 has no colour scheme to ask for, so the desktop's own palette tells, before it is replaced.
     static const bool systemIsDark = [] {
         const bool isDark = QApplication::palette().color(QPalette::Window).lightness() < 128;
-        QApplication::setStyle(QStyleFactory::create("Fusion"));
+        QApplication::setStyle(new FlatStyle);
         if (QFont font = QApplication::font(); QFontDatabase::hasFamily("Inter")) {
             font.setFamily("Inter");
             font.setPointSizeF(std::clamp(font.pointSizeF(), 9.5, 24.0));
@@ -115,23 +142,19 @@ void applyAppearance(Appearance appearance)
     qApp->setStyleSheet(styleSheetOf(theme()));
 }
 
+QColor Theme::ramp(double position) const
+{
+    return {rampAt(position, isDark)};
+}
+
 QColor colourOf(const Tier* tier)
 {
-    static const std::map<std::string_view, QRgb> colours{
-        {"F16", 0xC3CAD5},     {"fp16", 0xC3CAD5},   {"BF16", 0x76808F},   {"Q8_0", 0x2F7FC1},    {"q8", 0x56B4E9},
-        {"Q6_K", 0x56B4E9},    {"Q5_1", 0x8FD6C0},   {"Q5_K", 0x10A37A},   {"Q5_0", 0x62BF8E},    {"Q4_1", 0xC9C63C},
-        {"q4z", 0xE8D84A},     {"Q4_K", 0xE69F00},   {"q4", 0xE69F00},     {"IQ4_NL", 0xC98F4B},  {"Q4_0", 0xF2C572},
-        {"nvfp4", 0x7FA83A},   {"IQ4_XS", 0xE8D84A}, {"MXFP4", 0xA38A2B},  {"Q3_K", 0xD55E00},    {"IQ3_S", 0xEC8763},
-        {"IQ3_XXS", 0xB04A3A}, {"Q2_K", 0xCC79A7},   {"IQ2_S", 0xE3A5C8},  {"IQ2_XS", 0xB0558B},  {"IQ2_XXS", 0x8E3F70},
-        {"TQ2_0", 0xB39DE8},   {"IQ1_M", 0x9A6FB8},  {"TQ1_0", 0x6F5BB5},  {"ternary", 0x8F6BDB}, {"IQ1_S", 0x7A4E96},
-        {"Q1_0", 0x5A5494},    {"Q2_0", 0xC98BC4},   {"F8_E4M3", 0x5F9EB8}};
-    const auto found = tier ? colours.find(tier->name) : colours.end();
-    return {found == colours.end() ? 0x9AA3B0 : found->second};
+    return {rgbOf(tier)};
 }
 
 QColor inkOn(const QColor& colour)
 {
-    return qGray(colour.rgb()) > 120 ? QColor(0x111827) : QColor(Qt::white);
+    return isLight(colour.rgb() & 0xFFFFFF) ? QColor(0x111827) : QColor(Qt::white);
 }
 
 QFont scaledFont(QFont font, double factor, QFont::Weight weight)

@@ -29,6 +29,8 @@ struct Theme {
 
     /// From -1 (blue, less error) through 0 to 1 (orange, more). Safe for colour blindness, and text stays readable.
     QColor heat(double position) const;
+    /// From 0 to 1, for a figure that has no middle.
+    QColor ramp(double position) const;
 };
 
 const Theme& theme();

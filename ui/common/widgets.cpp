@@ -6,6 +6,7 @@
 #include <QFile>
 #include <QMenu>
 #include <QPainter>
+#include <QPushButton>
 #include <QStyle>
 #include <QToolButton>
 
@@ -34,6 +35,11 @@ QString capitalised(QString text)
     return text.replace(0, 1, text.left(1).toUpper());
 }
 
+QString withoutWeight(std::string_view label)
+{
+    return qs(label.ends_with(".weight") ? label.substr(0, label.rfind('.')) : label);
+}
+
 QString exactBytes(uint64_t bytes)
 {
     return QObject::tr("%1 bytes").arg(QLocale(QLocale::English).toString(static_cast<qulonglong>(bytes)));
@@ -58,7 +64,7 @@ void setTone(QLabel* label, Tone tone)
 
 void setLook(QWidget* widget, Look look)
 {
-    static constexpr std::array names{"primary", "flat", "compact"};
+    static constexpr std::array names{"primary", "flat", "compact", "chip"};
     widget->setProperty(names[static_cast<size_t>(look)], true);
 }
 
@@ -79,6 +85,37 @@ QLabel* makeParagraph(const QString& text, Tone tone)
     // A long name without spaces must not widen the panel.
     label->setMinimumWidth(1);
     return label;
+}
+
+QPushButton* makeCompactButton(const QString& text, const char* name, const QString& spoken)
+{
+    auto* button = named(new QPushButton(text), name, spoken);
+    button->setToolTip(plainTooltip(spoken + '.'));
+    setLook(button, Look::Compact);
+    return button;
+}
+
+QLabel* makeCaption(const char* name, const QString& spoken, Tone tone)
+{
+    class Caption : public QLabel {
+    protected:
+        void paintEvent(QPaintEvent* /*event*/) override
+        {
+            QPainter(this).drawText(contentsRect(), Qt::AlignVCenter | Qt::TextSingleLine,
+                                    fontMetrics().elidedText(text(), Qt::ElideRight, contentsRect().width()));
+        }
+    };
+    QLabel* caption = named(new Caption, name, spoken);
+    caption->setTextFormat(Qt::PlainText);
+    caption->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    setTone(caption, tone);
+    return caption;
+}
+
+void setCaption(QLabel& caption, const QString& text)
+{
+    caption.setText(QString(text).replace('\n', ' '));
+    caption.setToolTip(text.isEmpty() ? QString() : plainTooltip(text));
 }
 
 QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,

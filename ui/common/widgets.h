@@ -6,6 +6,7 @@
 #include <filesystem>
 
 class QActionGroup;
+class QPushButton;
 class QToolButton;
 
 namespace tierscope::ui {
@@ -30,6 +31,8 @@ QString pathText(const std::filesystem::path& path);
 std::filesystem::path pathOf(const QString& text);
 QString joinedLines(const std::vector<std::string>& lines);
 QString capitalised(QString text);
+/// "blk.0.ffn_up" for "blk.0.ffn_up.weight".
+QString withoutWeight(std::string_view label);
 /// "91,200,512 bytes"
 QString exactBytes(uint64_t bytes);
 
@@ -44,7 +47,7 @@ QLabel* makeLabel(const QString& text = {}, Tone tone = Tone::Normal);
 QLabel* makeParagraph(const QString& text = {}, Tone tone = Tone::Normal);
 void setTone(QLabel* label, Tone tone);
 
-enum class Look : uint8_t { Primary, Flat, Compact };
+enum class Look : uint8_t { Primary, Flat, Compact, Chip };
 
 /// Has the style sheet draw a control so. For a widget that has not been shown yet.
 void setLook(QWidget* widget, Look look);
@@ -61,6 +64,11 @@ Widget* named(Widget* widget, const char* name, const QString& spoken)
 /// Its menu is filled afresh each time that it opens.
 void giveMenu(QToolButton& button, const std::function<void(QMenu&)>& fill);
 QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill);
+/// A compact push button, whose tooltip is what is spoken.
+QPushButton* makeCompactButton(const QString& text, const char* name, const QString& spoken);
+/// A label of one line that takes whatever width is left, and ends in an ellipsis where that is too little.
+QLabel* makeCaption(const char* name, const QString& spoken, Tone tone = Tone::Muted);
+void setCaption(QLabel& caption, const QString& text);
 /// An item with a check mark.
 QAction* addChoice(QMenu& menu, const QString& text, bool isChecked, const std::function<void()>& choose,
                    QActionGroup* group = nullptr);

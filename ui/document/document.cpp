@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "common/widgets.h"
-#include "planning/plan_file.h"
+#include "planning/usual_tiers.h"
 #include "platform/output_file.h"
 #include "report/plan_report.h"
+#include "report/verdict.h"
 
 namespace tierscope::ui {
 
@@ -41,11 +42,14 @@ private:
 Document::Document(Opened opened)
     : m_model(std::move(opened.model))
     , m_readingOrder(std::move(opened.readingOrder))
+    , m_grid(std::move(opened.grid))
     , m_snapshots(std::move(opened.snapshots))
     , m_damage(std::move(opened.damage))
     , m_yardstick(std::move(opened.yardstick))
+    , m_scores(std::move(opened.scores), std::move(opened.modelKey))
     , m_planPath(std::move(opened.planPath))
     , m_figures(m_model->tensors().size())
+    , m_viewedTier(&fourBitTier(*m_model))
 {
     m_scheduler = std::make_shared<Scheduler>(
         m_model, Caching::Matrix, availableThreads(), [this, closed = m_closed.get_token()](AnalysisUpdate update) {
@@ -54,6 +58,12 @@ Document::Document(Opened opened)
     setPlan(std::move(opened.plan));
     if (!opened.recoveredFrom.empty())
         m_undoStack.resetClean();
+    // Scores take minutes, so they count as unsaved work, although no undo takes them back.
+    connect(&m_scores, &ScoreBook::changed, this, [this] {
+        ++m_revision;
+        m_undoStack.resetClean();
+        emit succeeded();
+    });
     connect(&m_undoStack, &QUndoStack::indexChanged, this, [this] { ++m_revision; });
     connect(&m_undoStack, &QUndoStack::cleanChanged, this, [this] { ++m_revision; });
 }
@@ -102,6 +112,7 @@ void Document::setPlan(Plan plan)
 
 void Document::edit(const QString& action, Plan plan, const Skips& skips, int gesture)
 {
+    emit succeeded();
     if (plan != m_plan)
         m_undoStack.push(new SwapCommand(
             action,
@@ -148,6 +159,22 @@ void Document::setSnapshots(const QString& action, std::vector<Snapshot> snapsho
     }));
 }
 
+void Document::addSnapshot(const QString& action, Snapshot snapshot)
+{
+    std::vector<Snapshot> snapshots = m_snapshots;
+    std::erase_if(snapshots, [&](const Snapshot& old) {
+        if (old.file || snapshot.file)
+            return old.file && snapshot.file && old.file->path == snapshot.file->path;
+        return old.name == snapshot.name && old.name == old.plan.preset && snapshot.name == snapshot.plan.preset
+            && std::ranges::none_of(old.plan.tensors, &Assignment::pinned) && old.plan.rules.empty();
+    });
+    const std::string name = snapshot.name;
+    for (int number = 2; std::ranges::count(snapshots, snapshot.name, &Snapshot::name) > 0; ++number)
+        snapshot.name = name + ' ' + std::to_string(number);
+    snapshots.push_back(std::move(snapshot));
+    setSnapshots(action, std::move(snapshots));
+}
+
 void Document::setDamage(const QString& action, DamageModelPtr damage)
 {
     m_undoStack.push(new SwapCommand(action, [this, other = std::move(damage)]() mutable {
@@ -177,9 +204,23 @@ double Document::damageChange(std::span<const size_t> tensors, const Tier& tier)
     return change;
 }
 
-std::filesystem::path Document::sensitivityPath() const
+const ScoreRecord* Document::score() const
 {
-    return m_damage->measured() ? m_damage->measured()->path : std::filesystem::path();
+    const ScoreBook::Entry entry =
+        m_scores.records().empty() ? ScoreBook::Entry() : m_scores.find(mixKeyOf(*m_model, m_plan));
+    return entry.isCurrent() ? entry.record : nullptr;
+}
+
+QString Document::verdict() const
+{
+    const ScoreRecord* own = score();
+    return own ? qs(verdictOn(*own, m_scores.rivalOf(*own, *m_model))) : QString();
+}
+
+PlanExtras Document::extras() const
+{
+    return {m_snapshots, m_damage->measured() ? m_damage->measured()->path : std::filesystem::path(),
+            m_scores.records()};
 }
 
 Plan Document::planWith(std::span<const size_t> tensors, const Tier* tier, Skips& skips) const
@@ -218,7 +259,7 @@ void Document::assign(const std::vector<size_t>& tensors, const Tier* tier)
         const QString ruin = tier->kind == Tier::Kind::Drastic
             ? tr(" %1 ruins a model that was not trained for it.").arg(qs(tier->name))
             : QString();
-        emit noticed((joinedLines(describeSkips(skips)) + '\n' + cost + ruin + tr(" Ctrl+Z takes it back.")).trimmed());
+        emit noticed((joinedLines(describeSkips(skips)) + '\n' + cost + ruin + tr(" Ctrl+Z undoes it.")).trimmed());
     }
 }
 
@@ -244,17 +285,17 @@ void Document::savePlan(const std::filesystem::path& path, std::function<void()>
 {
     m_writes.start(
         path,
-        [model = m_model, plan = m_plan, snapshots = m_snapshots, sensitivities = sensitivityPath(),
-         path](const std::stop_token&) {
-            writePlanFile(*model, plan, path, snapshots, sensitivities);
-            return std::tuple(plan, snapshots, sensitivities);
+        [model = m_model, plan = m_plan, extras = extras(), path](const std::stop_token&) {
+            writePlanFile(*model, plan, path, extras);
+            return std::tuple(plan, extras);
         },
         [this, path, done = std::move(done)](const auto& saved) {
             m_planPath = path;
-            if (saved == std::tuple(m_plan, m_snapshots, sensitivityPath()))
+            if (saved == std::tuple(m_plan, extras()))
                 m_undoStack.setClean();
             else
                 m_undoStack.resetClean();
+            emit succeeded();
             emit planPathChanged();
             done();
         },
@@ -335,6 +376,18 @@ void Document::select(std::vector<size_t> tensors, std::optional<size_t> current
     m_current = current;
     refocus();
     emit selectionChanged();
+}
+
+void Document::viewTier(const Tier* tier)
+{
+    if (std::exchange(m_viewedTier, tier) != tier)
+        emit viewedTierChanged();
+}
+
+void Document::assignViewedTier()
+{
+    if (m_viewedTier && !m_selection.empty())
+        assign(m_selection, m_viewedTier);
 }
 
 void Document::refocus()

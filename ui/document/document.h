@@ -5,6 +5,7 @@
 #include "document/damage_scale.h"
 #include "document/opening.h"
 #include "document/score_book.h"
+#include "planning/plan_file.h"
 #include "planning/preview.h"
 
 #include <QUndoStack>
@@ -23,6 +24,8 @@ public:
     const ModelPtr& sharedModel() const { return m_model; }
     const Tensor& tensor(size_t index) const { return m_model->tensors()[index]; }
     const std::vector<size_t>& readingOrder() const { return m_readingOrder; }
+
+    const LayerGrid& grid() const { return m_grid; }
 
     const Plan& plan() const { return m_plan; }
     const Outcome& outcome(size_t tensor) const { return m_outcomes[tensor]; }
@@ -45,6 +48,9 @@ public:
     void setOptions(const QString& action, const PlanOptions& options);
     const std::vector<Snapshot>& snapshots() const { return m_snapshots; }
     void setSnapshots(const QString& action, std::vector<Snapshot> snapshots);
+    /// It replaces the same preset or file. A copy of the plan gets a number if its name is taken.
+    void addSnapshot(const QString& action, Snapshot snapshot);
+
     const DamageModel& damage() const { return *m_damage; }
     const DamageModelPtr& sharedDamage() const { return m_damage; }
     void setDamage(const QString& action, DamageModelPtr damage);
@@ -53,8 +59,12 @@ public:
     double damageChange(std::span<const size_t> tensors, const Tier& tier) const;
     ScoreBook& scores() { return m_scores; }
     const ScoreBook& scores() const { return m_scores; }
-    /// The file that the damage model came from. Empty for priors.
-    std::filesystem::path sensitivityPath() const;
+    /// Null unless the plan, as it is now, has a score that is not outdated.
+    const ScoreRecord* score() const;
+    /// That score in a few sentences, or nothing.
+    QString verdict() const;
+    /// What is saved with the plan.
+    PlanExtras extras() const;
     /// The plan as assign() would make it.
     Plan planWith(std::span<const size_t> tensors, const Tier* tier, Skips& skips) const;
 
@@ -90,6 +100,12 @@ public:
     std::optional<size_t> current() const { return m_current; }
     void select(std::vector<size_t> tensors, std::optional<size_t> current = std::nullopt);
 
+    /// The tier that every view looks at, or null for each tensor's planned one. It changes nothing in the plan.
+    const Tier* viewedTier() const { return m_viewedTier; }
+    void viewTier(const Tier* tier);
+    /// Gives it to the selection.
+    void assignViewedTier();
+
 signals:
     void planChanged();
     void snapshotsChanged();
@@ -100,10 +116,13 @@ signals:
     void figuresChanged();
     void stageChanged();
     void selectionChanged();
+    void viewedTierChanged();
     void planPathChanged();
     /// Something that the user should read. Empty takes the last one back.
     void noticed(const QString& text);
     void failed(const QString& text);
+    /// An earlier failure is no longer the news.
+    void succeeded();
 
 private:
     void setPlan(Plan plan);
@@ -112,6 +131,7 @@ private:
 
     ModelPtr m_model;
     std::vector<size_t> m_readingOrder;
+    LayerGrid m_grid;
     Plan m_plan;
     std::vector<Snapshot> m_snapshots;
     DamageModelPtr m_damage;
@@ -131,6 +151,7 @@ private:
     Focus::Effort m_effort = Focus::Effort::Usual;
     std::vector<size_t> m_selection;
     std::optional<size_t> m_current;
+    const Tier* m_viewedTier;
     std::vector<size_t> m_visible;
     Tiers m_gridColumns;
 

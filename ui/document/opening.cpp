@@ -1,5 +1,6 @@
 #include "document/opening.h"
 
+#include "actions/compare_mixes.h"
 #include "actions/make_mix.h"
 #include "actions/open.h"
 #include "base/error.h"
@@ -18,7 +19,11 @@ Opened startFrom(Mix mix)
                   .plan = std::move(mix.plan),
                   .readingOrder = readingOrder(mix.model->tensors()),
                   .notes = std::move(mix.notes),
-                  .snapshots = std::move(mix.snapshots)};
+                  .snapshots = std::move(mix.snapshots),
+                  .scores = std::move(mix.scores),
+                  .grid = LayerGrid::of(mix.model->tensors())};
+    refreshFiles(*mix.model, opened.snapshots);
+    opened.modelKey = opened.scores.empty() ? "" : modelKeyOf(*mix.model);
     applyPreset(*mix.model, presetNamed(*mix.model, mix.model->target().traits().defaultPreset), opened.yardstick);
     try {
         opened.damage = openDamageModel(*mix.model, mix.sensitivities);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "model/layer_grid.h"
 #include "planning/damage.h"
+#include "planning/score_record.h"
 
 namespace tierscope::ui {
 
@@ -18,6 +20,10 @@ struct Opened {
     std::filesystem::path recoveredFrom;
     /// The format's usual preset, which damage is told against.
     Plan yardstick;
+    std::vector<ScoreRecord> scores;
+    /// Known only where there are scores.
+    std::string modelKey;
+    LayerGrid grid;
 };
 
 /// Opens a model, a folder, or a plan with its model. It reads files, so it is for a background thread.

@@ -2,28 +2,34 @@
 
 namespace tierscope::ui {
 
+/// In multiples of α. Out to the largest weight, the thresholds would be a few pixels apart.
+constexpr double kTernaryReach = 3.5;
+
 TensorDetail::TensorDetail(Document& document, QObject* parent)
     : QObject(parent)
     , m_document(document)
 {
     connect(&document, &Document::selectionChanged, this, &TensorDetail::follow);
     connect(&document, &Document::planChanged, this, &TensorDetail::follow);
+    connect(&document, &Document::viewedTierChanged, this, &TensorDetail::follow);
     follow();
 }
 
 QString TensorDetail::whyAbsent() const
 {
-    if (!m_tensor)
-        return tr("No tensor is selected.");
-    if (!m_document.tensor(*m_tensor).isDecodable())
-        return tr("Its values cannot be read.");
+
     return m_failure.isEmpty() ? tr("Reading…") : m_failure;
 }
 
 void TensorDetail::follow()
 {
     const auto tensor = m_document.current();
-    const Tier* tier = tensor ? m_document.model().target().encodedTier(*tensor, m_document.plan()) : nullptr;
+    const Target& target = m_document.model().target();
+    const Tier* tier = tensor ? target.encodedTier(*tensor, m_document.plan()) : nullptr;
+    if (const Tier* viewed = m_document.viewedTier(); tensor && viewed) {
+        const Offer offer = target.offer(*tensor, *viewed, m_document.plan().options);
+        tier = offer.copies ? nullptr : offer.codec ? viewed : tier;
+    }
     if (tensor == m_tensor && tier == m_tier && m_document.plan().options == m_options)
         return;
     m_tensor = tensor;
@@ -61,7 +67,8 @@ void TensorDetail::request(Job& job, std::shared_ptr<const Detail>& result, cons
                                m_options,
                                tensorFigures ? tensorFigures->statistics : std::nullopt,
                                region,
-                               isFirstLook ? firstLook : UINT64_MAX};
+                               isFirstLook ? firstLook : UINT64_MAX,
+                               m_tier && m_tier->showsSparsity ? kTernaryReach : HUGE_VAL};
     job.start(
         [model = m_document.sharedModel(), wanted](const std::stop_token& stop) {
             return std::make_shared<const Detail>(examine(wanted, {.stop = stop}));

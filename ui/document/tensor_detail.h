@@ -5,7 +5,8 @@
 
 namespace tierscope::ui {
 
-/// Keeps a Detail of the document's current tensor at its planned tier: first from some bands of rows, then from all.
+/// Keeps a Detail of the document's current tensor at the tier in view or, if that cannot be measured, its planned one:
+/// first from some bands of rows, then from all.
 class TensorDetail : public QObject {
     Q_OBJECT
 

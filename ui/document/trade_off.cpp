@@ -111,13 +111,6 @@ void TradeOff::setAllowed(Tiers tiers)
     invalidate();
 }
 
-void TradeOff::addOther(const QString& name, Plan plan, uint64_t bytes)
-{
-    std::erase_if(m_others, [&](const Mark& mark) { return mark.name == name; });
-    m_others.push_back({Mark::Kind::Other, name, {bytes}, std::move(plan)});
-    invalidate();
-}
-
 void TradeOff::invalidate()
 {
     m_isStale = true;
@@ -142,13 +135,23 @@ void TradeOff::refreshMarks()
 
 void TradeOff::startView(Job& job, bool withCurves)
 {
-    std::vector<Mark> given = m_others;
-    for (const auto& [name, plan] : m_document.snapshots())
-        given.push_back({Mark::Kind::Snapshot, qs(name), {}, plan});
+    const ScoreBook& scores = m_document.scores();
+    const auto markOf = [&](Mark::Kind kind, const QString& name, const Snapshot& mix) {
+        const ScoreBook::Entry entry =
+            scores.records().empty() ? ScoreBook::Entry() : scores.find(keyOf(m_document.model(), mix));
+        return Mark{kind,
+                    name,
+                    {mix.file ? mix.file->bytes + totalSize(m_document.model().source().companions()) : 0},
+                    mix.plan,
+                    entry.isCurrent() ? std::optional(*entry.record) : std::nullopt};
+    };
+    std::vector<Mark> given;
+    for (const Snapshot& snapshot : m_document.snapshots())
+        given.push_back(markOf(snapshot.file ? Mark::Kind::Other : Mark::Kind::Snapshot, qs(snapshot.name), snapshot));
+    given.push_back(markOf(Mark::Kind::Plan, tr("The plan"), {{}, m_document.plan()}));
     job.start(
-        [inputs = inputs(), given, withCurves,
-         scores = Evaluation{.results = m_document.scores().evaluation().results}](const std::stop_token& stop) {
-            View view = marksOf(inputs, given, scores, {.stop = stop});
+        [inputs = inputs(), given, withCurves](const std::stop_token& stop) {
+            View view = marksOf(inputs, given, {.stop = stop});
             if (withCurves)
                 addCurves(inputs, view, {.stop = stop});
             return view;

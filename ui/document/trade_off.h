@@ -21,6 +21,7 @@ public:
         QString name;
         Fitter::Point point;
         Plan plan;
+        std::optional<ScoreRecord> score;
     };
 
     /// A score, with its damage brought to the scale of the predictions.
@@ -62,8 +63,6 @@ public:
     /// Empty for the mainstream tiers.
     const Tiers& allowed() const { return m_allowed; }
     void setAllowed(Tiers tiers);
-    /// Someone else's file, as its mix and its size.
-    void addOther(const QString& name, Plan plan, uint64_t bytes);
 
     /// One undoable step, taken once every tensor has its figures. Fits of one gesture are a single step.
     void fitTo(uint64_t bytes, int gesture = -1);
@@ -87,7 +86,7 @@ private:
     Goal::Kind m_kind = Goal::Kind::Download;
     SizeGauge m_gauge;
     Tiers m_allowed;
-    std::vector<Mark> m_others;
+
     View m_view;
     bool m_isStale = true;
     /// The latest budget that was asked for, with its gesture, until the plan has it.

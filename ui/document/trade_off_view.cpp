@@ -36,34 +36,29 @@ std::vector<Fitter::Point> frontierWithoutPins(const FitInputs& inputs, const st
 }
 
 /// Scores and predictions may be of different figures, so the plans that have both give the scale.
-std::vector<TradeOff::Measured> measuredOf(const FitInputs& inputs, const Evaluation& scores)
+std::vector<TradeOff::Measured> measuredOf(const std::vector<TradeOff::Mark>& marks)
 {
     double logs = 0;
     double count = 0;
-    for (const Evaluation::Result& result : scores.results) {
-        const double ratio = result.plan ? predictedFor(inputs, *result.plan) / damageOf(result.scores) : 0;
+    for (const TradeOff::Mark& mark : marks) {
+        const double ratio =
+            mark.score && mark.kind != TradeOff::Mark::Kind::Other ? mark.point.damage / mark.score->damage : 0;
         logs += std::isnormal(ratio) ? std::log(ratio) : 0;
         count += std::isnormal(ratio) ? 1 : 0;
     }
     std::vector<TradeOff::Measured> measured;
-    for (const Evaluation::Result& result : scores.results) {
-        const double damage = damageOf(result.scores);
-        const bool hasSize = result.plan || inputs.gauge.kind == SizeGauge::Kind::Download;
-        if (!hasSize || !(damage > 0) || (count == 0 && !std::holds_alternative<TokenScores>(result.scores)))
-            continue;
-        const uint64_t bytes = result.plan ? inputs.gauge.sizeOf(*inputs.model, *result.plan)
-                                           : result.bytes + totalSize(inputs.model->source().companions());
-        measured.push_back({qs(result.name),
-                            {bytes, damage * std::exp(logs / std::max(count, 1.0))},
-                            qs(formatFigure(damage)) + ' ' + qs(metricOf(result.scores))});
+    for (const TradeOff::Mark& mark : marks) {
+        if (mark.score && mark.score->damage > 0 && (count > 0 || mark.score->metric == "KL divergence"))
+            measured.push_back({mark.name,
+                                {mark.point.bytes, mark.score->damage * std::exp(logs / std::max(count, 1.0))},
+                                qs(formatFigure(mark.score->damage) + ' ' + mark.score->metric)});
     }
     return measured;
 }
 
 } // namespace
 
-TradeOff::View marksOf(const FitInputs& inputs, const std::vector<TradeOff::Mark>& given, const Evaluation& scores,
-                       const Task& task)
+TradeOff::View marksOf(const FitInputs& inputs, const std::vector<TradeOff::Mark>& given, const Task& task)
 {
     using Kind = TradeOff::Mark::Kind;
     const Model& model = *inputs.model;
@@ -73,8 +68,7 @@ TradeOff::View marksOf(const FitInputs& inputs, const std::vector<TradeOff::Mark
         mark.point.damage = predictedFor(inputs, mark.plan);
         if (mark.kind != Kind::Other || inputs.gauge.kind != SizeGauge::Kind::Download)
             mark.point.bytes = inputs.gauge.sizeOf(model, mark.plan);
-        if (mark.point.damage >= 0)
-            view.marks.push_back(std::move(mark));
+        view.marks.push_back(std::move(mark));
     };
     for (const Preset& preset : model.target().presets()) {
         Plan plan{.options = inputs.plan.options, .placement = inputs.plan.placement};
@@ -86,8 +80,11 @@ TradeOff::View marksOf(const FitInputs& inputs, const std::vector<TradeOff::Mark
             mark.plan.options.importance = inputs.plan.options.importance;
         add(std::move(mark));
     }
-    add({Kind::Plan, QObject::tr("Your mix"), {}, inputs.plan});
-    view.measured = measuredOf(inputs, scores);
+    view.measured = measuredOf(view.marks);
+    // A preset in the comparison has its ring already.
+    std::erase_if(view.marks, [&](const TradeOff::Mark& mark) {
+        return !(mark.point.damage >= 0) || (mark.kind == Kind::Snapshot && mark.name == qs(mark.plan.preset));
+    });
     view.advice = adviseOn(model, inputs.plan, inputs.figures, *inputs.damage, inputs.allowed, kAdvisedMoves);
     return view;
 }

@@ -23,7 +23,8 @@ AdviceList::AdviceList(TradeOff& tradeOff)
     header()->setStretchLastSection(false);
     header()->setSectionResizeMode(QHeaderView::ResizeToContents);
     header()->setSectionResizeMode(0, QHeaderView::Stretch);
-    connect(this, &QTreeWidget::itemClicked, this, &AdviceList::apply);
+    connect(this, &QTreeWidget::itemClicked, this, [this](QTreeWidgetItem* item) { take(item, false); });
+    connect(this, &QTreeWidget::itemDoubleClicked, this, [this](QTreeWidgetItem* item) { take(item, true); });
     connect(&tradeOff, &TradeOff::changed, this, &AdviceList::refresh);
     refresh();
 }
@@ -31,19 +32,21 @@ AdviceList::AdviceList(TradeOff& tradeOff)
 void AdviceList::keyPressEvent(QKeyEvent* event)
 {
     if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter || event->key() == Qt::Key_Space)
-        apply(currentItem());
+        take(currentItem(), true);
     else
         QTreeWidget::keyPressEvent(event);
 }
 
-void AdviceList::apply(QTreeWidgetItem* item)
+void AdviceList::take(QTreeWidgetItem* item, bool assigns)
 {
     const auto row = static_cast<size_t>(indexOfTopLevelItem(item));
     if (row >= m_moves.size() || !m_moves[row].tier)
         return;
     const Move move = m_moves[row];
     m_tradeOff.document().select({move.tensor});
-    m_tradeOff.document().assign({move.tensor}, move.tier);
+    m_tradeOff.document().viewTier(move.tier);
+    if (assigns)
+        m_tradeOff.document().assignViewedTier();
 }
 
 void AdviceList::addMoves(const QString& heading, const QString& explanation, const std::vector<Move>& moves)
@@ -61,14 +64,14 @@ void AdviceList::addMoves(const QString& heading, const QString& explanation, co
         }
         m_moves.push_back(move);
     };
-    addRow({moves.empty() ? tr("%1: none").arg(heading) : tr("%1: click one").arg(heading), "",
-            moves.empty() ? "" : tr("size"), moves.empty() ? "" : tr("damage")},
+    addRow({moves.empty() ? tr("%1: none").arg(heading) : heading, "", moves.empty() ? "" : tr("size"),
+            moves.empty() ? "" : tr("damage")},
            explanation, {});
     for (const Move& move : moves) {
         const QString label = qs(document.tensor(move.tensor).label);
-        addRow({label.endsWith(".weight") ? label.chopped(7) : label, "→ " + qs(move.tier->name),
+        addRow({withoutWeight(document.tensor(move.tensor).label), "→ " + qs(move.tier->name),
                 describeByteChange(move.bytes), document.damageScale().describeChange(move.damage)},
-               tr("Click to change %1 from %2 to %3, and pin it.")
+               tr("A double click changes %1 from %2 to %3, and pins it.")
                    .arg(label, qs(document.outcome(move.tensor).name), qs(move.tier->name)),
                move);
     }

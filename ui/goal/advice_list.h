@@ -6,7 +6,7 @@
 
 namespace tierscope::ui {
 
-/// The best next upgrades and the cheapest savings. A click or Enter applies one.
+/// The best next upgrades and the cheapest savings. A click shows one, and a double click or Enter applies it.
 class AdviceList : public QTreeWidget {
     Q_OBJECT
 
@@ -18,7 +18,8 @@ protected:
 
 private:
     void addMoves(const QString& heading, const QString& explanation, const std::vector<Move>& moves);
-    void apply(QTreeWidgetItem* item);
+    /// Shows the move in the inspector, and may also make it.
+    void take(QTreeWidgetItem* item, bool assigns);
     void refresh();
 
     TradeOff& m_tradeOff;

@@ -97,6 +97,7 @@ try {
     const uint64_t bytes = parseSize(utf8Of(m_field->text() + (needsUnit ? " bpw" : "")),
                                      m_document.model().source().sizeBasis(), "The goal");
     m_field->setModified(false);
+    m_typed = {bytes, m_tradeOff.kind(), m_field->text()};
     return bytes;
 } catch (const UsageError& error) {
     emit m_document.failed(qs(error.what()));
@@ -116,6 +117,9 @@ std::optional<uint64_t> GoalBar::currentBytes() const
 
 void GoalBar::showBytes(uint64_t bytes)
 {
+    if (bytes == m_typed.bytes && m_tradeOff.kind() == m_typed.kind && !m_typed.text.isEmpty())
+        return m_field->setText(m_typed.text);
+
     m_field->setText(m_tradeOff.kind() == Goal::Kind::Bits
                          ? tr("%1 bpw").arg(qs(formatBits(bitsPerWeight(bytes, m_document.model().source().weights()))))
                          : qs(formatBytes(bytes)));

@@ -48,6 +48,12 @@ private:
     /// What the field was last filled from. While those stay, so does what the user is typing or selecting.
     std::optional<Goal> m_shownGoal;
     std::pair<uint64_t, Goal::Kind> m_shown;
+    /// The last goal that was typed, which stays in the user's own words.
+    struct {
+        uint64_t bytes = 0;
+        Goal::Kind kind = Goal::Kind::Download;
+        QString text;
+    } m_typed;
     /// Counts the drags.
     int m_gesture = 0;
 };

@@ -94,15 +94,21 @@ void VerdictBar::makeBestMix(uint64_t bytes, const Preliminary& first)
             const Task task = watchedTask(stop, [this](const Progress& progress) { showProgress(progress); });
             if (first)
                 first(task);
-            return runPipeline(request, task);
+            PipelineResult result = runPipeline(request, task);
+            std::optional<ScoredMixes> scored;
+            if (result.evaluation)
+                scored = withRecords(*result.mix.model, std::move(*result.evaluation));
+            return std::pair(std::move(result), std::move(scored));
         },
-        [this, start = m_document.plan(), goal = Goal{m_tradeOff.kind(), bytes}](PipelineResult result) {
-            receive(start, goal, std::move(result));
+        [this, start = m_document.plan(),
+         goal = Goal{m_tradeOff.kind(), bytes}](std::pair<PipelineResult, std::optional<ScoredMixes>> made) {
+            receive(start, goal, std::move(made.first), std::move(made.second));
         },
         [this](const QString& message) {
             stop();
             emit m_document.failed(message);
         });
+    emit m_document.succeeded();
     emit m_document.noticed({});
     m_progress->setValue(0);
     showProgress({});
@@ -115,21 +121,30 @@ void VerdictBar::stop()
     showStanding();
 }
 
-void VerdictBar::receive(const Plan& start, Goal goal, PipelineResult result)
+void VerdictBar::receive(const Plan& start, Goal goal, PipelineResult result, std::optional<ScoredMixes> scored)
 {
     Mix& mix = result.mix;
     mix.plan.goal = goal;
     m_unfinished = result.whyNotRun ? std::optional<Unfinished>({mix.plan, *result.whyNotRun}) : std::nullopt;
+    // The preset that it was scored beside joins the comparison, in the same undoable step.
+    const Evaluation::Result* rival =
+        scored && scored->records.size() > 1 ? &scored->evaluation.results.back() : nullptr;
+    if (rival) {
+        m_document.undoStack().beginMacro(tr("Best mix"));
+        m_document.addSnapshot(tr("Best mix"), {rival->name, rival->plan.value_or(Plan())});
+    }
     const bool isOvertaken = !m_document.editFrom(start, tr("Best mix"), mix.plan, mix.skipped);
+    if (rival)
+        m_document.undoStack().endMacro();
     if (isOvertaken) {
         mix.notes.push_back(
             utf8Of(tr("The mix changed meanwhile, so it stays, with Best mix's calibration if there is one.")));
         if (const std::optional<Goal>& moved = m_document.plan().goal; moved && moved != start.goal)
             m_tradeOff.fitTo(moved->bytes);
     }
-    if (result.evaluation) {
-        append(mix.notes, result.evaluation->failures);
-        m_document.scores().add(std::move(*result.evaluation));
+    if (scored) {
+        append(mix.notes, scored->evaluation.failures);
+        m_document.scores().add(std::move(*scored));
     }
     if (result.whyNotRun && !result.whyNotRun->needsSetUp())
         mix.notes.push_back(utf8Of(describe(*result.whyNotRun)));
@@ -194,7 +209,7 @@ void VerdictBar::showStanding()
 {
     if (m_job.isRunning())
         return;
-    QString text = m_document.scores().verdictFor(m_document.plan());
+    QString text = m_document.verdict();
     QString action;
     setTone(m_text, text.isEmpty() ? Tone::Muted : Tone::Heading);
     if (const uint64_t over = bytesOverGoal()) {

@@ -34,7 +34,7 @@ private:
 
     bool needsCalibrating() const;
     PipelineRequest requestFor(uint64_t bytes) const;
-    void receive(const Plan& start, Goal goal, PipelineResult result);
+    void receive(const Plan& start, Goal goal, PipelineResult result, std::optional<ScoredMixes> scored);
     void fitHeight();
     void stop();
 

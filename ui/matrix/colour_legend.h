@@ -23,7 +23,7 @@ class ColourLegend : public QToolButton {
 public:
     ColourLegend();
 
-    void setColouring(Colouring colouring);
+    void setColouring(Colouring colouring, Figure figure);
     QSize sizeHint() const override;
 
 protected:
@@ -31,6 +31,8 @@ protected:
 
 private:
     const ColouringInfo* m_info;
+    QString m_low;
+    QString m_high;
 };
 
 } // namespace tierscope::ui

@@ -39,11 +39,7 @@ const FigureInfo& infoOf(Figure figure)
 
 QString formatPercent(double share)
 {
-    const double percent = 100 * share;
-    int decimals = 0;
-    while (percent > 0 && percent < 9.95 / std::pow(10, decimals) && decimals < 4)
-        ++decimals;
-    return QString::number(percent, 'f', decimals) + '%';
+    return qs(formatShare(share));
 }
 
 double Totals::value(Figure figure) const

@@ -12,7 +12,16 @@ MatrixModel::MatrixModel(Document& document, MatrixSettings settings, QObject* p
     , m_settings(std::move(settings))
 {
     rebuild();
-    connect(&document, &Document::planChanged, this, &MatrixModel::refresh);
+    m_planPause.setSingleShot(true);
+    // Columns come and go only once a drag of the goal has come to rest.
+    connect(&m_planPause, &QTimer::timeout, this, [this] {
+        if (wantedTiers() != m_tiers)
+            setSettings(m_settings);
+    });
+    connect(&document, &Document::planChanged, this, [this] {
+        m_planPause.start(250);
+        refresh();
+    });
     connect(&document, &Document::figuresChanged, this, [this] {
         updateScale();
         refresh();
@@ -23,10 +32,7 @@ MatrixModel::MatrixModel(Document& document, MatrixSettings settings, QObject* p
 void MatrixModel::setSettings(MatrixSettings settings)
 {
     beginResetModel();
-    const Tier* sortedBy = tierAt(m_sortColumn);
     m_settings = std::move(settings);
-    if (sortedBy)
-        m_sortColumn = columnOf(sortedBy);
     rebuild();
     endResetModel();
 }
@@ -69,7 +75,7 @@ void MatrixModel::sortNodes(std::vector<Node>& nodes) const
 {
     const auto numberOf = [this](std::span<const size_t> tensors) {
         if (const Tier* tier = tierAt(m_sortColumn))
-            return totalsOf(m_document, tensors, tier).value(m_settings.figure);
+            return totalsOf(m_document, tensors, tier).value(figureAt(m_sortColumn));
         uint64_t weights = 0;
         for (const size_t index : tensors)
             weights += m_document.tensor(index).weights();
@@ -105,8 +111,32 @@ void MatrixModel::sortNodes(std::vector<Node>& nodes) const
     sortByKeys(nodes, [&](const Node& node) { return keyOf(node.tensors, node.title); });
 }
 
+Tiers MatrixModel::wantedTiers() const
+{
+    const Model& model = m_document.model();
+    std::vector<bool> isWanted(model.tiers().size());
+    for (const Tier* tier : m_settings.columns)
+        isWanted[model.indexOf(*tier)] = true;
+    for (size_t index = 0; index < model.tensors().size(); ++index) {
+        if (const Tier* tier = m_document.outcome(index).tier;
+            tier && tier != model.tensors()[index].tier && model.tensors()[index].isAdjustable())
+            isWanted[model.indexOf(*tier)] = true;
+    }
+    Tiers tiers = model.tiers();
+    std::erase_if(tiers, [&](const Tier* tier) { return !isWanted[model.indexOf(*tier)]; });
+    return tiers;
+}
+
 void MatrixModel::rebuild()
 {
+    const Tier* sortedBy = tierAt(m_sortColumn);
+    const bool sortedByZeros = isZerosColumn(m_sortColumn);
+    m_tiers = wantedTiers();
+    m_columns.clear();
+    for (const Tier* tier : m_tiers)
+        m_columns.insert(m_columns.end(), tier->showsSparsity && m_settings.figure != Figure::Sparsity ? 2 : 1, tier);
+    if (sortedBy)
+        m_sortColumn = columnOf(sortedBy) + int{sortedByZeros && isZerosColumn(columnOf(sortedBy) + 1)};
     m_nodes = arrange();
     m_sortedTooSoon = tierAt(m_sortColumn) && m_document.stage() != AnalysisUpdate::Stage::Idle;
     m_places.assign(m_document.model().tensors().size(), {-1, -1});
@@ -134,7 +164,7 @@ void MatrixModel::updateScale()
     const size_t stride = order.size() / 500 * 2 + 1;
     m_medians.clear();
     m_medianRange = {INFINITY, -INFINITY};
-    for (const Tier* tier : m_settings.columns) {
+    for (const Tier* tier : m_columns) {
         std::vector<double> severities;
         size_t seen = 0;
         for (const size_t& index : order) {
@@ -179,15 +209,24 @@ std::span<const size_t> MatrixModel::tensorsAt(const QModelIndex& index) const
 const Tier* MatrixModel::tierAt(int column) const
 {
     return column >= FirstTierColumn && column < columnCount()
-        ? m_settings.columns[static_cast<size_t>(column - FirstTierColumn)]
+        ? m_columns[static_cast<size_t>(column - FirstTierColumn)]
         : nullptr;
+}
+
+bool MatrixModel::isZerosColumn(int column) const
+{
+    return tierAt(column) && tierAt(column) == tierAt(column - 1);
+}
+
+Figure MatrixModel::figureAt(int column) const
+{
+    return isZerosColumn(column) ? Figure::Sparsity : m_settings.figure;
 }
 
 int MatrixModel::columnOf(const Tier* tier) const
 {
-    const auto found = std::ranges::find(m_settings.columns, tier);
-    return found == m_settings.columns.end() ? -1
-                                             : FirstTierColumn + static_cast<int>(found - m_settings.columns.begin());
+    const auto found = std::ranges::find(m_columns, tier);
+    return found == m_columns.end() ? -1 : FirstTierColumn + static_cast<int>(found - m_columns.begin());
 }
 
 QModelIndex MatrixModel::indexOfTensor(size_t tensor) const
@@ -202,9 +241,9 @@ MatrixModel::TierCell MatrixModel::tierCell(const QModelIndex& index) const
     const Tier* tier = tierAt(index.column());
     const std::span<const size_t> tensors = tensorsAt(index);
     TierCell cell{totalsOf(m_document, tensors, tier)};
-    cell.isPlanned =
-        std::ranges::all_of(tensors, [&](size_t tensor) { return m_document.outcome(tensor).tier == tier; });
-    cell.heat = isGroup(index) ? NAN : heatOf(index, cell.totals);
+    cell.isPlanned = !isZerosColumn(index.column())
+        && std::ranges::all_of(tensors, [&](size_t tensor) { return m_document.outcome(tensor).tier == tier; });
+    cell.heat = isGroup(index) || isZerosColumn(index.column()) ? NAN : heatOf(index, cell.totals);
     return cell;
 }
 
@@ -281,7 +320,7 @@ int MatrixModel::rowCount(const QModelIndex& parent) const
 
 int MatrixModel::columnCount(const QModelIndex& /*parent*/) const
 {
-    return FirstTierColumn + static_cast<int>(m_settings.columns.size());
+    return FirstTierColumn + static_cast<int>(m_columns.size());
 }
 
 } // namespace tierscope::ui

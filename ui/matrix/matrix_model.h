@@ -3,6 +3,7 @@
 #include "matrix/matrix_settings.h"
 
 #include <QAbstractItemModel>
+#include <QTimer>
 
 namespace tierscope::ui {
 
@@ -41,7 +42,12 @@ public:
     std::span<const size_t> tensorsAt(const QModelIndex& index) const;
     /// Null for the fixed columns.
     const Tier* tierAt(int column) const;
+    /// Ternary has two columns, of which the second is its sparsity whatever the figure.
+    Figure figureAt(int column) const;
+    bool isZerosColumn(int column) const;
     int columnOf(const Tier* tier) const;
+    /// The chosen tiers, and the plan's.
+    const Tiers& tiers() const { return m_tiers; }
     /// Invalid if the filter hides it.
     QModelIndex indexOfTensor(size_t tensor) const;
     TierCell tierCell(const QModelIndex& index) const;
@@ -73,6 +79,7 @@ private:
     void updateScale();
     void refresh();
     void followStage();
+    Tiers wantedTiers() const;
     double severityOf(const Totals& totals) const;
     double heatOf(const QModelIndex& index, const Totals& totals) const;
     double heatOfBargain(const QModelIndex& index, const Totals& totals) const;
@@ -82,6 +89,10 @@ private:
 
     Document& m_document;
     MatrixSettings m_settings;
+    Tiers m_tiers;
+    /// A tier for each column from FirstTierColumn on.
+    Tiers m_columns;
+    QTimer m_planPause;
     size_t m_blockSize = kDefaultBlockSize;
     int m_sortColumn = -1;
     Qt::SortOrder m_sortOrder = Qt::AscendingOrder;

@@ -47,7 +47,8 @@ void MatrixDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option
         paintTierCell(*painter, option, index);
     else
         paintFixedCell(*painter, option, index);
-    if (m_view.hasFocus() && m_view.currentIndex() == index && index.column() != MatrixModel::NameColumn) {
+    if (m_view.hasFocus() && m_view.currentIndex() == index && index.column() != MatrixModel::NameColumn
+        && !m_model.tierAt(index.column())) {
         painter->setRenderHint(QPainter::Antialiasing, false);
         painter->setPen(QPen(theme().accent, 1, Qt::DotLine));
         painter->setBrush(Qt::NoBrush);
@@ -95,7 +96,7 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
                                    const QModelIndex& index) const
 {
     const MatrixModel::TierCell cell = m_model.tierCell(index);
-    const Figure figure = m_model.settings().figure;
+    const Figure figure = m_model.figureAt(index.column());
     const bool isGroup = m_model.isGroup(index);
     const bool isStorable = cell.totals.storable > 0;
     const QRect rect = option.rect.adjusted(0, 0, -1, -1);
@@ -109,30 +110,22 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
     // Brackets mark a figure that cannot be had: for the tensor, or for the whole of the group.
     if (hasValue && cell.totals.storable < cell.totals.tensors)
         text = "(" + text + ")";
-    QString zeros;
-    if (hasValue && m_model.tierAt(index.column())->showsSparsity && figure != Figure::Sparsity
-        && cell.totals.measurement)
-        zeros = " " + cell.totals.text(Figure::Sparsity);
-
-    QFont font = scaledFont(option.font, 0.94, cell.isPlanned && !isGroup ? QFont::DemiBold : QFont::Normal);
-    font.setItalic(isEstimate);
-    const QFont small = scaledFont(option.font, kSubtitleScale);
-    const int width = QFontMetrics(font).horizontalAdvance(text);
-    const int left = rect.center().x() + 1 - (width + QFontMetrics(small).horizontalAdvance(zeros)) / 2;
-    const int baseline = rect.center().y() + 1 + QFontMetrics(font).capHeight() / 2;
+    if (hasValue && m_model.isZerosColumn(index.column())) {
+        const QRect bar = rect.adjusted(6, 0, -6, -1);
+        painter.fillRect(bar.left(), bar.bottom() - 1, bar.width(), 2, theme().line);
+        painter.fillRect(bar.left(), bar.bottom() - 1, qRound(bar.width() * cell.totals.value(figure)), 2,
+                         theme().muted);
+    }
     const QColor quiet = hasValue ? theme().muted : theme().faint;
     painter.setClipRect(option.rect);
     painter.setPen(isGroup || !isStorable || !hasValue ? quiet : theme().text);
-    painter.setFont(font);
-    painter.drawText(left, baseline, text);
-    painter.setFont(small);
-    painter.drawText(left + width, baseline, zeros);
+    painter.setFont(scaledFont(option.font, 0.94, cell.isPlanned && !isGroup ? QFont::DemiBold : QFont::Normal));
+    painter.drawText(rect, Qt::AlignCenter | Qt::TextDontClip, text);
 
-    const bool isHovered = option.state.testFlag(QStyle::State_MouseOver) && isStorable
-        && rect.contains(m_view.viewport()->mapFromGlobal(QCursor::pos()));
-    if ((cell.isPlanned && !isGroup) || isHovered) {
+    const bool isViewed = m_view.currentIndex() == index;
+    if ((cell.isPlanned && !isGroup) || isViewed) {
         painter.setRenderHint(QPainter::Antialiasing);
-        painter.setPen(QPen(cell.isPlanned ? theme().text : theme().accent, 1.6));
+        painter.setPen(QPen(isViewed ? theme().accent : theme().text, isViewed ? 2.0 : 1.6));
         painter.setBrush(Qt::NoBrush);
         painter.drawRoundedRect(QRectF(rect).adjusted(0.8, 0.8, -0.8, -0.8), 2, 2);
     }

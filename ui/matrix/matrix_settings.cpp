@@ -26,15 +26,15 @@ std::vector<size_t> Filter::apply(const Document& document) const
         return isGlob ? globMatches(text, lowerCase(name)) : contains(lowerCase(name), text);
     };
     std::vector<size_t> passing;
+    std::vector<size_t> fixed;
     for (const size_t index : document.readingOrder()) {
         const Tensor& tensor = document.tensor(index);
-        // What cannot be decoded is always listed, or a file of such tensors would look empty.
-        const bool isListed = showsFixed || role || tensor.isAdjustable() || !tensor.storage.codec;
-        if (isListed && role.value_or(tensor.role) == tensor.role
+        if ((!role || covers(*role, tensor.role))
             && (text.empty() || matches(tensor.id) || matches(tensor.label) || matches(roleName(tensor.role))))
-            passing.push_back(index);
+            (showsFixed || role || tensor.isListed() ? passing : fixed).push_back(index);
     }
-    return passing;
+    // Whoever asks for a router or a norm by name wants to see it.
+    return passing.empty() && !text.empty() ? fixed : passing;
 }
 
 } // namespace tierscope::ui

@@ -32,9 +32,24 @@ struct Filter {
 struct MatrixSettings {
     Grouping grouping = Grouping::Layer;
     Figure figure = Figure::Mse;
-    Colouring colouring = Colouring::Damage;
+    Colouring colouring = Colouring::AcrossTiers;
     Filter filter;
+    /// Those that the keys 1 to 9 give. The matrix adds the plan's tiers to them.
     Tiers columns;
+
+    /// Null for any other key.
+    const Tier* tierOfKey(int key) const
+    {
+        return key >= Qt::Key_1 && key <= Qt::Key_9 && key - Qt::Key_1 < std::ssize(columns)
+            ? columns[static_cast<size_t>(key - Qt::Key_1)]
+            : nullptr;
+    }
+    /// Its digit, or nothing.
+    QString keyOf(const Tier* tier) const
+    {
+        const auto place = std::ranges::find(columns, tier) - columns.begin();
+        return place < std::min<ptrdiff_t>(std::ssize(columns), 9) ? QString::number(place + 1) : QString();
+    }
 };
 
 } // namespace tierscope::ui

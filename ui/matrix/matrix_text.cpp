@@ -15,8 +15,7 @@ QString MatrixModel::textOf(const QModelIndex& index) const
             return m_nodes[static_cast<size_t>(index.row())].title;
         if (m_settings.grouping == Grouping::Layer || tensor.group.empty())
             return qs(tensor.shortLabel);
-        return qs(tensor.label.ends_with(".weight") ? std::string_view(tensor.label).substr(0, tensor.label.rfind('.'))
-                                                    : tensor.label);
+        return withoutWeight(tensor.label);
     case ShapeColumn: {
         uint64_t weights = 0;
         for (const size_t each : tensors)
@@ -25,7 +24,7 @@ QString MatrixModel::textOf(const QModelIndex& index) const
     }
     case PlanColumn: return planCell(index).text;
     case SizeColumn: return qs(formatBytes(planCell(index).bytes));
-    default: return tierCell(index).totals.text(m_settings.figure);
+    default: return tierCell(index).totals.text(figureAt(index.column()));
     }
 }
 
@@ -62,7 +61,7 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
     }
     if (const double change = tier && totals.storable > 0 ? m_document.damageChange(tensors, *tier) : 0;
         std::isnormal(change))
-        lines.append(tr("A click pins it, and changes the model's predicted damage by %1.")
+        lines.append(tr("A double click assigns it, which changes the predicted damage by %1.")
                          .arg(m_document.damageScale().describeChange(change)));
     if (tier)
         lines.append(qs(m_document.model().format().paceOf(*tier)));
@@ -87,8 +86,9 @@ QString MatrixModel::subtitleOf(int column) const
     const Tier* tier = tierAt(column);
     if (!tier)
         return {};
-    const QString bits = tr("%1 bits").arg(qs(formatBits(tier->nominalBits(m_document.plan().options.blockSize))));
-    return tier->showsSparsity && m_settings.figure != Figure::Sparsity ? tr("%1 · zeros").arg(bits) : bits;
+    return isZerosColumn(column)
+        ? tr("at %1").arg(qs(tier->name))
+        : tr("%1 bits").arg(qs(formatBits(tier->nominalBits(m_document.plan().options.blockSize))));
 }
 
 QVariant MatrixModel::headerData(int section, Qt::Orientation orientation, int role) const
@@ -101,33 +101,34 @@ QVariant MatrixModel::headerData(int section, Qt::Orientation orientation, int r
          {"Plan", "The tier that export writes. A dot marks one that is pinned."},
          {"Size", "The bytes that the planned tier takes."}}};
     const Tier* tier = tierAt(section);
-    const QString name = tier ? qs(tier->name) : fixed[static_cast<size_t>(section)].name;
+    const QString name = isZerosColumn(section) ? tr("Zeros")
+        : tier                                  ? qs(tier->name)
+                                                : fixed[static_cast<size_t>(section)].name;
     if (role != Qt::ToolTipRole)
         return role == Qt::DisplayRole ? name : QVariant();
     if (!tier)
         return plainTooltip(fixed[static_cast<size_t>(section)].explanation, name);
-    const QString key = section - FirstTierColumn < 9
-        ? tr(" Press %1 to give it to the selection.").arg(section - FirstTierColumn + 1)
-        : "";
+    const QString digit = m_settings.keyOf(tier);
+    const QString key = digit.isEmpty() ? QString() : tr(" Press %1 to assign it to the selection.").arg(digit);
     return plainTooltip(qs(tier->sentence) + key + "\n" + qs(m_document.model().format().paceOf(*tier)) + "\n"
-                            + infoOf(m_settings.figure).explanation,
+                            + infoOf(figureAt(section)).explanation,
                         name);
 }
 
 QString MatrixModel::asTsv(const std::vector<size_t>& tensors) const
 {
     QStringList header{"Tensor", "Shape", "Plan", "Bytes"};
-    for (const Tier* tier : m_settings.columns)
-        header.append(qs(tier->name) + " " + infoOf(m_settings.figure).name);
+    for (int column = FirstTierColumn; column < columnCount(); ++column)
+        header.append(qs(tierAt(column)->name) + " " + infoOf(figureAt(column)).name);
     QString text = header.join('\t') + '\n';
     for (const size_t& index : tensors) {
         const Tensor& tensor = m_document.tensor(index);
         QStringList fields{qs(csvField(tensor.id)), qs(formatShape(tensor.shape)), qs(m_document.outcome(index).name),
                            QString::number(m_document.outcome(index).bytes)};
-        for (const Tier* tier : m_settings.columns) {
-            const double value = totalsOf(m_document, {&index, 1}, tier).value(m_settings.figure);
-            fields.append(
-                std::isfinite(value) ? QString::number(value, 'g', m_settings.figure == Figure::Bytes ? 16 : 6) : "");
+        for (int column = FirstTierColumn; column < columnCount(); ++column) {
+            const double value = totalsOf(m_document, {&index, 1}, tierAt(column)).value(figureAt(column));
+            fields.append(std::isfinite(value) ? QString::number(value, 'g', figureAt(column) == Figure::Bytes ? 16 : 6)
+                                               : "");
         }
         text += fields.join('\t') + '\n';
     }

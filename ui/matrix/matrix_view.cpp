@@ -16,6 +16,19 @@
 
 namespace tierscope::ui {
 
+bool assignByKey(const QKeyEvent& event, const MatrixSettings& settings, Document& document)
+{
+    const int key = event.key();
+    const Tier* tier = settings.tierOfKey(key);
+    if ((event.modifiers() & (Qt::ControlModifier | Qt::AltModifier)) != 0
+        || (!tier && key != Qt::Key_Return && key != Qt::Key_Enter && key != Qt::Key_Space))
+        return false;
+    if (tier)
+        document.viewTier(tier);
+    document.assignViewedTier();
+    return true;
+}
+
 MatrixView::MatrixView(Document& document, MatrixSettings settings)
     : m_document(document)
     , m_model(document, std::move(settings), nullptr)
@@ -47,21 +60,23 @@ MatrixView::MatrixView(Document& document, MatrixSettings settings)
             m_collapsed.remove(index.data().toString());
     });
     connect(header(), &QHeaderView::sectionClicked, this, &MatrixView::cycleSort);
+    connect(&m_model, &MatrixModel::modelAboutToBeReset, this, [this] { m_scrolled = verticalScrollBar()->value(); });
+    connect(&document, &Document::viewedTierChanged, this, &MatrixView::showViewedTier);
     connect(&m_model, &MatrixModel::modelReset, this, &MatrixView::restoreAfterReset);
     connect(&document, &Document::selectionChanged, this, &MatrixView::showDocumentSelection);
     connect(&document, &Document::planChanged, this, [this] { hover({}); });
     restoreAfterReset();
 }
 
-void MatrixView::copySelection() const
+void copyAsTsv(const MatrixModel& matrix, const Document& document)
 {
-    QGuiApplication::clipboard()->setText(m_model.asTsv(m_document.selection()));
+    QGuiApplication::clipboard()->setText(matrix.asTsv(document.selection()));
 }
 
 /// The worst or largest first, then the reverse, then the model's own order.
 void MatrixView::cycleSort(int column)
 {
-    const bool lowIsBad = m_model.tierAt(column) && m_model.settings().figure == Figure::Snr;
+    const bool lowIsBad = m_model.tierAt(column) && m_model.figureAt(column) == Figure::Snr;
     const Qt::SortOrder first =
         column == MatrixModel::NameColumn || lowIsBad ? Qt::AscendingOrder : Qt::DescendingOrder;
     if (m_model.sortColumn() != column)
@@ -109,6 +124,11 @@ void MatrixView::restoreAfterReset()
     const auto current = m_document.current();
     m_document.select(shown, current && m_model.indexOfTensor(*current).isValid() ? current : std::nullopt);
     showDocumentSelection();
+    // A column that the plan brings must not move the rows.
+    if (std::exchange(m_shownFilter, m_model.settings().filter) == m_model.settings().filter) {
+        executeDelayedItemsLayout();
+        verticalScrollBar()->setValue(m_scrolled);
+    }
     m_visibleTimer.start(0);
 }
 
@@ -117,8 +137,7 @@ void MatrixView::fitColumns()
     const auto widthOf = [this](const char* text) { return fontMetrics().horizontalAdvance(text); };
     std::vector<int> widths{0, std::min(m_shapeWidth, widthOf("000 × 00000 × 00000") + 16), widthOf("IQ3_XXS") + 28,
                             widthOf("000.0 MB") + 20};
-    for (const Tier* tier : m_model.settings().columns)
-        widths.push_back(widthOf("(~0.0e-00)") - 4 + (tier->showsSparsity ? widthOf("00%") : 0));
+    widths.resize(static_cast<size_t>(m_model.columnCount()), widthOf("(~0.0e-00)") - 4);
     const int others = std::accumulate(widths.begin(), widths.end(), 0);
     widths[0] = std::min(m_nameWidth, std::max(viewport()->width() - others, widthOf("embeddings.position_embed")));
     int spare = std::max(viewport()->width() - others - widths[0], 0);
@@ -183,11 +202,28 @@ void MatrixView::showDocumentSelection()
     selectionModel()->clearSelection();
     selectionModel()->select(selection, QItemSelectionModel::Select);
     if (const auto current = m_document.current()) {
-        const QModelIndex index =
-            m_model.indexOfTensor(*current).siblingAtColumn(std::min(m_column, m_model.columnCount() - 1));
+        const QModelIndex index = m_model.indexOfTensor(*current).siblingAtColumn(viewedColumn());
         selectionModel()->setCurrentIndex(index, QItemSelectionModel::NoUpdate);
         scrollTo(index);
     }
+}
+
+int MatrixView::viewedColumn() const
+{
+    const Tier* tier = m_document.viewedTier();
+    if (m_column < MatrixModel::FirstTierColumn || m_model.tierAt(m_column) == tier)
+        return std::min(m_column, m_model.columnCount() - 1);
+    return std::max(m_model.columnOf(tier), 0);
+}
+
+void MatrixView::showViewedTier()
+{
+    if (m_isSyncing || m_model.tierAt(currentIndex().column()) == m_document.viewedTier())
+        return;
+    const QScopedValueRollback syncing(m_isSyncing, true);
+    selectionModel()->setCurrentIndex(
+        currentIndex().siblingAtColumn(std::max(m_model.columnOf(m_document.viewedTier()), 0)),
+        QItemSelectionModel::NoUpdate);
 }
 
 void MatrixView::reportVisibleRows()
@@ -198,7 +234,7 @@ void MatrixView::reportVisibleRows()
         if (!m_model.isGroup(index))
             tensors.push_back(m_model.tensorsAt(index).front());
     }
-    m_document.setVisible(std::move(tensors), m_model.settings().columns);
+    m_document.setVisible(std::move(tensors), m_model.tiers());
 }
 
 void MatrixView::dataChanged(const QModelIndex& /*first*/, const QModelIndex& /*last*/, const QList<int>& /*roles*/)
@@ -221,6 +257,8 @@ void MatrixView::currentChanged(const QModelIndex& current, const QModelIndex& p
     QTreeView::currentChanged(current, previous);
     m_column = current.isValid() ? current.column() : m_column;
     publishSelection();
+    if (!m_isSyncing && (m_model.tierAt(current.column()) || current.column() == MatrixModel::PlanColumn))
+        m_document.viewTier(m_model.tierAt(current.column()));
 }
 
 QModelIndex MatrixView::moveCursor(CursorAction action, Qt::KeyboardModifiers modifiers)
@@ -243,7 +281,7 @@ void MatrixView::keyPressEvent(QKeyEvent* event)
 {
     const int key = event->key();
     const bool isPlain = (event->modifiers() & (Qt::ControlModifier | Qt::AltModifier)) == 0;
-    const Tier* underCursor = m_model.tierAt(currentIndex().column());
+
     if (isPlain && (key == Qt::Key_Left || key == Qt::Key_Right) && currentIndex().isValid()) {
         // Moving along a row keeps the selection, so that Enter can then give all of it a tier.
         const QModelIndex next = moveCursor(key == Qt::Key_Left ? MoveLeft : MoveRight, {});
@@ -252,15 +290,12 @@ void MatrixView::keyPressEvent(QKeyEvent* event)
                                           sameRow ? QItemSelectionModel::NoUpdate
                                                   : QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
         hover(next);
-    } else if (isPlain && underCursor && (key == Qt::Key_Return || key == Qt::Key_Enter || key == Qt::Key_Space)) {
-        m_document.assign(targetsOf(currentIndex()), underCursor);
-    } else if (isPlain && key >= Qt::Key_1 && key <= Qt::Key_9) {
-        if (const Tier* tier = m_model.tierAt(MatrixModel::FirstTierColumn + key - Qt::Key_1))
-            m_document.assign(m_document.selection(), tier);
+    } else if (assignByKey(*event, m_model.settings(), m_document)) {
+        event->accept();
     } else if (isPlain && key == Qt::Key_S && currentIndex().isValid()) {
         cycleSort(currentIndex().column());
     } else if (event->matches(QKeySequence::Copy)) {
-        copySelection();
+        copyAsTsv(m_model, m_document);
     } else if (event->matches(QKeySequence::SelectAll) && m_model.rowCount() > 0) {
         // The top level covers every tensor, in one range where the base class would make one per group.
         selectionModel()->select(
@@ -275,11 +310,11 @@ void MatrixView::mousePressEvent(QMouseEvent* event)
 {
     const QModelIndex index = indexAt(event->pos());
     const bool isPlainClick = event->button() == Qt::LeftButton && event->modifiers() == Qt::NoModifier;
-    m_pressed = isPlainClick && m_model.tierAt(index.column()) ? index : QModelIndex();
+    m_keepsSelection = isPlainClick && m_model.tierAt(index.column()) && isInSelection(index);
     if (isPlainClick && m_model.isGroup(index) && index.column() == 0
         && event->pos().x() < visualRect(index).left() + kDisclosureWidth)
         setExpanded(index, !isExpanded(index));
-    else if ((m_pressed.isValid() || event->button() == Qt::RightButton) && isInSelection(index))
+    else if (m_keepsSelection || (event->button() == Qt::RightButton && isInSelection(index)))
         selectionModel()->setCurrentIndex(index, QItemSelectionModel::NoUpdate);
     else
         QTreeView::mousePressEvent(event);
@@ -288,26 +323,25 @@ void MatrixView::mousePressEvent(QMouseEvent* event)
 void MatrixView::mouseDoubleClickEvent(QMouseEvent* event)
 {
     const QModelIndex index = indexAt(event->pos());
-    if (m_model.tierAt(index.column()) || event->pos().x() < kDisclosureWidth)
-        mousePressEvent(event);
-    else
-        QTreeView::mouseDoubleClickEvent(event);
+    const Tier* tier = m_model.tierAt(index.column());
+    if (!tier && event->pos().x() >= kDisclosureWidth)
+        return QTreeView::mouseDoubleClickEvent(event);
+    mousePressEvent(event);
+    if (tier && event->button() == Qt::LeftButton && event->modifiers() == Qt::NoModifier)
+        m_document.assign(targetsOf(index), tier);
 }
 
 void MatrixView::mouseMoveEvent(QMouseEvent* event)
 {
     hover(indexAt(event->pos()));
-    if (!m_pressed.isValid())
+    if (!m_keepsSelection)
         QTreeView::mouseMoveEvent(event);
 }
 
 void MatrixView::mouseReleaseEvent(QMouseEvent* event)
 {
-    const QModelIndex pressed = std::exchange(m_pressed, {});
-    if (!pressed.isValid())
+    if (!std::exchange(m_keepsSelection, false))
         QTreeView::mouseReleaseEvent(event);
-    else if (pressed == indexAt(event->pos()))
-        m_document.assign(targetsOf(pressed), m_model.tierAt(pressed.column()));
 }
 
 void MatrixView::leaveEvent(QEvent* event)
@@ -322,9 +356,7 @@ void MatrixView::hover(const QModelIndex& index)
         return;
     m_hovered = index;
     const Tier* tier = m_model.tierAt(index.column());
-    viewport()->setCursor(tier && m_model.tierCell(index).totals.storable > 0 ? Qt::PointingHandCursor
-                                                                              : Qt::ArrowCursor);
-    viewport()->update();
+
     emit choiceHovered(tier ? targetsOf(index) : std::vector<size_t>(), tier);
 }
 

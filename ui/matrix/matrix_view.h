@@ -9,7 +9,12 @@
 
 namespace tierscope::ui {
 
-/// Shows the matrix, keeps its selection and the document's the same, and turns a chosen cell into an assignment.
+/// Enter and Space give the selection the tier in view, and a digit gives it that column's. False for any other key.
+bool assignByKey(const QKeyEvent& event, const MatrixSettings& settings, Document& document);
+
+void copyAsTsv(const MatrixModel& matrix, const Document& document);
+
+/// Shows the matrix, and keeps its selection and its current column the same as the document's.
 class MatrixView : public QTreeView {
     Q_OBJECT
 
@@ -17,10 +22,9 @@ public:
     MatrixView(Document& document, MatrixSettings settings);
 
     MatrixModel& matrix() { return m_model; }
-    void copySelection() const;
 
 signals:
-    /// What a click would assign. The tier is null when the pointer is on no such cell.
+    /// What a double click would assign. The tier is null when the pointer is on no such cell.
     void choiceHovered(std::span<const size_t> tensors, const Tier* tier);
 
 protected:
@@ -46,11 +50,16 @@ private:
     void fitColumns();
     void publishSelection();
     void showDocumentSelection();
+    int viewedColumn() const;
+    void showViewedTier();
     void reportVisibleRows();
 
     Document& m_document;
     MatrixModel m_model;
-    QPersistentModelIndex m_pressed;
+    /// The button is down on a tier's cell within the selection.
+    bool m_keepsSelection = false;
+    int m_scrolled = 0;
+    Filter m_shownFilter;
     QPersistentModelIndex m_hovered;
     QSet<QString> m_collapsed;
     QTimer m_visibleTimer;

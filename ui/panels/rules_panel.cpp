@@ -61,12 +61,16 @@ RulesPanel::RulesPanel(Document& document)
 {
     std::set<Role> roles;
     for (const Tensor& tensor : document.model().tensors()) {
-        if (tensor.isAdjustable() && roles.insert(tensor.role).second)
-            m_match->addItem(qs(roleName(tensor.role)));
+        for (const Role role : {tensor.role, Role::AllAttention, Role::AllMlp}) {
+            if (tensor.isAdjustable() && covers(role, tensor.role) && roles.insert(role).second)
+                m_match->addItem(qs(roleName(role)));
+        }
     }
     m_match->model()->sort(0);
     m_match->setEditable(true);
     m_match->setInsertPolicy(QComboBox::NoInsert);
+    // What is typed stays as typed: "mlp" must not become "MLP down".
+    m_match->setCompleter(nullptr);
     m_match->setCurrentIndex(-1);
     m_match->lineEdit()->setPlaceholderText(tr("A role, or a glob such as *attn_v*"));
     m_layers->setPlaceholderText(tr("Layers: 0-3"));
@@ -75,7 +79,7 @@ RulesPanel::RulesPanel(Document& document)
         m_tier->addItem(qs(tier->name));
     m_tier->setCurrentIndex(static_cast<int>(
         std::ranges::count_if(document.model().tiers(), [&](const Tier* tier) { return tier->nominalBits() >= 16; })));
-    m_list->setHeaderLabels({tr("Match"), tr("Layers"), tr("Tier"), tr("Catches")});
+    m_list->setHeaderLabels({tr("Match"), tr("Layers"), tr("Tier"), tr("Applies to")});
     m_list->setRootIsDecorated(false);
     m_list->header()->resizeSection(0, fontMetrics().averageCharWidth() * 36);
 

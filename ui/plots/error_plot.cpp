@@ -14,9 +14,10 @@ public:
         , m_document(document)
     {
         makeLogarithmic(yAxis);
-        setToolTip(plainTooltip(tr("Each point is a tier; click one to choose it. A hollow one is never worth choosing "
+        setToolTip(plainTooltip(tr("Each point is a tier; click one to view it. A hollow one is never worth choosing "
                                    "for this tensor: another has less error and is no larger.")));
-        for (const auto signal : {&Document::selectionChanged, &Document::planChanged, &Document::figuresChanged})
+        for (const auto signal : {&Document::selectionChanged, &Document::planChanged, &Document::figuresChanged,
+                                  &Document::viewedTierChanged})
             connect(&document, signal, this, &ThemedPlot::invalidate);
     }
 
@@ -26,6 +27,7 @@ private:
         double bits;
         double mse;
         bool isPlanned;
+        bool isViewed;
         bool isWorthChoosing = true;
     };
 
@@ -33,20 +35,25 @@ private:
     {
         for (const Tier* tier : m_document.model().tiers()) {
             const Cell* cell = m_document.cell(tensor, *tier);
-            if (cell && cell->offer.isAvailable() && cell->measurement && cell->measurement->mse > 0)
-                m_points.push_back({tier, bitsPerWeight(cell->offer.bytes, m_document.tensor(tensor).weights()),
-                                    cell->measurement->mse, m_document.outcome(tensor).tier == tier});
+            if (!cell || !cell->measurement || !(cell->measurement->mse > 0)
+                || (!cell->offer.isAvailable() && !tier->showsSparsity))
+                continue;
+            const double bits = cell->offer.isAvailable()
+                ? bitsPerWeight(cell->offer.bytes, m_document.tensor(tensor).weights())
+                : tier->nominalBits();
+            m_points.push_back({tier, bits, cell->measurement->mse, m_document.outcome(tensor).tier == tier,
+                                m_document.viewedTier() == tier, cell->offer.isAvailable()});
         }
         // Float tiers lie so far out that they would squeeze the real choices into a corner.
-        const auto isFar = [](const Point& point) { return point.bits >= 16 && !point.isPlanned; };
+        const auto isFar = [](const Point& point) { return point.bits >= 16 && !point.isPlanned && !point.isViewed; };
         if (std::ranges::count_if(m_points, std::not_fn(isFar)) > 1)
             std::erase_if(m_points, isFar);
         std::ranges::sort(m_points, {},
                           [](const Point& point) { return std::pair(std::round(point.bits * 1000), point.mse); });
         double least = INFINITY;
         for (Point& point : m_points) {
-            point.isWorthChoosing = point.mse < least;
-            least = std::min(least, point.mse);
+            point.isWorthChoosing &= point.mse < least;
+            least = point.isWorthChoosing ? point.mse : least;
         }
     }
 
@@ -55,7 +62,7 @@ private:
         m_points.clear();
         const auto tensor = m_document.current();
         if (!tensor)
-            return tr("Select a tensor to see its error at each tier.");
+            return " ";
         collectPoints(*tensor);
         if (m_points.empty())
             return whyNoPoints(*tensor);
@@ -88,23 +95,31 @@ private:
     {
         std::vector<Point> byRank = m_points;
         std::ranges::stable_sort(byRank, std::greater(), [](const Point& point) {
-            return std::tuple(point.isPlanned, point.tier->shown == Tier::Shown::Always, point.isWorthChoosing);
+            return std::tuple(point.isPlanned || point.isViewed, point.tier->shown == Tier::Shown::Always,
+                              point.isWorthChoosing);
         });
         std::vector<QRectF> taken;
         for (const Point& point : std::vector(byRank.rbegin(), byRank.rend())) {
             const QPointF centre = pixelOf(point.bits, point.mse);
-            const double radius = point.isPlanned ? 5 : 2.8;
-            const QColor colour = point.isPlanned ? theme().accent : theme().muted;
+            const double radius = point.isPlanned ? 4 : 2.8;
+            const QColor colour = point.isPlanned ? theme().text : theme().muted;
             painter.setPen(point.isWorthChoosing || point.isPlanned ? QPen(colour) : QPen(theme().faint));
             painter.setBrush(point.isWorthChoosing || point.isPlanned ? colour : theme().surface);
             painter.drawEllipse(centre, radius, radius);
+            painter.setPen(QPen(theme().accent, 2));
+            painter.setBrush(Qt::NoBrush);
+            if (point.isViewed)
+                painter.drawEllipse(centre, 6.5, 6.5);
             taken.emplace_back(centre - QPointF(radius, radius), QSizeF(2 * radius, 2 * radius));
         }
         for (const Point& point : byRank) {
-            if (point.isPlanned || point.tier->shown == Tier::Shown::Always
+            if (point.isPlanned || point.isViewed || point.tier->shown == Tier::Shown::Always
                 || (point.isWorthChoosing && (height() > 240 || m_points.size() < 12)))
                 paintLabel(painter, pixelOf(point.bits, point.mse), qs(point.tier->name),
-                           point.isPlanned ? theme().accent : QColor(), taken);
+                           point.isViewed        ? theme().accent
+                               : point.isPlanned ? theme().text
+                                                 : QColor(),
+                           taken);
         }
     }
 
@@ -124,8 +139,8 @@ private:
 
     void clickAt(QPointF position) override
     {
-        if (const auto tensor = m_document.current(); tensor && pointAt(position))
-            m_document.assign({*tensor}, pointAt(position)->tier);
+        if (const Point* point = pointAt(position))
+            m_document.viewTier(point->tier);
     }
 
     Document& m_document;

@@ -23,7 +23,7 @@ class TradeOff;
 /// Paints a plot as it is now, whether or not it is on screen.
 void paintPlot(QWidget& plot, QPaintDevice& device, QSize size);
 
-/// The current tensor's MSE against bits per weight. A click on a point assigns its tier.
+/// The current tensor's MSE against bits per weight. A click on a point puts its tier in view.
 QWidget* makeErrorPlot(Document& document);
 
 /// The weights, with their decoded values over them.
@@ -35,8 +35,8 @@ QWidget* makeTensorMap(TensorDetail& detail, QComboBox& choice);
 /// MSE along one axis. The choice's items are rows, columns and experts.
 QWidget* makeErrorProfile(TensorDetail& detail, QComboBox& choice);
 
-/// The plan's MSE by layer, a line for each role. A click on a point selects its tensor.
-QWidget* makeDepthPlot(Document& document, bool showsSelection = true);
+/// The root mean square of each of its inputs, as the calibration saw them.
+QWidget* makeInputProfile(TensorDetail& detail);
 
 /// Predicted damage against size. A click on the curve fits a mix to that size, and one on a point adopts it.
 QWidget* makeTradeOffPlot(TradeOff& tradeOff);

@@ -86,7 +86,7 @@ private:
         m_pause.start(120);
         m_largest = std::ranges::max(cellsOf(detail->map));
         return m_largest > 0               ? QString()
-            : m_choice.currentIndex() == 0 ? tr("The plan loses nothing of this tensor.")
+            : m_choice.currentIndex() == 0 ? tr("This tier loses nothing of it.")
                                            : tr("Every weight is zero.");
     }
 
@@ -142,7 +142,7 @@ private:
         const double top = std::max(std::log2(m_largest / median), 2.0);
         std::array<QRgb, 128> colours{};
         for (size_t step = 0; step < colours.size(); ++step)
-            colours[step] = colourAt(static_cast<double>(step) / 127);
+            colours[step] = theme().ramp(static_cast<double>(step) / 127).rgb();
         auto* dots = reinterpret_cast<QRgb*>(image.bits());
         for (const float value : values)
             *dots++ =
@@ -150,15 +150,6 @@ private:
         painter.setClipRect(area);
         painter.setRenderHint(QPainter::SmoothPixmapTransform, false);
         painter.drawImage(QRect(area.topLeft(), image.size() * kDot), image);
-    }
-
-    static QRgb colourAt(double position)
-    {
-        using Stops = std::array<QColor, 5>;
-        const Stops stops = theme().isDark ? Stops{0x171A20, 0x1C3550, 0x2F7FA1, 0xE6A23C, 0xFFF3C4}
-                                           : Stops{0xFBFCFE, 0xDCEAF5, 0xF6D58A, 0xE07B1F, 0x8C1D04};
-        const auto stop = std::min(static_cast<size_t>(position * 4), size_t{3});
-        return blend(stops[stop], stops[stop + 1], position * 4 - static_cast<double>(stop)).rgb();
     }
 
     QString tooltipAt(QPointF position) override

@@ -116,7 +116,7 @@ void ThemedPlot::paintLabel(QPainter& painter, QPointF centre, const QString& te
             continue;
         painter.setPen(emphasis.isValid() ? emphasis : theme().muted);
         painter.drawText(place, Qt::AlignCenter | Qt::TextDontClip, text);
-        taken.push_back(place);
+        taken.push_back(place.adjusted(-6, -3, 6, 3));
         return;
     }
 }

@@ -94,7 +94,7 @@ private:
         makeLogarithmic(yAxis);
         if (m_scale.yardstick > 0)
             yAxis->setTicker(QSharedPointer<TimesTicker>::create());
-        yAxis->setLabel(m_scale.yardstick > 0 ? tr("damage, as against %1").arg(m_scale.yardstickName) : tr("damage"));
+        yAxis->setLabel(m_scale.yardstick > 0 ? tr("damage (%1 = 1)").arg(m_scale.yardstickName) : tr("damage"));
         addCurve(m_view.unpinned, QPen(theme().accent, 1.2, Qt::DashLine));
         addCurve(m_view.frontier, QPen(theme().accent, 1.8));
         frame();
@@ -133,8 +133,13 @@ private:
             paintMark(painter, mark);
             take(mark.point, mark.kind == Mark::Kind::Plan ? 5 : 3);
         }
-        for (const Fitter::Point& point : m_view.frontier)
-            take(point, 1);
+        // Labels keep off the curve too.
+        for (size_t next = 1; next < m_view.frontier.size(); ++next) {
+            const QLineF piece(placeOf(m_view.frontier[next - 1]), placeOf(m_view.frontier[next]));
+            const int steps = std::min(static_cast<int>(piece.length() / 8), 200) + 1;
+            for (int step = 0; step < steps; ++step)
+                taken.emplace_back(piece.pointAt(static_cast<double>(step) / steps) - QPointF(1, 1), QSizeF(2, 2));
+        }
         paintLabels(painter, taken, measuredColour);
     }
 
@@ -159,9 +164,13 @@ private:
             paintLabel(painter, place, mark->name.left(24), mark->kind == Mark::Kind::Plan ? theme().text : QColor(),
                        taken);
             for (const TradeOff::Measured& measured :
-                 std::span(m_view.measured).first(mark == order.front() ? m_view.measured.size() : 0))
-                paintLabel(painter, placeOf(measured.point), tr("%1, measured").arg(measured.name.left(24)),
-                           measuredColour, taken);
+                 std::span(m_view.measured).first(mark == order.front() ? m_view.measured.size() : 0)) {
+                // A square around its own mark needs no second name.
+                if (measured.name != mark->name || QLineF(place, placeOf(measured.point)).length() > 8)
+                    paintLabel(painter, placeOf(measured.point), tr("%1, measured").arg(measured.name.left(24)),
+                               measuredColour, taken);
+                named.push_back(placeOf(measured.point));
+            }
         }
     }
 

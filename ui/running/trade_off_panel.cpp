@@ -3,6 +3,7 @@
 #include "actions/make_mix.h"
 #include "actions/running.h"
 #include "base/text.h"
+#include "common/save_dialog.h"
 #include "common/theme.h"
 #include "eval/sensitivity/sensitivity.h"
 #include "goal/advice_list.h"
@@ -134,9 +135,10 @@ void TradeOffPanel::measure(bool isThorough)
     const auto folder =
         model.source().isSynthetic() ? pathOf(QDir::homePath()) : model.source().defaultOutputPath().parent_path();
     const QString path =
-        QFileDialog::getSaveFileName(this, tr("Save the sensitivities"),
-                                     pathText(folder / model.source().defaultOutputPath().stem()) + ".sensitivity.json",
-                                     tr("Sensitivity files (*.json)"));
+        askWhereToSave(*this,
+                       {tr("Save the sensitivities"),
+                        pathText(folder / model.source().defaultOutputPath().stem()) + ".sensitivity.json",
+                        tr("Sensitivity files (*.json)")});
     if (path.isEmpty())
         return;
     const MeasureOptions options{isThorough, RunPreferences::remembered().baseline, m_document.plan().options,

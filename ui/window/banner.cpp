@@ -37,6 +37,12 @@ void Banner::showNote(const QString& text)
     setVisible(!text.isEmpty());
 }
 
+void Banner::dropFailure()
+{
+    if (std::exchange(m_isFailure, false))
+        hide();
+}
+
 void Banner::showFailure(const QString& text)
 {
     showNote(text);

@@ -16,6 +16,7 @@ public:
     /// Empty hides the banner, unless it shows a failure.
     void showNote(const QString& text);
     void showFailure(const QString& text);
+    void dropFailure();
 
 private:
     QLabel* m_text;

@@ -1,12 +1,15 @@
 #include "window/export_dialog.h"
 
+#include "actions/hand_off.h"
 #include "base/text.h"
 #include "common/widgets.h"
 #include "panels/shares_bar.h"
+#include "platform/model_stores.h"
 #include "report/plan_report.h"
 #include "window/ladder_page.h"
 
 #include <QClipboard>
+#include <QDesktopServices>
 #include <QFileDialog>
 #include <QFontDatabase>
 #include <QGuiApplication>
@@ -29,14 +32,14 @@ QString notesOn(const Preview& preview)
 
 QString qualityOf(const Document& document)
 {
-    if (QString verdict = document.scores().verdictFor(document.plan()); !verdict.isEmpty())
+    if (QString verdict = document.verdict(); !verdict.isEmpty())
         return verdict;
     const DamageScale& scale = document.damageScale();
     const QString predicted =
         scale.plan >= 0 ? QObject::tr("Its predicted damage is %1. ").arg(scale.describe(scale.plan)) : QString();
     return predicted
         + (document.plan().options.isCalibrated()
-               ? QObject::tr("It is calibrated, and has not been scored: the Quality tab does that.")
+               ? QObject::tr("It is calibrated, and has not been scored: the Compare tab does that.")
                : QObject::tr("It is neither calibrated nor scored: Best mix does both, and gives a more faithful file "
                              "of the same size."));
 }
@@ -57,6 +60,8 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
     , m_progress(named(new QProgressBar, "exportProgress", tr("Export progress")))
     , m_result(new QWidget)
     , m_loadLine(named(new QLineEdit, "loadLine", tr("The line that loads the model")))
+    , m_reveal(named(new QPushButton(tr("Show in folder")), "showInFolder", tr("Show in folder")))
+    , m_ollama(named(new QPushButton(tr("Add to Ollama")), "addToOllama", tr("Add to Ollama")))
     , m_export(named(new QPushButton, "startExport", tr("Export")))
     , m_close(named(new QPushButton, "closeExport", tr("Cancel or close")))
 {
@@ -107,6 +112,11 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
         check();
     });
     connect(m_browse, &QPushButton::clicked, this, &ExportDialog::browse);
+    connect(m_reveal, &QPushButton::clicked, this, [this] {
+        QDesktopServices::openUrl(
+            QUrl::fromLocalFile(QFileInfo(pathText(m_prepared->preview.files.front().path)).absolutePath()));
+    });
+    connect(m_ollama, &QPushButton::clicked, this, &ExportDialog::handToOllama);
     connect(m_export, &QPushButton::clicked, this, &ExportDialog::write);
     connect(m_close, &QPushButton::clicked, this, &ExportDialog::reject);
     check();
@@ -120,7 +130,7 @@ QWidget* ExportDialog::makeMixPage(const Document& document)
     auto* layout = new QVBoxLayout(page);
     layout->setContentsMargins({});
     layout->setSpacing(10);
-    const bool isScored = document.scores().find(m_plan) != nullptr;
+    const bool isScored = document.score() != nullptr;
     layout->addWidget(named(makeParagraph(qualityOf(document), isScored ? Tone::Heading : Tone::Normal),
                             "exportQuality", tr("Quality")));
     layout->addWidget(makeSharesBar(document));
@@ -141,6 +151,8 @@ QWidget* ExportDialog::makeMixPage(const Document& document)
     layout->addWidget(m_result);
     layout->addStretch();
     auto* buttons = new QHBoxLayout;
+    buttons->addWidget(m_reveal);
+    buttons->addWidget(m_ollama);
     buttons->addStretch();
     buttons->addWidget(m_close);
     buttons->addWidget(m_export);
@@ -165,6 +177,8 @@ void ExportDialog::setState(State state, const QString& message)
     m_close->setText(state == State::Done ? tr("Close") : tr("Cancel"));
     m_progress->setVisible(state == State::Writing || state == State::Stopping);
     m_result->setVisible(state == State::Done);
+    m_reveal->setVisible(state == State::Done && !isOnHub(m_prepared->preview.files.front().path));
+    m_ollama->setVisible(state == State::Done && canAddToOllama(*m_prepared));
 }
 
 void ExportDialog::check()
@@ -263,6 +277,22 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
     m_loadLine->setCursorPosition(0);
     m_close->setDefault(true);
     m_close->setFocus();
+}
+
+void ExportDialog::handToOllama()
+{
+    m_ollama->setEnabled(false);
+    setState(State::Done, tr("Ollama is copying the model…"));
+    m_job.start([prepared = m_prepared](const std::stop_token& stop) { return addToOllama(*prepared, {.stop = stop}); },
+                [this](const std::string& name) {
+                    setState(State::Done, tr("Ollama has it as %1.").arg(qs(name)));
+                    m_loadLine->setText("ollama run " + qs(name));
+                },
+                [this](const QString& message) {
+                    setState(State::Done, message);
+                    setTone(m_message, Tone::Failure);
+                    m_ollama->setEnabled(true);
+                });
 }
 
 void ExportDialog::reject()

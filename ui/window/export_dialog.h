@@ -35,6 +35,7 @@ private:
     void browse();
     void write();
     void finish(const std::vector<std::string>& notes);
+    void handToOllama();
     void setState(State state, const QString& message);
 
     ModelPtr m_model;
@@ -52,6 +53,8 @@ private:
     QProgressBar* m_progress;
     QWidget* m_result;
     QLineEdit* m_loadLine;
+    QPushButton* m_reveal;
+    QPushButton* m_ollama;
     QPushButton* m_export;
     QPushButton* m_close;
 };

@@ -2,6 +2,7 @@
 
 #include "actions/open.h"
 #include "common/model_dialogs.h"
+#include "common/save_dialog.h"
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "platform/local_file.h"
@@ -19,6 +20,7 @@
 #include <QMimeData>
 #include <QRegularExpression>
 #include <QScreen>
+#include <QScrollArea>
 #include <QSettings>
 #include <QStackedWidget>
 #include <QToolBar>
@@ -74,7 +76,12 @@ MainWindow::MainWindow()
     layout->addWidget(m_places.pages, 1);
     layout->addWidget(m_banner);
     setCentralWidget(centre);
-    m_places.pages->addWidget(m_startPage);
+    // It scrolls, so that its list of recent files sets no least height for the window.
+    auto* start = new QScrollArea;
+    start->setWidget(m_startPage);
+    start->setWidgetResizable(true);
+    start->setFocusPolicy(Qt::NoFocus);
+    m_places.pages->addWidget(start);
     createMenus();
     createToolBar();
 
@@ -94,17 +101,24 @@ MainWindow::MainWindow()
         resize(QSize(1500, 900).boundedTo(screen()->availableSize()));
     showRecentFiles();
     showTitle();
-    m_orphanSearch.start([](const std::stop_token&) { return Recovery::findOrphan(); },
-                         [this](const QString& orphan) { offerRecovery(orphan); }, [](const QString&) {});
+    m_orphanSearch.start(
+        [](const std::stop_token&) {
+            const QString orphan = Recovery::findOrphan();
+            return std::pair(orphan, orphan.isEmpty() ? QString() : Recovery::modelOf(orphan));
+        },
+        [this](const std::pair<QString, QString>& found) { offerRecovery(found.first, found.second); },
+        [](const QString&) {});
 }
 
-void MainWindow::offerRecovery(const QString& orphan)
+void MainWindow::offerRecovery(const QString& orphan, const QString& model)
 {
     if (orphan.isEmpty())
         return;
-    auto* question = new QMessageBox(QMessageBox::Question, tr("Unsaved plan"),
-                                     tr("Tierscope ended unexpectedly while a plan had unsaved changes."),
-                                     QMessageBox::Discard, this);
+    auto* question =
+        new QMessageBox(QMessageBox::Question, tr("Unsaved plan"),
+                        tr("Tierscope closed unexpectedly while your plan for %1 had unsaved changes.").arg(model),
+                        QMessageBox::Discard, this);
+    question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);
     question->setDefaultButton(question->addButton(tr("Recover"), QMessageBox::AcceptRole));
     question->setEscapeButton(question->addButton(tr("Later"), QMessageBox::RejectRole));
@@ -129,7 +143,7 @@ void MainWindow::showTitle()
         return setWindowTitle("Tierscope[*]");
     const Model& model = m_document->model();
     QString name =
-        model.source().isSynthetic() ? tr("Synthetic sample (generated weights)") : qs(model.source().name());
+        model.source().isSynthetic() ? tr("Synthetic sample (generated weights)") : qs(model.source().title());
     if (!m_document->planPath().empty())
         name = pathText(m_document->planPath().filename()) + " – " + name;
     setWindowTitle(name.replace("[*]", "[*][*]") + "[*] – Tierscope");
@@ -227,6 +241,7 @@ void MainWindow::adopt(Opened opened)
     const bool isFirst = !m_document;
     if (!opened.planPath.empty() || !opened.model->source().isSynthetic())
         rememberFile(opened.planPath.empty() ? opened.model->source().path() : opened.planPath);
+    m_banner->dropFailure();
     m_banner->showNote(joinedLines(opened.notes));
     if (!opened.recoveredFrom.empty())
         m_recovery->takeOver(pathText(opened.recoveredFrom));
@@ -238,6 +253,7 @@ void MainWindow::adopt(Opened opened)
     m_undoGroup.addStack(&m_document->undoStack());
     m_undoGroup.setActiveStack(&m_document->undoStack());
     connect(m_document.get(), &Document::noticed, m_banner, &Banner::showNote);
+    connect(m_document.get(), &Document::succeeded, m_banner, &Banner::dropFailure);
     connect(m_document.get(), &Document::failed, m_banner, &Banner::showFailure);
     connect(m_document.get(), &Document::planPathChanged, this, [this] {
         rememberFile(m_document->planPath());
@@ -250,7 +266,7 @@ void MainWindow::adopt(Opened opened)
         for (QWidget* part : m_shownFirst)
             part->show();
         if (!restoreState(QSettings().value("layout").toByteArray()))
-            resizeDocks({m_places.overview}, {height() * 35 / 100}, Qt::Vertical);
+            resizeDocks({m_places.tabs}, {height() * 33 / 100}, Qt::Vertical);
         // An older layout does not know this bar.
         if (!toolBarBreak(m_verdictBar)) {
             addToolBarBreak();
@@ -271,7 +287,7 @@ void MainWindow::savePlan(bool askForName, const std::function<void()>& then)
             path = (model.source().isSynthetic() ? pathOf(QDir::homePath())
                                                  : model.source().defaultOutputPath().parent_path())
                 / (model.source().defaultOutputPath().stem().string() + ".plan.json");
-        path = pathOf(QFileDialog::getSaveFileName(this, tr("Save the plan"), pathText(path), tr("Plans (*.json)")));
+        path = pathOf(askWhereToSave(*this, {tr("Save the plan"), pathText(path), tr("Plans (*.json)")}));
     }
     if (!path.empty())
         m_document->savePlan(path, then);
@@ -281,7 +297,7 @@ void MainWindow::afterSaving(const std::function<void()>& proceed)
 {
     if (m_undoGroup.isClean())
         return proceed();
-    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has changes that are not saved."),
+    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has unsaved changes or scores."),
                          QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     const int answer = question.exec();
     // The plan can be edited while it is being written.

@@ -49,7 +49,7 @@ private:
     void savePlan(bool askForName, const std::function<void()>& then);
     /// Calls `proceed` once any unsaved work is saved or given up.
     void afterSaving(const std::function<void()>& proceed);
-    void offerRecovery(const QString& orphan);
+    void offerRecovery(const QString& orphan, const QString& model);
     bool isWriting() const;
     void showRecentFiles();
     void showTitle();

@@ -4,6 +4,7 @@
 #include "common/theme.h"
 #include "common/widgets.h"
 #include "matrix/colour_legend.h"
+#include "planning/usual_tiers.h"
 
 #include <QActionGroup>
 #include <QHBoxLayout>
@@ -36,15 +37,12 @@ Tiers tiersWhere(const Model& model, const std::function<bool(const Tier*)>& wan
     return tiers;
 }
 
-/// The common tiers, and whichever others the model's presets fall back to.
-Tiers usualColumns(const Model& model)
+/// Earlier releases stored their default, by damage, under the first key without the user having chosen it.
+Colouring rememberedColouring()
 {
-    const auto hasShortRows = std::ranges::any_of(model.tensors(), [](const Tensor& tensor) {
-        return tensor.isAdjustable() && tensor.extents.columns % 256 != 0;
-    });
-    return tiersWhere(model, [&](const Tier* tier) {
-        return tier->shown == Tier::Shown::Always || (hasShortRows && tier->shown == Tier::Shown::ForShortRows);
-    });
+    const Colouring earlier = rememberedChoice("matrix/colouring", Colouring::Worth, Colouring::Damage);
+    return rememberedChoice("matrix/colours", Colouring::Worth,
+                            earlier == Colouring::Damage ? Colouring::AcrossTiers : earlier);
 }
 
 } // namespace
@@ -52,12 +50,11 @@ Tiers usualColumns(const Model& model)
 MatrixSettings MatrixControls::rememberedSettings(const Model& model)
 {
     MatrixSettings settings{rememberedChoice("matrix/grouping", Grouping::Flat),
-                            rememberedChoice("matrix/figure", Figure::OutputError),
-                            rememberedChoice("matrix/colouring", Colouring::Worth, Colouring::Damage)};
+                            rememberedChoice("matrix/figure", Figure::OutputError), rememberedColouring()};
     settings.filter.showsFixed = QSettings().value("matrix/showsFixed").toBool();
     const QStringList names = QSettings().value(columnsKey(model)).toStringList();
     settings.columns = names.isEmpty()
-        ? usualColumns(model)
+        ? usualTiers(model)
         : tiersWhere(model, [&](const Tier* tier) { return names.contains(qs(tier->name)); });
     return settings;
 }
@@ -66,6 +63,7 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
     : m_document(document)
     , m_view(view)
     , m_filter(named(new QLineEdit, "filter", tr("Filter tensors")))
+    , m_own(new QWidget)
     , m_legend(new ColourLegend)
 {
     m_filter->setPlaceholderText(tr("Filter tensors"));
@@ -84,12 +82,14 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
     layout->setContentsMargins({});
     layout->addWidget(m_filter, 1);
     layout->addWidget(makeMenuButton(tr("Match"), "filterMenu", [this](QMenu& menu) { fillFilterMenu(menu); }));
-    layout->addWidget(figure);
-    layout->addWidget(grouping);
-    layout->addWidget(makeMenuButton(tr("Tiers"), "tierMenu", [this](QMenu& menu) { fillTierMenu(menu); }));
-    layout->addWidget(m_legend);
+    layout->addWidget(m_own);
+    auto* own = new QHBoxLayout(m_own);
+    own->setContentsMargins({});
+    own->addWidget(figure);
+    own->addWidget(grouping);
+    own->addWidget(makeMenuButton(tr("Tiers"), "tierMenu", [this](QMenu& menu) { fillTierMenu(menu); }));
     giveMenu(*m_legend, [this](QMenu& menu) { fillColourMenu(menu); });
-    m_legend->setColouring(view.matrix().settings().colouring);
+    m_legend->setColouring(view.matrix().settings().colouring, view.matrix().settings().figure);
     figure->setToolTip(plainTooltip(tr("The figure that the cells show.")));
     grouping->setToolTip(plainTooltip(tr("How the rows are grouped.")));
 
@@ -98,7 +98,7 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
     connect(m_filter, &QLineEdit::textChanged, this, [this] { m_typingPause.start(200); });
     connect(m_filter, &QLineEdit::returnPressed, this, [this] {
         applyFilter();
-        m_view.setFocus();
+        emit filterEntered();
     });
     connect(grouping, &QComboBox::activated, this, [this](int index) {
         change([index](MatrixSettings& settings) { settings.grouping = static_cast<Grouping>(index); });
@@ -106,6 +106,21 @@ MatrixControls::MatrixControls(Document& document, MatrixView& view)
     connect(figure, &QComboBox::activated, this, [this](int index) {
         change([index](MatrixSettings& settings) { settings.figure = static_cast<Figure>(index); });
     });
+}
+
+QWidget* MatrixControls::makeKey()
+{
+    auto* key = new QWidget;
+    QLabel* marks = makeCaption("matrixKey", tr("What the marks mean"));
+    setCaption(*marks,
+               tr("Outlined: planned     ● pinned     ~ estimate     ≈ rough estimate     ( ) measured, but cannot be "
+                  "stored     – cannot be stored"));
+    marks->setFont(scaledFont(marks->font(), 0.88));
+    auto* layout = new QHBoxLayout(key);
+    layout->setContentsMargins(10, 2, 8, 2);
+    layout->addWidget(marks, 1);
+    layout->addWidget(m_legend);
+    return key;
 }
 
 void MatrixControls::focusFilter()
@@ -121,16 +136,16 @@ void MatrixControls::change(const std::function<void(MatrixSettings&)>& edit)
     QSettings store;
     store.setValue("matrix/grouping", static_cast<int>(settings.grouping));
     store.setValue("matrix/figure", static_cast<int>(settings.figure));
-    store.setValue("matrix/colouring", static_cast<int>(settings.colouring));
+    store.setValue("matrix/colours", static_cast<int>(settings.colouring));
     store.setValue("matrix/showsFixed", settings.filter.showsFixed);
     if (settings.columns != m_view.matrix().settings().columns) {
         QStringList names;
         for (const Tier* tier : settings.columns)
             names.append(qs(tier->name));
         store.setValue(columnsKey(m_document.model()),
-                       settings.columns == usualColumns(m_document.model()) ? QStringList() : names);
+                       settings.columns == usualTiers(m_document.model()) ? QStringList() : names);
     }
-    m_legend->setColouring(settings.colouring);
+    m_legend->setColouring(settings.colouring, settings.figure);
     const Filter& filter = settings.filter;
     const QString subject = filter.role ? qs(roleName(*filter.role)) : tr("tensors");
     m_filter->setPlaceholderText(filter.mode == Filter::Mode::Regex ? tr("Filter %1 by regex").arg(subject)
@@ -157,8 +172,12 @@ void MatrixControls::fillFilterMenu(QMenu& menu)
     }
     menu.addSeparator();
     std::set<std::optional<Role>> roles{std::nullopt};
-    for (const Tensor& tensor : m_document.model().tensors())
-        roles.insert(tensor.role);
+    for (const Tensor& tensor : m_document.model().tensors()) {
+        for (const Role role : {tensor.role, Role::AllAttention, Role::AllMlp}) {
+            if (covers(role, tensor.role))
+                roles.insert(role);
+        }
+    }
     for (const std::optional<Role> role : roles) {
         addChoice(menu, role ? capitalised(qs(roleName(*role))) : tr("Any role"), filter.role == role,
                   [this, role] { change([role](MatrixSettings& settings) { settings.filter.role = role; }); });
@@ -171,11 +190,13 @@ void MatrixControls::fillTierMenu(QMenu& menu)
     const auto show = [this](const Tiers& tiers) {
         return [this, tiers] { change([&](MatrixSettings& settings) { settings.columns = tiers; }); };
     };
-    menu.addAction(tr("The usual tiers"), this, show(usualColumns(model)));
-    menu.addAction(tr("All tiers"), this, show(model.tiers()))->setVisible(usualColumns(model) != model.tiers());
+    menu.addAction(tr("The usual tiers"), this, show(usualTiers(model)));
+    menu.addAction(tr("All tiers"), this, show(model.tiers()))->setVisible(usualTiers(model) != model.tiers());
     menu.addSeparator();
     for (const Tier* tier : model.tiers()) {
-        const auto isShown = [this](const Tier* each) { return m_view.matrix().columnOf(each) >= 0; };
+        const auto isShown = [this](const Tier* each) {
+            return std::ranges::count(m_view.matrix().settings().columns, each) > 0;
+        };
         const Tiers toggled = tiersWhere(model, [&](const Tier* each) { return isShown(each) != (each == tier); });
         const double bits = tier->nominalBits(m_document.plan().options.blockSize);
         QAction* action =

@@ -21,6 +21,13 @@ public:
     /// Colouring, and whether norms and biases are listed.
     void addViewActions(QMenu& menu);
     void focusFilter();
+    /// The line under the matrix that explains its marks and colours. Call it once.
+    QWidget* makeKey();
+    /// The filter is for every view, and the rest only for the matrix.
+    void showMatrixChoices(bool isShown) { m_own->setVisible(isShown); }
+
+signals:
+    void filterEntered();
 
 private:
     void change(const std::function<void(MatrixSettings&)>& edit);
@@ -32,6 +39,7 @@ private:
     Document& m_document;
     MatrixView& m_view;
     QLineEdit* m_filter;
+    QWidget* m_own;
     ColourLegend* m_legend;
     QTimer m_typingPause;
 };

@@ -14,7 +14,7 @@ struct Places {
     QWidget* verdict = nullptr;
     QWidget* bottom = nullptr;
     QDockWidget* inspector = nullptr;
-    QDockWidget* overview = nullptr;
+    QDockWidget* tabs = nullptr;
     QDockWidget* options = nullptr;
     QMenu* editMenu = nullptr;
     QMenu* toolMenu = nullptr;

@@ -1,7 +1,9 @@
 #include "window/recovery.h"
 
+#include "base/text.h"
 #include "common/widgets.h"
 #include "planning/plan_file.h"
+#include "platform/model_stores.h"
 #include "tasks/thread_pool.h"
 
 #include <QDir>
@@ -51,6 +53,7 @@ void Recovery::watch(Document& document)
     m_document = &document;
     connect(&document.undoStack(), &QUndoStack::indexChanged, &m_pause, [this] { m_pause.start(); });
     connect(&document.undoStack(), &QUndoStack::cleanChanged, &m_pause, [this] { m_pause.start(); });
+    connect(&document.scores(), &ScoreBook::changed, &m_pause, [this] { m_pause.start(); });
     m_pause.start();
 }
 
@@ -66,10 +69,10 @@ void Recovery::store()
 {
     if (!m_document || m_document->undoStack().isClean())
         return enqueue([path = m_path] { QFile::remove(path); });
-    enqueue([model = m_document->sharedModel(), plan = m_document->plan(), snapshots = m_document->snapshots(),
-             sensitivities = m_document->sensitivityPath(), path = pathOf(m_path)] {
+    enqueue([model = m_document->sharedModel(), plan = m_document->plan(), extras = m_document->extras(),
+             path = pathOf(m_path)] {
         try {
-            writePlanFile(*model, plan, path, snapshots, sensitivities, TransientFiles::ReferTo);
+            writePlanFile(*model, plan, path, extras, TransientFiles::ReferTo);
         } catch (const std::exception& error) {
             qWarning("Unsaved work cannot be kept for recovery. %s", error.what());
         }
@@ -83,6 +86,15 @@ QString Recovery::findOrphan()
             return file.filePath();
     }
     return {};
+}
+
+QString Recovery::modelOf(const QString& orphan)
+try {
+    const std::filesystem::path model = readPlanFile(pathOf(orphan)).model;
+    return qs(
+        printable(isOnHub(model) ? model.string() : (model.parent_path().filename() / model.filename()).string()));
+} catch (const Error&) {
+    return tr("a model");
 }
 
 Opened Recovery::recover(const QString& orphan)

@@ -20,6 +20,8 @@ public:
 
     /// The newest copy that a crash left, or an empty string. It reads the disk, so it is for a background thread.
     static QString findOrphan();
+    /// The name of the model that it is for.
+    static QString modelOf(const QString& orphan);
     /// Opens that copy as unsaved work. For a background thread too.
     static Opened recover(const QString& orphan);
     /// Makes the copy this window's own.

@@ -1,13 +1,12 @@
 #include "window/reports.h"
 
+#include "actions/make_report.h"
+#include "actions/pipeline.h"
 #include "common/save_dialog.h"
 #include "common/widgets.h"
-#include "panels/size_map.h"
-#include "planning/comparison.h"
-#include "plots/picture.h"
-#include "plots/plots.h"
 #include "report/matrix_report.h"
 #include "report/model_card.h"
+#include "running/workload_choice.h"
 
 #include <QDir>
 #include <QMenu>
@@ -16,12 +15,12 @@
 namespace tierscope::ui {
 namespace {
 
-/// Of the size map and of the depth plot, in the card's folder. Their names need no escaping in a link.
-QStringList picturesBeside(const QString& card)
+/// In the card's folder. Its name needs no escaping in a link.
+QStringList pictureBeside(const QString& card)
 {
     const QFileInfo file(card);
     const QString stem = file.completeBaseName().replace(QRegularExpression(R"([^A-Za-z0-9._-])"), "_");
-    return {file.dir().filePath(stem + "-size.png"), file.dir().filePath(stem + "-layers.png")};
+    return {file.dir().filePath(stem + "-types.svg")};
 }
 
 } // namespace
@@ -31,6 +30,7 @@ Reports::Reports(Document& document, QWidget& window, QMenu& menu, QObject* pare
     , m_document(document)
     , m_window(window)
 {
+    menu.addAction(tr("A page to &share, as HTML…"), QKeySequence("Ctrl+H"), this, &Reports::savePage)->setParent(this);
     menu.addAction(tr("The &table as CSV or JSON…"), QKeySequence("Ctrl+T"), this, &Reports::saveTable)
         ->setParent(this);
     menu.addAction(tr("The plan as &Markdown…"), QKeySequence("Ctrl+M"), this, &Reports::saveCard)->setParent(this);
@@ -66,26 +66,42 @@ void Reports::saveTable()
 void Reports::saveCard()
 {
     const QString path = askWhereToSave(
-        m_window, {tr("Save the plan's report"), suggestedName("report.md"), tr("Markdown (*.md)"), picturesBeside});
+        m_window, {tr("Save the plan's report"), suggestedName("report.md"), tr("Markdown (*.md)"), pictureBeside});
     if (path.isEmpty())
         return;
-    const QStringList beside = picturesBeside(path);
-    const QSize size(860, 240);
-    SizeMap sizes(m_document, false);
-    const std::unique_ptr<QWidget> depth(makeDepthPlot(m_document, false));
-    const std::vector<CardPicture> pictures{
-        {"Where the bytes go, coloured by tier", pathOf(beside[0]).filename().string()},
-        {"Error by layer and role", pathOf(beside[1]).filename().string()}};
     m_document.writeFiles(
         pathOf(path),
-        [model = m_document.sharedModel(), plan = m_document.plan(), card = pathOf(path), pictures,
-         images = std::array{pictureOf(sizes, size), pictureOf(*depth, size)}](const std::stop_token& stop) {
-            Document::Files files;
-            for (const CardPicture& picture : pictures)
-                files.emplace_back(card.parent_path() / picture.fileName, pngOf(images[files.size()]));
-            files.emplace_back(card, modelCardOf(*model, plan, relativeErrorOf(model, plan, {.stop = stop}), pictures));
-            return files;
+        [model = m_document.sharedModel(), plan = m_document.plan(), verdict = utf8Of(m_document.verdict()),
+         card = pathOf(path), picture = pathOf(pictureBeside(path).front())](const std::stop_token&) {
+            return Document::Files{{picture, mapOfTypes(*model, plan)},
+                                   {card, modelCardOf(*model, plan, verdict, picture.filename().string())}};
         });
+}
+
+void Reports::savePage()
+{
+    const QString path =
+        askWhereToSave(m_window, {tr("Save the report"), suggestedName("report.html"), tr("Web pages (*.html)")});
+    if (path.isEmpty())
+        return;
+    ReportRequest request{
+        {.model = m_document.sharedModel(), .plan = m_document.plan(), .damage = m_document.sharedDamage()},
+        utf8Of(m_document.verdict()),
+        m_document.figures(),
+        {},
+        runChoiceOf(m_document).workload};
+    if (const ScoreRecord* own = m_document.score()) {
+        request.mix.scores.push_back(*own);
+        for (const Snapshot& other : m_document.snapshots()) {
+            if (const ScoreBook::Entry entry = m_document.scores().find(keyOf(m_document.model(), other));
+                entry.isCurrent() && entry.record != own)
+                request.mix.scores.emplace_back(*entry.record).name = other.name;
+        }
+        request.mix.scores.front().name = kPlanName;
+    }
+    m_document.writeFiles(pathOf(path), [request, path](const std::stop_token& stop) {
+        return Document::Files{{pathOf(path), makeReport(request, {.stop = stop})}};
+    });
 }
 
 } // namespace tierscope::ui

@@ -6,7 +6,7 @@ class QMenu;
 
 namespace tierscope::ui {
 
-/// Writes the document out for people: the table, and a model card. Files are written in the background.
+/// Writes the document out for people: a web page, the table, and a model card. Files are written in the background.
 class Reports : public QObject {
     Q_OBJECT
 
@@ -17,6 +17,7 @@ private:
     QString suggestedName(const QString& ending) const;
     void saveTable();
     void saveCard();
+    void savePage();
 
     Document& m_document;
     QWidget& m_window;

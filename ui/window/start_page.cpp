@@ -67,9 +67,10 @@ StartPage::StartPage()
     m_column->setSpacing(12);
     m_column->addStretch(2);
     m_column->addLayout(heading);
-    m_column->addWidget(makeParagraph(tr("Name a size, and get the most faithful model that fits it.\nOpen or drop a "
-                                         "GGUF, ONNX or safetensors file, a model's folder, or a saved plan."),
-                                      Tone::Muted));
+    m_column->addWidget(makeParagraph(
+        tr("See where a model is fragile, pick a tier for each layer, and export the mix.\nOpen or drop a "
+           "GGUF, ONNX or safetensors file, a model's folder, or a saved plan."),
+        Tone::Muted));
     m_column->addLayout(buttons);
     m_column->addLayout(hub);
     m_column->addLayout(trial);

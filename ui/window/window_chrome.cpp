@@ -6,6 +6,7 @@
 #include "window/banner.h"
 #include "window/export_dialog.h"
 #include "window/main_window.h"
+#include "window/manual.h"
 #include "window/workbench.h"
 
 #include <QActionGroup>
@@ -105,10 +106,10 @@ void showKeys(QMainWindow& window)
     list->setHeaderLabels({QObject::tr("Key"), QObject::tr("Action")});
     list->setRootIsDecorated(false);
     const auto add = [list](const QString& key, const QString& action) { new QTreeWidgetItem(list, {key, action}); };
-    add(QObject::tr("Arrows"), QObject::tr("Move in the matrix; with Shift, select more rows"));
-    add(QObject::tr("Enter, Space"), QObject::tr("Give the selection the current cell's tier"));
-    add(QObject::tr("1 to 9"), QObject::tr("Give the selection the tier of that column"));
-    add("S", QObject::tr("Sort by the current column"));
+    add(QObject::tr("Arrows"), QObject::tr("Move in the overview or the matrix; with Shift, select more"));
+    add(QObject::tr("Enter, Space"), QObject::tr("Assign the tier in view to the selection"));
+    add(QObject::tr("1 to 9"), QObject::tr("Assign the tier with that number to the selection"));
+    add("S", QObject::tr("Sort the matrix by the current column"));
     add("Ctrl+A", QObject::tr("Select every tensor"));
     add("Ctrl+C", QObject::tr("Copy the selected rows as TSV"));
     for (const QAction* action : actionsWithKeys(*window.menuBar()))
@@ -173,15 +174,15 @@ void MainWindow::createMenus()
     // The saved layout knows the docks and the bars by these names.
     m_places.options = addDock(*this, Qt::RightDockWidgetArea, "optionsDock", tr("Plan options"));
     m_places.inspector = addDock(*this, Qt::RightDockWidgetArea, "inspectorDock", tr("Inspector"));
-    m_places.overview = addDock(*this, Qt::BottomDockWidgetArea, "overviewDock", tr("Whole model"));
+    m_places.tabs = addDock(*this, Qt::BottomDockWidgetArea, "overviewDock", tr("Whole model"));
     // Its tabs say what it is, so it keeps only an edge to be dragged by.
-    m_places.overview->titleBarWidget()->deleteLater();
+    m_places.tabs->titleBarWidget()->deleteLater();
     auto* edge = new QWidget;
     (new QHBoxLayout(edge))->setContentsMargins(0, 2, 0, 2);
-    m_places.overview->setTitleBarWidget(edge);
-    m_shownFirst << m_places.inspector << m_places.overview;
+    m_places.tabs->setTitleBarWidget(edge);
+    m_shownFirst << m_places.inspector << m_places.tabs;
     QMenu* view = m_places.viewMenu = menuBar()->addMenu(tr("&View"));
-    for (const QDockWidget* dock : {m_places.options, m_places.inspector, m_places.overview}) {
+    for (const QDockWidget* dock : {m_places.options, m_places.inspector, m_places.tabs}) {
         view->addAction(dock->toggleViewAction());
         m_needDocument << dock->toggleViewAction();
     }
@@ -192,6 +193,7 @@ void MainWindow::createMenus()
     m_places.toolMenu = menuBar()->addMenu(tr("&Tools"));
     m_needDocument << m_places.toolMenu->menuAction();
     QMenu* help = menuBar()->addMenu(tr("&Help"));
+    help->addAction(tr("&Manual"), QKeySequence("Shift+F1"), this, [this] { showManual(*this); });
     help->addAction(tr("&Keys"), QKeySequence(Qt::Key_F1), this, [this] { showKeys(*this); });
     help->addAction(tr("&About Tierscope"), this, [this] {
         showPlainMessage(this, tr("About Tierscope"),

@@ -81,6 +81,18 @@ public:
         return result;
     }
 
+    std::vector<std::string> continueAll(const std::vector<Candidate>& candidates, const Task& task)
+    {
+        std::vector<std::string> texts{
+            m_runner.continueText(baselineRequest(task), m_options.prompt, kContinuedTokens, task)};
+        for (const Candidate& candidate : candidates) {
+            const RunRequest request = prepare(candidate, task);
+            task.say("Running " + candidate.name);
+            texts.push_back(m_runner.continueText(request, m_options.prompt, kContinuedTokens, task));
+        }
+        return texts;
+    }
+
 private:
     Outputs outputsOf(const Candidate& candidate) const
     {
@@ -197,6 +209,13 @@ std::vector<std::string> Evaluation::warnings(const Result& result) const
                 fmt::format("{} has no figure for {}, so the budget was not checked.", result.name, figure));
     }
     return lines;
+}
+
+std::vector<std::string> continuePrompt(const ModelPtr& original, const std::vector<Candidate>& candidates,
+                                        Runner& runner, const EvaluationOptions& options, const Task& task)
+{
+    Evaluation evaluation{.baselineIsEightBit = needsEightBits(*original, options.baseline, runner)};
+    return Evaluator(original, runner, options, evaluation).continueAll(candidates, task);
 }
 
 Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& candidates, Runner& runner,

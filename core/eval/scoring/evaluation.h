@@ -60,6 +60,10 @@ struct Evaluation {
     std::vector<std::string> warnings(const Result& result) const;
 };
 
+/// What the baseline and then each candidate write after the options' prompt. Nothing is scored.
+std::vector<std::string> continuePrompt(const ModelPtr& original, const std::vector<Candidate>& candidates,
+                                        Runner& runner, const EvaluationOptions& options, const Task& task);
+
 /// It is an Error if no candidate can be scored.
 Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& candidates, Runner& runner,
                     Workload workload, const EvaluationOptions& options, const Task& task);

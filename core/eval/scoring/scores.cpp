@@ -105,8 +105,8 @@ std::span<const Moved> movedOf(const Scores& scores)
         scores);
 }
 
-/// Damages that are nearly independent: of each input, each question, or each run of tokens, since neighbours move
-/// alike.
+} // namespace
+
 std::vector<double> samplesOf(const Scores& scores)
 {
     constexpr size_t tokensPerRun = 32;
@@ -121,8 +121,6 @@ std::vector<double> samplesOf(const Scores& scores)
     std::ranges::transform(movedOf(scores), std::back_inserter(samples), &Moved::damage);
     return samples;
 }
-
-} // namespace
 
 double damageOf(const Scores& scores)
 {
@@ -159,10 +157,9 @@ std::vector<Moved> mostMovedOf(const Scores& scores)
     return moved;
 }
 
-bool differMeasurably(const Scores& one, const Scores& other)
+bool differMeasurably(std::vector<double> samples, const std::vector<double>& others)
 {
-    std::vector<double> gaps = samplesOf(one);
-    const std::vector<double> others = samplesOf(other);
+    std::vector<double>& gaps = samples;
     if (gaps.size() != others.size() || gaps.size() < 2)
         return false;
     std::ranges::transform(gaps, others, gaps.begin(), std::minus());

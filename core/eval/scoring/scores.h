@@ -90,9 +90,12 @@ double damageOf(const Scores& scores);
 std::string_view metricOf(const Scores& scores);
 /// The worst few, the worst first. Empty for tokens and for questions.
 std::vector<Moved> mostMovedOf(const Scores& scores);
+/// Damages that are nearly independent: of each input, each question, or each run of tokens, since neighbours move
+/// alike.
+std::vector<double> samplesOf(const Scores& scores);
 /// Whether one has less damage than the other by more than chance would give, by the standard error of their
 /// differences on the same data.
-bool differMeasurably(const Scores& one, const Scores& other);
+bool differMeasurably(std::vector<double> samples, const std::vector<double>& others);
 
 /// One model's outputs, and the model to name if they are at fault.
 struct Outputs {

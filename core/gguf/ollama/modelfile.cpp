@@ -16,9 +16,19 @@ std::optional<std::string> modelfileLine(std::string_view directive, std::string
     return fmt::format("{} \"\"\"{}\"\"\"\n", directive, value);
 }
 
-void addModelfile(const std::string& laterLines, const Attachments& attachments, Layout& layout)
+std::string ollamaNameOf(const std::filesystem::path& model)
 {
     constexpr size_t longestName = 80;
+    std::string name = lowerCase(model.stem().string()).substr(0, longestName);
+    std::ranges::replace_if(name, [](char letter) { return !globMatches("[a-z0-9._-]", std::string(1, letter)); }, '_');
+    if (name.starts_with('-') || name.starts_with('.'))
+        name.front() = '_';
+    return name;
+}
+
+void addModelfile(const std::string& laterLines, const Attachments& attachments, Layout& layout)
+{
+
     const std::filesystem::path& model = layout.files.front().path();
     std::string firstLines;
     for (const FileLayout& shard : layout.files) {
@@ -34,11 +44,8 @@ void addModelfile(const std::string& laterLines, const Attachments& attachments,
     FileLayout& file = layout.companions.emplace_back(
         (model.extension() == ".gguf" ? model.parent_path() / model.stem() : model).string() + ".Modelfile");
     file.append(firstLines + laterLines);
-    std::string name = lowerCase(model.stem().string()).substr(0, longestName);
-    std::ranges::replace_if(name, [](char letter) { return !globMatches("[a-z0-9._-]", std::string(1, letter)); }, '_');
-    if (name.starts_with('-') || name.starts_with('.'))
-        name.front() = '_';
-    layout.notes.push_back(fmt::format("Add it to Ollama with: ollama create {} -f {}", name,
+
+    layout.notes.push_back(fmt::format("Add it to Ollama with: ollama create {} -f {}", ollamaNameOf(model),
                                        printable(shellQuoted(file.path().string()))));
     for (const auto& [copy, blob] : attachments)
         layout.companions.emplace_back(model.parent_path() / copy).append(Extent{blob, 0, blob->size()});

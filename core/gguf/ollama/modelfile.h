@@ -7,6 +7,8 @@ namespace tierscope::gguf {
 /// value.
 std::optional<std::string> modelfileLine(std::string_view directive, std::string_view value);
 
+/// The file's name, in the letters that Ollama takes.
+std::string ollamaNameOf(const std::filesystem::path& model);
 /// Adds a Modelfile beside the layout's file, and a note with the command that gives it to Ollama.
 void addModelfile(const std::string& laterLines, const Attachments& attachments, Layout& layout);
 

@@ -31,7 +31,7 @@ Part partOf(const std::string& name, bool isTied)
 bool isPlainMatrix(const Tensor& tensor)
 {
     using enum Role;
-    constexpr std::array unsure{Positions, AttentionOther, StateSpaceOther, Convolution, Norm, Bias, Other};
+    constexpr std::array unsure{Positions, AttentionOther, StateSpaceOther, Convolution, Style, Norm, Bias, Other};
     return std::ranges::count(unsure, tensor.role) == 0;
 }
 

@@ -212,6 +212,20 @@ std::vector<std::string> undecodableNotes(const std::vector<Tensor>& tensors)
     return notes;
 }
 
+Outline outlineOf(const Header& header, const ModelKeys& keys, Use use)
+{
+    const Entry* tokens = header.find("tokenizer.ggml.tokens");
+    Outline outline{
+        printable(keys.architecture()),
+        static_cast<uint64_t>(std::max<int64_t>(header.integer(keys.architecture() + ".context_length"), 0)),
+        tokens ? tokens->items : 0, keys.figure("expert_used_count")};
+    if (tokens && use <= Use::TextDiffusion) {
+        outline.inputs = {"tokens"};
+        outline.outputs = {use == Use::Embeddings ? "embeddings" : use == Use::Reranking ? "scores" : "logits"};
+    }
+    return outline;
+}
+
 /// Every shard of the set that the file belongs to, in order. Shards are "<prefix>-00001-of-00003.gguf".
 std::vector<Header> readShards(const InputFilePtr& file)
 {
@@ -301,6 +315,7 @@ std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::file
     Header& first = shards.front();
     for (const Entry& entry : first.entries)
         contents.metadata.push_back({printable(entry.key), printable(entry.text), entry.items});
+    contents.outline = outlineOf(first, keys, traits.use);
     contents.isSynthetic = first.integer(kSyntheticKey) != 0;
     contents.notes = undecodableNotes(contents.tensors);
     if (std::string note = noteOn(traits.use); !note.empty())

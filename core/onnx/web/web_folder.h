@@ -21,6 +21,8 @@ public:
     const std::vector<InputFilePtr>& companions() const { return m_companions; }
     const std::vector<std::string>& notes() const { return m_notes; }
     bool hasConfig() const;
+    /// Not an object if there is none.
+    const nlohmann::json& config() const { return m_config; }
 
     /// Where the main graph goes, given a file, a folder or nothing.
     std::filesystem::path mainPathFor(const std::filesystem::path& output, std::string_view preset) const;

@@ -25,6 +25,11 @@ constexpr uint64_t kLeastFlatMatrix = 1 << 18;
 /// Broadcasting, which the decoding nodes rely on, came with this operator set.
 constexpr int64_t kLeastOpset = 7;
 
+bool isRecurrent(const NodeProto& node)
+{
+    return isAnyOp(node, {"LSTM", "GRU", "RNN"});
+}
+
 /// "/encoder/layer.0/attention/query/MatMul" names the weight better than "onnx::MatMul_787" does.
 std::string labelFromNode(const std::string& weightName, const NodeProto& node, int input)
 {
@@ -39,6 +44,8 @@ std::string labelFromNode(const std::string& weightName, const NodeProto& node, 
     // Quantisers add a suffix to the names of the nodes that they replace.
     if (isLayer && withoutQuantiserSuffix(node.name().substr(last + 1)) == node.op_type())
         label.replace(label.rfind('/') + 1, std::string::npos, input == 1 ? "weight" : "bias");
+    if (isRecurrent(node) && input >= 1 && input <= 3)
+        label += std::array{"/W", "/R", "/B"}[static_cast<size_t>(input - 1)];
     std::ranges::replace(label, '/', '.');
     return label;
 }
@@ -183,6 +190,8 @@ private:
         }
         if (tensor.label.empty())
             tensor.label = labelFromNode(weight.name, node, input);
+        if (isRecurrent(node) && input >= 1 && input <= 3)
+            tensor.role = input == 3 ? Role::Bias : Role::Recurrent;
         if (takesScales(node) && input > 0)
             weight.whyUntouchable = fmt::format("it is a parameter of {}", printable(node.op_type()));
         if (isQuantisedOperator(node) && !tensor.storage.codec && elementBits(weight.elementType) <= 16
