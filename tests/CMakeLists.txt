@@ -59,7 +59,7 @@ if(TIERSCOPE_WINDOW)
     add_suites(ui ${sources} support/suites.cpp)
     set_target_properties(ui_tests PROPERTIES AUTOMOC ON)
     target_link_libraries(ui_tests PRIVATE test_support tierscope_ui Qt6::Test)
-    set_tests_properties(ui.running ui.best_mix PROPERTIES LABELS llama)
+    set_tests_properties(ui.running ui.best_mix ui.explore PROPERTIES LABELS llama)
 endif()
 
 file(GLOB modules CONFIGURE_DEPENDS conformance/test_*.py)

@@ -1,5 +1,6 @@
 #include "onnx/onnx_source.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 #include "onnx/file/element_types.h"
 #include "onnx/operators.h"
@@ -49,7 +50,7 @@ void addMetadata(const ModelProto& model, const std::string& prefix, std::vector
         add(property.key(), property.value());
 }
 
-/// The cache's inputs and outputs, two or four for each layer, count as one.
+/// Those that there are for each layer, such as the cache's, count as one.
 void addEnds(const google::protobuf::RepeatedPtrField<::onnx::ValueInfoProto>& ends, const GraphProto& graph,
              std::vector<std::string>& names)
 {
@@ -58,7 +59,10 @@ void addEnds(const google::protobuf::RepeatedPtrField<::onnx::ValueInfoProto>& e
         weights.insert(initializer.name());
     for (const auto& end : ends) {
         const bool isCache = end.name().starts_with("past_key_values") || end.name().starts_with("present");
-        const std::string name = isCache ? "KV cache" : printable(end.name());
+        const bool isNumbered = globMatches("?*.[0-9]", end.name()) || globMatches("?*.[0-9][0-9]", end.name());
+        const std::string name = isCache
+            ? "KV cache"
+            : printable(end.name().substr(0, isNumbered ? end.name().rfind('.') : std::string::npos));
         if (!weights.contains(end.name()) && names.size() < 100 && std::ranges::count(names, name) == 0)
             names.push_back(name);
     }
@@ -77,11 +81,10 @@ Outline outlineOf(const std::deque<GraphFile>& graphs, const nlohmann::json& con
     Outline outline{type != config.end() && type->is_string() ? printable(type->get<std::string>()) : "",
                     figure({"max_position_embeddings", "n_positions", "max_target_positions"}), figure({"vocab_size"}),
                     figure({"num_experts_per_tok"})};
-    for (const GraphFile& file : graphs) {
-        const GraphProto& graph = file.skeleton().root(0);
-        addEnds(graph.input(), graph, outline.inputs);
-        addEnds(graph.output(), graph, outline.outputs);
-    }
+    // The first graph gives the model's outputs, and the others feed it.
+    for (size_t number = graphs.size(); number-- > 0;)
+        addEnds(graphs[number].skeleton().root(0).input(), graphs[number].skeleton().root(0), outline.inputs);
+    addEnds(graphs.front().skeleton().root(0).output(), graphs.front().skeleton().root(0), outline.outputs);
     return outline;
 }
 

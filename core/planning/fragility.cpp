@@ -53,76 +53,79 @@ public:
         std::string place = placeOfFragile(m_model.tensors()[index]);
         if (place.empty() && times >= 1.5)
             place = isMeasured
-                ? fmt::format("the output was measured to be {:.2g}× as sensitive to it as to most tensors", times)
-                : fmt::format("models are {:.2g}× as sensitive to error in its role ({}) as in most", times,
-                              roleName(m_model.tensors()[index].role));
+                ? fmt::format("it measured {:.2g}× as sensitive as most tensors", times)
+                : fmt::format("{} are usually {:.2g}× as sensitive as most", kindOf(m_model.tensors()[index]), times);
         std::string values = featureOf(index);
-        if (values.empty() && (place.empty() || errorTimes >= 1.1))
-            values = errorTimes >= 1.1 ? fmt::format("its error is {:.0f}% above the median", 100 * (errorTimes - 1))
-                                       : "it has no outliers, and is only a little worse than most";
-        return sentenceOf(place, values.empty() || place.empty() ? values : ", and " + values);
+        if (values.empty() && errorTimes >= 1.1)
+            values = fmt::format("its error is {:.0f}% above the median", 100 * (errorTimes - 1));
+        if (place.empty())
+            return sentenceOf(values.empty() ? "it is only a little worse than most, and has no outliers" : values);
+        return sentenceOf(values.empty() ? place : place + ", and " + values);
     }
 
     std::string whyCheap(size_t index, const Measurement& measurement) const
     {
+        const std::string place = placeOfCheap(m_model.tensors()[index]);
+        if (const double kept = measurement.uncancelledMse / measurement.mse; kept < 0.25)
+            return sentenceOf(fmt::format("{}, and {:.0f}% of its error cancels in its output", place,
+                                          std::min(100 * (1 - kept), 99.0)));
         const std::string values = featureOf(index);
-        const double kept = measurement.uncancelledMse / measurement.mse;
-        const std::string rest = kept < 0.25
-            ? fmt::format(", and {:.0f}% of its error cancels in the layer's output", std::min(100 * (1 - kept), 99.0))
-            : values.empty() ? ", and it has no outliers"
-                             : ", although " + values;
-        return sentenceOf(placeOfCheap(m_model.tensors()[index]), rest);
+        return sentenceOf(values.empty() ? place + ", and this one has no outliers" : place + ", although " + values);
     }
 
 private:
-    static std::string sentenceOf(const std::string& start, const std::string& end)
+    static std::string sentenceOf(std::string clauses)
     {
-        std::string sentence = start + end + '.';
-        sentence.front() = static_cast<char>(std::toupper(sentence.front()));
-        return sentence;
+        clauses.front() = static_cast<char>(std::toupper(clauses.front()));
+        return clauses + '.';
+    }
+
+    static std::string kindOf(const Tensor& tensor)
+    {
+        const std::string_view role = roleName(tensor.role);
+        return contains(role, "other") ? "tensors like it" : fmt::format("{} weights", role);
     }
 
     std::string placeOfFragile(const Tensor& tensor) const
     {
         if (tensor.role == Role::Embedding && m_isHeadTied)
-            return "it is a tied head, so its error goes straight into the logits";
+            return "as a tied head it feeds the logits directly";
         if (tensor.role == Role::OutputHead)
-            return "it is the output head, so its error goes straight into the logits";
+            return "the output head feeds the logits directly";
         if (tensor.role == Role::Embedding || tensor.role == Role::Positions)
-            return "every layer builds on the rows that it gives";
+            return "every layer builds on its rows";
         if (covers(Role::AllMlp, tensor.role) && m_lastLayer >= 2 && tensor.layer == m_lastLayer)
-            return "no layer follows to absorb the last MLP's error";
+            return "no layer follows the last MLP to absorb its error";
         if (covers(Role::AllMlp, tensor.role) && m_lastLayer >= 2 && tensor.layer == 0)
             return "every later layer builds on the first MLP";
         return {};
     }
 
-    static std::string placeOfCheap(const Tensor& tensor)
+    std::string placeOfCheap(const Tensor& tensor) const
     {
         if (tensor.role == Role::AttentionQuery || tensor.role == Role::AttentionKey)
-            return "it only steers attention, where the softmax hides small errors";
+            return "queries and keys only steer attention";
         if (isRouted(tensor.role))
-            return "a token passes through only a few of its experts";
-        if (tensor.role == Role::Embedding || tensor.role == Role::Positions)
-            return "it is large, and a token looks up only one of its rows";
-        return fmt::format("its {} weights are many for the damage that its role ({}) does",
-                           formatCount(tensor.weights()), roleName(tensor.role));
+            return "a token passes through only a few experts";
+        if (tensor.role == Role::Embedding && !m_isHeadTied)
+            return "a token reads only one row of an embedding";
+        return kindOf(tensor) + " do little damage for their size";
     }
 
     /// What stands out most in its inputs or its weights, as a clause, or nothing.
     std::string featureOf(size_t index) const
     {
         if (const Peak input = peakOf(m_options.importanceRow(index, 0)); std::sqrt(input.times) >= kMassiveInput)
-            return fmt::format("input {} is massive, at {:.0f}× the usual size", input.place, std::sqrt(input.times));
+            return fmt::format("input {} is massive ({:.0f}× the median)", input.place, std::sqrt(input.times));
         const Tensor& tensor = m_model.tensors()[index];
         const Statistics statistics = m_figures[index]->statistics.value_or(Statistics());
         const uint64_t most = m_model.source().isRemote() ? 100'000 : 1'000'000;
         const Detail detail = examine({tensor, index, nullptr, {}, statistics, {0, 0, tensor.extents}, most}, m_task);
         if (const Peak column = peakOf(detail.columnSizes);
             column.times >= kOutlierColumn && detail.count >= 32 * tensor.extents.columns)
-            return fmt::format("column {} is an outlier, at {:.0f}× the usual size", column.place, column.times);
+            return fmt::format("column {} is an outlier ({:.0f}× the median)", column.place, column.times);
         if (detail.kurtosis >= kHeavyKurtosis)
-            return fmt::format("its weights have heavy tails (kurtosis {:.0f})", detail.kurtosis);
+            return fmt::format("it has heavy tails (kurtosis {:.0f})", detail.kurtosis);
         if (const double deviations = statistics.peak / detail.deviation;
             std::isfinite(deviations) && deviations >= kOutlierDeviations)
             return fmt::format("its largest weight is {:.0f} deviations out", deviations);
@@ -176,10 +179,19 @@ std::vector<Finding> findingsOf(const Model& model, const PlanOptions& options, 
     const bool isMeasured = damage.measured() != nullptr;
     // The priors multiply the plain relative error, and a measurement the weighted one.
     const auto sensitivity = [&](const Finding& finding) {
-        return isMeasured ? sensitivityIn(finding) : damage.priorOf(finding.tensor).perSquaredRelativeError;
+        const Prior& prior = damage.priorOf(finding.tensor);
+        return isMeasured
+            ? sensitivityIn(finding)
+            : prior.perSquaredRelativeError * (options.hasFeedback(finding.tensor) ? prior.factorWithFeedback : 1);
     };
     const double usualSensitivity = medianOf(sensitivity);
     const double usualError = medianOf([](const Finding& finding) { return finding.measurement.relativeError; });
+    // There is no saving in a tier that the tensor cannot take.
+    const auto isUnable = [&](const Finding& finding) {
+        return !figures[finding.tensor]->cells[model.indexOf(tier)].offer.isAvailable();
+    };
+    if (ranking == Ranking::Cheap && !std::ranges::all_of(all, isUnable))
+        std::erase_if(all, isUnable);
     std::ranges::stable_sort(all, {}, [&](const Finding& finding) {
         return ranking == Ranking::Fragile ? -finding.damageShare : finding.damageShare / finding.weightShare;
     });

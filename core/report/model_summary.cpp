@@ -12,7 +12,7 @@ namespace tierscope {
 
 namespace {
 
-/// "30", or "4 in model.encoder.layers, 4 in model.decoder.layers"
+/// "30", or "4 in decoder, 4 in encoder"
 std::string layersOf(const Model& model)
 {
     std::map<std::string, std::set<int>> stacks;
@@ -25,8 +25,10 @@ std::string layersOf(const Model& model)
         return total == 0 ? "" : std::to_string(total);
     std::vector<std::string> parts;
     parts.reserve(stacks.size());
+    const auto startOf = [](const std::string& name) { return name.substr(0, name.find('.')); };
+    const bool startsDiffer = startOf(stacks.begin()->first) != startOf(stacks.rbegin()->first);
     for (const auto& [name, layers] : stacks)
-        parts.push_back(fmt::format("{} in {}", layers.size(), name));
+        parts.push_back(fmt::format("{} in {}", layers.size(), startsDiffer ? startOf(name) : name));
     return stacks.size() == 2 ? fmt::format("{}", fmt::join(parts, ", "))
                               : fmt::format("{} in {} stacks", total, stacks.size());
 }
@@ -60,8 +62,8 @@ std::vector<TextRow> factsAbout(const Model& model)
         {"Experts", experts > 1 ? fmt::format("{}{}", experts, used) : ""},
         {"Context", tokensOf(outline.context)},
         {"Vocabulary", tokensOf(outline.vocabulary)},
-        {"Inputs", outline.inputs.empty() ? "" : listOf(outline.inputs)},
-        {"Outputs", outline.outputs.empty() ? "" : listOf(outline.outputs)}};
+        {"Inputs", fmt::format("{}", fmt::join(outline.inputs, ", "))},
+        {"Outputs", fmt::format("{}", fmt::join(outline.outputs, ", "))}};
     std::erase_if(facts, [](const TextRow& fact) { return fact.back().empty(); });
     return facts;
 }

@@ -46,6 +46,9 @@ def test_each_rung_is_the_best_mix_at_a_presets_size_and_loads_by_its_line(model
     readme = (folder / "README.md").read_text()
     assert str(tmp_path) not in readme + (folder / JOURNAL).read_text()
     assert "](ladder.svg)" in readme
+    assert "](ladder-types.svg)" in readme
+    types = [title.text for title in ElementTree.parse(folder / "ladder-types.svg").findall(".//{*}title")]
+    assert len([each for each in types if each.startswith("blk.0.ffn_up.weight: ")]) == 3
     assert "error feedback" in readme
     assert len(ElementTree.parse(folder / "ladder.svg").findall(".//{*}circle")) == 3
     for rung in rungs:

@@ -154,7 +154,7 @@ def make_smollm2_onnx(output: Path) -> None:
     onnx.save(LlamaGraph(config, load_file(source / "model.safetensors")).build(), output / "onnx" / "model.onnx")
 
 
-def make_small_llama(output: Path) -> None:
+def make_small_llama(output: Path, experts: int = 0) -> None:
     width, vocabulary = 256, 448
     shutil.copytree(Path(__file__).parents[1] / "samples" / "pieces", output, dirs_exist_ok=True)
     config = {
@@ -168,15 +168,24 @@ def make_small_llama(output: Path) -> None:
         "rms_norm_eps": 1e-6,
         "vocab_size": vocabulary,
     }
+    mlp: dict[str, tuple[int, ...]] = {f"mlp.{part}_proj": (width, width) for part in ("gate", "up", "down")}
+    if experts:
+        config |= {"architectures": ["MixtralForCausalLM"], "model_type": "mixtral"}
+        config |= {"num_local_experts": experts, "num_experts_per_tok": 2}
+        mlp = {f"block_sparse_moe.experts.{n}.w{part}": (width, width) for n in range(experts) for part in "123"}
+        mlp["block_sparse_moe.gate"] = (experts, width)
     (output / "config.json").write_text(json.dumps(config))
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("lm_head", "model.embed_tokens"), (vocabulary, width))
     shapes["model.norm"] = (width,)
     for layer in ("model.layers.0", "model.layers.1"):
         shapes |= {f"{layer}.{part}_layernorm": (width,) for part in ("input", "post_attention")}
         shapes |= {f"{layer}.self_attn.{part}_proj": (width, width) for part in "qkvo"}
-        shapes |= {f"{layer}.mlp.{part}_proj": (width, width) for part in ("gate", "up", "down")}
+        shapes |= {f"{layer}.{name}": shape for name, shape in mlp.items()}
     random = np.random.default_rng(0)
     tensors = {f"{name}.weight": random.normal(len(shape) == 1, 0.05, shape) for name, shape in shapes.items()}
+    if experts:
+        # One expert with an outlier column, for the tests to find.
+        tensors["model.layers.1.block_sparse_moe.experts.5.w2.weight"][:, 7] *= 20
     save_file({name: values.astype(np.float16) for name, values in tensors.items()}, output / "model.safetensors")
 
 
@@ -207,6 +216,7 @@ def ensure_all(folder: Path) -> None:
     ensure(folder / "smollm2-onnx", make_smollm2_onnx)
     ensure(folder / "whisper", lambda path: shutil.copytree(snapshot_download("Xenova/whisper-tiny"), path))
     ensure(folder / "small-llama", make_small_llama)
+    ensure(folder / "small-mixture", lambda path: make_small_llama(path, experts=8))
     ensure(folder / "gpt2-F16.gguf", make_gpt2)
     ensure(folder / "smollm2-F16.gguf", make_smollm2)
     ensure(folder / "calibration.txt", lambda path: write_prose(path, 0))

@@ -26,6 +26,9 @@ class RandomTest : public QObject {
             const auto from = std::filesystem::path(TIERSCOPE_SEEDS) / seed;
             std::filesystem::copy_file(from, inputs.emplace_back(folder / from.filename()));
         }
+        std::filesystem::copy(fixture("small-mixture"), inputs.emplace_back(folder / "mixture"));
+        inputs.back() /= "model.safetensors";
+        std::swap(inputs.back(), inputs[inputs.size() - 2]);
         return inputs;
     }
 

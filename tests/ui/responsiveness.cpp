@@ -1,4 +1,5 @@
-// Not a test: scripts/bench runs it to time the window on the generated models in TIERSCOPE_MANY and TIERSCOPE_HUGE.
+// Not a test: scripts/bench runs it to time the window on the generated models in TIERSCOPE_MANY, TIERSCOPE_EXPERTS and
+// TIERSCOPE_HUGE.
 #include "ui/driver.h"
 
 #include <QElapsedTimer>
@@ -59,12 +60,61 @@ class Responsiveness : public QObject {
         return longest;
     }
 
+    /// While the analysis runs: a drag over the map, and a change of tier every half second.
+    static void timeMap(const char* variable, const char* name)
+    {
+        Driver::forgetSettings();
+        Driver user;
+        openQuietly(user, variable);
+        if (name == std::string_view("expertErrors"))
+            user.click("showExperts");
+        auto& map = user.find<ui::HeatMap>(name);
+        QElapsedTimer sinceTick;
+        qint64 longest = 0;
+        int moves = 0;
+        QTimer ticker;
+        QTimer hand;
+        connect(&ticker, &QTimer::timeout, [&] { longest = std::max(longest, sinceTick.restart()); });
+        connect(&hand, &QTimer::timeout, [&] {
+            QTest::mouseMove(&map, map.rect().center() + QPoint(moves % 200, moves % 100));
+            if (++moves % 30 == 0)
+                QTest::mouseClick(&user.find(moves % 60 == 0 ? "view Q4_K" : "view ternary"), Qt::LeftButton);
+            if (moves % 30 == 0)
+                QTest::mousePress(&map, Qt::LeftButton, {}, map.rect().center() - QPoint(100, 40));
+        });
+        QTest::qWait(200);
+        sinceTick.start();
+        ticker.start(1);
+        hand.start(16);
+        millisecondsUntil([] {}, [&] { return moves >= 600; });
+        ticker.stop();
+        hand.stop();
+        QTest::mouseRelease(&map, Qt::LeftButton);
+        QVERIFY(QTest::qWaitFor(
+            [&] { return map.textOf(map.grid().cells.size() - 1).contains(QRegularExpression(R"(\d)")); }, 600'000));
+        std::vector<double> redraws(21);
+        for (double& time : redraws)
+            time = millisecondsUntil([&] { map.repaint(); }, [] { return true; });
+        std::ranges::sort(redraws);
+        std::cout << "figure " << name << "Stall " << longest << "\nfigure " << name << "Redraw " << redraws[10]
+                  << '\n';
+    }
+
 private slots:
+    void timeTheMaps()
+    {
+        timeMap("TIERSCOPE_MANY", "overviewMap");
+        timeMap("TIERSCOPE_EXPERTS", "expertErrors");
+    }
+
     void timeTheWindow()
     {
         {
+            store::clear();
             Driver user;
             openQuietly(user, "TIERSCOPE_MANY");
+            user.showTab("Trade-off");
+            user.matrix().setFocus();
             QElapsedTimer sinceTick;
             qint64 longest = 0;
             int ticks = 0;

@@ -101,7 +101,9 @@ QLabel* makeCaption(const char* name, const QString& spoken, Tone tone)
     protected:
         void paintEvent(QPaintEvent* /*event*/) override
         {
-            QPainter(this).drawText(contentsRect(), Qt::AlignVCenter | Qt::TextSingleLine,
+            QPainter(this).drawText(contentsRect(),
+                                    static_cast<int>(alignment() & Qt::AlignHorizontal_Mask) | Qt::AlignVCenter
+                                        | Qt::TextSingleLine,
                                     fontMetrics().elidedText(text(), Qt::ElideRight, contentsRect().width()));
         }
     };

@@ -34,6 +34,11 @@ void describeEntries(const FitInputs& inputs, std::vector<Lineup::Entry>& entrie
 
 } // namespace
 
+QString inSentence(const Lineup::Entry& entry)
+{
+    return entry.mix.name == kPlanName ? QObject::tr("the plan") : qs(entry.mix.name);
+}
+
 Lineup::Lineup(Document& document)
     : m_document(document)
 {
@@ -138,7 +143,7 @@ QString Lineup::verdictOn(const Entry& first, const Entry& second) const
 {
     if (first.key == second.key)
         return tr("%1 and %2 are the same mix. Change the plan, or add another mix.")
-            .arg(qs(first.mix.name), qs(second.mix.name));
+            .arg(qs(first.mix.name), inSentence(second));
     const std::array scores{scoreOf(first), scoreOf(second)};
     const bool isScored = scores[0].isCurrent() && scores[1].isCurrent();
     const std::array damages = isScored ? std::array{scores[0].record->damage, scores[1].record->damage}
@@ -155,16 +160,16 @@ QString Lineup::verdictOn(const Entry& first, const Entry& second) const
         : (growth > 0 ? tr("but is %1 larger") : tr("and is %1 smaller")).arg(qs(formatShare(std::abs(growth))));
     if (isScored && !differMeasurably(scores[0].record->samples, scores[1].record->samples))
         return tr("There is no measurable difference between %1 and %2 on this data.")
-            .arg(qs(first.mix.name), qs(second.mix.name));
+            .arg(inSentence(first), inSentence(second));
     if (isScored)
         return tr("%1 is more faithful than %2, with a %3 of %4 against %5, %6.")
-            .arg(qs(better.mix.name), qs(worse.mix.name), qs(scores[0].record->metric), qs(formatFigure(least)),
+            .arg(qs(better.mix.name), inSentence(worse), qs(scores[0].record->metric), qs(formatFigure(least)),
                  qs(formatFigure(most)), size);
     if (least >= 0.95 * most)
         return tr("%1 and %2 are predicted to be about as faithful. Score them to tell.")
-            .arg(qs(first.mix.name), qs(second.mix.name));
+            .arg(qs(first.mix.name), inSentence(second));
     return tr("%1 should be more faithful than %2, with %3 less predicted damage, %4. Score them to be sure.")
-        .arg(qs(better.mix.name), qs(worse.mix.name), qs(formatShare(std::min(1 - least / most, 0.99))), size);
+        .arg(qs(better.mix.name), inSentence(worse), qs(formatShare(std::min(1 - least / most, 0.99))), size);
 }
 
 } // namespace tierscope::ui

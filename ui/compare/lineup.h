@@ -55,4 +55,7 @@ private:
     Job m_predicting;
 };
 
+/// Its name, for the middle of a sentence.
+QString inSentence(const Lineup::Entry& entry);
+
 } // namespace tierscope::ui

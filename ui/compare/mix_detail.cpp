@@ -78,7 +78,7 @@ void MixDetail::refresh()
         m_damage->showContinuations(scores.prompt, qs(*original), qs(m_chosen.mix.name), qs(*own));
     else
         m_damage->showNotice(
-            tr("Press Enter in the prompt to have the original and %1 continue it.").arg(qs(m_chosen.mix.name)));
+            tr("Press Enter in the prompt to have the original and %1 continue it.").arg(inSentence(m_chosen)));
 }
 
 void MixDetail::showTensors()
@@ -134,7 +134,7 @@ void MixDetail::showDamage()
     if (!result) {
         m_damage->showNotice(
             tr("Score %1 to see where it strays from the original. Only the figures are saved with a plan.")
-                .arg(qs(m_chosen.mix.name)));
+                .arg(inSentence(m_chosen)));
     } else if (const auto* answers = std::get_if<AnswerComparison>(&result->scores)) {
         showMargins(*m_margins, *answers, evaluation.workload.set.questions);
         m_pages->setCurrentWidget(m_margins);

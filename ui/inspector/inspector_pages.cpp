@@ -24,6 +24,7 @@ QWidget* makeModelPage(Document& document)
     auto* layout = new QGridLayout(page);
     layout->setContentsMargins(12, 2, 10, 0);
     layout->setVerticalSpacing(2);
+    layout->setHorizontalSpacing(12);
     QLabel* title = makeCaption("modelTitle", QObject::tr("Model name"), Tone::Heading);
     title->setFont(scaledFont(title->font(), 1.12));
     setCaption(*title, qs(document.model().source().title()));

@@ -50,10 +50,16 @@ void StructureTree::showEvent(QShowEvent* event)
 {
     QTreeWidget::showEvent(event);
     if (m_modules.empty()) {
-        // It opens down to the first choice.
-        for (QTreeWidgetItem* item = add(invisibleRootItem(), Module::of(m_document.model().tensors())); item;
-             item = item->childCount() == 1 ? item->child(0) : nullptr)
-            item->setExpanded(true);
+        // It opens level by level, until there is enough to see.
+        constexpr size_t enough = 10;
+        for (std::vector level{add(invisibleRootItem(), Module::of(m_document.model().tensors()))};
+             !level.empty() && m_modules.size() < enough;) {
+            for (QTreeWidgetItem* item : std::exchange(level, {})) {
+                item->setExpanded(item->childIndicatorPolicy() == QTreeWidgetItem::ShowIndicator);
+                for (int child = 0; child < item->childCount(); ++child)
+                    level.push_back(item->child(child));
+            }
+        }
     }
     refresh();
 }

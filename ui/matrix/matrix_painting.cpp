@@ -167,6 +167,12 @@ void MatrixHeader::paintSection(QPainter* painter, const QRect& rect, int column
     painter->setPen(theme().muted);
     painter->drawText(QRect(rect.left(), middle + 1, rect.width(), rect.bottom() - middle - 4), Qt::AlignCenter,
                       subtitle);
+    // The digit that assigns it.
+    painter->setFont(scaledFont(font(), 0.68));
+    painter->setPen(theme().faint);
+    if (!m_model.isZerosColumn(column))
+        painter->drawText(rect.adjusted(2, 0, 0, 0), Qt::AlignLeft | Qt::AlignTop,
+                          m_model.settings().keyOf(m_model.tierAt(column)));
 }
 
 } // namespace tierscope::ui

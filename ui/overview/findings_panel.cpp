@@ -125,7 +125,7 @@ void FindingsPanel::fill(const std::vector<Finding>& findings, const Tier& tier)
             item->setToolTip(column, plainTooltip(qs(finding.reason), label));
         for (const int column : {1, 2})
             item->setTextAlignment(column, Qt::AlignCenter);
-        item->setSizeHint(3, {0, fontMetrics().height() + 3});
+        item->setSizeHint(0, {fontMetrics().horizontalAdvance(item->text(0)) + 16, fontMetrics().height() + 3});
         m_tensors.push_back(finding.tensor);
     }
     const QString basis = m_document.damage().measured() ? tr("from measured sensitivities")

@@ -286,7 +286,8 @@ void HeatMap::paintCells(QPainter& painter) const
     bool allFit = !texts.empty();
     for (size_t cell = 0; allFit && cell < texts.size(); ++cell) {
         texts[cell] = textOf(cell);
-        allFit = !m_grid.cells[cell].caption.empty() || metrics.horizontalAdvance(texts[cell]) <= cellWidth - gapAcross;
+        allFit =
+            !m_grid.cells[cell].caption.empty() || metrics.horizontalAdvance(texts[cell]) <= cellWidth - gapAcross - 5;
     }
     painter.setFont(font);
     for (const size_t cell : m_paintOrder) {
@@ -392,7 +393,7 @@ void HeatMap::paintSelection(QPainter& painter)
         m_outline = covered - (across.translated(0, 2) & across.translated(0, -2) & across);
     }
     for (const QRect& piece : *m_outline)
-        painter.fillRect(piece, theme().accent);
+        painter.fillRect(piece, theme().text);
     if (m_current && m_selection.size() > 1 && hasFocus()) {
         painter.setPen(QPen(theme().text, 1, Qt::DotLine));
         painter.drawRect(rectOf(*m_current).adjusted(0, 0, -3, -3));

@@ -43,7 +43,12 @@ TierStrip::TierStrip(Document& document, const MatrixModel& matrix)
     setLook(more, Look::Flat);
     layout->addSpacing(5);
     layout->addWidget(more);
-    layout->addStretch();
+    QLabel* hint = makeCaption("overviewHint", tr("How to assign a tier"));
+    setCaption(*hint, tr("Drag to select, Enter to assign"));
+    hint->setFont(scaledFont(font(), 0.88));
+    hint->setAlignment(Qt::AlignRight);
+    layout->addSpacing(8);
+    layout->addWidget(hint, 1);
     // However many tiers there are, they must not widen the window.
     setMinimumWidth(1);
     connect(&document, &Document::viewedTierChanged, this, &TierStrip::refresh);

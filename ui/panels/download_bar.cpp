@@ -38,7 +38,8 @@ DownloadBar::DownloadBar(Document& document)
             : tr("Figures start as estimates from a sample, marked with ~, and become exact in the background.")));
 
     auto* layout = new QHBoxLayout(this);
-    layout->setContentsMargins(12, 4, 12, 4);
+    layout->setContentsMargins(12, 2, 12, 2);
+    setLook(m_effort, Look::Compact);
     layout->setSpacing(14);
     layout->addWidget(makeLabel(tr("Download")));
     layout->addSpacing(-8);
