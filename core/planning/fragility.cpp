@@ -54,7 +54,7 @@ public:
         if (place.empty() && times >= 1.5)
             place = isMeasured
                 ? fmt::format("it measured {:.2g}× as sensitive as most tensors", times)
-                : fmt::format("{} are usually {:.2g}× as sensitive as most", kindOf(m_model.tensors()[index]), times);
+                : fmt::format("{} are {:.2g}× as sensitive as most", kindOf(m_model.tensors()[index]), times);
         std::string values = featureOf(index);
         if (values.empty() && errorTimes >= 1.1)
             values = fmt::format("its error is {:.0f}% above the median", 100 * (errorTimes - 1));

@@ -69,6 +69,29 @@ class Pictures : public QObject {
         user.matrix();
         user.showTab("Download");
         stop("matrix");
+        const auto dialog = [&](const char* name, const std::function<void()>& open,
+                                const std::function<void()>& work) {
+            user.answer<QDialog>(open, [&](QDialog& shown) {
+                work();
+                shoot(shown, theme + '-' + name);
+                shown.reject();
+            });
+        };
+        dialog(
+            "cache", [&] { user.press(Qt::Key_Comma, Qt::ControlModifier); },
+            [&] { QTest::keyClick(&user.find("settingsPages"), Qt::Key_Right); });
+        user.startExport(scratchFolder() / "out");
+        user.click("startExport");
+        user.waitForText("exportMessage", "Wrote");
+        shoot(*Driver::topmost(), theme + "-export");
+        user.click("closeExport");
+        user.activate();
+        user.document().undoStack().resetClean();
+        dialog("question", [&] { user.window.close(); }, [] {});
+        QTest::keyClick(&user.window, Qt::Key_F1, Qt::ShiftModifier);
+        shoot(user.find("manual"), theme + "-manual");
+        user.find("manual").close();
+        user.activate();
     }
 
 private slots:

@@ -63,7 +63,7 @@ void TierChoice::refresh()
     const Figure relative = m_document.plan().options.hasFeedback(tensor) ? Figure::OutputError : Figure::RelativeError;
     for (int row = 2; const Figure figure : {Figure::Mse, relative, Figure::Damage})
         show(row++, figure == Figure::Damage ? tr("Damage") : infoOf(figure).name,
-             [figure](const Totals& totals) { return totals.text(figure); });
+             [figure](const Totals& totals) { return totals.markedText(figure); });
 
     const std::vector<size_t>& selection = m_document.selection();
     const auto changes = [&](size_t index) {

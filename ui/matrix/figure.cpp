@@ -72,6 +72,12 @@ QString Totals::text(Figure figure) const
     }
 }
 
+QString Totals::markedText(Figure figure) const
+{
+    const bool isMeasured = measurement && figure != Figure::Bytes && !std::isnan(value(figure));
+    return (isMeasured ? qs(measurement->mark()) : QString()) + text(figure);
+}
+
 QString Totals::description() const
 {
     QStringList lines;

@@ -39,6 +39,8 @@ struct Totals {
     /// NaN where there is none.
     double value(Figure figure) const;
     QString text(Figure figure) const;
+    /// The same, after the mark of an estimate.
+    QString markedText(Figure figure) const;
     /// Every figure, a line each.
     QString description() const;
 };

@@ -104,9 +104,7 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
         painter.fillRect(rect, theme().heat(std::clamp(cell.heat, -1.0, 1.0)));
 
     const bool hasValue = !std::isnan(cell.totals.value(figure));
-    const bool isEstimate =
-        hasValue && figure != Figure::Bytes && cell.totals.measurement && !cell.totals.measurement->exact;
-    QString text = (isEstimate ? qs(cell.totals.measurement->mark()) : QString()) + cell.totals.text(figure);
+    QString text = cell.totals.markedText(figure);
     // Brackets mark a figure that cannot be had: for the tensor, or for the whole of the group.
     if (hasValue && cell.totals.storable < cell.totals.tensors)
         text = "(" + text + ")";

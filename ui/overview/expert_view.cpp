@@ -15,8 +15,9 @@ namespace tierscope::ui {
 
 namespace {
 
-/// For each expert of each tensor.
-constexpr uint64_t kExpertSampleWeights = 16'384;
+/// What is read of each expert of each tensor at least, and of the whole model where that allows more.
+constexpr uint64_t kLeastExpertWeights = 16'384;
+constexpr uint64_t kExpertSampleWeights = 200'000'000;
 constexpr size_t kMostShownExperts = 4096;
 
 bool hasExperts(const Tensor& tensor)
@@ -94,6 +95,7 @@ ExpertView::ExpertView(Document& document)
 QWidget* ExpertView::makeSide(Side& side, const char* name, const QString& spoken)
 {
     side = {makeCaption("expertTitle", spoken, Tone::Heading), new HeatMap(name, spoken), new MapLegend};
+    side.map->rowsAreNumbered = true;
     side.map->textOf = [&side](size_t cell) {
         return std::isnan(side.values[cell]) ? QString() : formatPercent(side.values[cell]);
     };
@@ -130,6 +132,14 @@ void ExpertView::showEvent(QShowEvent* /*event*/)
 {
     measure();
     showSelection();
+}
+
+void ExpertView::changeEvent(QEvent* event)
+{
+    if ((event->type() != QEvent::PaletteChange && event->type() != QEvent::StyleChange) || m_errors.values.empty())
+        return;
+    showValues(m_errors);
+    showValues(m_shares);
 }
 
 void ExpertView::hideEvent(QHideEvent* /*event*/)
@@ -216,13 +226,18 @@ void ExpertView::measure()
             const Offer offer = tier ? model.target().offer(index, *tier, options) : Offer{.copies = true};
             const TensorFigures* figures = m_document.figuresOf(index);
             if (offer.codec || offer.copies)
-                requests[layer].push_back({m_document.tensor(index),
-                                           index,
-                                           offer.copies ? nullptr : offer.codec,
-                                           options,
-                                           figures ? figures->statistics : std::nullopt,
-                                           {},
-                                           kExpertSampleWeights});
+                requests[layer].push_back(
+                    {m_document.tensor(index),
+                     index,
+                     offer.copies ? nullptr : offer.codec,
+                     options,
+                     figures ? figures->statistics : std::nullopt,
+                     {},
+                     model.source().isSampled() || (tier && tier->isGrid())
+                         ? kLeastExpertWeights
+                         : std::max<uint64_t>(kLeastExpertWeights,
+                                              kExpertSampleWeights
+                                                  / (m_errors.values.size() * m_layers[layer].size()))});
         }
     }
     if (std::exchange(m_asked, std::pair(tiers, options)) == m_asked)

@@ -323,8 +323,8 @@ void HeatMap::paintLabels(QPainter& painter) const
         return stride;
     };
     const size_t rows = m_grid.rows.size();
-    for (size_t row = 0; row < rows;
-         row += strideFor(m_area.height() / static_cast<double>(rows), metrics.capHeight() + (rows > 24 ? 8 : 1))) {
+    for (size_t row = 0; row < rows; row +=
+         strideFor(m_area.height() / static_cast<double>(rows), metrics.capHeight() + (rowsAreNumbered ? 7 : 0))) {
         const QRect place = labelOfRow(row);
         painter.drawText(place, Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip,
                          metrics.elidedText(qs(m_grid.rows[row]), Qt::ElideLeft, place.width() + 1));

@@ -33,6 +33,8 @@ public:
     void setNotice(const QString& text);
     void setSelection(const std::vector<size_t>& cells, std::optional<size_t> current);
 
+    /// Then some rows may go without their labels.
+    bool rowsAreNumbered = false;
     /// Asked only for what is drawn or hovered.
     std::function<QString(size_t cell)> textOf;
     std::function<QString(size_t cell)> tooltipOf;

@@ -392,7 +392,7 @@ QString OverviewPage::describe(const std::vector<size_t>& tensors) const
         return tr("this figure needs a calibration");
     const QString name =
         figure == Figure::Mse || figure == Figure::Snr ? infoOf(figure).name : QString(infoOf(figure).name).toLower();
-    QString text = tr("%1 %2 at %3").arg(name, totals.text(figure), at);
+    QString text = tr("%1 %2 at %3").arg(name, totals.markedText(figure), at);
     if (tier && tier->showsSparsity && figure != Figure::Sparsity && totals.measurement)
         text += tr(", with %1 zeros").arg(totals.text(Figure::Sparsity));
     if (!tier || totals.pending > 0 || totals.storable == tensors.size())
