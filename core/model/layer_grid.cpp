@@ -148,8 +148,8 @@ LayerGrid LayerGrid::of(const std::vector<Tensor>& tensors)
     addLayers({places.begin(), outside}, grid);
     if (outside == places.end())
         return grid;
-    grid.rows.emplace_back("outside the layers");
-    const double each = grid.width / std::max(static_cast<double>(places.end() - outside), 4.0);
+    grid.rows.emplace_back("other tensors");
+    const double each = grid.width / std::max(static_cast<double>(places.end() - outside), 3.0);
     for (auto place = outside; place != places.end(); ++place)
         grid.cells.push_back(
             {place->tensor, grid.rows.size() - 1, each * static_cast<double>(place - outside), each, place->rest});

@@ -60,7 +60,7 @@ public:
             values = fmt::format("its error is {:.0f}% above the median", 100 * (errorTimes - 1));
         if (place.empty())
             return sentenceOf(values.empty() ? "it is only a little worse than most, and has no outliers" : values);
-        return sentenceOf(values.empty() ? place : place + ", and " + values);
+        return sentenceOf(values.empty() ? place : values + ", and " + place);
     }
 
     std::string whyCheap(size_t index, const Measurement& measurement) const
@@ -93,11 +93,11 @@ private:
         if (tensor.role == Role::OutputHead)
             return "the output head feeds the logits directly";
         if (tensor.role == Role::Embedding || tensor.role == Role::Positions)
-            return "every layer builds on its rows";
+            return "it feeds every layer";
         if (covers(Role::AllMlp, tensor.role) && m_lastLayer >= 2 && tensor.layer == m_lastLayer)
             return "no layer follows the last MLP to absorb its error";
         if (covers(Role::AllMlp, tensor.role) && m_lastLayer >= 2 && tensor.layer == 0)
-            return "every later layer builds on the first MLP";
+            return "the first MLP feeds every later layer";
         return {};
     }
 
@@ -128,7 +128,7 @@ private:
             return fmt::format("it has heavy tails (kurtosis {:.0f})", detail.kurtosis);
         if (const double deviations = statistics.peak / detail.deviation;
             std::isfinite(deviations) && deviations >= kOutlierDeviations)
-            return fmt::format("its largest weight is {:.0f} deviations out", deviations);
+            return fmt::format("its largest weight is a {:.0f}σ outlier", deviations);
         return {};
     }
 

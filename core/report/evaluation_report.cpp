@@ -24,10 +24,19 @@ std::string decibelsOf(double ratio)
     return ratio > 0 ? fmt::format("{:.1f} dB", NoiseScores::decibels(ratio)) : "no noise";
 }
 
+/// Both to the same decimal place.
+std::string withError(double value, double error)
+{
+    const std::string text = formatFigure(value);
+    const size_t point = text.find('.');
+    const bool isDecimal = point != std::string::npos && !contains(text, "e");
+    return fmt::format("{} ± {}", text,
+                       isDecimal ? fmt::format("{:.{}f}", error, text.size() - point - 1) : formatFigure(error));
+}
+
 std::vector<ScoreColumn> columnsOf(const TokenScores& scores)
 {
-    return {{"KL divergence", "",
-             fmt::format("{} ± {}", formatFigure(scores.divergence), formatFigure(scores.divergenceError))},
+    return {{"KL divergence", "", withError(scores.divergence, scores.divergenceError)},
             {"99th percentile", "", formatFigure(scores.divergence99)},
             {"Same top token", "", percentOf(scores.sameTop)},
             {"Perplexity", fmt::format("{:.2f}", scores.baselinePerplexity), fmt::format("{:.2f}", scores.perplexity)}};

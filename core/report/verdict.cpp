@@ -16,7 +16,7 @@ std::string timesOf(double ratio)
 std::string agreementOf(const Scores& scores)
 {
     const auto percent = [](double share) {
-        return fmt::format("{:.0f}%", share < 1 ? std::min(100 * share, 99.0) : 100.0);
+        return fmt::format("{:.1f}%", share < 1 ? std::min(100 * share, 99.9) : 100.0);
     };
     if (const auto* tokens = std::get_if<TokenScores>(&scores))
         return fmt::format("picks the original's next token {} of the time", percent(tokens->sameTop));
@@ -59,7 +59,7 @@ std::string speedOf(const Evaluation::Version& original, const Evaluation::Resul
     const double spread =
         generates ? std::hypot(shareOf(generated), shareOf(original.pace.generated)) : shareOf(result.timeRatio);
     if (std::abs(std::log(gain)) < std::max(0.1, 2 * spread))
-        return fmt::format(", and {}, no measurable difference from the original", pace);
+        return fmt::format(", and {}, about as fast as the original", pace);
     return fmt::format(", and {}, {} {} than the original", pace, timesOf(std::max(gain, 1 / gain)),
                        gain > 1 ? "faster" : "slower");
 }

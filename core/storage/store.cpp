@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr std::array<Usage::Row, 8> kKinds{{{"measurements", "Each tensor's error at each tier"},
                                             {"calibrations", "Finished and unfinished calibrations"},
-                                            {"baselines", "What original models gave, to score against"},
+                                            {"baselines", "The original models' outputs, to score against"},
                                             {"scores", "The scores of a ladder's files, and of sensitivity runs"},
                                             {"outputs", "The checksums of a ladder's files"},
                                             {"shards", "The finished files of interrupted split exports"},

@@ -262,7 +262,10 @@ private slots:
         QVERIFY(user.selectedLabels().size() > 24
                 && user.selectedLabels().filter(QRegularExpression("^encoder")) == user.selectedLabels());
         user.press(Qt::Key_Delete);
-        QTRY_VERIFY(encoder->text(1).startsWith("32.") && encoder->text(2) == "0%");
+        QTRY_COMPARE(encoder->text(2), "0%");
+
+        // The arithmetic is still fp16.
+        QCOMPARE(encoder->text(1), "16.4 MB");
 
         QTest::mouseClick(&user.overview(), Qt::LeftButton, {}, user.placeOf("encoder.layers.1.fc1.weight"));
         user.click("inspectGraph");
@@ -403,6 +406,7 @@ private slots:
         for (const char* model : {"small-mixture", "whisper"}) {
             user.window.open(ui::pathText(fixture(model)));
             Driver::waitFor([&] { return user.window.windowTitle().contains(model); }, model);
+            user.settle();
             if (!user.window.findChild<QWidget*>("optionsDock")->isVisible())
                 user.click("optionsButton");
             user.choose("goalKind", model == std::string_view("whisper") ? "Memory" : "GPU");

@@ -74,7 +74,7 @@ private slots:
         Driver user;
         user.open(fixture("minilm/onnx/model.onnx"));
         user.finishAnalysis();
-        QCOMPARE(user.text("analysisStage"), "All figures exact");
+        QCOMPARE(user.text("analysisStage"), "All errors exact");
         const QModelIndex embedding = user.row("embeddings.word_embeddings.weight");
         QCOMPARE(user.cell(embedding, "q4").data().toString(), "2.0e-5");
         QCOMPARE(embedding.siblingAtColumn(user.cell(embedding, "ternary").column() + 1).data().toString(), "33%");

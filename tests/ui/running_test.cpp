@@ -162,7 +162,12 @@ private slots:
         user.choose("preset", "Q2_K");
         user.settle();
         user.click("runPlan");
-        user.waitForText("comparisonVerdict", "Q4_K_M is more faithful than the plan, with a KL divergence of");
+        Driver::waitFor(
+            [&] {
+                return user.document().score() && user.compared() == QStringList{"The plan", "Q4_K_M"}
+                && !user.text("comparisonVerdict").contains(QRegularExpression("Score them|same mix"));
+            },
+            "the second score");
         const QStringList divergences = user.lines("comparison").value(2).split('|');
         const auto divergence = [&](int column) { return divergences.value(column).section(' ', 0, 0).toDouble(); };
         QVERIFY(divergence(2) > 0 && divergence(1) > 3 * divergence(2));

@@ -98,7 +98,7 @@ private slots:
         QCOMPARE(user.text("inspectorTitle"), "blk.0.attn_qkv.weight");
         user.waitForText("insight", "coarsens the block");
         user.click(user.row("blk.2.ffn_down.weight"));
-        user.waitForText("insight", "162 deviations out");
+        user.waitForText("insight", "162σ outlier");
         for (const char* plot : {"errorPlot", "histogram", "tensorMap", "errorProfile"})
             QTRY_COMPARE(user.find(plot).accessibleDescription(), "");
     }
@@ -152,7 +152,14 @@ private slots:
             user.takeSnapshot("<b>Theirs");
             user.click(user.row("blk.0.ffn_down.weight"));
             user.press(Qt::Key_1);
-            QTRY_COMPARE(user.lines("differences"), QStringList{"blk.0.ffn_down|Q4_0|Q8_0"});
+            user.waitForText("comparisonVerdict", "<b>Theirs");
+            Driver::waitFor(
+                [&] {
+                    return user.window.findChild<QWidget*>("differences")->isVisible()
+                        && user.lines("differences").size() == 1;
+                },
+                "the difference");
+            QCOMPARE(user.lines("differences"), QStringList{"blk.0.ffn_down|Q4_0|Q8_0"});
             user.showTab("Rules");
             user.addRule("attention value", "1-2", "Q8_0");
             user.withFile(path, [&] { QTest::keyClick(&user.window, Qt::Key_S, Qt::ControlModifier); });
@@ -305,6 +312,7 @@ private slots:
         const QByteArray pdf = save("plot.pdf", fromPlot);
         QVERIFY(pdf.startsWith("%PDF") && pdf.trimmed().endsWith("%%EOF"));
         QCOMPARE(QImage::fromData(save("plot.png", fromPlot)).width(), 2 * user.overview().width());
+        user.click(user.row("token_embd.weight"));
         QTRY_VERIFY(user.find("saveDecoded").isEnabled());
         QCOMPARE(save("tensor.npy", [&] { user.click("saveDecoded"); }).size(), 128 + 2048 * 256 * 4);
     }

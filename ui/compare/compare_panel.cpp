@@ -38,10 +38,10 @@ ComparePanel::ComparePanel(Document& document)
     m_summary->setAlignment(Qt::AlignRight);
     auto* body = new QHBoxLayout;
     body->setSpacing(14);
-    body->addWidget(m_table, 3);
-    body->addWidget(m_detail, 2);
+    body->addWidget(m_table, 5);
+    body->addWidget(m_detail, 4);
     auto* layout = new QVBoxLayout(this);
-    layout->setContentsMargins(10, 3, 10, 2);
+    layout->setContentsMargins(10, 3, 10, 4);
     layout->setSpacing(2);
     layout->addLayout(makeControls());
     layout->addLayout(body, 1);

@@ -22,7 +22,7 @@ QTableWidgetItem* makeItem(const QString& text, const QString& tooltip)
 
 QTableWidgetItem* setCell(QTableWidget& table, int row, int column, const QString& text, const QString& tooltip = {})
 {
-    QTableWidgetItem* item = makeItem(text, tooltip);
+    QTableWidgetItem* item = makeItem(text + ' ', tooltip);
     item->setToolTip(tooltip.isEmpty() ? table.verticalHeaderItem(row)->toolTip() : item->toolTip());
     item->setTextAlignment(Qt::AlignRight | Qt::AlignVCenter);
     item->setSizeHint({table.fontMetrics().horizontalAdvance(text + "000"), 0});

@@ -238,7 +238,8 @@ void VerdictBar::showStanding()
         const std::vector<PipelineStep> steps = stepsOf(m_document.model(), needsCalibrating(), availableThreads());
         text =
             (steps.size() > 2
-                 ? tr("Set a goal and press Best mix. It calibrates, fits and scores beside the original, in about %1.")
+                 ? tr("Set a goal and press Best mix. It calibrates, picks every tier and scores the result, in about "
+                      "%1.")
                  : tr("This mix has no score yet. Best mix refits around your pins and scores beside the original, in "
                       "about %1."))
                 .arg(qs(formatDuration(secondsOf(steps))));

@@ -70,7 +70,7 @@ Inspector::Inspector(Document& document)
                              tr("The axis that error is shown along"));
     addPlot(tr("Weights"), nullptr, makeHistogram(m_detail), 7);
     addPlot(tr("MSE against bits per weight"), nullptr, makeErrorPlot(document), 10);
-    m_inputs = addPlot(tr("Size of each input channel"), nullptr, makeInputProfile(m_detail), 6);
+    m_inputs = addPlot(tr("Activations by input channel"), nullptr, makeInputProfile(m_detail), 6);
     addPlot(tr("Rows × columns"), mapChoice, makeTensorMap(m_detail, *mapChoice), 8);
     addPlot(tr("MSE"), axisChoice, makeErrorProfile(m_detail, *axisChoice), 5);
 

@@ -66,7 +66,7 @@ void StructureTree::showEvent(QShowEvent* event)
 
 QTreeWidgetItem* StructureTree::add(QTreeWidgetItem* parent, Module module)
 {
-    const QString name = module.name.empty() ? tr("The whole model") : withoutWeight(module.name);
+    const QString name = module.name.empty() ? tr("All tensors") : withoutWeight(module.name);
     auto* item = new QTreeWidgetItem(parent, {name});
     const auto isListed = [this](size_t tensor) { return m_document.tensor(tensor).isListed(); };
     const auto listed = static_cast<size_t>(std::ranges::count_if(module.tensors, isListed));

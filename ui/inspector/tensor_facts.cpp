@@ -68,8 +68,8 @@ QString insightInto(const Detail& detail)
         return QObject::tr("Every weight is the same.");
     const double out = std::max(detail.highest - detail.mean, detail.mean - detail.lowest) / detail.deviation;
     const QString peak = out >= 10
-        ? QObject::tr("The largest weight is %1 deviations out, and coarsens the block that holds it.")
-        : QObject::tr("No weight is more than %1 deviations out, so outliers cost little here.");
+        ? QObject::tr("The largest weight is a %1σ outlier, which coarsens the block that holds it.")
+        : QObject::tr("No weight is beyond %1σ, so outliers cost little here.");
     return peak.arg(std::ceil(out)) + concentrationIn(detail.rowErrors, QObject::tr("rows"))
         + concentrationIn(detail.columnErrors, QObject::tr("columns"));
 }

@@ -54,11 +54,12 @@ void TierChoice::refresh()
         return;
     const size_t tensor = *current;
     const Tier* viewed = m_document.viewedTier();
+    const bool isOther = viewed && viewed != m_document.outcome(tensor).tier;
     const std::array both{totalsOf(m_document, {&tensor, 1}, nullptr), totalsOf(m_document, {&tensor, 1}, viewed)};
     const auto show = [&](int row, const QString& name, const auto& textOf) {
-        showRow(row, {name, textOf(both[0]), viewed ? textOf(both[1]) : QString()});
+        showRow(row, {name, textOf(both[0]), isOther ? textOf(both[1]) : QString()});
     };
-    showRow(0, {{}, tr("Plan: %1").arg(qs(m_document.outcome(tensor).name)), viewed ? qs(viewed->name) : QString()});
+    showRow(0, {{}, tr("Plan: %1").arg(qs(m_document.outcome(tensor).name)), isOther ? qs(viewed->name) : QString()});
     show(1, tr("Size"), [](const Totals& totals) { return totals.text(Figure::Bytes); });
     const Figure relative = m_document.plan().options.hasFeedback(tensor) ? Figure::OutputError : Figure::RelativeError;
     for (int row = 2; const Figure figure : {Figure::Mse, relative, Figure::Damage})

@@ -123,7 +123,8 @@ void MatrixDelegate::paintTierCell(QPainter& painter, const QStyleOptionViewItem
     const bool isViewed = m_view.currentIndex() == index;
     if ((cell.isPlanned && !isGroup) || isViewed) {
         painter.setRenderHint(QPainter::Antialiasing);
-        painter.setPen(QPen(isViewed ? theme().accent : theme().text, isViewed ? 2.0 : 1.6));
+        painter.setPen(QPen(isViewed ? theme().accent : theme().text, 1.6,
+                            isViewed && !cell.isPlanned ? Qt::DashLine : Qt::SolidLine));
         painter.setBrush(Qt::NoBrush);
         painter.drawRoundedRect(QRectF(rect).adjusted(0.8, 0.8, -0.8, -0.8), 2, 2);
     }

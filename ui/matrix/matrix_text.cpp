@@ -39,7 +39,7 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
     if (isGroup(index)) {
         lines.append(qs(countOf(tensors.size(), "tensor")));
         if (tier && totals.storable < tensors.size() && totals.pending == 0)
-            lines.back() = tr("Only %1 of %2 can be stored so, and the figures are theirs.")
+            lines.back() = tr("Only %1 of %2 support this tier, and the figures are theirs.")
                                .arg(totals.storable)
                                .arg(lines.back());
     } else if (!tier) {
@@ -52,7 +52,7 @@ QString MatrixModel::tooltipOf(const QModelIndex& index) const
             lines.append(tr("It is not quantised: %1.").arg(qs(tensor.whyFixed)));
     } else if (const Cell* cell = m_document.cell(tensors.front(), *tier)) {
         if (!cell->offer.isAvailable())
-            lines.append(tr("It cannot be stored so: %1.").arg(qs(cell->offer.unavailable)));
+            lines.append(tr("It does not support this tier: %1.").arg(qs(cell->offer.unavailable)));
         else if (cell->offer.copies)
             lines.append(tr("The source's own type, which is copied byte for byte."));
         else if (m_document.model().target().traits().mayExpandAtLoad)

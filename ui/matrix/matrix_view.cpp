@@ -165,7 +165,7 @@ std::vector<size_t> MatrixView::targetsOf(const QModelIndex& index) const
 
 void MatrixView::publishSelection()
 {
-    if (m_isSyncing)
+    if (m_isSyncing || !isVisible())
         return;
     const QScopedValueRollback syncing(m_isSyncing, true);
     std::vector<size_t> tensors;
@@ -186,7 +186,8 @@ void MatrixView::publishSelection()
 
 void MatrixView::showDocumentSelection()
 {
-    if (m_isSyncing)
+    // A drag in the overview selects thousands of rows many times a second.
+    if (m_isSyncing || !isVisible())
         return;
     const QScopedValueRollback syncing(m_isSyncing, true);
     QItemSelection selection;
@@ -257,7 +258,8 @@ void MatrixView::currentChanged(const QModelIndex& current, const QModelIndex& p
     QTreeView::currentChanged(current, previous);
     m_column = current.isValid() ? current.column() : m_column;
     publishSelection();
-    if (!m_isSyncing && (m_model.tierAt(current.column()) || current.column() == MatrixModel::PlanColumn))
+    if (!m_isSyncing && isVisible()
+        && (m_model.tierAt(current.column()) || current.column() == MatrixModel::PlanColumn))
         m_document.viewTier(m_model.tierAt(current.column()));
 }
 
@@ -374,6 +376,12 @@ void MatrixView::paintEvent(QPaintEvent* event)
     QPainter painter(viewport());
     painter.setPen(theme().muted);
     painter.drawText(viewport()->rect(), Qt::AlignCenter, text);
+}
+
+void MatrixView::showEvent(QShowEvent* event)
+{
+    QTreeView::showEvent(event);
+    showDocumentSelection();
 }
 
 void MatrixView::resizeEvent(QResizeEvent* event)

@@ -21,7 +21,7 @@ FindingsPanel::FindingsPanel(Document& document)
     , m_caption(named(makeParagraph({}, Tone::Muted), "findingsCaption", tr("How they are ranked")))
 {
     auto* side = named(new QWidget, "findingKinds", {});
-    side->setFixedWidth(fontMetrics().averageCharWidth() * 21);
+    side->setFixedWidth(fontMetrics().averageCharWidth() * 20);
     auto* kinds = new QVBoxLayout(side);
     kinds->setContentsMargins({});
     kinds->setSpacing(1);
@@ -107,8 +107,8 @@ void FindingsPanel::fill(const std::vector<Finding>& findings, const Tier& tier)
     m_tensors.clear();
     m_list->clear();
     m_list->header()->setHidden(findings.empty());
-    m_list->setHeaderLabels(
-        {tr("At %1").arg(qs(tier.name)), tr("Damage"), tier.showsSparsity ? tr("Zeros") : tr("Weights"), tr("Why")});
+    m_list->setHeaderLabels({tr("At %1").arg(qs(tier.name)), tr("% damage"),
+                             tier.showsSparsity ? tr("Zeros") : tr("% weights"), tr("Why")});
     m_list->headerItem()->setToolTip(
         1, plainTooltip(tr("Its share of the predicted damage, with every tensor at this tier.")));
     m_list->headerItem()->setToolTip(
@@ -117,7 +117,7 @@ void FindingsPanel::fill(const std::vector<Finding>& findings, const Tier& tier)
         const QString label = withoutWeight(m_document.tensor(finding.tensor).label);
         auto* item =
             new QTreeWidgetItem(m_list,
-                                {fontMetrics().elidedText(label, Qt::ElideLeft, fontMetrics().averageCharWidth() * 34),
+                                {fontMetrics().elidedText(label, Qt::ElideLeft, fontMetrics().averageCharWidth() * 28),
                                  formatPercent(finding.damageShare),
                                  formatPercent(tier.showsSparsity ? finding.measurement.sparsity : finding.weightShare),
                                  qs(finding.reason)});

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kMapMargin = 10;
 constexpr int kLayerBarHeight = 18;
-constexpr int kWidestCell = 110;
+constexpr int kWidestCell = 170;
 constexpr int kTallestCell = 40;
 
 } // namespace
@@ -280,7 +280,11 @@ void HeatMap::paintCells(QPainter& painter) const
     const QFont font = scaledFont(this->font(), cellWidth < 46 ? 0.7 : 0.8);
     const QFontMetrics metrics(font);
     const bool hasRoom = cellHeight >= metrics.capHeight() + 5;
-    const auto boxOf = [&](size_t cell) { return rectOf(cell).adjusted(0, 0, -gapAcross, -gapDown); };
+    // Tensors outside the layers stand a little apart, since they belong to no column.
+    const auto boxOf = [&](size_t cell) {
+        return rectOf(cell).adjusted(0, m_grid.cells[cell].caption.empty() || cellHeight < 20 ? 0 : 4, -gapAcross,
+                                     -gapDown);
+    };
     // Figures are printed in every cell or in none.
     std::vector<QString> texts(hasRoom && cellWidth >= 20 ? m_looks.size() : 0);
     bool allFit = !texts.empty();
@@ -390,10 +394,14 @@ void HeatMap::paintSelection(QPainter& painter)
             covered += run;
         }
         const QRegion across = covered.translated(2, 0) & covered.translated(-2, 0) & covered;
-        m_outline = covered - (across.translated(0, 2) & across.translated(0, -2) & across);
+        const QRegion inner = across.translated(0, 2) & across.translated(0, -2) & across;
+        m_outline = {covered - inner, inner - (inner.translated(1, 1) & inner.translated(-1, -1))};
     }
-    for (const QRect& piece : *m_outline)
-        painter.fillRect(piece, theme().text);
+    for (const QRect& piece : m_outline->first)
+        painter.fillRect(piece, theme().accent);
+    // A gap keeps the ring apart from a cell of its own colour, where cells have room for one.
+    for (const QRect& piece : m_area.width() >= 8 * m_grid.width ? m_outline->second : QRegion())
+        painter.fillRect(piece, theme().surface);
     if (m_current && m_selection.size() > 1 && hasFocus()) {
         painter.setPen(QPen(theme().text, 1, Qt::DotLine));
         painter.drawRect(rectOf(*m_current).adjusted(0, 0, -3, -3));

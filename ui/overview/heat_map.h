@@ -83,7 +83,8 @@ private:
 
     std::vector<size_t> m_selection;
     std::optional<size_t> m_current;
-    std::optional<QRegion> m_outline;
+    /// The ring around the selection, and the gap inside it.
+    std::optional<std::pair<QRegion, QRegion>> m_outline;
     /// Where the drag began, and what it adds to.
     QPoint m_anchor;
     std::vector<size_t> m_kept;

@@ -296,11 +296,13 @@ void OverviewPage::colourByFigure(std::vector<HeatMap::CellLook>& looks, std::ve
         bars[layer] = heatValueOf(totalsOf(m_document, m_layers[layer], m_document.viewedTier()), figure);
     const bool isCut =
         figure != Figure::Snr && std::ranges::any_of(values, [&](double value) { return value > scale.high; });
+    const bool isCutBelow =
+        figure != Figure::Snr && std::ranges::any_of(values, [&](double value) { return value < 0.98 * scale.low; });
     if (std::isnan(scale.low))
         m_legend->showSwatches({});
     else
-        m_legend->showRamp(legendText(figure, scale.low),
-                           legendText(figure, scale.high) + (isCut ? tr(" or more") : ""));
+        m_legend->showRamp((isCutBelow ? "≤ " : "") + legendText(figure, scale.low),
+                           (isCut ? "≥ " : "") + legendText(figure, scale.high));
 }
 
 void OverviewPage::colourByTier(std::vector<HeatMap::CellLook>& looks, std::vector<double>& bars)
@@ -340,8 +342,8 @@ void OverviewPage::colourByDifference(std::vector<HeatMap::CellLook>& looks)
     const auto shortened = [this](const Snapshot& mix) {
         return fontMetrics().elidedText(qs(mix.name), Qt::ElideMiddle, fontMetrics().averageCharWidth() * 18);
     };
-    m_legend->showSwatches({{more, tr("more bits: %1").arg(shortened(m_compared.front()))},
-                            {fewer, tr("more bits: %1").arg(shortened(m_compared.back()))},
+    m_legend->showSwatches({{more, tr("%1 has more bits").arg(shortened(m_compared.front()))},
+                            {fewer, tr("%1 has more bits").arg(shortened(m_compared.back()))},
                             {theme().faint, tr("other type, same bits")}});
 }
 
@@ -399,7 +401,7 @@ QString OverviewPage::describe(const std::vector<size_t>& tensors) const
         return text;
     const Cell* cell = m_document.cell(tensors.front(), *tier);
     if (tensors.size() > 1 || !cell)
-        return tr("%1. Only %2 of %3 can be stored so")
+        return tr("%1. Only %2 of %3 support it")
             .arg(text)
             .arg(totals.storable)
             .arg(qs(countOf(tensors.size(), "tensor")));
@@ -417,7 +419,7 @@ void OverviewPage::showCaption(const std::vector<size_t>& cells, const QString& 
             tensors.push_back(cell.tensor);
     }
     const QString subject = cells.empty()
-        ? (tensors.size() < m_map->grid().cells.size() ? tr("The tensors that match") : tr("The whole model"))
+        ? (tensors.size() < m_map->grid().cells.size() ? tr("The tensors that match") : tr("All these tensors"))
         : label.isEmpty() ? withoutWeight(m_document.tensor(tensors.front()).label)
                           : label;
     setCaption(*m_caption,

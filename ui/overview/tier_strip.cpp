@@ -17,7 +17,7 @@ TierStrip::TierStrip(Document& document, const MatrixModel& matrix)
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins({});
     layout->setSpacing(1);
-    layout->addWidget(makeLabel(tr("View at"), Tone::Muted));
+    layout->addWidget(makeLabel(tr("View all at"), Tone::Heading));
     layout->addSpacing(5);
     Tiers tiers = document.model().tiers();
     tiers.insert(tiers.begin(), nullptr);

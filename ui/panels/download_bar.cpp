@@ -28,7 +28,7 @@ DownloadBar::DownloadBar(Document& document)
     m_damage->setMinimumWidth(fontMetrics().horizontalAdvance("Damage 0.00× Q4_K_M's, +00%"));
     m_damage->setToolTip(plainTooltip(tr("How far this mix is predicted to move the model's output, as a multiple of "
                                          "what the usual preset would with the same calibration. Lower is better.")));
-    m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Refining cells 00%"));
+    m_stage->setMinimumWidth(fontMetrics().horizontalAdvance("Measuring exactly 00%"));
     m_stage->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     m_bits->setToolTip(plainTooltip(tr("All the tensors' bytes over all their weights, scales included.")));
     m_stage->setToolTip(plainTooltip(
@@ -41,6 +41,7 @@ DownloadBar::DownloadBar(Document& document)
     layout->setContentsMargins(12, 2, 12, 2);
     setLook(m_effort, Look::Compact);
     layout->setSpacing(14);
+    setMinimumHeight(2 * fontMetrics().height() + 6);
     layout->addWidget(makeLabel(tr("Download")));
     layout->addSpacing(-8);
     for (QWidget* widget : std::initializer_list<QWidget*>{m_size, m_saving, m_bits, m_damage, makeSharesBar(document),
@@ -118,18 +119,18 @@ void DownloadBar::showStage()
     const bool isPaused = m_document.effort() == Focus::Effort::Paused;
     const bool hasEstimates = stage == Stage::Idle && m_document.hasEstimates();
     const Source& source = m_document.model().source();
-    QString text = !hasEstimates ? tr("All figures exact")
+    QString text = !hasEstimates ? tr("All errors exact")
         : source.isSampled()     ? tr("≈ marks a rough estimate")
                                  : tr("~ marks an estimate");
     QString action = hasEstimates && m_document.effort() == Focus::Effort::Usual ? tr("Make exact") : QString();
     if (stage == Stage::Failed) {
         text = tr("Analysis stopped");
     } else if (isPaused) {
-        text = tr("Cells paused");
+        text = tr("Measuring paused");
         action = tr("Resume");
     } else if (stage != Stage::Idle) {
         text = QString("%1 %2%")
-                   .arg(stage == Stage::Refining ? tr("Refining cells") : tr("Estimating"))
+                   .arg(stage == Stage::Refining ? tr("Measuring exactly") : tr("Estimating"))
                    .arg(static_cast<int>(100 * m_document.progress()));
         action = tr("Pause");
     }

@@ -33,6 +33,7 @@ QTreeWidgetItem* addLine(QTreeWidget* list, const QString& name, const QString& 
     auto* item = new QTreeWidgetItem(list, {name, value});
     item->setTextAlignment(1, Qt::AlignRight | Qt::AlignVCenter);
     item->setToolTip(0, plainTooltip(name));
+    item->setSizeHint(0, {0, list->fontMetrics().height() + 2});
     return item;
 }
 
@@ -97,6 +98,7 @@ DownloadPanel::DownloadPanel(Document& document)
     m_runtime->setContentsMargins(0, 2, 0, 4);
     layout->addWidget(m_runtime, 2, 0, 1, column);
     layout->setRowStretch(1, 1);
+    setLook(m_placement, Look::Compact);
     m_placement->setHidden(!document.model().target().traits().takesPlacement);
     m_placement->setPlacement(
         {std::clamp<uint64_t>(QSettings().value("contextLength", 4096).toULongLong(), 1, kLongestContext)});
@@ -127,7 +129,7 @@ void DownloadPanel::refresh()
         addSize(m_files, pathText(file.path.filename()), file.bytes);
     m_runtime->setVisible(preview->runtime.has_value());
     if (const std::optional<RuntimeDownload>& runtime = preview->runtime)
-        m_runtime->setText(tr("A page also fetches its runtime: %1 (%2). %3")
+        m_runtime->setText(tr("A browser also downloads the runtime: %1 (%2). %3")
                                .arg(qs(formatBytes(runtime->bytes)), qs(runtime->name), qs(describeNeeds(*runtime))));
     const QFont strong = scaledFont(font(), 1, QFont::DemiBold);
     addLine(m_files, tr("Time to download"),

@@ -143,7 +143,7 @@ class Profile : public ThemedPlot {
 public:
     Profile(TensorDetail& source, QComboBox* choice)
         : ThemedPlot(choice ? "errorProfile" : "inputProfile",
-                     choice ? tr("Error by row, column or expert") : tr("Size of each input channel"))
+                     choice ? tr("Error by row, column or expert") : tr("Activations by input channel"))
         , m_source(source)
         , m_choice(choice)
     {

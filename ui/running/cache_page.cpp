@@ -17,7 +17,8 @@ CachePage::CachePage(QLineEdit* limit)
     , m_total(named(makeParagraph(), "cacheTotal", tr("The cache's size")))
     , m_clear(named(new QPushButton(tr("Clear the cache")), "clearCache", tr("Clear the cache")))
 {
-    m_kinds->setHeaderLabels({tr("Kind"), tr("Size"), tr("What it is")});
+    m_kinds->setStyleSheet("QTreeView::item { padding-right: 14px; }");
+    m_kinds->setHeaderLabels({tr("Kind"), tr("Size"), tr("Description")});
     m_kinds->headerItem()->setTextAlignment(1, Qt::AlignRight | Qt::AlignVCenter);
     m_kinds->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
     m_kinds->setRootIsDecorated(false);
@@ -29,7 +30,7 @@ CachePage::CachePage(QLineEdit* limit)
     auto* controls = new QHBoxLayout;
     controls->addWidget(makeLabel(limit->accessibleName()));
     controls->addWidget(limit);
-    controls->addWidget(makeLabel(tr("Past it, what was used longest ago goes first."), Tone::Muted), 1);
+    controls->addWidget(makeLabel(tr("When it is full, the least recently used files go."), Tone::Muted), 1);
     controls->addWidget(m_clear);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});

@@ -108,10 +108,9 @@ void TradeOffPanel::showBasis()
         m_basis->setText(tr("The curve is raised by %1 that you chose by hand. The dashed one is without.")
                              .arg(qs(countOf(pins, "pinned tensor"))));
     else
-        m_basis->setText(
-            m_document.damage().measured()
-                ? joinedLines(notes).replace('\n', ' ')
-                : tr("The line is the best that each size allows; lower is better. Damage is predicted from priors."));
+        m_basis->setText(m_document.damage().measured()
+                             ? joinedLines(notes).replace('\n', ' ')
+                             : tr("○ preset   ● plan   □ measured   — least damage, as predicted from priors"));
     setTone(m_basis, blamesPins ? Tone::Failure : Tone::Muted);
     m_basis->setToolTip(plainTooltip(joinedLines(notes)));
     m_unpin->setVisible(blamesPins);

@@ -85,7 +85,7 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
 
     QWidget* mix = makeMixPage(tradeOff.document());
     m_kind->addTab(tr("This mix"));
-    m_kind->addTab(tr("A ladder of sizes, to publish"));
+    m_kind->addTab(tr("A ladder of sizes"));
     m_kind->setDrawBase(false);
     m_kind->setExpanding(false);
     auto* layout = new QVBoxLayout(this);
@@ -164,7 +164,7 @@ void ExportDialog::setState(State state, const QString& message)
 {
     m_state = state;
     m_message->setText(message);
-    setTone(m_message, state == State::Refused ? Tone::Failure : Tone::Normal);
+    setTone(m_message, state == State::Refused ? Tone::Failure : state == State::Done ? Tone::Heading : Tone::Normal);
     const bool isChoosing = state != State::Writing && state != State::Stopping && state != State::Done;
     m_path->setEnabled(isChoosing);
     m_browse->setEnabled(isChoosing);
@@ -217,7 +217,7 @@ void ExportDialog::showPrepared(std::shared_ptr<const PreparedExport> prepared)
                           .arg(qs(formatBytes(preview.bytes)), qs(countOf(preview.files.size(), "file")),
                                qs(formatBytes(preview.download)), qs(describeSaving(*m_model, preview)));
     if (const std::optional<RuntimeDownload>& runtime = preview.runtime)
-        message += tr(" A page also fetches its runtime, %1.").arg(qs(formatBytes(runtime->bytes)));
+        message += tr(" A browser also downloads the runtime, %1.").arg(qs(formatBytes(runtime->bytes)));
     if (!preview.layout.companions.empty())
         message += tr("\nThe folder gets %1 more, and is ready for transformers.js.")
                        .arg(qs(countOf(preview.companions.size(), "file")));

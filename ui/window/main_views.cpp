@@ -47,6 +47,7 @@ MainViews::MainViews(Document& document, const Places& places)
     for (QWidget* control : std::initializer_list<QWidget*>{tabs, makeLabel(tr("Preset")), makePresetChoice(document),
                                                             options, m_controls, m_overview->choices()})
         row->addWidget(control, control == m_controls ? 1 : 0);
+    row->insertSpacing(1, 14);
     setAutoFillBackground(true);
     setBackgroundRole(QPalette::Base);
     auto* layout = new QVBoxLayout(this);

@@ -297,7 +297,8 @@ void MainWindow::afterSaving(const std::function<void()>& proceed)
 {
     if (m_undoGroup.isClean())
         return proceed();
-    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"), tr("The plan has unsaved changes or scores."),
+    QMessageBox question(QMessageBox::Question, tr("Unsaved plan"),
+                         tr("Save the plan? Its latest changes and scores are lost otherwise."),
                          QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, this);
     const int answer = question.exec();
     // The plan can be edited while it is being written.

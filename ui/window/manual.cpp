@@ -1,5 +1,6 @@
 #include "window/manual.h"
 
+#include "common/theme.h"
 #include "common/widgets.h"
 
 #include <QDesktopServices>
@@ -11,6 +12,7 @@
 #include <QScrollBar>
 #include <QTextBlock>
 #include <QTextBrowser>
+#include <QTextTable>
 
 namespace tierscope::ui {
 
@@ -27,6 +29,26 @@ QString manualPage(const char* name)
     return file.open(QFile::ReadOnly)
         ? QString::fromUtf8(file.readAll()).remove(QRegularExpression(R"(!\[[^\]]*\]\([^)]*\))"))
         : QString();
+}
+
+void showPage(QTextBrowser& browser, const char* name)
+{
+    browser.setMarkdown(manualPage(name));
+    for (QTextFrame* frame : browser.document()->rootFrame()->childFrames()) {
+        auto* table = qobject_cast<QTextTable*>(frame);
+        if (!table)
+            continue;
+        QTextTableFormat format = table->format();
+        format.setBorderCollapse(true);
+        format.setBorder(1);
+        format.setBorderStyle(QTextFrameFormat::BorderStyle_Solid);
+        format.setBorderBrush(theme().line);
+        format.setCellSpacing(0);
+        format.setCellPadding(5);
+        format.setTopMargin(8);
+        format.setBottomMargin(8);
+        table->setFormat(format);
+    }
 }
 
 /// Qt gives Markdown's headings no anchors.
@@ -57,7 +79,7 @@ void showManual(QWidget& parent)
     browser->setOpenLinks(false);
     browser->document()->setDocumentMargin(16);
     QObject::connect(pages, &QListWidget::currentRowChanged, browser, [browser](int row) {
-        browser->setMarkdown(manualPage(kManualPages.at(static_cast<size_t>(std::max(row, 0)))));
+        showPage(*browser, kManualPages.at(static_cast<size_t>(std::max(row, 0))));
     });
     QObject::connect(browser, &QTextBrowser::anchorClicked, pages, [pages, browser](const QUrl& link) {
         if (link.scheme() == "https")

@@ -113,7 +113,8 @@ QWidget* MatrixControls::makeKey()
     auto* key = new QWidget;
     QLabel* marks = makeCaption("matrixKey", tr("What the marks mean"));
     setCaption(*marks,
-               tr("Outlined: planned     ● pinned     ~ estimate     ≈ rough estimate     ( ) measured, but cannot be "
+               tr("Outlined: planned     ● pinned     1–9: keys     ~ estimate     ≈ rough estimate     ( ) measured, "
+                  "but cannot be "
                   "stored     – cannot be stored"));
     marks->setFont(scaledFont(marks->font(), 0.88));
     auto* layout = new QHBoxLayout(key);
