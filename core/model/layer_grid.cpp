@@ -63,6 +63,7 @@ void sortByLayer(std::vector<GridPlace>& places)
 {
     std::map<std::string, size_t> stacks;
     std::vector<std::tuple<int, size_t, std::string, size_t>> keys;
+    keys.reserve(places.size());
     for (const GridPlace& place : places)
         keys.emplace_back(place.layer.empty()                  ? 2
                               : place.stack.starts_with("enc") ? 0

@@ -45,6 +45,7 @@ PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFie
     Rule rule{fields.text(json, "glob", isForLayers ? "*" : ""), roleNamed(role)};
     if (!rule.role && !role.empty()) {
         std::vector<std::string_view> roles;
+        roles.reserve(kRoleCount);
         for (size_t number = 0; number < kRoleCount; ++number)
             roles.push_back(roleName(static_cast<Role>(number)));
         failOn(

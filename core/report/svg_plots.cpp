@@ -134,6 +134,7 @@ SvgMap SvgMap::ofValues(std::string title, const LayerGrid& grid, const std::vec
                         std::string (*spell)(double))
 {
     std::vector<double> layered;
+    layered.reserve(grid.cells.size());
     for (const LayerGrid::Cell& cell : grid.cells)
         layered.push_back(cell.caption.empty() ? values[cell.tensor] : NAN);
     const HeatScale scale = HeatScale::of(layered);
@@ -150,6 +151,7 @@ SvgMap SvgMap::ofTypes(std::string title, const LayerGrid& grid,
                        const std::vector<std::pair<const Tier*, std::string>>& types)
 {
     SvgMap map{std::move(title)};
+    map.cells.reserve(types.size());
     for (const auto& [tier, name] : types)
         map.cells.push_back({rgbOf(tier), name});
     std::map<std::pair<double, std::string>, Rgb> used;
@@ -198,8 +200,9 @@ std::string curveAsSvg(const std::vector<SvgPoint>& line, const std::vector<SvgP
     };
 
     std::string svg;
-    for (auto decade = static_cast<int>(lowest); decade <= highest;
-         decade += 1 + static_cast<int>(highest - lowest) / 12) {
+    const int decades = static_cast<int>(highest - lowest);
+    for (int above = 0; above <= decades; above += 1 + decades / 12) {
+        const double decade = lowest + above;
         const double y = yOf(std::pow(10.0, decade));
         svg += fmt::format(R"(<path d="M{} {:.0f}H{}" stroke="#e3e6ea"/>)", left, y, right)
             + svgText(left - 8, y + 4, "end", fmt::format("{:g}", std::pow(10.0, decade)));
@@ -217,8 +220,8 @@ std::string curveAsSvg(const std::vector<SvgPoint>& line, const std::vector<SvgP
     svg += fmt::format(R"(<polyline points="{}" fill="none" stroke="#2563eb" stroke-width="2"/>)"
                        "\n",
                        points);
-    for (auto mark = marks.rbegin(); mark != marks.rend();
-         ++mark) { // NOLINT(modernize-loop-convert): older clangs lack views
+    for (size_t place = marks.size(); place-- > 0;) {
+        const SvgPoint* mark = &marks[place];
         taken.push_back({xOf(mark->bytes) - 5, yOf(mark->damage) - 6, 10});
         svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" {}><title>{}: {}, {}</title></circle>)"
                            "\n",

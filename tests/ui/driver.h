@@ -316,7 +316,7 @@ public:
     void compareFile(const std::filesystem::path& path)
     {
         withFile(path, [this] {
-            QTimer::singleShot(0, [this] { QTest::keyClick(topmost(), Qt::Key_F); });
+            QTimer::singleShot(0, [] { QTest::keyClick(topmost(), Qt::Key_F); });
             click("addMix");
         });
     }

@@ -214,6 +214,7 @@ private slots:
         auto& shares = user.find<ui::HeatMap>("expertShares");
         const auto figures = [](const ui::HeatMap& map) {
             std::vector<double> all;
+            all.reserve(map.grid().cells.size());
             for (size_t cell = 0; cell < map.grid().cells.size(); ++cell)
                 all.push_back(map.textOf(cell).remove('%').toDouble());
             return all;

@@ -163,9 +163,12 @@ void GraphView::showNotice(const QString& text)
 /// A walk that comes to a weight selects it.
 void GraphView::walkTo(size_t node)
 {
+    if (!m_graph)
+        return;
+    const OperatorGraph& graph = *m_graph;
     m_node = node;
-    for (const size_t input : m_graph ? m_graph->nodes[node].inputs : std::vector<size_t>()) {
-        if (const std::optional<size_t> tensor = m_graph->values[input].tensor;
+    for (const size_t input : graph.nodes[node].inputs) {
+        if (const std::optional<size_t> tensor = graph.values[input].tensor;
             tensor && m_document.tensor(*tensor).isAdjustable()) {
             m_tensor = tensor;
             m_document.select({*tensor});
