@@ -115,15 +115,15 @@ private slots:
         shoot(user.window, "window-light");
         user.showTab("Compare");
         shoot(user.window, "compare");
-        user.choose("overviewFigure", "Sparsity");
-        user.click("view ternary");
         user.showTab("Trade-off");
         user.click(user.cell(user.row("blk.0.attn_qkv.weight"), "ternary"));
         shoot(user.window, "matrix");
         user.overview();
 
         user.document().undoStack().setClean();
-        user.open(fixture("whisper"));
+        user.window.open(ui::pathText(fixture("whisper")));
+        Driver::waitFor([&] { return user.window.windowTitle().contains("whisper"); }, "the model");
+        user.settle();
         ui::applyAppearance(ui::Appearance::Dark);
         waitForEstimates(user);
         user.choose("overviewFigure", "Relative error");
