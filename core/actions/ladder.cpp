@@ -206,8 +206,14 @@ private:
         std::vector<SvgMap> maps;
         for (const Rung& rung : m_ladder.rungs) {
             std::vector<std::pair<const Tier*, std::string>> types(m_model.tensors().size());
-            for (const Compared& compared :
-                 compareHeaders(m_model, *openVersionOf(m_model, m_folder / rung.files.front().path)).tensors)
+            Comparison comparison;
+            try {
+                comparison = compareHeaders(m_model, *openVersionOf(m_model, m_folder / rung.files.front().path));
+            } catch (const Error&) {
+                // An earlier rung that no longer opens is no reason to lose this run's README.
+                continue;
+            }
+            for (const Compared& compared : comparison.tensors)
                 types[compared.tensor] = {compared.tier,
                                           compared.tier ? std::string(compared.tier->name) : compared.type};
             maps.push_back(SvgMap::ofTypes(fmt::format("{}, {}", rung.name, formatBytes(rung.bytes)), grid, types));

@@ -9,7 +9,7 @@ Module Module::of(const std::vector<Tensor>& tensors)
     return {"", readingOrder(tensors)};
 }
 
-std::vector<Module> Module::children(const std::vector<Tensor>& all) const
+std::vector<Module> Module::submodules(const std::vector<Tensor>& all) const
 {
     if (tensors.size() < 2 && !name.empty())
         return {};

@@ -13,7 +13,7 @@ struct Module {
     /// The whole model, which has no name.
     static Module of(const std::vector<Tensor>& tensors);
     /// In reading order. Empty for a single tensor.
-    std::vector<Module> children(const std::vector<Tensor>& all) const;
+    std::vector<Module> submodules(const std::vector<Tensor>& all) const;
 
     /// How much of each label is above its children.
     size_t prefixLength = 0;

@@ -112,7 +112,12 @@ def test_earlier_rungs_stay_in_the_readme_and_every_score_is_current(model, tmp_
     assert (again["kept"], again["scores"]) == (True, first["scores"])
     (tmp_path / "ladder" / "small-Q4_K_M.gguf").unlink()
     ladder("--size", "Q2_K")
-    assert {file.name for file in (tmp_path / "ladder").iterdir()} == {JOURNAL, "README.md", "small-Q2_K.gguf"}
+    assert {file.name for file in (tmp_path / "ladder").iterdir()} == {
+        JOURNAL,
+        "README.md",
+        "ladder-types.svg",
+        "small-Q2_K.gguf",
+    }
 
 
 def lose_the_runtime(monkeypatch, folder):

@@ -56,16 +56,17 @@ def test_no_byte_of_a_text_serves_both_the_calibration_and_the_score(tiny, tmp_p
         mix = ["--set", "*=Q4_0", "--text", tmp_path / "big.txt", *length, *SHORT, "-o", tmp_path / "q.gguf", "--force"]
         scores = tierscope("export", tiny, *mix, "--calibrate", "--score")["scores"]
         assert scores["workload"] == "big.txt"
-        return payloads(tmp_path / "q.gguf"), scores["baseline"]["perplexity"]
+        # llama-perplexity now and then loses its last line, and the figure is then worked out from its outputs.
+        return payloads(tmp_path / "q.gguf"), pytest.approx(scores["baseline"]["perplexity"], rel=1e-5)
 
     # The byte tokenizer reads a token for each letter, and the calibration's part ends within the first half.
     read = length[1] * (64 if length[0] == "--chunks" else 1)
     text = prose(0, 400_000)
     weights, perplexity = outcome(text)
     other_weights, same_perplexity = outcome(prose(1, 6 * read) + text[6 * read :])
-    assert (other_weights != weights, same_perplexity) == (True, perplexity)
+    assert (other_weights != weights, same_perplexity.expected) == (True, perplexity)
     same_weights, other_perplexity = outcome(text[: 6 * read] + prose(2, len(text) - 6 * read))
-    assert (same_weights, other_perplexity != perplexity) == (weights, True)
+    assert (same_weights, other_perplexity.expected != perplexity) == (weights, True)
 
 
 def test_a_calibration_of_other_data_is_not_said_to_have_read_this(tiny, tmp_path):

@@ -72,7 +72,8 @@ class RandomTest : public QObject {
             expect(document.outcome(index).bytes == outcomeOf(model, index, plan).bytes, "sizes follow the plan");
         }
         const QSize least = user.window.minimumSizeHint();
-        expect(least.width() <= 1280 && least.height() <= 720, "the window fits 1280 x 720");
+        expect(least.width() <= 1280, "the window fits a width of 1280");
+        expect(least.height() <= 720, "the window fits a height of 720");
         expect(std::ranges::all_of(document.selection(), [&](size_t index) { return index < plan.tensors.size(); }),
                "the selection is of this model");
     }

@@ -83,7 +83,7 @@ void StructureTree::fill(QTreeWidgetItem* item)
 {
     if (item->childCount() > 0)
         return;
-    for (Module& child : m_modules.at(item).children(m_document.model().tensors())) {
+    for (Module& child : m_modules.at(item).submodules(m_document.model().tensors())) {
         if (std::ranges::any_of(child.tensors, [this](size_t tensor) { return m_document.tensor(tensor).isListed(); }))
             add(item, std::move(child));
     }
