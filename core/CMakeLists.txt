@@ -9,7 +9,8 @@ endif()
 list(FILTER sources EXCLUDE REGEX "/platform/(${other_systems})/[^/]*$")
 
 # The runners' sources and the default texts and questions are compiled in, so the programs need no data folder.
-file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/eval/*.txt ${PROJECT_SOURCE_DIR}/resources/eval/*.jsonl)
+file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/eval/*.txt ${PROJECT_SOURCE_DIR}/resources/eval/*.jsonl
+    ${PROJECT_SOURCE_DIR}/resources/convert/*.*)
 foreach(file IN LISTS texts)
     cmake_path(GET file STEM name)
     file(READ ${file} ${name})

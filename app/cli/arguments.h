@@ -58,6 +58,8 @@ struct Arguments {
 };
 
 /// To stderr, a line each.
+/// With the progress of any conversion.
+ModelPtr openWatched(const std::filesystem::path& named, const Arguments& arguments);
 void printNotes(const std::vector<std::string>& notes);
 
 /// Its message, and then its remedy in the command line's terms.

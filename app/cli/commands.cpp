@@ -54,6 +54,11 @@ Tiers tiersToInspect(const Arguments& arguments, const Model& model)
 
 } // namespace
 
+ModelPtr openWatched(const std::filesystem::path& named, const Arguments& arguments)
+{
+    return openModel(named, ProgressLine("Opening").watch(arguments.task, true));
+}
+
 void printNotes(const std::vector<std::string>& notes)
 {
     for (const std::string& note : notes)
@@ -70,6 +75,10 @@ std::string describe(const Error& error)
         case SetUpLlama: return " tierscope-cli setup installs it.";
         case SetUpCapture: return " tierscope-cli setup builds the helper.";
         case SetUpPython: return " tierscope-cli setup makes an environment with all that is needed.";
+        case SetUpConverter:
+            return " tierscope-cli setup --for converter installs llama.cpp's converter (2 GB), which is then tried on "
+                   "opening.";
+        case DropProjector: return " --projector none exports the language model alone.";
         case Calibrate: return " Add --calibrate, or --calibration with its file.";
         case NameTokenizer: return " Name one with --tokenizer, or run it on --images, --audio or --inputs.";
         case RunOnQuestions: return " Run it with --questions.";
@@ -158,11 +167,11 @@ void runRecipe(const Arguments& arguments)
 
 void runCompare(const Arguments& arguments)
 {
-    const ModelPtr model = openModel(arguments.model);
+    const ModelPtr model = openWatched(arguments.model, arguments);
     Comparison comparison;
     {
         ProgressLine progress("Comparing");
-        comparison = compareModels(*model, *openModel(arguments.other), progress.watch(arguments.task));
+        comparison = compareModels(*model, *openWatched(arguments.other, arguments), progress.watch(arguments.task));
     }
     if (!arguments.planOutput.empty()) {
         Plan plan;

@@ -373,7 +373,8 @@ int run(const std::vector<std::string>& words)
 
     CLI::App& setup =
         addCommand("setup", "Install what runs models: llama.cpp with a helper, and a Python environment", runSetup);
-    addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 2>{"gguf", "onnx"}, "Only this format's");
+    addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 3>{"gguf", "onnx", "converter"},
+            "Only this format's, or else llama.cpp's converter, for the families that Tierscope lacks (2 GB)");
     CLI::App& cache = addCommand("cache", "List what is kept to save work, or clear it", runCache);
     cache.add_flag("--clear", arguments.clears, "Delete all that is not in use");
     addText(cache, "--limit", arguments.limit, "SIZE", "The most that it may hold from now on (default: 10GB)");

@@ -95,7 +95,7 @@ PipelineResult runAsAsked(PipelineRequest request, const Arguments& arguments, b
 
 PipelineRequest encodingRequest(const Arguments& arguments)
 {
-    return {[model = openModel(arguments.model), &arguments](const NewCalibration& calibration) {
+    return {[model = openWatched(arguments.model, arguments), &arguments](const NewCalibration& calibration) {
         return startMix(model, arguments.mix, calibration);
     }};
 }
@@ -110,14 +110,14 @@ Mix encodingOf(const Arguments& arguments)
 PipelineResult mixOf(const Arguments& arguments, bool exports)
 {
     PipelineRequest request =
-        pipelineFor(openModel(atRevisionOfPlan(arguments.model, arguments.mix.plan)), arguments.mix);
+        pipelineFor(openWatched(atRevisionOfPlan(arguments.model, arguments.mix.plan), arguments), arguments.mix);
     request.exports = exports;
     return runAsAsked(std::move(request), arguments);
 }
 
 void runCalibrate(const Arguments& arguments)
 {
-    const ModelPtr model = openModel(arguments.model);
+    const ModelPtr model = openWatched(arguments.model, arguments);
     Calibrated made = withEnvironment(arguments, [&] {
         return calibrate(*model, {runChoiceOf(arguments), arguments.output},
                          ProgressLine("Reading").watch(arguments.task, true));
@@ -146,7 +146,7 @@ void runCalibrate(const Arguments& arguments)
 void runEval(const Arguments& arguments)
 {
     const SpeedBudget speedBudget = parseSpeedBudget(arguments.leastSpeeds);
-    const ModelPtr model = openModel(arguments.model);
+    const ModelPtr model = openWatched(arguments.model, arguments);
     std::vector<Candidate> candidates;
     std::vector<std::string> notes;
     candidates.reserve(arguments.others.size());
@@ -169,7 +169,7 @@ void runEval(const Arguments& arguments)
 void runReport(const Arguments& arguments)
 {
     const std::filesystem::path path = arguments.reportOutput;
-    const ModelPtr model = openModel(atRevisionOfPlan(arguments.model, arguments.mix.plan));
+    const ModelPtr model = openWatched(atRevisionOfPlan(arguments.model, arguments.mix.plan), arguments);
     refuseSource(*model, {}, path);
     if (!arguments.force && nameIsTaken(path))
         refuseExisting({path});
@@ -191,9 +191,12 @@ void runReport(const Arguments& arguments)
 
 void runLadder(const Arguments& arguments)
 {
-    const LadderRequest request{
-        startMix(openModel(arguments.model), arguments.mix), arguments.sizes,  runChoiceOf(arguments),
-        named<Baseline>(kBaselineNames, arguments.baseline), arguments.output, arguments.force};
+    const LadderRequest request{startMix(openWatched(arguments.model, arguments), arguments.mix),
+                                arguments.sizes,
+                                runChoiceOf(arguments),
+                                named<Baseline>(kBaselineNames, arguments.baseline),
+                                arguments.output,
+                                arguments.force};
     Ladder ladder = makeLadder(request, ProgressLine("Reading").watch(arguments.task));
     if (ladder.whyNotRun)
         ladder.notes.push_back(describe(*ladder.whyNotRun));
@@ -225,7 +228,7 @@ void runMeasure(const Arguments& arguments)
 
 void runImatrix(const Arguments& arguments)
 {
-    const ModelPtr model = openModel(arguments.model);
+    const ModelPtr model = openWatched(arguments.model, arguments);
     const auto importance =
         makeImportance(*model, runChoiceOf(arguments), arguments.output, ProgressLine("Running").watch(arguments.task));
     printNotes(importance->notes());
@@ -240,8 +243,10 @@ void runImatrix(const Arguments& arguments)
 
 void runSetup(const Arguments& arguments)
 {
-    const SetUp done = setUpRuntimes({arguments.setupFor != "onnx", arguments.setupFor != "gguf"},
-                                     ProgressLine("Installing").watch(arguments.task, true));
+    const std::string& part = arguments.setupFor;
+    const SetUp done =
+        setUpRuntimes({part.empty() || part == "gguf", part.empty() || part == "onnx", part == "converter"},
+                      ProgressLine("Installing").watch(arguments.task, true));
 
     if (!done.failure.empty())
         throw Error(done.failure);
@@ -252,9 +257,14 @@ void runSetup(const Arguments& arguments)
         std::cout << jsonText({{"path", pathOrNull(done.python)},
                                {"llama_cpp", pathOrNull(done.llama)},
                                {"capture", pathOrNull(done.capture)},
+                               {"converter", pathOrNull(done.converter)},
                                {"notes", Json::array()}});
     else
-        std::cout << (done.python.empty() ? done.capture : done.python).string() << '\n';
+        std::cout << (part == "converter"       ? done.converter
+                          : done.python.empty() ? done.capture
+                                                : done.python)
+                         .string()
+                  << '\n';
 }
 
 } // namespace tierscope::cli

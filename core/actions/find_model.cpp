@@ -1,6 +1,7 @@
 #include "actions/find_model.h"
 
 #include "base/text.h"
+#include "checkpoint/adapter.h"
 #include "checkpoint/safetensors.h"
 #include "gguf/ollama/store.h"
 #include "hub/repository.h"
@@ -28,7 +29,8 @@ bool isOllamaName(const fs::path& named)
 
 bool isCheckpointJson(const fs::path& path)
 {
-    return path.filename() == "config.json" || path.filename() == checkpoint::kIndexName;
+    return path.filename() == "config.json" || path.filename() == checkpoint::kIndexName
+        || path.filename() == checkpoint::kAdapterConfigName;
 }
 
 bool hasExtension(const fs::path& path, std::string_view extension)
@@ -74,17 +76,12 @@ Paths withoutLaterShards(const Paths& entries, std::string_view extension)
 }
 
 /// The safetensors file that a folder is opened by or, if they are not one set, all that there are.
-Paths checkpointsIn(const FileTree& tree, const fs::path& folder)
+Paths checkpointsIn(const std::shared_ptr<const FileTree>& tree, const fs::path& folder)
 {
-    if (tree.isFile(folder / "model.safetensors"))
-        return {folder / "model.safetensors"};
-    if (const InputFilePtr index = tree.find(folder / checkpoint::kIndexName)) {
-        checkpoint::Folder indexed(index);
-        if (const InputFilePtr shard = checkpoint::firstShardIn(indexed))
-            return {shard->location()};
-    }
-    Paths files = tree.entriesOf(folder);
-    std::erase_if(files, [](const fs::path& path) { return !hasExtension(path, ".safetensors"); });
+    checkpoint::Folder own(tree, folder);
+    Paths files = checkpoint::checkpointsIn(own);
+    for (fs::path& file : files)
+        file = folder / file;
     return files;
 }
 
@@ -111,7 +108,7 @@ void findInFolder(FoundModel& found, const std::function<fs::path(const fs::path
     const Paths others = graphs.empty() ? ggufFilesIn(tree, folder) : graphs;
     const bool isOne = graphs.empty() ? others.size() == 1 : isOneModel;
     // On the Hub, a model's own weights come before the conversions beside them.
-    const Paths checkpoints = isOne && !isOnHub(folder) ? Paths() : checkpointsIn(tree, folder);
+    const Paths checkpoints = isOne && !isOnHub(folder) ? Paths() : checkpointsIn(found.tree, folder);
     if (checkpoints.size() == 1 || isOne) {
         found.files = checkpoints.size() == 1 ? checkpoints : others;
         return;
@@ -131,7 +128,10 @@ FoundModel findIn(std::shared_ptr<const FileTree> tree, fs::path place,
 {
     if (isCheckpointJson(place) && tree->isFile(place)) {
         const fs::path folder = place.has_parent_path() ? place.parent_path() : ".";
-        const Paths checkpoints = checkpointsIn(*tree, folder);
+        const fs::path adapter = folder / checkpoint::kAdapterWeightsName;
+        const Paths checkpoints = place.filename() == checkpoint::kAdapterConfigName && tree->isFile(adapter)
+            ? Paths{adapter}
+            : checkpointsIn(tree, folder);
         place = checkpoints.size() == 1 ? checkpoints.front() : folder;
     }
     FoundModel found{std::move(tree), place, nameOf(place), {place}};
@@ -176,6 +176,43 @@ FoundModel findModel(const fs::path& named)
     if (isOnHub(path))
         path = "." / path;
     return findIn(std::make_shared<LocalTree>(), path, std::identity());
+}
+
+FoundModel findBaseOf(const FoundModel& adapter, const std::string& name, const std::string& revision)
+{
+    const fs::path folder = adapter.files.front().parent_path();
+    const auto within = [](const std::shared_ptr<const FileTree>& tree, const fs::path& place) {
+        const Paths files = tree->isFile(place / "config.json") ? checkpointsIn(tree, place) : Paths();
+        const bool isBase = files.size() == 1 && files.front().filename() != checkpoint::kAdapterWeightsName;
+        return isBase ? std::optional(FoundModel{tree, place, place, files}) : std::nullopt;
+    };
+    // The name is as it was typed for training, perhaps elsewhere. One from the Hub has no say over this machine's
+    // files.
+    Paths places{folder};
+    if (!isOnHub(folder) && !name.empty())
+        places = {folder, name, folder / ".." / name, folder / ".." / (fs::path(name) / "").parent_path().filename()};
+    for (const fs::path& place : places) {
+        if (auto found = within(adapter.tree, place))
+            return *found;
+    }
+    const fs::path config = folder / checkpoint::kAdapterConfigName;
+    constexpr std::string_view advice =
+        R"(set "base_model_name_or_path" to the base model's folder of safetensors, or to its name on the Hub)";
+    if (!RE2::FullMatch(name, R"(\w[\w.-]*/\w[\w.-]*)"))
+        failOn(config,
+               name.empty() ? fmt::format("this adapter names no base model to be merged into, so {}", advice)
+                            : fmt::format(R"(this adapter's base model "{}" is not to be found, so {})", name, advice));
+    try {
+        const hub::Name base = hub::parseName(fmt::format("hf:{}{}{}", name, revision.empty() ? "" : "@", revision));
+        const auto repository = std::make_shared<hub::Repository>(base);
+        if (auto found = within(repository, repository->locationOf(base.path)))
+            return *found;
+    } catch (const Error& error) {
+        throw Error(fmt::format(
+            "{} {}", faultOf(config, fmt::format("this adapter's base model cannot be opened, so {}", advice)),
+            error.what()));
+    }
+    failOn(config, fmt::format("this adapter's base model {} has no safetensors, so {}", name, advice));
 }
 
 bool describesModel(const fs::path& path)

@@ -42,6 +42,8 @@ struct FoundModel {
 /// Takes a file, a folder, a model's own JSON, "ollama:NAME", "hf:OWNER/REPO" or a Hub address.
 FoundModel findModel(const std::filesystem::path& named);
 
+/// The safetensors that an adapter was trained on: those beside it, or else those that it names, here or on the Hub.
+FoundModel findBaseOf(const FoundModel& adapter, const std::string& name, const std::string& revision);
 /// Whether it is a name or a JSON file that stands for a model, and so is no plan. The network is not touched.
 bool describesModel(const std::filesystem::path& path);
 /// Whether opening it would use the network.

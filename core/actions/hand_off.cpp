@@ -45,7 +45,7 @@ std::string addToOllama(const PreparedExport& prepared, const Task& task)
     const std::filesystem::path modelfile = own == companions.end() ? scratch.path() / "Modelfile" : own->path();
     if (own == companions.end()) {
         std::string lines;
-        for (const FileSize& file : prepared.preview.files) {
+        for (const FileSize& file : prepared.preview.downloadedFiles()) {
             const std::optional<std::string> line =
                 gguf::modelfileLine("FROM", std::filesystem::absolute(file.path).string());
             if (!line)

@@ -108,7 +108,7 @@ private:
         const auto preset = std::ranges::find_if(
             presets, [&](const Preset& each) { return each.base && equalsIgnoringCase(each.name, trimmed(size)); });
         if (preset == presets.end()) {
-            const uint64_t budget = parseSize(size, m_model.source().sizeBasis(), "A ladder's size");
+            const uint64_t budget = parseSize(size, sizeBasisOf(m_model, m_request.mix.plan), "A ladder's size");
             const std::string name = replaced(formatBytes(budget), " ", "");
             return {name, nullptr, budget, m_model.target().traits().namesMixesApart ? m_folder : m_folder / name / ""};
         }

@@ -6,6 +6,7 @@
 #include "base/typed_size.h"
 #include "planning/comparison.h"
 #include "planning/plan_file.h"
+#include "planning/preview.h"
 #include "report/plan_report.h"
 #include "storage/json_file.h"
 
@@ -186,7 +187,10 @@ Mix startMix(ModelPtr model, const MixRequest& request, const NewCalibration& ca
             readSnapshots(*file, mix);
     }
     for (const Option* option : chooseOptions(*mix.model, request.options, mix.plan.options))
-        mix.notes.push_back(fmt::format("{} has no effect on a {} model.", option->flag(), mix.model->format().name()));
+        mix.notes.push_back(fmt::format("{} has no effect on {}.", option->flag(),
+                                        option == &projectorOption()
+                                            ? "a model without one"
+                                            : fmt::format("a {} model", mix.model->format().name())));
     return mix;
 }
 
@@ -212,7 +216,8 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const NewCalibration& ca
         replaceSkips(mix, result.matches, result.skips);
     }
     if (!request.split.empty())
-        mix.plan.splitBytes = std::max<uint64_t>(parseSize(request.split, model.source().sizeBasis(), "--split"), 1);
+        mix.plan.splitBytes =
+            std::max<uint64_t>(parseSize(request.split, sizeBasisOf(model, withoutProjector(mix.plan)), "--split"), 1);
     place(request, mix);
     return mix;
 }

@@ -1,5 +1,6 @@
 #include "actions/open.h"
 
+#include "actions/convert_upstream.h"
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@
 #include "onnx/weights/naming.h"
 #include "platform/local_file.h"
 #include "platform/system.h"
+#include "runtimes/llama/converter.h"
 
 #include <fmt/format.h>
 
@@ -65,7 +67,27 @@ ModelPtr asOnnx(const FoundModel& found, std::unique_ptr<onnx::OnnxSource> sourc
     return std::make_shared<Model>(std::move(source), std::move(target));
 }
 
-ModelPtr readModel(const FoundModel& found, bool isRemote)
+std::unique_ptr<gguf::GgufSource> readCheckpoint(const FoundModel& found, const InputFilePtr& file, const Task& task)
+{
+    auto source = checkpoint::readSource({found.tree, file}, found.name,
+                                         [&](const std::string& name, const std::string& revision) {
+                                             const FoundModel base = findBaseOf(found, name, revision);
+                                             return checkpoint::Place{base.tree, base.tree->open(base.files.front())};
+                                         });
+    const std::optional<Error>& refusal = source->whyNotExportable();
+    if (!refusal || refusal->remedy() != Remedy::SetUpConverter || !isConverterInstalled())
+        return source;
+    try {
+        return convertedUpstream(found, *source, task);
+    } catch (const ReadError&) {
+        throw;
+    } catch (const Error& error) {
+        source->refuseExport(error);
+        return source;
+    }
+}
+
+ModelPtr readModel(const FoundModel& found, bool isRemote, const Task& task)
 {
     const std::filesystem::path& path = found.name;
     std::vector<InputFilePtr> graphs;
@@ -75,7 +97,7 @@ ModelPtr readModel(const FoundModel& found, bool isRemote)
         if (head.starts_with(gguf::kMagic) && graphs.empty())
             return asGguf(found, gguf::readSource(file, path));
         if (checkpoint::looksLikeSafetensors(head) && graphs.empty())
-            return asGguf(found, checkpoint::readSource(file, path));
+            return asGguf(found, readCheckpoint(found, file, task));
         if (gguf::looksLikeManifest(head) && graphs.empty() && !isRemote)
             return asGguf(found, gguf::readOllamaSource(file));
         if (const auto cause = whatElseItIs(head))
@@ -90,11 +112,11 @@ ModelPtr readModel(const FoundModel& found, bool isRemote)
 
 } // namespace
 
-ModelPtr openModel(const std::filesystem::path& named)
+ModelPtr openModel(const std::filesystem::path& named, const Task& task)
 {
     const FoundModel found = findModel(named);
     try {
-        return readModel(found, isRemoteName(named));
+        return readModel(found, isRemoteName(named), task);
     } catch (const ReadError&) {
         throw;
     } catch (const Error&) {

@@ -5,8 +5,9 @@
 
 namespace tierscope {
 
-/// Takes any name that findModel() does. The format is told by content, and no weights are read.
-ModelPtr openModel(const std::filesystem::path& named);
+/// Takes any name that findModel() does. The format is told by content, and no weights are read, unless
+/// llama.cpp's own converter has to read them all. The task is for that.
+ModelPtr openModel(const std::filesystem::path& named, const Task& task = {});
 /// The same, but where the original has several graphs, one graph's file stands for all those with its suffix.
 ModelPtr openVersionOf(const Model& original, const std::filesystem::path& named);
 

@@ -118,8 +118,10 @@ std::function<Mix(const NewCalibration&)> startingFrom(Mix mix)
 
 PipelineRequest pipelineFor(const ModelPtr& model, const MixRequest& request)
 {
+    const bool hasProjector = model->target().heeds(projectorOption());
+    const SizeBasis basis = sizeBasisOf(*model, hasProjector && request.fits() ? makeMix(model, request).plan : Plan());
     const auto sizeOf = [&](const std::string& typed, const char* flag) {
-        return typed.empty() ? std::nullopt : std::optional(parseSize(typed, model->source().sizeBasis(), flag));
+        return typed.empty() ? std::nullopt : std::optional(parseSize(typed, basis, flag));
     };
     return {
         .start = [model, request](const NewCalibration& calibration) { return makeMix(model, request, calibration); },
@@ -272,7 +274,7 @@ PipelineResult runPipeline(const PipelineRequest& request, const Task& task)
 
 std::vector<PipelineStep> stepsOf(const Model& model, bool calibrates, size_t threads)
 {
-    const auto weights = static_cast<double>(model.source().weights());
+    const auto weights = static_cast<double>(model.source().mainWeights());
     const auto cores = static_cast<double>(threads);
     // From the benchmarks, for one core: running a token, and encoding a weight with feedback.
     const double token = (weights + 1e8) / 5e10;

@@ -8,14 +8,16 @@ namespace tierscope {
 struct SetUpRequest {
     bool forGguf = true;
     bool forOnnx = true;
+    bool forConverter = false;
 };
 
 /// A path is empty where that part was not asked for, or could not be had.
 struct SetUp {
-    /// The folder of llama.cpp's programs, tierscope-capture, and the Python environment.
+    /// The folder of llama.cpp's programs, tierscope-capture, the Python environment and the converter's folder.
     std::filesystem::path llama;
     std::filesystem::path capture;
     std::filesystem::path python;
+    std::filesystem::path converter;
     /// Why any part failed, a line each.
     std::string failure;
 };

@@ -13,6 +13,8 @@ enum class Remedy : uint8_t {
     SetUpLlama,
     SetUpCapture,
     SetUpPython,
+    /// Have llama.cpp's own converter read the model.
+    SetUpConverter,
     Calibrate,
     NameTokenizer,
     RunOnQuestions,
@@ -20,7 +22,8 @@ enum class Remedy : uint8_t {
     GiveSampleRate,
     GivePreparation,
     RepeatInLlamaArguments,
-    AssignTier
+    AssignTier,
+    DropProjector
 };
 
 /// A bad file or an impossible request. The message is one sentence for the user, naming the file and the cause.

@@ -73,7 +73,7 @@ uint64_t parseSize(std::string_view text, SizeBasis basis, std::string_view what
     if (!(bytes > 0 && bytes < 1e18))
         throw UsageError(fmt::format(R"({} takes a size such as 350000000, 350MB{} or 1.5GiB, not "{}".)", what,
                                      basis.weights > 0 ? ", 4.2bpw, 50%" : "", printable(text)));
-    return static_cast<uint64_t>(bytes);
+    return static_cast<uint64_t>(bytes) + (isRelative && quantity.unit != "%" ? basis.besides : 0);
 }
 
 uint64_t parseCount(std::string_view text, std::string_view what)

@@ -10,6 +10,8 @@ namespace tierscope {
 struct SizeBasis {
     uint64_t weights = 0;
     uint64_t bytes = 0;
+    /// Of what is downloaded beside those weights.
+    uint64_t besides = 0;
 };
 
 /// Reads "350000000", "350MB", "4,5 GiB", "4.2 bits" or "50%" as bytes.

@@ -52,6 +52,11 @@ Extent extentOfRows(size_t rows, size_t rowBytes, RowFiller fill)
     return {std::make_shared<RowSource>(rows, rowBytes, std::move(fill)), 0, rows * rowBytes};
 }
 
+size_t bytesOfRow(std::string_view type, size_t columns)
+{
+    return type == "MXFP4" ? ggufFormat().tierNamed(type).codec()->rowBytes(columns)[0] : columns * itemBytesOf(type);
+}
+
 /// Some neighbouring columns of a matrix, each as a row.
 struct Band {
     uint64_t matrix = 0;
@@ -132,6 +137,13 @@ void Array::readFloats(uint64_t first, size_t count, float* out, Access access) 
         out[at] = read(&stored[at * item]);
 }
 
+std::vector<float> Array::floatsOfRow(size_t row, Access access) const
+{
+    std::vector<float> values(columns());
+    readFloats(row * values.size(), values.size(), values.data(), access);
+    return values;
+}
+
 Array arrayOf(const std::vector<float>& values)
 {
     return {"F32",
@@ -141,33 +153,102 @@ Array arrayOf(const std::vector<float>& values)
 
 Array computed(const Array& origin, std::string type, Shape shape, RowFiller fill)
 {
-    Array result{std::move(type), std::move(shape), {}, origin.file, {}, origin.fileOffset};
-    result.bytes = extentOfRows(result.rows(), result.columns() * itemBytesOf(result.type), std::move(fill));
+    Array result{std::move(type), std::move(shape), {}, origin.file, {}, origin.fileOffset, origin.name};
+    result.bytes = extentOfRows(result.rows(), bytesOfRow(result.type, result.columns()), std::move(fill));
     return result;
 }
 
-Array widened(const Array& array, float addend)
+Array computedFloats(const Array& origin, const std::string& type, Shape shape,
+                     std::function<void(size_t, size_t, float*, Access)> fill)
 {
-    if (array.type == "F32" && addend == 0)
+    const size_t columns = shape.back();
+    return computed(origin, type, std::move(shape),
+                    [columns, codec = ggufFormat().tierNamed(type).codec(),
+                     fill = std::move(fill)](size_t first, size_t count, uint8_t* out, Access access) {
+                        std::vector<float> values(count * columns);
+                        fill(first, count, values.data(), access);
+                        codec->encode(values.data(), {count, columns}, {}, {out});
+                    });
+}
+
+Array decodedRows(const Array& origin, Shape shape, std::function<void(size_t, float*, Access)> decodeRow)
+{
+    const size_t columns = shape.back();
+    return computedFloats(
+        origin, "F32", std::move(shape),
+        [columns, decodeRow = std::move(decodeRow)](size_t first, size_t count, float* out, Access access) {
+            for (size_t row = 0; row < count; ++row)
+                decodeRow(first + row, out + row * columns, access);
+        });
+}
+
+Array widened(const Array& array, std::function<float(float)> change)
+{
+    if (array.type == "F32" && !change)
         return array;
-    Array result{"F32", array.shape, {}, array.file, {}, array.fileOffset};
-    result.bytes = extentOfRows(array.items(), sizeof(float),
-                                [array, addend](size_t first, size_t count, uint8_t* out, Access access) {
-                                    std::vector<float> values(count);
-                                    array.readFloats(first, count, values.data(), access);
-                                    // Adding zero would lose the sign of a zero.
-                                    for (size_t at = 0; addend != 0 && at < count; ++at)
-                                        values[at] += addend;
-                                    std::memcpy(out, values.data(), count * sizeof(float));
-                                });
+    Array result{"F32", array.shape, {}, array.file, {}, array.fileOffset, array.name};
+    result.bytes =
+        extentOfRows(array.items(), sizeof(float),
+                     [array, change = std::move(change)](size_t first, size_t count, uint8_t* out, Access access) {
+                         std::vector<float> values(count);
+                         array.readFloats(first, count, values.data(), access);
+                         if (change)
+                             std::ranges::transform(values, values.begin(), change);
+                         std::memcpy(out, values.data(), count * sizeof(float));
+                     });
     return result;
+}
+
+Array asHalves(const Array& array)
+{
+    return computedFloats(array, "F16", array.shape, [array](size_t first, size_t count, float* out, Access access) {
+        array.readFloats(first * array.columns(), count * array.columns(), out, access);
+    });
+}
+
+Array reshaped(Array array, Shape shape)
+{
+    array.shape = std::move(shape);
+    array.byColumns = {};
+    return array;
+}
+
+Array itemOf(const Array& array, size_t index)
+{
+    Array item = reshaped(array, {array.shape.begin() + 1, array.shape.end()});
+    item.bytes.size /= array.shape.front();
+    item.bytes.offset += index * item.bytes.size;
+    item.fileOffset += index * item.bytes.size;
+    return item;
+}
+
+Array withColumns(const Array& array, size_t columns, const std::function<size_t(size_t)>& sourceOf)
+{
+    // Each is where it starts in a row, and how many bytes it has.
+    std::vector<std::pair<size_t, size_t>> runs;
+    const size_t item = itemBytesOf(array.type);
+    for (size_t column = 0; column < columns; ++column) {
+        if (runs.empty() || runs.back().first + runs.back().second != sourceOf(column) * item)
+            runs.emplace_back(sourceOf(column) * item, 0);
+        runs.back().second += item;
+    }
+    return computed(array, array.type, {array.rows(), columns},
+                    [bytes = array.bytes, rowBytes = array.columns() * item, runs](size_t first, size_t count,
+                                                                                   uint8_t* out, Access access) {
+                        std::vector<uint8_t> rows(count * rowBytes);
+                        bytes.read(first * rowBytes, rows.size(), rows.data(), access);
+                        for (size_t row = 0; row < count; ++row) {
+                            for (const auto& [start, size] : runs)
+                                out = std::copy_n(&rows[row * rowBytes + start], size, out);
+                        }
+                    });
 }
 
 Array withRows(const Array& array, Shape shape, std::function<size_t(size_t)> sourceOf)
 {
-    Array result{array.type, std::move(shape), {}, array.file, {}, array.fileOffset};
+    Array result{array.type, std::move(shape), {}, array.file, {}, array.fileOffset, array.name};
     const size_t rowItems = array.shape.size() > 1 ? array.columns() : 1;
-    const size_t rowBytes = rowItems * itemBytesOf(array.type);
+    const size_t rowBytes = bytesOfRow(array.type, rowItems);
     result.bytes = extentOfRows(result.items() / rowItems, rowBytes,
                                 [bytes = array.bytes, rowBytes, sourceOf = std::move(sourceOf)](
                                     size_t first, size_t count, uint8_t* out, Access access) {
@@ -198,6 +279,14 @@ Array transposed(const Array& array)
         });
     result.byColumns = array.bytes;
     return result;
+}
+
+Array eachTransposed(const Array& experts)
+{
+    std::vector<Array> turned;
+    for (size_t number = 0; number < experts.shape.front(); ++number)
+        turned.push_back(transposed(itemOf(experts, number)));
+    return stacked(std::move(turned));
 }
 
 Array stacked(std::vector<Array> arrays)

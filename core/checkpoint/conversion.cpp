@@ -1,10 +1,11 @@
 #include "checkpoint/conversion.h"
 
+#include "base/built_in.h"
 #include "base/text.h"
+#include "checkpoint/embedders.h"
+#include "checkpoint/families.h"
+#include "checkpoint/projectors.h"
 #include "checkpoint/provenance.h"
-#include "checkpoint/renaming.h"
-#include "checkpoint/rotary.h"
-#include "checkpoint/tokenizer_files.h"
 
 #include <fmt/format.h>
 
@@ -13,108 +14,106 @@ namespace {
 
 constexpr size_t kMostTokens = 2'000'000;
 
-std::vector<KeyRule> sharedKeys()
+using Family = void (*)(TextModel&);
+
+/// By how a type in model_types.json starts. The first match wins.
+Family familyOf(std::string_view type)
 {
-    return {
-        {"context_length", KeyRule::Type::Count, {"max_position_embeddings", "n_ctx", "n_positions"}},
-        {"feed_forward_length", KeyRule::Type::Count, {"intermediate_size", "n_inner"}},
-        {"attention.head_count_kv", KeyRule::Type::Count, {"num_key_value_heads", "num_attention_heads"}},
-        {"attention.layer_norm_rms_epsilon", KeyRule::Type::Number, "rms_norm_eps"},
-        {"attention.layer_norm_epsilon", KeyRule::Type::Number, {"layer_norm_eps", "layer_norm_epsilon"}},
-        {"attention.causal", KeyRule::Type::Flag, "is_causal"},
-        {"rope.freq_base", KeyRule::Type::Number, {"rope_theta", "rotary_emb_base"}},
-        {"expert_count", KeyRule::Type::Count, {"num_local_experts", "num_experts"}},
-        {"expert_used_count", KeyRule::Type::Count, "num_experts_per_tok"},
+    constexpr auto families = std::to_array<std::pair<std::string_view, Family>>({{"qwen3_5", convertQwen35},
+                                                                                  {"qwen", convertQwen},
+                                                                                  {"gemma4", convertGemma4},
+                                                                                  {"gemma", convertGemma},
+                                                                                  {"phi3", convertPhi3},
+                                                                                  {"gpt_oss", convertGptOss},
+                                                                                  {"gpt2", convertGpt2},
+                                                                                  {"gpt_neox", convertNeox},
+                                                                                  {"bert", convertBert},
+                                                                                  {"", convertLlama}});
+    return std::ranges::find_if(families, [&](const auto& family) { return type.starts_with(family.first); })->second;
+}
+
+Config configOf(const Checkpoint& checkpoint)
+{
+    const std::filesystem::path path = checkpoint.folder.location() / "config.json";
+    const std::string className = classOf(checkpoint.config);
+    if (className.empty())
+        failOn(path, checkpoint.config.is_null() ? "this file is missing" : R"(it has no list of "architectures")");
+    std::optional<Config> config = Config::of(checkpoint.config, path);
+    if (!config && !upstreamClassOf(className))
+        failOn(path, fmt::format("neither Tierscope nor llama.cpp 1.0.0 knows the family of {}", className));
+    if (!config)
+        failOn(path, fmt::format("Tierscope does not itself convert the family of {}", className),
+               Remedy::SetUpConverter);
+    if (checkpoint.folder.holds("hadamard_packing.json"))
+        failOn(checkpoint.folder.location() / "hadamard_packing.json",
+               "the weights are rotated, and Tierscope does not itself write the rotation", Remedy::SetUpConverter);
+    return *config;
+}
+
+void addProjector(const Config& whole, Arrays arrays, Folder& folder, const Tokens& tokens, Conversion& result)
+try {
+    const auto embeddingOf = [&](const std::string& token) {
+        const std::optional<uint32_t> id = tokens.idOf(token);
+        if (!id)
+            failOn(folder.location() / "tokenizer.json", fmt::format("the vision tower needs the token {}", token));
+        return itemOf(result.model.tensors.at("token_embd.weight"), *id);
     };
-}
-
-void copyKeys(std::span<const KeyRule> rules, const Config& config, gguf::Container& file)
-{
-    for (const auto& [key, type, names] : rules) {
-        if (!config.has(names))
-            continue;
-        switch (type) {
-        case KeyRule::Type::Count: file.addInteger(file.ownKey(key), config.count(names)); break;
-        case KeyRule::Type::Number: file.addFloat(file.ownKey(key), static_cast<float>(config.number(names))); break;
-        case KeyRule::Type::Flag: file.addBool(file.ownKey(key), config.flag(names)); break;
-        }
-    }
-}
-
-void describeShape(const Family& family, const Config& config, gguf::Container& file)
-{
-    file.addInteger(file.ownKey("block_count"), config.layers());
-    file.addInteger(file.ownKey("embedding_length"), config.width());
-    file.addInteger(file.ownKey("attention.head_count"), config.heads());
-    file.addInteger(file.ownKey("attention.key_length"), config.headSize());
-    file.addInteger(file.ownKey("attention.value_length"), config.headSize());
-    copyKeys(sharedKeys(), config, file);
-    copyKeys(family.keys, config, file);
-    if (config.firstOf("use_bidirectional_attention") == true && !config.has("is_causal"))
-        file.addBool(file.ownKey("attention.causal"), false);
-    if (family.architecture == "bert")
-        file.addInteger("tokenizer.ggml.token_type_count", config.count("type_vocab_size"));
-    describeRotaryScaling(config, file);
-}
-
-/// sentence-transformers keeps it in a module of its own.
-void describePooling(Folder& folder, gguf::Container& file)
-{
-    for (const nlohmann::json& module : folder.json("modules.json")) {
-        const std::string type = textOf(module, "type");
-        if (type.ends_with(".Dense"))
-            failOn(folder.location() / "modules.json", "Tierscope does not convert its Dense modules");
-        if (!type.ends_with("Pooling"))
-            continue;
-        const std::filesystem::path name = std::filesystem::path(textOf(module, "path")) / "config.json";
-        const nlohmann::json settings = folder.json(name);
-        // In the order of llama.cpp's numbers, from 1.
-        constexpr std::array modes{std::pair("mean", "pooling_mode_mean_tokens"),
-                                   std::pair("cls", "pooling_mode_cls_token"),
-                                   std::pair("lasttoken", "pooling_mode_lasttoken")};
-        const auto* mode = std::ranges::find_if(modes, [&](const auto& each) {
-            return textOf(settings, "pooling_mode") == each.first
-                || memberOf(settings, each.second) == nlohmann::json(true);
-        });
-        if (mode == modes.end())
-            failOn(folder.location() / name,
-                   settings.is_null() ? "this file is missing" : "llama.cpp has no such pooling");
-        return file.addInteger(file.ownKey("pooling_type"), static_cast<uint32_t>(1 + mode - modes.begin()));
-    }
+    result.projector = convertProjector(whole, std::move(arrays), folder, embeddingOf);
+} catch (const ReadError&) {
+    throw;
+} catch (const Error& error) {
+    result.whyNoProjector = error.what();
 }
 
 } // namespace
 
-Conversion convert(const Arrays& arrays, const nlohmann::json& configFile, Folder& folder)
+std::optional<UpstreamClass> upstreamClassOf(std::string_view className)
 {
-    const std::filesystem::path path = folder.location() / "config.json";
-    const nlohmann::json& classes = memberOf(configFile, "architectures");
-    if (!classes.is_array() || classes.empty() || !classes.front().is_string())
-        failOn(path, configFile.is_null() ? "this file is missing" : R"(it has no list of "architectures")");
-    const Family* family = familyOf(classes.front().get<std::string>());
-    if (!family)
-        failOn(path, fmt::format("Tierscope does not know the family of {}", classes.front().get<std::string>()));
-    const Config config(configFile, family->defaults, path);
+    for (const std::string_view line : linesOf(upstreamClasses())) {
+        if (line.substr(0, line.find('+')) == className)
+            return UpstreamClass{line.ends_with('+')};
+    }
+    return std::nullopt;
+}
+
+Conversion convert(const Checkpoint& checkpoint)
+{
+    const Config whole = configOf(checkpoint);
+    const Config text = whole.hasParts() ? whole.part("text_config") : whole;
+    if (text.count("vocab_size") > kMostTokens)
+        text.fail(fmt::format("it has {} tokens, and the limit is {}", text.count("vocab_size"), kMostTokens));
 
     Conversion result;
-    gguf::Container& file = result.file;
-    file.setArchitecture(family->architecture);
-    describeShape(*family, config, file);
-    describePooling(folder, file);
-    result.tensors = renameTensors(arrays, *family, config, result.notes);
-    if (family->complete)
-        family->complete(config, file, result.tensors);
+    ConvertedFile& file = result.model;
+    TensorMap tensors(checkpoint.arrays);
+    Arrays encoders = whole.hasParts() ? removeEncoders(tensors) : Arrays();
+    TextModel model(whole, text, tensors, result);
+    familyOf(text.type())(model);
+    tensors.check(text);
 
-    const Array& embedding = result.tensors.at("token_embd.weight");
-    if (const size_t tokens = config.count("vocab_size"); embedding.shape != Shape{tokens, config.width()})
-        config.fail(fmt::format("by this the embedding is {} × {}, and in the weights it is {}", tokens, config.width(),
-                                formatShape(embedding.shape)));
-    if (embedding.rows() > kMostTokens)
-        config.fail(fmt::format("it has {} tokens, and the limit is {}", embedding.rows(), kMostTokens));
-    const TokenizerFiles tokenizer{folder, folder.json("tokenizer.json"), folder.json("tokenizer_config.json")};
-    describeVocabulary(tokenizer, embedding.rows(), file);
-    describeSpecialTokens(tokenizer, config, embedding.rows(), file);
-    append(result.notes, describeProvenance(folder, file));
+    const TokenizerFiles tokenizer(checkpoint.tokenizerFolder, text.type());
+    const Tokens tokens = describeVocabulary(tokenizer, model.vocabulary.value, file.keys, result.notes);
+    const bool isReranker = (text.type() == "qwen3" || text.type() == "qwen3_vl_text") && isQwenReranker(checkpoint);
+    const bool isPooled = !isReranker && describePooling(checkpoint.folder, file);
+    const bool isEncoder = text.type() == "bert" || text.firstOf("is_causal") == false || model.isHeadless();
+    Folder& generationFolder =
+        checkpoint.cardFolder.holds("generation_config.json") ? checkpoint.cardFolder : checkpoint.folder;
+    const TokenSettings settings{whole, text, generationFolder.json("generation_config.json"),
+                                 !isReranker && !isPooled && !isEncoder};
+    append(result.notes, describeSpecialTokens(tokenizer, tokens, settings, file.keys));
+    if (isReranker)
+        makeReranker(tokenizer, tokens, file);
+    describeSampling(settings.generation, file.keys);
+    append(result.notes, describeProvenance(checkpoint.cardFolder, file.keys));
+
+    if (!encoders.empty())
+        addProjector(whole, std::move(encoders), checkpoint.folder, tokens, result);
+    else if (whole.hasParts())
+        result.notes.emplace_back("This model was saved without its vision tower, so an export has no projector.");
+    if (result.projector) {
+        describeSampling(settings.generation, result.projector->keys);
+        describeProvenance(checkpoint.cardFolder, result.projector->keys);
+    }
     return result;
 }
 

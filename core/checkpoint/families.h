@@ -1,42 +1,29 @@
 #pragma once
 
-#include "checkpoint/array.h"
-#include "checkpoint/config.h"
-#include "gguf/write/container.h"
+#include "checkpoint/text_model.h"
 
+/// Each family declares its tensors with their shapes, and writes its keys, as llama.cpp 1.0.0 reads them.
 namespace tierscope::checkpoint {
 
-/// A GGUF key of the architecture's, and where config.json has its value.
-struct KeyRule {
-    enum class Type : uint8_t { Count, Number, Flag };
+// llama_families.cpp
+/// Also Mistral, Mixtral, SmolLM3 and Granite.
+void convertLlama(TextModel& model);
+void convertPhi3(TextModel& model);
+void convertGptOss(TextModel& model);
 
-    std::string_view key;
-    Type type;
-    /// The key is left out if none has a value.
-    Names names;
-};
+// qwen_families.cpp
+/// Qwen2, Qwen3 and Qwen3-VL, dense or mixtures.
+void convertQwen(TextModel& model);
+void convertQwen35(TextModel& model);
 
-/// A module's name in transformers, without its layer, and in llama.cpp. "#" stands for an expert's number. Two names
-/// with a "+" between them get half of the rows each, and an empty name drops the tensor.
-using NameRule = std::pair<std::string_view, std::string_view>;
+// gemma_families.cpp
+/// Gemma 2 and 3.
+void convertGemma(TextModel& model);
+void convertGemma4(TextModel& model);
 
-/// How one kind of transformers model becomes a GGUF file.
-struct Family {
-    std::string_view architecture;
-    /// The "architectures" of config.json, separated by spaces.
-    std::string_view classes;
-    /// JSON: what transformers assumes where config.json is silent.
-    std::string_view defaults;
-    /// These come before the rules that all families share.
-    std::vector<NameRule> names;
-    std::vector<KeyRule> keys;
-    /// Changes a tensor, which has its GGUF name by now.
-    Array (*rearrange)(const Config&, std::string_view name, const Array&) = nullptr;
-    /// Adds the keys and tensors that take arithmetic.
-    void (*complete)(const Config&, gguf::Container&, Arrays&) = nullptr;
-};
-
-/// Null if the class is of no known family.
-const Family* familyOf(std::string_view className);
+// early_families.cpp
+void convertGpt2(TextModel& model);
+void convertNeox(TextModel& model);
+void convertBert(TextModel& model);
 
 } // namespace tierscope::checkpoint

@@ -6,11 +6,20 @@
 
 namespace tierscope::checkpoint {
 
+std::vector<std::filesystem::path> Folder::namesIn(const std::filesystem::path& inner) const
+{
+    const std::filesystem::path folder = inner.empty() ? m_location : m_location / inner;
+    std::vector<std::filesystem::path> names = m_tree->entriesOf(folder.empty() ? "." : folder);
+    for (std::filesystem::path& name : names)
+        name = inner / name.filename();
+    return names;
+}
+
 InputFilePtr Folder::find(const std::filesystem::path& name)
 {
     if (name.has_root_path() || std::ranges::count(name, "..") > 0)
-        failOn(m_anyFile->location(), fmt::format("it names {}, which is outside its folder", name.string()));
-    InputFilePtr file = m_anyFile->beside(name);
+        failOn(m_location, fmt::format("a file here names {}, which is outside its folder", name.string()));
+    InputFilePtr file = m_tree->find(m_location / name);
     if (file)
         m_found.push_back(file);
     return file;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/file_tree.h"
 #include "base/input_file.h"
 
 #include <nlohmann/json.hpp>
@@ -8,15 +9,19 @@
 
 namespace tierscope::checkpoint {
 
-/// The files beside one of a model's own. It remembers those that were found, since they are all part of the source.
+/// A model's folder. It remembers the files that were found, since they are all part of the source.
 class Folder {
 public:
-    explicit Folder(InputFilePtr anyFile)
-        : m_anyFile(std::move(anyFile))
+    Folder(std::shared_ptr<const FileTree> tree, std::filesystem::path location)
+        : m_tree(std::move(tree))
+        , m_location(std::move(location))
     {
     }
 
-    std::filesystem::path location() const { return m_anyFile->location().parent_path(); }
+    const std::filesystem::path& location() const { return m_location; }
+    bool holds(const std::filesystem::path& name) const { return m_tree->isFile(m_location / name); }
+    /// The names in a folder of its own, or in itself.
+    std::vector<std::filesystem::path> namesIn(const std::filesystem::path& inner = {}) const;
     const std::vector<InputFilePtr>& found() const { return m_found; }
 
     /// Null if there is none. A name that leads out of the folder is an error.
@@ -26,7 +31,8 @@ public:
     nlohmann::json json(const std::filesystem::path& name);
 
 private:
-    InputFilePtr m_anyFile;
+    std::shared_ptr<const FileTree> m_tree;
+    std::filesystem::path m_location;
     std::vector<InputFilePtr> m_found;
 };
 

@@ -10,6 +10,8 @@
 namespace tierscope::checkpoint {
 namespace {
 
+constexpr std::string_view kEndings = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
+
 struct PreTokenizer {
     std::string_view name;
     /// As describeSteps() gives them.
@@ -20,12 +22,11 @@ struct PreTokenizer {
 
 std::vector<PreTokenizer> knownPreTokenizers()
 {
-    const std::string endings = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
-    const auto wordsAndDigits = [&](std::string_view digits) {
-        return fmt::format(
-            R"({}|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+; bytes)",
-            endings, digits);
-    };
+
+    const auto wordsAndDigits = [](std::string_view digits) { return wordPattern(digits) + "; bytes"; };
+    // Qwen3.5 counts combining marks as letters.
+    const std::string markedWords = replaced(replaced(wordsAndDigits(R"(\p{N})"), R"(\p{L}+)", R"([\p{L}\p{M}]+)"),
+                                             R"([^\s\p{L})", R"([^\s\p{L}\p{M})");
     const auto casedWords = [](std::string_view ending, std::string_view digits) {
         return fmt::format(
             R"({0}{1}*{2}+{3}|{0}{1}+{2}*{3}|{4}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+; bytes)",
@@ -43,7 +44,10 @@ std::vector<PreTokenizer> knownPreTokenizers()
             {"llama-bpe", wordsAndDigits(threeDigits) + "; whole words first"},
             {"dbrx", wordsAndDigits(threeDigits)},
             {"tekken", casedWords("", oneDigit) + "; whole words first"},
-            {"gpt-4o", casedWords(endings + "?", threeDigits)}};
+            {"qwen35", "NFC; " + markedWords},
+            {"qwen35", markedWords},
+            {"gpt-4o", casedWords(std::string(kEndings) + "?", threeDigits)},
+            {"gpt-4o", casedWords(std::string(kEndings) + "?", threeDigits) + "; whole words first"}};
 }
 
 std::string describeStep(const nlohmann::json& step)
@@ -94,7 +98,26 @@ std::string_view preTokenizerOf(const TokenizerFiles& files)
         if (preTokenizer.steps == steps && (preTokenizer.firstMerge.empty() || preTokenizer.firstMerge == firstMerge))
             return preTokenizer.name;
     }
-    files.fail("Tierscope does not know llama.cpp's name for its pre-tokeniser");
+    files.fail("Tierscope does not know llama.cpp's name for its pre-tokeniser", Remedy::SetUpConverter);
+}
+
+void requirePlainSplitting(const TokenizerFiles& files)
+{
+    for (const char* stage : {"normalizer", "pre_tokenizer"}) {
+        for (const nlohmann::json& step : stepsOf(memberOf(files.tokenizer, stage))) {
+            const std::string type = textOf(step, "type");
+            if (type != "Prepend" && type != "Metaspace" && type != "Digits"
+                && textOf(memberOf(step, "pattern"), "String") != " ")
+                files.fail(fmt::format("llama.cpp's SentencePiece has no step like its {}", type),
+                           Remedy::SetUpConverter);
+        }
+    }
+}
+
+std::string wordPattern(std::string_view digits)
+{
+    return fmt::format(R"({}|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
+                       kEndings, digits);
 }
 
 std::string mergeOf(const nlohmann::json& merge)

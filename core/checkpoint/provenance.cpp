@@ -84,9 +84,10 @@ void describeCard(Folder& folder, gguf::Container& file)
     }
 }
 
-void describeSampling(Folder& folder, gguf::Container& file)
+} // namespace
+
+void describeSampling(const nlohmann::json& settings, gguf::Container& file)
 {
-    const nlohmann::json settings = folder.json("generation_config.json");
     if (const nlohmann::json& count = memberOf(settings, "top_k"); count.is_number_unsigned() && count < INT32_MAX)
         file.addInteger("general.sampling.top_k", count.get<uint32_t>());
     for (const auto& [key, name] : {std::pair("top_p", "top_p"),
@@ -98,22 +99,14 @@ void describeSampling(Folder& folder, gguf::Container& file)
     }
 }
 
-} // namespace
-
 std::vector<std::string> describeProvenance(Folder& folder, gguf::Container& file)
-{
-    std::vector<std::string> notes;
-    for (const auto& [describe, loss] :
-         {std::pair(&describeCard, "licence or base model"), {&describeSampling, "sampling settings"}}) {
-        try {
-            describe(folder, file);
-        } catch (const ReadError&) {
-            throw;
-        } catch (const Error& error) {
-            notes.push_back(fmt::format("An export will have no {}. {}", loss, error.what()));
-        }
-    }
-    return notes;
+try {
+    describeCard(folder, file);
+    return {};
+} catch (const ReadError&) {
+    throw;
+} catch (const Error& error) {
+    return {fmt::format("An export will have no licence or base model. {}", error.what())};
 }
 
 } // namespace tierscope::checkpoint

@@ -1,5 +1,6 @@
 // Every layout here is (code - zero) x scale, with a scale and a zero for each group of a row's weights.
 //   FP8, INT8            weight [out, in]; weight_scale(_inv) for the tensor, each row, or each block
+//   bitsandbytes, 8 bits weight I8 [out, in]; SCB, which is 127 scales, for each row
 //   compressed-tensors   weight_packed I32 [out, in / n], lowest bits first; weight_scale [out, groups];
 //                        weight_zero_point I32 [out / n, groups], or else half the range
 //   GPTQ                 the same three transposed, as qweight, scales and qzeros. Its first format stores zeros less 1
@@ -9,8 +10,10 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "checkpoint/folder.h"
+#include "checkpoint/packed_streams.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 namespace tierscope::checkpoint {
 namespace {
@@ -24,13 +27,6 @@ std::vector<uint32_t> wordsOfRow(const Array& array, size_t row, Access access)
     return words;
 }
 
-std::vector<float> floatsOfRow(const Array& array, size_t row, Access access)
-{
-    std::vector<float> values(array.columns());
-    array.readFloats(row * values.size(), values.size(), values.data(), access);
-    return values;
-}
-
 bool isMatrix(const Array* array)
 {
     return array && array->shape.size() == 2 && array->items() > 0 && array->canBeReadAsFloats();
@@ -39,6 +35,14 @@ bool isMatrix(const Array* array)
 size_t countIn(const nlohmann::json& value)
 {
     return value.is_number_unsigned() ? value.get<size_t>() : 0;
+}
+
+size_t checkedGroup(const Array& codes, size_t group, size_t groups)
+{
+    if (group >= groups)
+        failOn(codes.file->location(),
+               fmt::format("a quantised weight puts an input in group {} of {}", group, groups));
+    return group;
 }
 
 /// With a row of scales for each output.
@@ -52,7 +56,7 @@ struct PackedWeight {
     size_t bits = 0;
     size_t groupSize = 0;
     bool isAwq = false;
-    float zeroOffset = 0;
+    uint32_t zeroOffset = 0;
 
     size_t perWord() const { return kWordBits / bits; }
 
@@ -69,41 +73,24 @@ struct PackedWeight {
 
     void decodeRow(size_t row, float* out, Access access) const
     {
-        const auto field = [&](uint32_t word, size_t place) {
-            return static_cast<float>(word >> place * bits & ((1U << bits) - 1));
+        const auto field = [&](uint32_t word, size_t place, uint32_t addend = 0) {
+            return static_cast<float>(((word >> place * bits) + addend) & ((1U << bits) - 1));
         };
         const size_t place = isAwq ? row % 8 / 2 + row % 2 * 4 : row % perWord();
         const std::vector<uint32_t> words = wordsOfRow(codes, isAwq ? row / 8 : row, access);
         const std::vector<uint32_t> zeroWords =
             zeros ? wordsOfRow(*zeros, row / perWord(), access) : std::vector<uint32_t>();
         const std::vector<uint32_t> order = groups ? wordsOfRow(*groups, 0, access) : std::vector<uint32_t>();
-        const std::vector<float> sizes = floatsOfRow(scales, row, access);
+        const std::vector<float> sizes = scales.floatsOfRow(row, access);
         for (size_t input = 0; input < inputs; ++input) {
-            const size_t group = groups ? order[input] : input / groupSize;
-            if (group >= sizes.size())
-                failOn(codes.file->location(),
-                       fmt::format("a quantised weight puts an input in group {} of {}", group, sizes.size()));
+            const size_t group = checkedGroup(codes, groups ? order[input] : input / groupSize, sizes.size());
             const float zero =
-                zeros ? field(zeroWords[group], place) + zeroOffset : static_cast<float>(1U << (bits - 1));
+                zeros ? field(zeroWords[group], place, zeroOffset) : static_cast<float>(1U << (bits - 1));
             const float code = isAwq ? field(words[input], place) : field(words[input / perWord()], input % perWord());
             out[input] = (code - zero) * sizes[group];
         }
     }
 };
-
-Array decodedRows(const Array& origin, Shape shape, std::function<void(size_t, float*, Access)> decodeRow)
-{
-    const size_t columns = shape.back();
-    return computed(
-        origin, "F32", std::move(shape),
-        [columns, decodeRow = std::move(decodeRow)](size_t first, size_t count, uint8_t* out, Access access) {
-            std::vector<float> values(columns);
-            for (size_t row = 0; row < count; ++row) {
-                decodeRow(first + row, values.data(), access);
-                std::memcpy(out + row * columns * sizeof(float), values.data(), columns * sizeof(float));
-            }
-        });
-}
 
 class Decoder {
 public:
@@ -116,6 +103,10 @@ public:
 
     std::optional<Array> decode() const
     {
+        if (part("weight.absmax"))
+            return decodeBitsAndBytes(m_arrays, m_stem + "weight");
+        if (part("biases"))
+            return decodeMlx(m_arrays, m_stem, m_settings);
         if (!part("qweight") && !part("weight_packed"))
             return scaled();
         const std::optional<PackedWeight> packed = part("qweight") ? gptqOrAwq() : compressed();
@@ -159,7 +150,7 @@ private:
                             bits,
                             groupSize > 0 ? groupSize : inputs,
                             isAwq,
-                            isAwq || layout == "gptq_v2" ? 0.0F : 1.0F};
+                            isAwq || layout == "gptq_v2" ? 0U : 1U};
     }
 
     std::optional<PackedWeight> compressed() const
@@ -168,7 +159,7 @@ private:
         if (!isMatrix(part("weight_packed")) || !isMatrix(part("weight_scale")) || !shape || shape->shape != Shape{2}
             || !shape->canBeReadAsFloats())
             return std::nullopt;
-        const float stated = floatsOfRow(*shape, 0, Access::Sampled)[1];
+        const float stated = shape->floatsOfRow(0, Access::Sampled)[1];
         const size_t inputs = stated >= 1 && stated < 0x1p24F ? static_cast<size_t>(stated) : 0;
         for (const nlohmann::json& group : memberOf(m_settings, "config_groups")) {
             const nlohmann::json& scheme = memberOf(group, "weights");
@@ -186,32 +177,51 @@ private:
         return std::nullopt;
     }
 
+    /// The rows and columns that share a scale. The last block of a side may be short, so a stated size comes first.
+    std::optional<Shape> blockOf(const Array& codes, const Array& scales) const
+    {
+        std::vector<nlohmann::json> candidates(1, memberOf(m_settings, "weight_block_size"));
+        for (const nlohmann::json& group : memberOf(m_settings, "config_groups")) {
+            candidates.push_back(memberOf(memberOf(group, "weights"), "block_structure"));
+            candidates.push_back({1U, memberOf(memberOf(group, "weights"), "group_size")});
+        }
+        candidates.push_back({codes.shape[0] / scales.shape[0], codes.shape[1] / scales.shape[1]});
+        for (const nlohmann::json& stated : candidates) {
+            const auto fits = [&](size_t axis) {
+                return countIn(stated[axis]) > 0
+                    && divideUp(codes.shape[axis], countIn(stated[axis])) == scales.shape[axis];
+            };
+            if (stated.is_array() && stated.size() == 2 && fits(0) && fits(1))
+                return stated.get<Shape>();
+        }
+        return std::nullopt;
+    }
+
     std::optional<Array> scaled() const
     {
         const Array* codes = part("weight");
-        const Array* found = part("weight_scale_inv") ? part("weight_scale_inv") : part("weight_scale");
+        std::optional<Array> found = copyOf(part("weight_scale_inv") ? "weight_scale_inv" : "weight_scale");
+        if (const Array* largest = part("SCB"); largest && largest->canBeReadAsFloats())
+            found = widened(*largest, [](float value) { return value / 127; });
         if (!isMatrix(codes) || part("weight_zero_point") || (!found && (codes->type == "I8" || !m_settings.is_null())))
             return std::nullopt;
-        Array scales = found ? *found : arrayOf({1});
+        Array scales = found.value_or(arrayOf({1}));
         if (scales.shape.size() < 2)
             scales.shape = {scales.items(), 1};
-        if (!isMatrix(&scales))
+        const std::optional<Shape> block = isMatrix(&scales) ? blockOf(*codes, scales) : std::nullopt;
+        const std::optional<Array> groups = copyOf("weight_g_idx");
+        if (!block || (groups && (groups->type != "I32" || groups->shape != Shape{codes->columns()})))
             return std::nullopt;
-        const nlohmann::json& stated = memberOf(m_settings, "weight_block_size");
-        Shape block(2);
-        for (size_t axis = 0; axis < 2; ++axis) {
-            const bool isStated = stated.is_array() && stated.size() == 2 && scales.items() > 1;
-            block[axis] = isStated ? countIn(stated[axis]) : codes->shape[axis] / scales.shape[axis];
-            if (block[axis] == 0 || divideUp(codes->shape[axis], block[axis]) != scales.shape[axis])
-                return std::nullopt;
-        }
-        return decodedRows(*codes, codes->shape,
-                           [weight = *codes, scales, block](size_t row, float* out, Access access) {
-                               weight.readFloats(row * weight.columns(), weight.columns(), out, access);
-                               const std::vector<float> sizes = floatsOfRow(scales, row / block[0], access);
-                               for (size_t column = 0; column < weight.columns(); ++column)
-                                   out[column] *= sizes[column / block[1]];
-                           });
+        return decodedRows(
+            *codes, codes->shape,
+            [weight = *codes, scales, groups, sides = *block](size_t row, float* out, Access access) {
+                weight.readFloats(row * weight.columns(), weight.columns(), out, access);
+                const std::vector<float> sizes = scales.floatsOfRow(row / sides[0], access);
+                const std::vector<uint32_t> order = groups ? wordsOfRow(*groups, 0, access) : std::vector<uint32_t>();
+                for (size_t column = 0; column < weight.columns(); ++column)
+                    out[column] *=
+                        sizes[checkedGroup(weight, groups ? order[column] : column / sides[1], sizes.size())];
+            });
     }
 
     const Arrays& m_arrays;
@@ -222,12 +232,30 @@ private:
 
 } // namespace
 
+void checkQuantisationMethod(const nlohmann::json& settings, const std::filesystem::path& config)
+{
+    constexpr std::array known{"",     "awq",      "bitsandbytes", "compressed-tensors", "fbgemm_fp8", "fp8",
+                               "gptq", "modelopt", "mxfp4"};
+    const std::string method = textOf(settings, "quant_method");
+    const std::string all = lowerCase(settings.dump());
+    if (contains(all, "nvfp4"))
+        failOn(config, "Tierscope does not itself read NVFP4 weights from safetensors", Remedy::SetUpConverter);
+    if (std::ranges::count(known, method) == 0)
+        failOn(config,
+               fmt::format(R"(Tierscope does not know what the "quant_method" {} does to the weights)", method));
+    if (RE2::PartialMatch(memberOf(settings, "transform_config").dump(),
+                          R"re("location":"(input|output|q_attn|k_cache)")re"))
+        failOn(config, R"(its "transform_config" rotates the layers' inputs as they run, which llama.cpp would not)");
+}
+
 std::vector<std::string> decodeQuantised(Arrays& arrays, const nlohmann::json& settings)
 {
+    repackMxfp4(arrays);
     std::vector<std::string> stems;
     for (const auto& [name, array] : arrays) {
         if (name.ends_with(".qweight") || name.ends_with(".weight_packed")
-            || (name.ends_with(".weight") && itemBytesOf(array.type) < 2))
+            || (name.ends_with(".weight")
+                && (itemBytesOf(array.type) < 2 || array.type == "U32" || arrays.contains(name + ".absmax"))))
             stems.push_back(name.substr(0, name.rfind('.') + 1));
     }
     std::vector<std::string> left;
@@ -237,9 +265,27 @@ std::vector<std::string> decodeQuantised(Arrays& arrays, const nlohmann::json& s
             left.push_back(printable(stem.substr(0, stem.size() - 1)));
             continue;
         }
-        for (const char* part :
-             {"qweight", "qzeros", "scales", "g_idx", "weight_packed", "weight_shape", "weight_scale",
-              "weight_scale_inv", "weight_zero_point", "weight_g_idx", "input_scale", "input_zero_point"})
+        for (const char* part : {"qweight",
+                                 "qzeros",
+                                 "scales",
+                                 "g_idx",
+                                 "weight_packed",
+                                 "weight_shape",
+                                 "weight_scale",
+                                 "weight_scale_inv",
+                                 "weight_zero_point",
+                                 "weight_g_idx",
+                                 "input_scale",
+                                 "input_zero_point",
+                                 "biases",
+                                 "SCB",
+                                 "weight_format",
+                                 "weight.absmax",
+                                 "weight.quant_map",
+                                 "weight.nested_absmax",
+                                 "weight.nested_quant_map",
+                                 "weight.quant_state.bitsandbytes__nf4",
+                                 "weight.quant_state.bitsandbytes__fp4"})
             arrays.erase(stem + part);
         arrays[stem + "weight"] = *weight;
     }

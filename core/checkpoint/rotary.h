@@ -1,21 +1,16 @@
 #pragma once
 
-#include "checkpoint/array.h"
-#include "checkpoint/config.h"
-#include "gguf/write/container.h"
+#include "checkpoint/text_model.h"
 
 namespace tierscope::checkpoint {
 
-/// The keys for linear and YaRN scaling. Throws for a kind of scaling that llama.cpp would not be told of.
-void describeRotaryScaling(const Config& config, gguf::Container& file);
-
-/// Of each head.
-uint32_t rotatedDimensions(const Config& config);
-
-/// What Llama 3 divides each frequency by.
-Array llama3Factors(const Config& config);
-
-/// LongRoPE's, for a short context and a long one.
-void addLongRotaryFactors(const Config& config, uint32_t dimensions, gguf::Container& file, Arrays& tensors);
+/// The keys and tensors of the rotary base and its scaling. Throws for scaling that llama.cpp would not apply.
+void describeRotary(const TextModel& model);
+/// Such as "yarn", or "default".
+std::string scalingOf(const Config& rotary);
+/// Of each head, for a family that heeds "partial_rotary_factor".
+uint32_t rotatedDimensions(const TextModel& model);
+/// How multimodal rotary positions share a head's frequencies out among time, height and width.
+void describeSections(const TextModel& model, std::vector<int32_t> usual);
 
 } // namespace tierscope::checkpoint

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include <re2/re2.h>
 #include <set>
 
 namespace tierscope::checkpoint {
@@ -83,6 +84,24 @@ std::set<std::string> shardNamesIn(const nlohmann::json& index)
     return names;
 }
 
+/// All of the set, for "model-00002-of-00003.safetensors". None if the name is not of that form, or one is missing.
+std::set<std::string> numberedSetOf(const std::string& name, const Folder& folder)
+{
+    static const RE2 numbered(R"((.*-)(\d{5,6})(-of-0*([1-9]\d{0,4})\.safetensors))");
+    std::string start;
+    std::string digits;
+    std::string end;
+    size_t count = 0;
+    std::set<std::string> names;
+    if (!RE2::FullMatch(name, numbered, &start, &digits, &end, &count))
+        return names;
+    for (size_t number = 1; number <= count; ++number) {
+        if (!folder.holds(*names.insert(fmt::format("{}{:0{}}{}", start, number, digits.size(), end)).first))
+            return {};
+    }
+    return names.contains(name) ? names : std::set<std::string>();
+}
+
 InputFilePtr requireShard(Folder& folder, const std::string& name)
 {
     InputFilePtr shard = folder.find(name);
@@ -98,29 +117,42 @@ bool looksLikeSafetensors(std::string_view head)
     return head.size() > 9 && head[8] == '{' && loadValue<uint64_t>(head.data()) <= 100'000'000;
 }
 
-InputFilePtr firstShardIn(Folder& folder)
+std::vector<std::filesystem::path> checkpointsIn(Folder& folder)
 {
-    const std::set<std::string> names = shardNamesIn(folder.json(kIndexName));
-    return names.empty() ? nullptr : requireShard(folder, *names.begin());
+    if (folder.holds("model.safetensors"))
+        return {"model.safetensors"};
+    const std::set<std::string> listed = shardNamesIn(folder.json(kIndexName));
+    const auto missing = std::ranges::find_if(listed, [&](const std::string& name) { return !folder.find(name); });
+    if (!listed.empty() && missing == listed.end())
+        return {*listed.begin()};
+    // A merging tool may have copied the index of another set, or written none.
+    std::vector<std::filesystem::path> files;
+    std::vector<std::filesystem::path> sets;
+    for (const std::filesystem::path& name : folder.namesIn()) {
+        if (!equalsIgnoringCase(name.extension().string(), ".safetensors") || name.string().starts_with("._"))
+            continue;
+        files.push_back(name);
+        if (contains(name.string(), "00001-of-") && !numberedSetOf(name.string(), folder).empty())
+            sets.push_back(name);
+    }
+    if (sets.empty() && missing != listed.end())
+        requireShard(folder, *missing);
+    return sets.empty() ? files : sets;
 }
 
 Shards readShards(const InputFilePtr& file, Folder& folder)
 {
-    const nlohmann::json index = folder.json(kIndexName);
-    const std::set<std::string> names = shardNamesIn(index);
-    const bool isListed = names.contains(file->location().filename().string());
+    const std::string own = file->location().filename().string();
+    std::set<std::string> names = shardNamesIn(folder.json(kIndexName));
+    if (!names.contains(own))
+        names = numberedSetOf(own, folder);
     Shards shards;
-    for (const std::string& name : isListed ? names : std::set<std::string>())
+    for (const std::string& name : names)
         shards.files.push_back(requireShard(folder, name));
-    if (!isListed)
+    if (names.empty())
         shards.files.push_back(file);
     for (const InputFilePtr& shard : shards.files)
         addArrays(shard, shards.arrays);
-    for (const auto& [name, shard] : memberOf(index, "weight_map").items()) {
-        if (isListed && !shards.arrays.contains(name))
-            failOn(folder.location() / kIndexName,
-                   fmt::format("tensor {} is listed here, and is in none of the shards", name));
-    }
     return shards;
 }
 

@@ -15,10 +15,10 @@ struct Shards {
     Arrays arrays;
 };
 
-/// Reads the headers of a file or, given any shard that the folder's index lists, of its whole set.
+/// Reads the headers of a file or, given any shard that the folder's index lists or that is numbered, of its whole set.
 Shards readShards(const InputFilePtr& file, Folder& folder);
 
-/// The first shard that the folder's index lists. Null if it has no index.
-InputFilePtr firstShardIn(Folder& folder);
+/// The name of the file that a folder is opened by or, if they are not one set, all that there are.
+std::vector<std::filesystem::path> checkpointsIn(Folder& folder);
 
 } // namespace tierscope::checkpoint

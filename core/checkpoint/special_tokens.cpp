@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "checkpoint/tokenizer_files.h"
 
 #include <fmt/format.h>
@@ -26,15 +27,15 @@ void followTemplate(const nlohmann::json& step, SpecialTokens& tokens)
     const bool wraps = single.is_array() && single.size() > 1;
     const std::string first = wraps ? specialIn(single.front()) : "";
     const std::string last = wraps ? specialIn(single.back()) : "";
-    if (!first.empty()) {
-        tokens.fillIn("bos", first);
-        tokens.isAdded["bos"] = true;
-    }
+    // transformers 5 saves no other record that there is none.
+    tokens.isAdded["bos"] = !first.empty();
+    if (!first.empty())
+        tokens.texts["bos"] = first;
     if (!last.empty()) {
         if (last != tokens.texts["eos"])
             tokens.texts["eot"] = std::exchange(tokens.texts["eos"], last);
-        tokens.isAdded["eos"] = true;
     }
+    tokens.isAdded["eos"] = !last.empty();
     if (!pair.is_array() || pair.size() <= single.size() + 1)
         return;
     // llama.cpp ends the first of two texts as it ends any, and can then add one separator.
@@ -74,22 +75,32 @@ SpecialTokens readSpecialTokens(const TokenizerFiles& files)
     return tokens;
 }
 
-void describeChatTemplates(const TokenizerFiles& files, gguf::Container& file)
+/// By name.
+std::map<std::string, std::string> readChatTemplates(const TokenizerFiles& files)
 {
     nlohmann::json stated = memberOf(files.settings, "chat_template");
     if (const std::optional<std::string> text = files.folder.text("chat_template.jinja"))
         stated = *text;
     else if (const nlohmann::json apart = files.folder.json("chat_template.json"); !apart.is_null())
         stated = memberOf(apart, "chat_template");
-    if (stated.is_string())
-        return file.addText("tokenizer.chat_template", stated.get<std::string>());
     std::map<std::string, std::string> byName;
-    for (const nlohmann::json& item : stated) {
-        std::string name = textOf(item, "name");
+    const auto add = [&](std::string name, const std::string& text) {
         std::ranges::replace_if(
             name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
-        byName[name] = textOf(item, "template");
+        byName[name] = text;
+    };
+    for (const nlohmann::json& item : stated)
+        item.is_string() ? add("default", item.get<std::string>())
+                         : add(textOf(item, "name"), textOf(item, "template"));
+    for (const std::filesystem::path& name : files.folder.namesIn("additional_chat_templates")) {
+        if (name.extension() == ".jinja")
+            add(name.stem().string(), files.folder.text(name).value_or(""));
     }
+    return byName;
+}
+
+void describeChatTemplates(const std::map<std::string, std::string>& byName, gguf::Container& file)
+{
     std::vector<std::string> others;
     for (const auto& [name, text] : byName)
         file.addText(name == "default" ? "tokenizer.chat_template"
@@ -99,35 +110,97 @@ void describeChatTemplates(const TokenizerFiles& files, gguf::Container& file)
         file.addTexts("tokenizer.chat_templates", others);
 }
 
-} // namespace
-
-std::string contentOf(const nlohmann::json& token)
+/// Returns a note on those that the model can do without.
+std::vector<std::string> checkPastEmbedding(const TokenizerFiles& files, const Tokens& tokens, SpecialTokens& special,
+                                            const std::map<std::string, std::string>& templates)
 {
-    return token.is_string() ? token.get<std::string>() : textOf(token, "content");
+    std::vector<std::string> needed;
+    std::vector<std::string> spare;
+    for (const std::string& token : tokens.pastEmbedding) {
+        const bool isInTemplate =
+            std::ranges::any_of(templates, [&](const auto& each) { return contains(each.second, token); });
+        // Gemma's text models list an image token that they have no row for.
+        const bool isUnused = token == special.texts["pad"] || contains(lowerCase(token), "image");
+        if (token == special.texts["eos"] || token == special.texts["bos"] || (isInTemplate && !isUnused))
+            needed.push_back(token);
+        else if (!isUnused)
+            spare.push_back(printable(token));
+    }
+    if (!needed.empty())
+        files.fail(
+            fmt::format("the embedding has no rows for {}, which the chat template or the start or end of a text "
+                        "needs, so it was not resized when they were added",
+                        listOf(needed)));
+    if (spare.empty())
+        return {};
+    return {fmt::format("The embedding has no rows for the added tokens {}, so an export lacks them.", listOf(spare))};
 }
 
-void describeSpecialTokens(const TokenizerFiles& files, const Config& config, size_t tokens, gguf::Container& file)
+/// llama.cpp stops at these whatever the file says.
+bool isKnownEnding(std::string_view token)
+{
+    constexpr std::array known{
+        "</s>",       "<eos>",      "<|end|>",       "<|endoftext|>",      "<|end_of_text|>", "<|im_end|>",
+        "<|eot_id|>", "<|eom_id|>", "<end_of_turn>", "<end_of_utterance>", "<turn|>",         "<|tool_response>",
+        "<|return|>", "<|call|>"};
+    return std::ranges::count(known, token) > 0;
+}
+
+/// Generation stops at any of a list, and GGUF has keys for three.
+std::vector<std::string> placeEndings(const nlohmann::json& list, const Tokens& tokens,
+                                      std::map<std::string, uint32_t>& ids)
+{
+    std::vector<std::string> lost;
+    for (const nlohmann::json& each : list) {
+        if (!each.is_number_unsigned() || each >= tokens.texts.size())
+            continue;
+        const auto id = each.get<uint32_t>();
+        const auto place = [&](const char* kind) { return ids.emplace(kind, id).first->second == id; };
+        if (!place("eos") && !isKnownEnding(tokens.texts[id]) && !place("eot") && !place("eom"))
+            lost.push_back(printable(tokens.texts[id]));
+    }
+    if (lost.empty())
+        return {};
+    return {fmt::format("GGUF names three tokens that end a reply, so llama.cpp will not stop at {}.", listOf(lost))};
+}
+
+} // namespace
+
+std::vector<std::string> describeSpecialTokens(const TokenizerFiles& files, const Tokens& tokens,
+                                               const TokenSettings& settings, gguf::Container& file)
 {
     SpecialTokens special = readSpecialTokens(files);
-    // "seperator" is the format's own spelling.
-    for (const auto& [kind, key] : {std::pair("bos", "bos"),
-                                    {"eos", "eos"},
-                                    {"eot", "eot"},
-                                    {"unk", "unknown"},
-                                    {"sep", "seperator"},
-                                    {"pad", "padding"},
-                                    {"mask", "mask"}}) {
-        nlohmann::json id = config.firstOf({fmt::format("{}_token_id", kind)});
-        for (const nlohmann::json& added : memberOf(files.tokenizer, "added_tokens")) {
-            if (contentOf(added) == special.texts[kind] && memberOf(added, "id") < tokens)
-                id = memberOf(added, "id");
-        }
-        if (id.is_number_unsigned() && id < tokens)
-            file.addInteger(fmt::format("tokenizer.ggml.{}_token_id", key), id.get<uint32_t>());
+    const std::map<std::string, std::string> templates = readChatTemplates(files);
+    std::vector<std::string> notes = checkPastEmbedding(files, tokens, special, templates);
+    const auto statedId = [&](const std::string& kind) -> const nlohmann::json& {
+        const std::string key = kind + "_token_id";
+        return (settings.whole.has({key}) ? settings.whole : settings.text).firstOf({key});
+    };
+    std::map<std::string, uint32_t> ids;
+    for (const char* kind : {"bos", "eos", "eot", "unk", "sep", "pad", "mask"}) {
+        if (const std::optional<uint32_t> id = tokens.idOf(special.texts[kind]))
+            ids[kind] = *id;
+        else if (const nlohmann::json& stated = statedId(kind);
+                 stated.is_number_unsigned() && stated < tokens.texts.size())
+            ids[kind] = stated.get<uint32_t>();
     }
+    if (settings.writesText) {
+        const nlohmann::json& endings = memberOf(settings.generation, "eos_token_id");
+        append(notes, placeEndings(endings.is_null() ? statedId("eos") : endings, tokens, ids));
+        if (special.isAdded.contains("eos") && std::exchange(special.isAdded["eos"], false))
+            notes.emplace_back("The tokenizer was saved with add_eos_token on, as for training. An export has it off, "
+                               "since a prompt that ends in the end token cannot be continued.");
+    }
+    // "seperator" is the format's own spelling.
+    static const std::map<std::string, std::string> longNames{
+        {"unk", "unknown"}, {"sep", "seperator"}, {"pad", "padding"}};
+    for (const auto& [kind, id] : ids)
+        file.addInteger(fmt::format("tokenizer.ggml.{}_token_id", longNames.contains(kind) ? longNames.at(kind) : kind),
+                        id);
     for (const auto& [kind, isAdded] : special.isAdded)
         file.addBool(fmt::format("tokenizer.ggml.add_{}_token", kind), isAdded);
-    describeChatTemplates(files, file);
+    describeChatTemplates(templates, file);
+    return notes;
 }
 
 } // namespace tierscope::checkpoint

@@ -32,34 +32,49 @@ public:
         : m_files(files)
         , m_model(memberOf(files.tokenizer, "model"))
         , m_file(file)
-        , m_types(count, Unused)
-        , m_scores(count, kPaddingScore)
+        , m_tokens(count)
     {
-        for (size_t id = 0; id < count; ++id)
-            m_tokens.push_back(fmt::format("[PAD{}]", id));
+        clear();
     }
 
-    void describe()
+    Tokens describe(std::vector<std::string>& notes)
     {
         const bool isWordPiece = m_file.architecture() == "bert";
-        if (const InputFilePtr pieces = isWordPiece ? nullptr : m_files.folder.find("tokenizer.model");
-            pieces && !isByteLevel())
-            describeSentencePiece(*pieces);
-        else if (!memberOf(m_model, "vocab").is_object())
+        const bool hasVocabulary = memberOf(m_model, "vocab").is_object();
+        const InputFilePtr pieces =
+            isWordPiece || isGemma4() || isByteLevel() ? nullptr : m_files.folder.find("tokenizer.model");
+        if (pieces && readSentencePiece(*pieces))
+            describeScores();
+        else if (!hasVocabulary)
             m_files.fail(m_files.tokenizer.is_null() ? "this file is missing"
                                                      : "it has no BPE or WordPiece vocabulary");
         else if (isWordPiece)
             describeWordPiece();
-        else if (memberOf(m_model, "byte_fallback") == true)
-            describeMergesAsScores();
-        else
+        else if (memberOf(m_model, "byte_fallback") != true || isByteLevel())
             describeByteLevel();
+        else if (isGemma4())
+            describeGemma4();
+        else
+            describeMergesAsScores();
+        if (m_piecesAreStale)
+            notes.emplace_back(
+                "tokenizer.model has other pieces than tokenizer.json, so it is passed over, as in transformers.");
         m_file.addTexts("tokenizer.ggml.tokens", m_tokens);
         m_file.addIntegers("tokenizer.ggml.token_type", m_types);
+        return {std::move(m_tokens), {m_pastEmbedding.begin(), m_pastEmbedding.end()}};
     }
 
 private:
+    bool isGemma4() const { return m_file.architecture() == "gemma4"; }
     bool isByteLevel() const { return contains(memberOf(m_files.tokenizer, "pre_tokenizer").dump(), "\"ByteLevel\""); }
+
+    void clear()
+    {
+        m_types.assign(m_tokens.size(), Unused);
+        m_scores.assign(m_tokens.size(), kPaddingScore);
+        for (size_t id = 0; id < m_tokens.size(); ++id)
+            m_tokens[id] = fmt::format("[PAD{}]", id);
+    }
 
     void name(std::string_view model, std::string_view preTokenizer)
     {
@@ -83,7 +98,8 @@ private:
         if (!id.is_number_unsigned())
             m_files.fail(
                 fmt::format("the added token {} has the id {}, which is not a whole number", token, id.dump()));
-        // Gemma's text models list an image token that they have no row for.
+        if (id >= m_tokens.size())
+            m_pastEmbedding.insert(token);
         if (id >= m_tokens.size() || token.empty())
             return;
         isSpecial |= m_file.architecture() != "phi3" && looksSpecial(token);
@@ -113,6 +129,37 @@ private:
     {
         name("gpt2", preTokenizerOf(m_files));
         readVocabulary();
+        describeMerges();
+    }
+
+    /// BPE over characters, with bytes for those that it lacks.
+    void describeGemma4()
+    {
+        requirePlainSplitting(m_files);
+        m_file.addText("tokenizer.ggml.model", "gemma4");
+        m_file.addBool("tokenizer.ggml.add_space_prefix", false);
+        readVocabulary();
+        markBytes();
+        describeMerges();
+        // llama.cpp's chat parser looks for these in the text, where control tokens do not show.
+        constexpr std::array shown{"<|channel>",       "<channel|>",       "<|tool_call>", "<tool_call|>",
+                                   "<|tool_response>", "<tool_response|>", R"(<|"|>)"};
+        for (size_t id = 0; id < m_tokens.size(); ++id) {
+            if (m_types[id] == Control && std::ranges::count(shown, m_tokens[id]) > 0)
+                m_types[id] = UserDefined;
+        }
+    }
+
+    void markBytes()
+    {
+        for (size_t id = 0; id < m_tokens.size(); ++id) {
+            if (globMatches("<0x[0-9A-F][0-9A-F]>", m_tokens[id]))
+                m_types[id] = Byte;
+        }
+    }
+
+    void describeMerges()
+    {
         addFromTokenizer();
         addFromSettings();
         std::vector<std::string> merges;
@@ -169,28 +216,47 @@ private:
         failOn(file.location(), "this is not a SentencePiece model, or it is truncated");
     }
 
-    void describeSentencePiece(const InputFile& file)
+    /// False if tokenizer.json has other pieces, as it has once a vocabulary is extended or replaced.
+    bool readSentencePiece(const InputFile& file)
     {
         readPieces(file);
+        std::set<nlohmann::json> addedIds;
+        for (const nlohmann::json& token : memberOf(m_files.tokenizer, "added_tokens"))
+            addedIds.insert(memberOf(token, "id"));
+        if (const nlohmann::json& stated = memberOf(m_model, "vocab"); stated.is_object()) {
+            for (const auto& [token, id] : stated.items()) {
+                const bool isSame =
+                    id.is_number_unsigned() && id < m_tokens.size() && m_tokens[id.get<size_t>()] == token;
+                m_piecesAreStale |= !isSame && !addedIds.contains(id);
+            }
+        }
+        if (m_piecesAreStale) {
+            clear();
+            return false;
+        }
         const nlohmann::json added = m_files.folder.json("added_tokens.json");
         for (const auto& [token, id] : added.items())
             add(id, token, false);
         addFromSettings();
-        if (m_file.architecture() == "phi3" || !m_files.settings.contains("added_tokens_decoder"))
-            addFromTokenizer();
-        describeScores();
+        const bool takesAll = m_file.architecture() == "phi3" || !m_files.settings.contains("added_tokens_decoder");
+        for (const nlohmann::json& token : memberOf(m_files.tokenizer, "added_tokens")) {
+            const nlohmann::json& id = memberOf(token, "id");
+            if (takesAll || !memberOf(m_files.settings, "added_tokens_decoder").contains(id.dump()))
+                add(id, contentOf(token), memberOf(token, "special") == true);
+        }
+        return true;
     }
 
     /// llama.cpp merges the pair that makes the token with the highest score, so an earlier merge gets a higher one.
     void describeMergesAsScores()
     {
+        requirePlainSplitting(m_files);
         readVocabulary();
+        markBytes();
         std::unordered_map<std::string, size_t> ids;
         for (size_t id = 0; id < m_tokens.size(); ++id) {
             ids[m_tokens[id]] = id;
             m_scores[id] = -1e9F;
-            if (globMatches("<0x[0-9A-F][0-9A-F]>", m_tokens[id]))
-                m_types[id] = Byte;
         }
         float score = 0;
         for (const nlohmann::json& merge : memberOf(m_model, "merges")) {
@@ -233,6 +299,8 @@ private:
     std::vector<std::string> m_tokens;
     std::vector<int32_t> m_types;
     std::vector<float> m_scores;
+    std::set<std::string> m_pastEmbedding;
+    bool m_piecesAreStale = false;
 };
 
 void describeNormalising(const TokenizerFiles& files, gguf::Container& file)
@@ -252,16 +320,18 @@ void describeNormalising(const TokenizerFiles& files, gguf::Container& file)
             file.addText("tokenizer.ggml.metaspace.prepend_scheme", scheme);
     }
     copyFlag("clean_spaces", memberOf(files.settings, "clean_up_tokenization_spaces"));
-    if (file.architecture() == "llama" || file.architecture().starts_with("granite"))
-        copyFlag("add_space_prefix", memberOf(files.settings, "add_prefix_space"));
+    if (memberOf(files.settings, "add_prefix_space") == false)
+        copyFlag("add_space_prefix", false);
 }
 
 } // namespace
 
-void describeVocabulary(const TokenizerFiles& files, size_t tokens, gguf::Container& file)
+Tokens describeVocabulary(const TokenizerFiles& files, size_t rows, gguf::Container& file,
+                          std::vector<std::string>& notes)
 {
-    Vocabulary(files, tokens, file).describe();
+    Tokens tokens = Vocabulary(files, rows, file).describe(notes);
     describeNormalising(files, file);
+    return tokens;
 }
 
 } // namespace tierscope::checkpoint

@@ -23,9 +23,11 @@ bool isThereAlready(const FileLayout& layout)
     uint64_t offset = 0;
     return std::ranges::all_of(layout.segments(), [&](const Segment& segment) {
         const Extent present{file, std::exchange(offset, offset + sizeOf(segment)), sizeOf(segment)};
+        if (const auto* text = std::get_if<std::string>(&segment))
+            return present.readAll() == *text;
         const auto* extent = std::get_if<Extent>(&segment);
         if (!extent)
-            return present.readAll() == std::get<std::string>(segment);
+            return std::holds_alternative<Padding>(segment);
         constexpr uint64_t bytesAtOnce = 1 << 22;
         for (uint64_t done = 0; done < extent->size; done += bytesAtOnce) {
             const auto pieceOf = [&](const Extent& whole) {
@@ -94,6 +96,8 @@ std::vector<std::string> fill(const Model& model, const Plan& plan, const Layout
 std::vector<std::filesystem::path> filesInTheWay(const Model& model, const Plan& plan, const Preview& preview)
 {
     model.source().requireExportable();
+    if (!preview.layout.refusal.empty())
+        throw Error(preview.layout.refusal, Remedy::DropProjector);
     std::vector<std::filesystem::path> existing;
     for (const FileLayout* file : filesToWrite(preview.layout)) {
         if (!nameIsTaken(file->path()))

@@ -66,7 +66,7 @@ Importance::Importance(ImportanceFile source, const std::vector<Tensor>& tensors
     std::vector<std::string> partlyZero;
     for (size_t index = 0; index < tensors.size(); ++index) {
         const Tensor& tensor = tensors[index];
-        if (!tensor.isAdjustable())
+        if (!tensor.isAdjustable() || tensor.isInProjector)
             continue;
         auto found = m_source.entries.extract(m_source.entries.contains(tensor.id) ? tensor.id : tensor.name);
         if (!found) {

@@ -79,6 +79,8 @@ struct Layout {
     /// A line to paste that loads the model from these files.
     std::string loadLine;
     std::optional<RuntimeDownload> runtime;
+    /// Why it must not be written, as an error's message.
+    std::string refusal;
 };
 
 } // namespace tierscope

@@ -65,9 +65,22 @@ const Option& activationsOption()
     return option;
 }
 
+const Option& projectorOption()
+{
+    static const Option option{"projector",
+                               "Projector",
+                               "Whether a model that sees or hears gets its projector (mmproj), a second GGUF file. "
+                               "With none, it takes only text.",
+                               {"keep", "none"},
+                               {},
+                               [](const PlanOptions& options) { return options.keepsProjector ? size_t{0} : 1; },
+                               [](PlanOptions& options, size_t choice) { options.keepsProjector = choice == 0; }};
+    return option;
+}
+
 const Options& allOptions()
 {
-    static const Options options{&blockSizeOption(), &computeOption(), &activationsOption()};
+    static const Options options{&blockSizeOption(), &computeOption(), &activationsOption(), &projectorOption()};
     return options;
 }
 

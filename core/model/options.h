@@ -23,6 +23,7 @@ struct PlanOptions {
     /// An importance matrix or a calibration.
     std::shared_ptr<const Importance> importance;
     Activations activations = Activations::Automatic;
+    bool keepsProjector = true;
 
     bool operator==(const PlanOptions&) const = default;
 
@@ -63,6 +64,7 @@ using OptionChoices = std::vector<std::pair<const Option*, size_t>>;
 const Option& blockSizeOption();
 const Option& computeOption();
 const Option& activationsOption();
+const Option& projectorOption();
 const Options& allOptions();
 
 /// Differs between any two that could encode a tensor differently.

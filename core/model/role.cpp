@@ -22,7 +22,10 @@ const std::vector<RoleClue>& roleClues()
     static const std::vector<RoleClue> clues{
         {Bias, {".bias.", "_bias."}},
         {Style, {"adain", "adaln", "norm.fc.", "norm1.fc.", "norm2.fc.", "modulation"}},
-        {Norm, {"norm", ".ln_", ".ln.", ".bn"}},
+        {Norm, {"norm", ".ln_", ".ln.", "_ln.", ".ln1.", ".ln2.", ".bn"}},
+        {LayerInput, {".inp_gate.", "per_layer_model_proj"}},
+        {DraftInput, {".eh_proj."}},
+        {Projection, {".mm.", ".deepstack.", ".a.input_projection.", ".a.pre_encode."}},
         {Positions, {"position_emb", "embed_positions", ".wpe.", "pos_emb", "token_type", "rope_", "rotary"}},
         {Convolution, {"patch_emb"}},
         {Embedding,
@@ -81,6 +84,9 @@ std::string_view roleName(Role role)
                                "convolution",
                                "recurrent",
                                "style",
+                               "per-layer input",
+                               "draft input",
+                               "projection",
                                "output head",
                                "norm",
                                "bias",
@@ -117,6 +123,8 @@ Role roleFromName(std::string_view name)
         if (std::ranges::any_of(clue.parts, [&](std::string_view part) { return contains(dotted, part); }))
             return clue.role;
     }
+    if (dotted.starts_with(".blk.") && dotted.ends_with(".proj.weight."))
+        return Role::LayerInput;
     // Only a network's last layer goes by "fc" alone.
     return dotted.starts_with(".fc.") || dotted.starts_with(".model.fc.") ? Role::OutputHead : Role::Other;
 }

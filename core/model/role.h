@@ -29,6 +29,12 @@ enum class Role : uint8_t {
     Recurrent,
     /// Turns a voice, a class or a time step into the scales of a norm.
     Style,
+    /// Feeds each layer a short embedding of the token, as in Gemma 4.
+    LayerInput,
+    /// Joins a token's embedding to the last state, for a layer that guesses at the token after.
+    DraftInput,
+    /// Takes an encoder's outputs to the language model's width.
+    Projection,
     OutputHead,
     Norm,
     Bias,

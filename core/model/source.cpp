@@ -28,6 +28,7 @@ Source::Source(Contents contents)
     for (const Tensor& tensor : tensors()) {
         m_byId.emplace(tensor.id, m_byId.size());
         m_weights += tensor.weights();
+        m_mainWeights += tensor.isInProjector ? 0 : tensor.weights();
         m_weightFiles = std::max(m_weightFiles, tensor.file + 1);
         m_isRemote |= files()[tensor.file]->fetchedBytes().has_value();
         if (const Extent& bytes = tensor.storage.bytes; bytes.source)
@@ -108,6 +109,9 @@ std::optional<Counterpart> Source::counterpartOf(const Tensor& original) const
 std::vector<std::string> Source::notes() const
 {
     std::vector<std::string> notes = m_contents.notes;
+    if (whyNotExportable())
+        notes.push_back(
+            fmt::format("This model can be inspected, and not exported or run. {}", whyNotExportable()->what()));
     if (isSynthetic())
         notes.emplace_back("This is a synthetic sample: its weights are generated, not trained.");
     if (const auto count = static_cast<size_t>(std::ranges::count_if(tensors(), &Tensor::isQuantised)))
@@ -124,8 +128,13 @@ void Source::addNotes(const std::vector<std::string>& notes)
 
 void Source::requireExportable() const
 {
-    if (!m_contents.whyNotConverted.empty())
-        throw Error(m_contents.whyNotConverted);
+    if (const std::optional<Error>& why = whyNotExportable())
+        throw Error(why->what(), why->remedy());
+}
+
+void Source::refuseExport(const Error& why)
+{
+    m_contents.whyNotConverted = why;
 }
 
 void Source::checkUnchanged() const

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.h"
 #include "base/typed_size.h"
 #include "model/layout.h"
 #include "model/operator_graph.h"
@@ -72,8 +73,10 @@ public:
         std::filesystem::path defaultOutputPath;
         /// The source in its target's format, if the files are in another.
         InputFilePtr converted;
-        /// Why that is no use to a runtime, as an error's message.
-        std::string whyNotConverted;
+        /// Why that is no use to a runtime.
+        std::optional<Error> whyNotConverted;
+        /// Why the runtime would refuse a file that can be exported all the same, as a clause.
+        std::string whyNotRunnable;
     };
 
     virtual ~Source() = default;
@@ -102,13 +105,21 @@ public:
     std::string describeFetched() const;
     /// Throws if it can only be inspected.
     void requireExportable() const;
+    const std::optional<Error>& whyNotExportable() const { return m_contents.whyNotConverted; }
+    /// For whoever opens it.
+    void refuseExport(const Error& why);
     const std::vector<InputFilePtr>& files() const { return m_contents.files; }
     const std::vector<InputFilePtr>& companions() const { return m_contents.companions; }
     const std::vector<Tensor>& tensors() const { return m_contents.tensors; }
     const std::vector<MetadataEntry>& metadata() const { return m_contents.metadata; }
     bool isSynthetic() const { return m_contents.isSynthetic; }
     double logitScale() const { return m_contents.logitScale; }
-    bool isDraft(const Tensor& tensor) const { return tensor.layer >= m_contents.firstDraftLayer.value_or(INT_MAX); }
+    bool isDraft(const Tensor& tensor) const
+    {
+        return !tensor.isInProjector && tensor.layer >= m_contents.firstDraftLayer.value_or(INT_MAX);
+    }
+    /// Whether a run on text passes through it.
+    bool shapesOutputs(const Tensor& tensor) const { return !tensor.isInProjector && !isDraft(tensor); }
 
     /// By id. Null if there is none.
     const Tensor* find(const std::string& id) const;
@@ -117,8 +128,8 @@ public:
     virtual std::optional<Counterpart> counterpartOf(const Tensor& original) const;
 
     uint64_t weights() const { return m_weights; }
-    /// A share is of its download.
-    SizeBasis sizeBasis() const { return {m_weights, totalSize(files()) + totalSize(companions())}; }
+    /// Without a projector's.
+    uint64_t mainWeights() const { return m_mainWeights; }
     /// What to know when reading its figures, a sentence each.
     std::vector<std::string> notes() const;
     /// For whoever opens it.
@@ -173,6 +184,7 @@ private:
     mutable store::Folder m_copy;
     std::string m_name;
     uint64_t m_weights = 0;
+    uint64_t m_mainWeights = 0;
     bool m_isRemote = false;
     bool m_isSampled = false;
     std::unordered_map<std::string, size_t> m_byId;

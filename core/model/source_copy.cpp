@@ -43,9 +43,11 @@ void Source::useStoredCopy() const
 
 std::filesystem::path Source::runnableFile(const Task& task) const
 {
+    if (!m_contents.whyNotRunnable.empty())
+        failOn(path(), m_contents.whyNotRunnable);
     const auto isAtHand = [](const InputFilePtr& file) { return !file->localPath().empty(); };
-    if (!converted() && std::ranges::all_of(files(), isAtHand))
-        return files().front()->localPath();
+    if (converted() ? isAtHand(converted()) : std::ranges::all_of(files(), isAtHand))
+        return (converted() ? converted() : files().front())->localPath();
     requireExportable();
 
     const StopScope scope(task.stop);

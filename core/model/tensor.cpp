@@ -54,7 +54,7 @@ Role roleOf(const Tensor& tensor)
 {
     using enum Role;
     const Role named = roleFromName(tensor.label);
-    const bool misleads = tensor.role == Recurrent || tensor.role == Bias
+    const bool misleads = tensor.role == Recurrent || tensor.role == Bias || tensor.role == StateSpaceIn
         || (tensor.role == Convolution && (named == Embedding || named == Norm));
     return misleads || named == Other ? tensor.role : named;
 }

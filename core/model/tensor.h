@@ -58,6 +58,8 @@ struct Tensor {
     size_t file = 0;
     /// Roughly where it lies there, if `storage` is a view and so does not say.
     std::optional<uint64_t> fileOffset;
+    /// It belongs to an encoder of pictures or sound, which an export writes as a file of its own.
+    bool isInProjector = false;
     /// Why it takes no quantised tier, or empty if it does.
     std::string whyFixed;
 
@@ -68,6 +70,11 @@ struct Tensor {
     /// Whether it is worth a row by default. Norms, biases and the integers that hold shapes are not, but weights that
     /// cannot be decoded are, or a file of those would look empty.
     bool isListed() const { return isAdjustable() || (!storage.codec && weights() >= 256); }
+    /// No score shows what a projector loses, so only a glob that starts as its names do is taken to mean it.
+    bool isWithinReachOf(std::string_view glob) const
+    {
+        return !isInProjector || (!glob.empty() && !glob.starts_with('*'));
+    }
     bool isQuantised() const { return storage.codec && !storage.codec->traits().isFloat; }
 };
 

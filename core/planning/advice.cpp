@@ -40,7 +40,7 @@ Advice adviseOn(const Model& model, const Plan& plan, const ModelFigures& figure
     const double scale = std::min(1.0, 50.0 / static_cast<double>(std::max<size_t>(tensors.size(), 1)));
     const double total = damage.damageOf(model, plan, figures);
     const double leastDamage = scale * kLeastDamageShare * total;
-    const double leastBytes = scale * kLeastByteShare * static_cast<double>(model.source().weights());
+    const double leastBytes = scale * kLeastByteShare * static_cast<double>(model.source().mainWeights());
     const Tiers tiers = allowed.empty() ? mainstreamTiers(model) : allowed;
     Advice advice;
     for (const size_t index : tensors) {
@@ -65,7 +65,7 @@ Advice adviseOn(const Model& model, const Plan& plan, const ModelFigures& figure
 
 double usualWorthOfByte(const Model& model, double damage)
 {
-    return damage * 2 * std::numbers::ln2 * 8 / static_cast<double>(model.source().weights());
+    return damage * 2 * std::numbers::ln2 * 8 / static_cast<double>(model.source().mainWeights());
 }
 
 } // namespace tierscope

@@ -43,7 +43,7 @@ Comparison compareHeaders(const Model& model, const Model& other)
         if (const std::optional<Counterpart> found = other.source().counterpartOf(tensor)) {
             comparison.tensors.push_back({index, found->type, found->tier, found->bytes});
             comparison.blockSize = found->blockSize ? found->blockSize : comparison.blockSize;
-        } else {
+        } else if (!tensor.isInProjector) {
             comparison.missing.push_back(tensor.id);
         }
     }
@@ -75,7 +75,7 @@ Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan)
 {
     Plan adopted = emptyPlan(model);
     adopted.options = {comparison.blockSize.value_or(plan.options.blockSize), Compute::Fp32, plan.options.importance,
-                       plan.options.activations};
+                       plan.options.activations, plan.options.keepsProjector};
     Skips skips;
     for (const Compared& compared : comparison.tensors) {
         const Tensor& tensor = model.tensors()[compared.tensor];

@@ -43,7 +43,7 @@ public:
         , m_isHeadTied(hasTiedHead(model) && std::ranges::count(model.source().outline().outputs, "logits") > 0)
     {
         for (const Tensor& tensor : model.tensors())
-            m_lastLayer = std::max(m_lastLayer, model.source().isDraft(tensor) ? 0 : tensor.layer);
+            m_lastLayer = std::max(m_lastLayer, model.source().shapesOutputs(tensor) ? tensor.layer : 0);
     }
 
     /// `times` is its damage for a given error, over the median tensor's. `errorTimes` is the same for its relative

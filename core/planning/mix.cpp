@@ -97,7 +97,8 @@ SettingResult applySetting(const Model& model, std::string_view setting, Plan& p
         std::vector<size_t> matches;
         for (size_t index = 0; index < model.tensors().size(); ++index) {
             const Tensor& tensor = model.tensors()[index];
-            if (globMatches(glob, byLabel ? tensor.label : tensor.name) || globMatches(glob, tensor.id))
+            if (tensor.isWithinReachOf(glob)
+                && (globMatches(glob, byLabel ? tensor.label : tensor.name) || globMatches(glob, tensor.id)))
                 matches.push_back(index);
         }
         Skips passedOver = assignTier(model, matches, &tier, plan);
@@ -168,6 +169,8 @@ bool givesSameModel(const Plan& left, const Plan& right)
 Outcome outcomeOf(const Model& model, size_t index, const Plan& plan)
 {
     const Tensor& tensor = model.tensors()[index];
+    if (tensor.isInProjector && !plan.options.keepsProjector)
+        return {nullptr, "none", 0};
     if (const Tier* tier = model.target().encodedTier(index, plan))
         return {tier, tier->name, model.target().offer(index, *tier, plan.options).bytes};
     return {tensor.tier, tensor.tier ? tensor.tier->name : tensor.type, tensor.bytes};

@@ -50,7 +50,7 @@ std::vector<size_t> unlistedTensors(const Model& model, const PlanFile& file)
         listed.insert(entry.id);
     std::vector<size_t> unlisted;
     for (const Tensor& tensor : model.tensors()) {
-        if (tensor.isAdjustable() && !listed.contains(tensor.id))
+        if (tensor.isAdjustable() && !tensor.isInProjector && !listed.contains(tensor.id))
             unlisted.push_back(model.indexOf(tensor));
     }
     return unlisted;

@@ -21,12 +21,15 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     bool encodesAny = false;
     std::map<std::string_view, size_t> drastic;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        const bool isInProjector = model.tensors()[index].isInProjector;
+        if (isInProjector && !plan.options.keepsProjector)
+            continue;
         const Outcome outcome = outcomeOf(model, index, plan);
         TierShare& share =
             shares.try_emplace(outcome.name, TierShare{outcome.tier, std::string(outcome.name)}).first->second;
         ++share.tensors;
         share.bytes += outcome.bytes;
-        payload += outcome.bytes;
+        payload += isInProjector ? 0 : outcome.bytes;
         if (const Tier* encoded = model.target().encodedTier(index, plan)) {
             encodesAny = true;
             if (encoded->kind == Tier::Kind::Drastic)
@@ -36,7 +39,7 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
     for (auto& [name, share] : shares)
         preview.shares.push_back(std::move(share));
     std::ranges::stable_sort(preview.shares, std::greater(), &TierShare::bytes);
-    preview.bitsPerWeight = bitsPerWeight(payload, model.source().weights());
+    preview.bitsPerWeight = bitsPerWeight(payload, model.source().mainWeights());
     preview.preset = matchingPreset(model, plan);
 
     const bool asksForOriginal = preview.preset && preview.preset->isOriginal && preview.preset->name == plan.preset;
@@ -70,6 +73,21 @@ Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::p
         preview.loadLine += model.target().flagsFor(*plan.placement);
     preview.runtime = preview.namesSource() ? model.source().runtime() : preview.layout.runtime;
     return preview;
+}
+
+SizeBasis sizeBasisOf(const Model& model, const Plan& plan)
+{
+    const Source& source = model.source();
+    SizeBasis basis{source.mainWeights(), totalSize(source.files()) + totalSize(source.companions())};
+    for (size_t index = 0; index < plan.tensors.size(); ++index)
+        basis.besides += model.tensors()[index].isInProjector ? outcomeOf(model, index, plan).bytes : 0;
+    return basis;
+}
+
+Plan withoutProjector(Plan plan)
+{
+    plan.options.keepsProjector = false;
+    return plan;
 }
 
 std::filesystem::path asOutput(const std::filesystem::path& path)

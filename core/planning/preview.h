@@ -27,7 +27,7 @@ struct Preview {
     uint64_t bytes = 0;
     /// With the companions.
     uint64_t download = 0;
-    /// Of the tensors' payloads, over all weights.
+    /// Of the tensors' payloads, over all weights but a projector's.
     double bitsPerWeight = 0;
     /// The largest first.
     std::vector<TierShare> shares;
@@ -44,6 +44,11 @@ struct Preview {
 /// Writes no file. Without an output, or with one that ends in a slash, the file gets its ecosystem's usual name,
 /// beside the source or in that folder.
 Preview previewOf(const Model& model, const Plan& plan, const std::filesystem::path& output = {});
+
+/// Bits per weight are the main model's, with any projector on top. A share is of the source's download.
+SizeBasis sizeBasisOf(const Model& model, const Plan& plan);
+/// The same plan, for a file that is only run on text.
+Plan withoutProjector(Plan plan);
 
 /// Ends the path in a slash if it is a folder on disk.
 std::filesystem::path asOutput(const std::filesystem::path& path);

@@ -17,6 +17,7 @@ double shareOf(Role role)
     case AttentionQuery: return 0.045;
     case AttentionKey: return 0.055;
     case Embedding:
+    case LayerInput:
     case Positions: return 0.05;
     case AttentionOutput: return 0.1;
     case MlpGate:
@@ -43,6 +44,7 @@ double feedbackFactorOf(Role role)
     case MlpUp: return 1.45;
     case AttentionQuery:
     case AttentionKey:
+    case StateSpaceIn:
     case AttentionOutput: return 1.6;
     case AttentionQkv:
     case Embedding: return 2;
@@ -63,11 +65,13 @@ double depthFactor(const Tensor& tensor, int lastLayer)
 
 const Tensor* finalNormOf(const Model& model)
 {
-    const auto found = std::ranges::find_if(model.tensors(), [](const Tensor& tensor) {
-        return tensor.role == Role::Norm && tensor.layer < 0 && tensor.isDecodable()
-            && !contains(lowerCase(tensor.label), "emb");
-    });
-    return found == model.tensors().end() ? nullptr : &*found;
+    const Tensor* widest = nullptr;
+    for (const Tensor& tensor : model.tensors()) {
+        if (tensor.role == Role::Norm && tensor.layer < 0 && tensor.isDecodable() && !tensor.isInProjector
+            && !contains(lowerCase(tensor.label), "emb") && (!widest || tensor.weights() > widest->weights()))
+            widest = &tensor;
+    }
+    return widest;
 }
 
 /// Error in the head is noise in the logits, and KL divergence is half that noise's variance: the MSE times the summed
@@ -96,7 +100,7 @@ bool hasTiedHead(const Model& model)
 {
     // With a final norm and no head of its own, it must be.
     return finalNormOf(model) && std::ranges::none_of(model.tensors(), [&](const Tensor& tensor) {
-               return tensor.role == Role::OutputHead && tensor.isAdjustable() && !model.source().isDraft(tensor);
+               return tensor.role == Role::OutputHead && tensor.isAdjustable() && model.source().shapesOutputs(tensor);
            });
 }
 
@@ -107,7 +111,7 @@ std::vector<Prior> priorsOf(const Model& model)
     std::map<Role, double> counts;
     const Source& source = model.source();
     for (const Tensor& tensor : model.tensors()) {
-        if (!tensor.isAdjustable() || source.isDraft(tensor))
+        if (!tensor.isAdjustable() || !source.shapesOutputs(tensor))
             continue;
         lastLayer = std::max(lastLayer, tensor.layer);
 
@@ -117,7 +121,8 @@ std::vector<Prior> priorsOf(const Model& model)
     std::vector<Prior> priors;
     priors.reserve(model.tensors().size());
     for (const Tensor& tensor : model.tensors()) {
-        const bool isTied = isHeadTied && tensor.role == Role::Embedding && !source.isDraft(tensor);
+        const bool isTied = isHeadTied && tensor.role == Role::Embedding && source.shapesOutputs(tensor)
+            && !tensor.name.starts_with("per_layer_");
         const Role role = isTied ? Role::OutputHead : tensor.role;
         // A role that only some layers have, such as the attention of a hybrid model, holds that much less.
         const double peers = std::max(counts[tensor.role], tensor.layer >= 0 ? lastLayer + 1.0 : 1.0);

@@ -9,6 +9,8 @@ namespace {
 
 bool ruleMatches(const Rule& rule, const Tensor& tensor)
 {
+    if (!tensor.isWithinReachOf(rule.glob) && rule.role != Role::Projection)
+        return false;
     if (rule.layers && (tensor.layer < rule.layers->first || tensor.layer > rule.layers->second))
         return false;
     return rule.role ? covers(*rule.role, tensor.role)

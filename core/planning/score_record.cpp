@@ -20,6 +20,8 @@ std::string fingerprintOf(const Model& model)
 {
     uint64_t hash = 0;
     for (const Tensor& tensor : model.tensors()) {
+        if (tensor.isInProjector)
+            continue;
         const std::vector<float> sample =
             tensor.isAdjustable() && tensor.isDecodable() ? weightSample(tensor) : std::vector<float>();
         hash = hashBytes(sample.data(), sample.size() * sizeof(float), hashText(tensor.id, hash));

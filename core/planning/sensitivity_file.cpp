@@ -73,7 +73,7 @@ Sensitivities readSensitivityFile(const std::filesystem::path& path, const Model
         failOn(path, fmt::format("none of this file's tensors is in {}", modelName));
     if (const std::string name = fields.text(measured, "name"); !strangers.empty()
         || (!name.empty() && printable(name) != modelName)
-        || fields.get(measured, "weights", model.source().weights()) != model.source().weights())
+        || fields.get(measured, "weights", model.source().mainWeights()) != model.source().mainWeights())
         result.notes.push_back(fmt::format("The sensitivities were measured on another model, {}{}{}.",
                                            printable(fields.text(measured, "name")),
                                            strangers.empty() ? "" : ", which also has ", listOf(strangers)));
@@ -95,14 +95,15 @@ std::string sensitivitiesAsJson(const Model& model, const Sensitivities& sensiti
         if (!probes.empty())
             tensors.emplace_back(model.tensors()[index].id, Json{{"together", entry.together}, {"probes", probes}});
     }
-    Json root{
-        {"format", kSensitivityFormat},
-        {"version", kSensitivityFormatVersion},
-        {"model",
-         {{"name", model.source().name()}, {"format", model.format().key()}, {"weights", model.source().weights()}}},
-        {"metric", sensitivities.metric},
-        {"workload", sensitivities.workload},
-        {"imatrix", nullptr}};
+    Json root{{"format", kSensitivityFormat},
+              {"version", kSensitivityFormatVersion},
+              {"model",
+               {{"name", model.source().name()},
+                {"format", model.format().key()},
+                {"weights", model.source().mainWeights()}}},
+              {"metric", sensitivities.metric},
+              {"workload", sensitivities.workload},
+              {"imatrix", nullptr}};
     if (!sensitivities.importance.empty())
         root[sensitivities.isCalibrated ? "calibration" : "imatrix"] = sensitivities.importance;
     root["thorough"] = sensitivities.isThorough;

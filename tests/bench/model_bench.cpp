@@ -6,6 +6,7 @@
 #include "base/typed_size.h"
 #include "gguf/write/sample.h"
 #include "planning/fit.h"
+#include "planning/preview.h"
 #include "storage/json_file.h"
 
 #include <chrono>
@@ -83,7 +84,7 @@ Json timeFits(const std::string& path)
     double slowest = 0;
     for (const char* size : {"3bpw", "3.5bpw", "4.2bpw", "5bpw", "6bpw", "8bpw"}) {
         const auto before = std::chrono::steady_clock::now();
-        Fitter(*model, start, figures, damage, {}, {}).fit(parseSize(size, model->source().sizeBasis(), ""));
+        Fitter(*model, start, figures, damage, {}, {}).fit(parseSize(size, sizeBasisOf(*model, {}), ""));
         slowest = std::max(slowest, std::chrono::duration<double>(std::chrono::steady_clock::now() - before).count());
     }
     return {{"tensors", fittableTensors(*model, start.options).size()}, {"slowest", slowest}};

@@ -14,7 +14,7 @@ def real():
 
 @pytest.fixture(autouse=True)
 def private_folders(real, tmp_path_factory, monkeypatch):
-    for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+    for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"):
         monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("home")))
 
 

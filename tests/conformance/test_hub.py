@@ -80,6 +80,29 @@ def test_a_mirror_is_trusted_once_its_certificate_is_named(hub, model, monkeypat
         assert exported(NAME) == exported(model)
 
 
+def test_an_adapter_here_or_on_the_hub_is_merged_into_a_base_on_the_hub(hub, repository, tmp_path):
+    case = json.loads(checkpoints.VARIATIONS.read_bytes())["lora"]
+    adapter = checkpoints.write_variation(tmp_path, RECORD["llama"], case)
+    merged = exported(adapter)
+    assert not hub.visits
+    shutil.copytree(tmp_path / "base", repository, dirs_exist_ok=True)
+    checkpoints.edit_json(adapter / "adapter_config.json", base_model_name_or_path="me/tiny")
+    shutil.copytree(adapter, hub.folder / "me" / "tuned")
+    assert exported(adapter) == exported("hf:me/tuned") == merged
+    for name, cause in (("me/gone", "base model cannot be opened"), (str(tmp_path / "base"), "is not to be found")):
+        checkpoints.edit_json(hub.folder / "me" / "tuned" / "adapter_config.json", base_model_name_or_path=name)
+        assert cause in refusal("export", "hf:me/tuned", "--no-cache")
+
+
+def test_a_projector_is_streamed_with_its_model(hub, repository, tmp_path):
+    checkpoints.write_checkpoint(repository, RECORD["gemma4"])
+    tierscope("export", repository, "-o", tmp_path / "tiny-Q4_K_M.gguf")
+    tierscope("export", NAME)
+    assert hub.sent() < 1.5 * sum(file.stat().st_size for file in repository.iterdir())
+    for name in ("tiny-Q4_K_M.gguf", "mmproj-tiny-BF16.gguf"):
+        assert Path(name).read_bytes() == (tmp_path / name).read_bytes()
+
+
 def test_a_folder_is_streamed_once_to_the_file_that_a_local_copy_gives(hub, repository, tmp_path):
     checkpoints.write_checkpoint(repository, RECORD["qwen2"])
     zoo().save(repository / "model.onnx", 17)

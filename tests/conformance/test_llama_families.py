@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from checks import export_as_previewed
+from checks import by_id, export_as_previewed
+from converting import RECORD, converted, distance, exported, token_ids
 from gguf_models import metadata, payloads
 from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
@@ -12,35 +13,16 @@ from support import checkpoints
 from support.checkpoints import AWKWARD, PROMPT, write_checkpoint
 from support.programs import CLI, run, tierscope
 
-RECORD = json.loads(checkpoints.RECORD.read_bytes())
+VARIATIONS = json.loads(checkpoints.VARIATIONS.read_bytes())
 
 
-def converted(folder, output):
-    export_as_previewed(
-        folder,
-        output,
-        "--set",
-        "token_embd.weight=" + tierscope("inspect", folder, "--tiers", "F32")["tensors"][0]["type"],
-    )
-    return output
-
-
-def token_ids(model, text):
-    model.with_suffix(".txt").write_text(text, encoding="utf-8")
-    return json.loads(
-        run("llama-tokenize", "-m", model, "-f", model.with_suffix(".txt"), "--ids", "--no-escape").stdout
-    )
-
-
-def outputs_of(model, is_encoder):
-    words = ["-m", model, "-t", 1, "-p", PROMPT, "-c", 256]
-    if is_encoder:
-        words += ["--pooling", "mean", "--embd-normalize", -1, "--embd-output-format", "array"]
-        # It now and then loses the end of its output.
-        printed = (run("llama-embedding", *words).stdout for _ in range(10))
-        return np.array(json.loads(next(text for text in printed if "]]" in text))[0])
-    run("llama-debug", *words, "--save-logits", "--logits-output-dir", model.parent, "--tensor-filter", "none")
-    return np.fromfile(model.with_name(f"llamacpp-{model.stem}.bin"), np.float32)
+def check_summary(file, case, unused=()):
+    found = checkpoints.summary_of(file)
+    keys = {key: value for key, value in case["keys"].items() if key not in unused}
+    # The converter passes over the embedding that this comes from.
+    found["tensors"].pop("v.token_embd.img_break", None)
+    assert found["tensors"] == case["tensors"]
+    assert {key: found["keys"].get(key) for key in keys} == keys
 
 
 @pytest.mark.parametrize("title", RECORD)
@@ -52,15 +34,48 @@ def test_a_family_converts_as_upstream_does_and_runs_as_transformers_does(title,
         else write_checkpoint(tmp_path / "model", case)
     )
     model = converted(folder, tmp_path / "out.gguf")
-    found = checkpoints.summary_of(model)
     is_encoder = "bert.block_count" in case["keys"]
-    # llama.cpp has no use for a WordPiece tokenizer's pre-tokeniser.
-    keys = {key: value for key, value in case["keys"].items() if not (is_encoder and key == "tokenizer.ggml.pre")}
-    assert found["tensors"] == case["tensors"]
-    assert {key: found["keys"].get(key) for key in keys} == keys
+    # llama.cpp has no use for a WordPiece tokenizer's pre-tokeniser, or for scores beside merges.
+    check_summary(model, case, ["tokenizer.ggml.pre"] * is_encoder + ["tokenizer.ggml.scores"] * ("gemma4" in title))
+    projectors = list(tmp_path.glob("mmproj-*"))
+    assert len(projectors) == ("projector" in case)
+    for projector in projectors:
+        check_summary(projector, case["projector"])
     assert token_ids(model, AWKWARD) == case["ids"]
-    error = checkpoints.some_of(outputs_of(model, is_encoder)) - case["outputs"]
-    assert np.std(error) < 0.05 * np.std(case["outputs"])
+    assert distance(model, case["outputs"], is_encoder) < 0.05
+
+
+@pytest.mark.parametrize("title", VARIATIONS)
+def test_other_settings_run_as_in_transformers_and_adapters_as_in_peft(title, tmp_path):
+    case = VARIATIONS[title]
+    base = RECORD[case["family"]]
+    assert np.std(np.subtract(case["outputs"], base["outputs"])) > 0.04 * np.std(base["outputs"])
+    folder = checkpoints.write_variation(tmp_path, base, case)
+    assert distance(exported(folder, tmp_path / "out.gguf", "--set", "*=F32"), case["outputs"]) < 0.01
+
+
+@pytest.mark.parametrize("title", ["qwen3.5", "qwen3.5-moe", "gemma4", "gemma4-moe", "gpt-oss-mxfp4", "smollm3"])
+def test_a_new_family_has_true_roles_and_is_calibrated_fitted_and_scored(title, tmp_path):
+    folder = write_checkpoint(tmp_path / "model", RECORD[title])
+    short = ["--context", 64, "--chunks", 2, "--tokens", 600]
+    report = tierscope(
+        "export", folder, "--fit", "10bpw", "--calibrate", "--score", *short, "-o", tmp_path / "out.gguf"
+    )
+    # Random weights make a delta net chaotic.
+    assert 0 < report["scores"]["results"][0]["kl_divergence"] < (1.5 if "qwen" in title else 0.3)
+    assert not [note for note in report["notes"] if "v.blk" in note]
+    tensors = by_id(tierscope("inspect", folder, "--tiers", "Q8_0"))
+    roles = {name: each["role"] for name, each in tensors.items() if "unavailable" not in each["tiers"]["Q8_0"]}
+    assert not [name for name, role in roles.items() if role in ("other", "attention, other")]
+    written = {
+        name: each["type"]
+        for name, each in by_id(tierscope("inspect", tmp_path / "out.gguf", "--tiers", "F32")).items()
+    }
+    if title.startswith("qwen3.5"):
+        assert roles["blk.0.attn_qkv.weight"] == roles["blk.0.attn_gate.weight"] == "state-space in"
+        assert written["blk.0.ssm_alpha.weight"] == written["blk.0.ssm_beta.weight"] == "BF16"
+    if "mxfp4" in title:
+        assert {kind for name, kind in written.items() if name.endswith("_exps.weight")} == {"MXFP4"}
 
 
 @pytest.mark.parametrize("prepends", [False, True])
@@ -88,6 +103,7 @@ CASED += r" ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
         ("qwen2", WORDS, ""),
         ("llama-bpe", WORDS, "{1,3}"),
         ("dbrx", WORDS, "{1,3}"),
+        ("qwen35", WORDS.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}"), ""),
         ("tekken", CASED.replace("END", ""), ""),
         ("gpt-4o", CASED.replace("END", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"), "{1,3}"),
     ],
@@ -99,7 +115,7 @@ def test_a_pre_tokeniser_gets_the_name_that_splits_as_it_does(name, pattern, dig
     split = pre_tokenizers.Split(Regex(pattern.replace("DIGITS", r"\p{N}" + digits)), "isolated")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(False, use_regex=False)])
     tokenizer.model.ignore_merges = name in ("llama-bpe", "tekken")
-    if name == "qwen2":
+    if name.startswith("qwen"):
         tokenizer.normalizer = normalizers.NFC()
     tokenizer.save(str(folder / "tokenizer.json"))
     export_as_previewed(folder, model := tmp_path / "out.gguf")

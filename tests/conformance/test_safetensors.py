@@ -7,37 +7,23 @@ import ml_dtypes
 import numpy as np
 import pytest
 from checks import by_id, export_as_previewed, refusal
+from converting import RECORD, edit_weights, exported
 from gguf_models import decoded, metadata, payloads, stored, weights
+from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from test_typed import within
 
 from support import checkpoints
+from support.checkpoints import edit_json
 from support.programs import tierscope
 
-RECORD = json.loads(checkpoints.RECORD.read_bytes())
+
 UP = "model.layers.0.mlp.up_proj."
 
 
 @pytest.fixture
 def folder(tmp_path):
     return checkpoints.write_checkpoint(tmp_path / "tiny", RECORD["mistral"])
-
-
-def edit_json(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
-
-
-def edit_weights(folder, changes):
-    tensors = load_file(folder / "model.safetensors") | changes
-    save_file(
-        {name: np.ascontiguousarray(each) for name, each in tensors.items() if each is not None},
-        folder / "model.safetensors",
-    )
-
-
-def exported(source, output, *mix):
-    tierscope("export", source, *mix, "-o", output, "--force")
-    return output
 
 
 def split(folder):
@@ -85,9 +71,14 @@ def test_shards_open_from_the_folder_any_shard_or_the_json(folder, tmp_path):
     edit_json(folder / "model.safetensors.index.json", weight_map={"x": "../whole.gguf"})
     assert "outside its folder" in refusal("inspect", folder)
     edit_json(folder / "model.safetensors.index.json", weight_map={"x": "gone.safetensors"})
+    assert exported(folder, tmp_path / "again.gguf").read_bytes() == whole
+    (folder / "model-00003-of-00003.safetensors").rename(tmp_path / "aside")
     assert "the shard gone.safetensors is missing" in refusal("inspect", folder)
     (folder / "model.safetensors.index.json").unlink()
-    assert "lack what llama.cpp calls" in refusal("export", folder / "model-00001-of-00003.safetensors")
+    assert "they lack" in refusal("export", folder / "model-00001-of-00003.safetensors")
+    (tmp_path / "aside").rename(folder / "model-00003-of-00003.safetensors")
+    for name in ("", "model-00002-of-00003.safetensors"):
+        assert exported(folder / name, tmp_path / "again.gguf").read_bytes() == whole
 
 
 def test_the_export_goes_beside_the_folder_and_a_plan_finds_it_again(folder, tmp_path):
@@ -122,19 +113,30 @@ def pack(codes, bits, axis, order=None):
 def quantised_parts(kind):
     """The parts of a 96 x 64 weight, its config, and its values."""
     random, bits = np.random.default_rng(0), 8 if kind.endswith("8") else 4
-    codes, zeros = random.integers(0, 2**bits, (96, 64)), random.integers(1, 2**bits, (96, 2))
+    codes, zeros = random.integers(0, 2**bits, (96, 64)), random.integers(0, 2**bits, (96, 2))
     scales, groups = np.float16(random.uniform(0.01, 0.02, (96, 2))), np.arange(64, dtype=np.int32) // 32
-    if kind == "fp8":
+    if kind.endswith("fp8"):
         small, blocks = (
             weights(96, 64, deviation=30).astype(ml_dtypes.float8_e4m3fn),
             np.float32([[1, 2], [3, 4]]) / 100,
         )
         values = np.float32(small) * blocks.repeat(64, 0).repeat(32, 1)[:96]
+        if kind == "ragged-fp8":
+            groups = {"group_0": {"weights": {"type": "float", "block_structure": [64, 32]}}}
+            return (
+                {"weight": small, "weight_scale": blocks},
+                {"quant_method": "compressed-tensors", "config_groups": groups},
+                values,
+            )
         return (
             {"weight": small, "weight_scale_inv": blocks},
             {"quant_method": "fp8", "weight_block_size": [64, 32]},
             values,
         )
+    if kind == "ordered-int8":
+        groups = random.permutation(groups)
+        parts = {"weight": np.int8(codes - 128), "weight_scale": scales, "weight_g_idx": groups}
+        return parts, {"quant_method": "compressed-tensors"}, np.float32(codes - 128) * scales[:, groups]
     if kind == "int8":
         parts = {"weight": np.int8(codes - 128), "weight_scale": scales[:, :1], "input_scale": np.float32([1])}
         return parts, {"quant_method": "compressed-tensors"}, np.float32(codes - 128) * scales[:, :1]
@@ -143,7 +145,7 @@ def quantised_parts(kind):
         groups = random.permutation(groups)
         parts = {
             "qweight": pack(codes.T, bits, 0),
-            "qzeros": pack(zeros.T - 1, bits, 1),
+            "qzeros": pack((zeros.T - 1) % 2**bits, bits, 1),
             "scales": scales.T,
             "g_idx": groups,
         }
@@ -159,7 +161,9 @@ def quantised_parts(kind):
     return parts, config, np.float32(codes - zeros[:, groups]) * scales[:, groups]
 
 
-@pytest.mark.parametrize("kind", ["fp8", "int8", "gptq4", "gptq8", "awq", "symmetric", "asymmetric"])
+@pytest.mark.parametrize(
+    "kind", ["fp8", "ragged-fp8", "int8", "ordered-int8", "gptq4", "gptq8", "awq", "symmetric", "asymmetric"]
+)
 def test_quantised_weights_are_decoded(folder, tmp_path, kind):
     parts, config, values = quantised_parts(kind)
     edit_weights(folder, {UP + "weight": None} | {UP + name: part for name, part in parts.items()})
@@ -167,6 +171,17 @@ def test_quantised_weights_are_decoded(folder, tmp_path, kind):
     report = export_as_previewed(folder, tmp_path / "out.gguf", "--set", "*attn_q*=Q8_0")
     assert "1 tensor already quantised" in report["notes"][0]
     assert np.array_equal(decoded(stored(tmp_path / "out.gguf"), "blk.0.ffn_up.weight"), values)
+
+
+@pytest.mark.parametrize("kind", ["nf4", "fp4", "llm.int8", "mlx3", "mlx4", "mlx6", "mlx8"])
+def test_weights_are_decoded_as_bitsandbytes_and_mlx_decode_them(folder, tmp_path, kind):
+    recorded = load_file(checkpoints.QUANTISED)
+    parts = {UP + name.partition("/")[2]: part for name, part in recorded.items() if name.startswith(kind + "/")}
+    edit_weights(folder, parts)
+    with safe_open(checkpoints.QUANTISED, "np") as file:
+        edit_json(folder / "config.json", **json.loads(file.metadata()[kind]))
+    output = exported(folder, tmp_path / "out.gguf", "--set", "*attn_q*=Q8_0")
+    assert decoded(stored(output), "blk.0.ffn_up.weight").ravel()[::13] == pytest.approx(recorded[kind], abs=1e-6)
 
 
 def test_an_unknown_layout_is_listed_with_the_reason(folder):
@@ -178,29 +193,42 @@ def test_an_unknown_layout_is_listed_with_the_reason(folder):
 
 
 @pytest.mark.parametrize(
-    ("file", "changes", "cause"),
+    ("file", "changes", "cause", "converter_may_help"),
     [
-        ("config.json", {"architectures": ["NewForCausalLM"]}, "does not know the family of NewForCausalLM"),
-        ("config.json", {"rope_scaling": {"type": "spiral"}}, 'rotary scaling "spiral"'),
-        ("config.json", {"hidden_size": "64"}, '"hidden_size" must be a whole number'),
-        ("config.json", {"num_key_value_heads": 3}, "attn_k.weight should have 96 rows"),
-        ("config.json", {"num_hidden_layers": 1}, "is past the 1 layer"),
-        ("config.json", {"vocab_size": 500}, "the embedding is 500 \u00d7 64"),
+        ("config.json", {"architectures": ["NewForCausalLM"]}, "nor llama.cpp 1.0.0 knows the family of NewFor", False),
+        ("config.json", {"architectures": ["OlmoForCausalLM"]}, "convert the family of OlmoForCausalLM", True),
+        ("hadamard_packing.json", {}, "the weights are rotated", True),
+        ("config.json", {"rope_scaling": {"type": "spiral"}}, 'rotary scaling "spiral"', False),
+        ("config.json", {"rope_scaling": {"type": "yarn", "factor": 2, "beta_fast": 8}}, '"beta_fast" is 8', False),
+        ("config.json", {"hidden_size": "64"}, '"hidden_size" must be a whole number', False),
+        (
+            "config.json",
+            {"num_key_value_heads": 4},
+            'and by "head_dim" and "num_key_value_heads" it should be 128',
+            False,
+        ),
+        ("config.json", {"intermediate_size": 128}, 'by "intermediate_size" it should be 128 \u00d7 64 (5 more', False),
+        ("config.json", {"num_hidden_layers": 1}, "no place for model.layers.1.", False),
+        ("config.json", {"vocab_size": 500}, 'is 448 \u00d7 64, and by "vocab_size" it should be 500', False),
+        ("config.json", {"quantization_config": {"quant_method": "bitnet"}}, '"quant_method" bitnet', False),
+        ("config.json", {"quantization_config": {"transform_config": [{"location": "input"}]}}, "rotates", False),
         (
             "tokenizer.json",
             {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}, "model": {"vocab": {}}},
             "name for its pre-tokeniser",
+            True,
         ),
-        ("added_tokens.json", {"<x>": "12"}, 'token <x> has the id "12"'),
-        ("tokenizer_config.json", {"added_tokens_decoder": {"1x": {"content": "<x>"}}}, 'token <x> has the id "1x"'),
+        ("added_tokens.json", {"<x>": "12"}, 'token <x> has the id "12"', False),
+        ("tokenizer_config.json", {"added_tokens_decoder": {"1x": {"content": "<x>"}}}, '<x> has the id "1x"', False),
+        ("embedding_config.json", {"pooling": "max"}, "no such pooling", False),
     ],
 )
-def test_what_is_not_known_is_inspected_and_never_guessed(folder, file, changes, cause):
+def test_what_is_not_known_is_inspected_and_never_guessed(folder, file, changes, cause, converter_may_help):
     edit_json(folder / file, **changes)
     assert UP + "weight" in by_id(tierscope("inspect", folder))
     message = refusal("export", folder)
     assert cause in message
-    assert f"python convert_hf_to_gguf.py --outfile {folder}.gguf {folder}" in message
+    assert ("setup --for converter" in message) == converter_may_help
     assert refusal("export", folder, "--calibrate") == message
     assert not list(folder.parent.glob("*.gguf"))
 

@@ -1,7 +1,7 @@
+#include "base/built_in.h"
 #include "core/checks.h"
 #include "eval/scoring/answers.h"
 #include "eval/sensitivity/group_search.h"
-#include "runtimes/built_in.h"
 
 #include <fmt/format.h>
 

@@ -73,6 +73,25 @@ void useCheckpoint(const char* name, const std::filesystem::path& file, const st
     useModel(openModel(folder), 0, file.parent_path());
 }
 
+/// The first line names a file of one of the seeds' folders, and the rest takes its place.
+void useFolder(std::string_view bytes, const std::filesystem::path& seeds, const std::filesystem::path& scratch)
+{
+    namespace fs = std::filesystem;
+    const std::string_view line = bytes.substr(0, bytes.find('\n'));
+    const fs::path original = seeds / "folders" / line;
+    if (std::error_code ignored; !isPlainWord(line, "/._-") || std::ranges::count(line, '/') != 1
+        || line.starts_with('.') || line.starts_with('/') || !fs::is_regular_file(original, ignored))
+        throw Error("There is no such file.");
+    const fs::path folder = scratch / "folder";
+    fs::remove_all(folder);
+    fs::copy(original.parent_path(), folder);
+    std::ofstream(folder / original.filename(), std::ios::binary)
+        << bytes.substr(std::min(line.size() + 1, bytes.size()));
+    // An adapter then takes the weights beside it, whatever base model it names.
+    useModel(openModel(fs::exists(folder / "adapter_config.json") ? folder / "adapter_config.json" : folder), 0,
+             scratch);
+}
+
 void useManifest(const std::filesystem::path& file, const std::filesystem::path& seeds)
 {
     const std::filesystem::path store = file.parent_path() / "store";
@@ -149,6 +168,8 @@ try {
         useModel(openModel(file), bytes.size() + static_cast<uint8_t>(bytes.empty() ? 0 : bytes.back()), scratch);
     } else if (checkpointFiles.contains(target)) {
         useCheckpoint(checkpointFiles.at(target), file, seeds);
+    } else if (target == "folder") {
+        useFolder(bytes, seeds, scratch);
     } else if (target == "manifest") {
         useManifest(file, seeds);
     } else if (target == "hub") {

@@ -6,9 +6,9 @@
 
 namespace tierscope::testing {
 
-inline constexpr std::array<std::string_view, 15> kFuzzTargets{
+inline constexpr std::array<std::string_view, 16> kFuzzTargets{
     "gguf",      "onnx",        "importance", "calibration", "texts",  "plan",     "sensitivity", "recipe",
-    "questions", "safetensors", "config",     "tokenizer",   "pieces", "manifest", "hub"};
+    "questions", "safetensors", "config",     "tokenizer",   "pieces", "manifest", "hub",         "folder"};
 
 /// Gives the bytes to one parser, and uses what it accepts. Returns whether it did. Refusing them with a one-line Error
 /// is fine; any other exception, which is passed on, is a fault. `seeds` is the folder of fuzz/seeds.py.

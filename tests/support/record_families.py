@@ -1,5 +1,6 @@
 """Records what llama.cpp's converter and transformers make of each family. scripts/record-families runs it."""
 
+import copy
 import json
 import shutil
 import sys
@@ -12,6 +13,7 @@ import torch
 import transformers
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
 
 from support import checkpoints
 from support.checkpoints import AWKWARD, PROMPT, RECORD, SAMPLES
@@ -47,6 +49,62 @@ LONG = {
     "short_factor": [1 + at / 8 for at in range(8)],
     "long_factor": [2.0 + at for at in range(8)],
 }
+SMOL = GROUPED | {"num_hidden_layers": 4}
+MINISTRAL_YARN = {
+    "rope_type": "yarn",
+    "rope_theta": 1e6,
+    "factor": 16.0,
+    "original_max_position_embeddings": 16,
+    "mscale": 1.0,
+    "mscale_all_dim": 1.0,
+    "llama_4_scaling_beta": 0.5,
+}
+GPT_OSS = EXPERTS | {"head_dim": 64, "sliding_window": 8, "max_position_embeddings": 131072}
+SECTIONS = {"rope_type": "default", "rope_theta": 5e6, "mrope_interleaved": True}
+QWEN_VL = {"head_dim": 32, "rope_parameters": SECTIONS | {"mrope_section": [6, 5, 5]}}
+QWEN35 = {
+    "num_hidden_layers": 4,
+    "head_dim": 64,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 32,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "rope_parameters": SECTIONS | {"mrope_section": [3, 3, 2], "partial_rotary_factor": 0.25},
+}
+GEMMA4 = GROUPED | {
+    "vocab_size": 441,
+    "num_hidden_layers": 4,
+    "head_dim": 32,
+    "global_head_dim": 64,
+    "sliding_window": 8,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "final_logit_softcapping": 30.0,
+    "hidden_size_per_layer_input": 0,
+}
+GEMMA4_SMALL = {
+    "hidden_size_per_layer_input": 32,
+    "vocab_size_per_layer_input": 441,
+    "num_kv_shared_layers": 2,
+    "use_double_wide_mlp": True,
+}
+GEMMA4_EXPERTS = {
+    "attention_k_eq_v": True,
+    "num_global_key_value_heads": 1,
+    "enable_moe_block": True,
+    "num_experts": 4,
+    "top_k_experts": 2,
+    "moe_intermediate_size": 32,
+}
+TOWER = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIGLIP = TOWER | {"image_size": 56, "patch_size": 14}
+QWEN_TOWER = {"hidden_size": 64, "intermediate_size": 96, "depth": 2, "num_heads": 2, "out_hidden_size": 64}
+GEMMA4_TOWER = TOWER | {"num_key_value_heads": 2, "head_dim": 32, "position_embedding_size": 96}
+CONFORMER = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "output_proj_dims": 96}
+
+
+def seeing(text: dict[str, Any], vision: dict[str, Any], **others: Any) -> dict[str, Any]:
+    return {"text_config": text, "vision_config": vision} | others
+
 
 # The model type, its tokenizer, its weights' type and its settings.
 RANDOM: dict[str, tuple[str, str, str, dict[str, Any]]] = {
@@ -70,12 +128,64 @@ RANDOM: dict[str, tuple[str, str, str, dict[str, Any]]] = {
     "granite-moe": ("granitemoe", "pieces", "bf16", EXPERTS | GRANITE),
     "gpt-neox": ("gpt_neox", "gpt2", "f16", SIZES),
     "bert": ("bert", "minilm", "f32", SIZES),
+    "gpt2": ("gpt2", "gpt2", "f32", {"n_embd": 64, "n_layer": 2, "n_head": 4, "n_ctx": 1024}),
+    "smollm3": ("smollm3", "smollm2", "bf16", SMOL),
+    "gpt-oss": ("gpt_oss", "smollm2", "bf16", GPT_OSS),
+    "gpt-oss-mxfp4": ("gpt_oss", "smollm2", "bf16", GPT_OSS | {"quantization_config": {"quant_method": "mxfp4"}}),
+    "qwen3.5-moe": (
+        "qwen3_5_moe_text",
+        "smollm2",
+        "bf16",
+        QWEN_EXPERTS | QWEN35 | {"shared_expert_intermediate_size": 64},
+    ),
+    "qwen3.5": ("qwen3_5", "smollm2", "bf16", seeing(GROUPED | QWEN35, QWEN_TOWER)),
+    "qwen3-vl": (
+        "qwen3_vl",
+        "pieces",
+        "bf16",
+        seeing(GROUPED | QWEN_VL, QWEN_TOWER | {"deepstack_visual_indexes": [1]}),
+    ),
+    "qwen3-vl-moe": (
+        "qwen3_vl_moe",
+        "smollm2",
+        "bf16",
+        seeing(QWEN_EXPERTS | QWEN_VL | {"moe_intermediate_size": 96}, QWEN_TOWER | {"deepstack_visual_indexes": [0]}),
+    ),
+    "gemma3-vision": (
+        "gemma3",
+        "pieces",
+        "bf16",
+        seeing(GEMMA | {"num_hidden_layers": 6}, SIGLIP | {"vision_use_head": False}, mm_tokens_per_image=4),
+    ),
+    "gemma4": (
+        "gemma4",
+        "pieces",
+        "bf16",
+        seeing(GEMMA4 | GEMMA4_SMALL, GEMMA4_TOWER | {"use_clipped_linears": True}, audio_config=CONFORMER),
+    ),
+    "gemma4-moe": ("gemma4", "pieces", "bf16", seeing(GEMMA4 | GEMMA4_EXPERTS, GEMMA4_TOWER | {"standardize": True})),
+    "smolvlm": (
+        "smolvlm",
+        "smollm2",
+        "bf16",
+        seeing(GROUPED | {"model_type": "llama", "architectures": ["VLlama3ForCausalLM"]}, SIGLIP, pad_token_id=0),
+    ),
+    "mistral3": (
+        "mistral3",
+        "pieces",
+        "bf16",
+        seeing(
+            GROUPED | {"model_type": "ministral3", "head_dim": 32, "rope_parameters": MINISTRAL_YARN},
+            SIGLIP | {"model_type": "pixtral", "num_hidden_layers": 3, "head_dim": 32, "hidden_act": "silu"},
+        ),
+    ),
 }
 REAL = {
     "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "bf16"),
     "GPT-2": ("openai-community/gpt2", "f32"),
     "Pythia": ("EleutherAI/pythia-160m", "f16"),
     "MiniLM": ("sentence-transformers/all-MiniLM-L6-v2", "f32"),
+    "SmolVLM": ("HuggingFaceTB/SmolVLM-256M-Instruct", "bf16"),
 }
 
 
@@ -101,75 +211,126 @@ def write_pieces(folder: Path) -> None:
     (folder / "tokenizer.json").write_text(json.dumps(json.loads((folder / "tokenizer.json").read_bytes())))
 
 
-def model_class(model_type: str) -> Any:
-    return transformers.AutoModel if model_type == "bert" else transformers.AutoModelForCausalLM
+def model_class(config: dict[str, Any]) -> Any:
+    if "vision_config" in config:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModel if config["model_type"] == "bert" else transformers.AutoModelForCausalLM
+
+
+def shapes_in(file: Path) -> dict[str, list[int]]:
+    with safe_open(file, "pt") as saved:
+        return {name: saved.get_slice(name).get_shape() for name in saved.keys()}  # noqa: SIM118
+
+
+def as_published(shapes: dict[str, list[int]], config: dict[str, Any]) -> dict[str, list[int]]:
+    """Makers publish what transformers does not save: draft layers, MXFP4 blocks, and other layouts and names."""
+    kind = config["model_type"]
+    for name, shape in list(shapes.items()):
+        is_experts = name.endswith(("experts.gate_up_proj", "experts.down_proj"))
+        if kind == "qwen3_5" and ".language_model.layers.3." in name:
+            shapes["mtp.layers.0." + name.partition(".layers.3.")[2]] = shape
+        elif kind == "qwen3_vl_moe" and is_experts:
+            shapes[name] = [shape[0], shape[2], shape[1]]
+        elif "quantization_config" in config and is_experts:
+            groups = [shape[0], shape[2], shapes.pop(name)[1] // 32]
+            shapes |= {name + "_blocks": [*groups, 16], name + "_scales": groups}
+        elif kind == "gemma3" and name.startswith("vision_tower."):
+            shapes[name.replace(".", ".vision_model.", 1)] = shapes.pop(name)
+    if kind == "qwen3_5":
+        shapes |= {f"mtp.{norm}.weight": [64] for norm in ("norm", "pre_fc_norm_embedding", "pre_fc_norm_hidden")}
+        shapes["mtp.fc.weight"] = [64, 128]
+    return shapes
 
 
 def describe_random(
     folder: Path, model_type: str, tokenizer: str, stored: str, settings: dict[str, Any]
 ) -> dict[str, Any]:
     words = {"pieces": 448, "smollm2": 49152, "gpt2": 50304, "minilm": 30522}[tokenizer]
-    ends = {"bos_token_id": 1, "eos_token_id": 2, "pad_token_id": None}
-    config = transformers.AutoConfig.for_model(model_type, vocab_size=words, **ends, **settings)
-    model_class(model_type).from_config(config).save_pretrained(folder)
-    with safe_open(folder / "model.safetensors", "pt") as saved:
-        shapes = {name: saved.get_slice(name).get_shape() for name in saved.keys()}  # noqa: SIM118
+    tokens = {"vocab_size": words, "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": None}
+    if "text_config" in settings:
+        padding = {"pad_token_id": 0} if model_type == "gemma4" else {}
+        settings = settings | {"text_config": tokens | padding | settings["text_config"]}
+    else:
+        settings = tokens | settings
+    config = transformers.AutoConfig.for_model(model_type, **copy.deepcopy(settings))
+    model_class(config.to_dict()).from_config(config).save_pretrained(folder)
     (folder / "generation_config.json").unlink(missing_ok=True)
-    return {
-        "config": json.loads((folder / "config.json").read_bytes()),
-        "shapes": shapes,
-        "tokenizer": tokenizer,
-        "type": stored,
-    }
+    saved = json.loads((folder / "config.json").read_bytes())
+    shapes = as_published(shapes_in(folder / "model.safetensors"), saved)
+    return {"config": saved, "shapes": shapes, "tokenizer": tokenizer, "type": stored}
 
 
-def without_masks(folder: Path, copy: Path) -> Path:
+def without_masks(folder: Path, place: Path) -> Path:
     """The converter refuses GPT-2 as it is published, with its attention masks."""
-    shutil.copytree(folder, copy, dirs_exist_ok=True)
+    shutil.copytree(folder, place, dirs_exist_ok=True)
     tensors = load_file(folder / "model.safetensors")
     save_file(
-        {name: each for name, each in tensors.items() if not name.endswith(".attn.bias")}, copy / "model.safetensors"
+        {name: each for name, each in tensors.items() if not name.endswith(".attn.bias")}, place / "model.safetensors"
     )
-    return copy
+    return place
 
 
-def oracles_for(folder: Path, stored: str, converter: Path, scratch: Path) -> dict[str, Any]:
-    output = scratch / "converted.gguf"
-    model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
-    source = without_masks(folder, scratch / "gpt2") if model_type == "gpt2" else folder
-    run(sys.executable, converter, source, "--outtype", stored, "--outfile", output)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = model_class(model_type).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
-    # Gemma's own tokenizer puts no space before a text.
-    if model_type.startswith("gemma"):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, add_prefix_space=False)
+def loaded(folder: Path) -> Any:
+    config = json.loads((folder / "config.json").read_bytes())
+    decoding = (
+        {"quantization_config": transformers.Mxfp4Config(dequantize=True)} if "quantization_config" in config else {}
+    )
+    model, report = model_class(config).from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True, **decoding
+    )
+    assert not [name for name in report["missing_keys"] if "pooler" not in name], report
+    return model.float()
+
+
+def ids_of(folder: Path, text: str) -> list[int]:
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    return list(tokenizer.encode(text).ids)
+
+
+def outputs_of(model: Any, folder: Path) -> list[float]:
     with torch.no_grad():
-        outputs = model(torch.tensor([tokenizer.encode(PROMPT)]))[0][0]
-    values = checkpoints.some_of((outputs.mean(0) if model_type == "bert" else outputs[-1]).numpy())
-    return checkpoints.summary_of(output) | {
-        "ids": tokenizer.encode(AWKWARD),
-        "outputs": [round(float(each), 4) for each in values],
-    }
+        outputs = model(input_ids=torch.tensor([ids_of(folder, PROMPT)]))[0][0]
+    values = checkpoints.some_of((outputs.mean(0) if model.config.model_type == "bert" else outputs[-1]).numpy())
+    return [round(float(each), 4) for each in values]
+
+
+def oracles_for(folder: Path, stored: str, tools: Path, scratch: Path) -> dict[str, Any]:
+    config = json.loads((folder / "config.json").read_bytes())
+    source = without_masks(folder, scratch / "unmasked") if config["model_type"] == "gpt2" else folder
+
+    def converted(*options: str) -> dict[str, Any]:
+        script, output = tools / "llama.cpp" / "convert_hf_to_gguf.py", scratch / "converted.gguf"
+        run(tools / "env" / "bin" / "python", script, source, "--outtype", stored, "--outfile", output, *options)
+        return checkpoints.summary_of(output)
+
+    record = converted(*["--no-mtp"] * (config["model_type"] == "qwen3_5_moe_text"))
+    record |= {"projector": converted("--mmproj")} if "vision_config" in config else {}
+    return record | {"ids": ids_of(folder, AWKWARD), "outputs": outputs_of(loaded(folder), folder)}
+
+
+def save_record(file: Path, record: dict[str, Any]) -> None:
+    lines = [f"{json.dumps(title)}: {json.dumps(case, separators=(',', ':'))}" for title, case in record.items()]
+    file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def main() -> None:
-    converter = Path(sys.argv[1]) / "convert_hf_to_gguf.py"
+    """Takes the converter's folder, and then the titles to record again if not all."""
+    tools, titles = Path(sys.argv[1]), sys.argv[2:] or [*RANDOM, *REAL]
     if not (SAMPLES / "pieces").exists():
         write_pieces(SAMPLES / "pieces")
-    record = {}
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        for title, described in RANDOM.items():
-            case = describe_random(scratch / title, *described)
-            record[title] = case | oracles_for(
-                checkpoints.write_checkpoint(scratch / title, case), case["type"], converter, scratch
-            )
-        for title, (repository, stored) in REAL.items():
-            record[title] = {"repository": repository} | oracles_for(
-                checkpoints.real_folder(repository), stored, converter, scratch
-            )
-    lines = [f"{json.dumps(title)}: {json.dumps(case, separators=(',', ':'))}" for title, case in record.items()]
-    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    record = json.loads(RECORD.read_bytes())
+    for title in titles:
+        with tempfile.TemporaryDirectory() as name:
+            scratch = Path(name)
+            if title in REAL:
+                case, stored = {"repository": REAL[title][0]}, REAL[title][1]
+                folder = checkpoints.real_folder(REAL[title][0])
+            else:
+                case, stored = describe_random(scratch / "model", *RANDOM[title]), RANDOM[title][2]
+                folder = checkpoints.write_checkpoint(scratch / "model", case)
+            record[title] = case | oracles_for(folder, stored, tools, scratch)
+        save_record(RECORD, {title: record[title] for title in [*RANDOM, *REAL] if title in record})
 
 
 if __name__ == "__main__":

@@ -36,6 +36,9 @@ QString describe(const Error& error)
         case SetUpLlama:
         case SetUpCapture:
         case SetUpPython: return QObject::tr(" Best mix offers to set that up.");
+        case SetUpConverter: return QObject::tr(" Open it again to be offered llama.cpp's converter.");
+        case DropProjector:
+            return QObject::tr(" Set Projector to none, under Options, to export the language model alone.");
         case Calibrate: return QObject::tr(" Calibrate the model first.");
         case NameTokenizer:
             return QObject::tr(" Put one there, or choose pictures, sounds or .npy inputs to run it on.");

@@ -34,7 +34,7 @@ Opened startFrom(Mix mix)
     return opened;
 }
 
-Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
+Opened openPlan(const std::filesystem::path& path, const ModelPtr& current, const Task& task)
 {
     const PlanFile file = readPlanFile(path);
     std::error_code ignored;
@@ -43,7 +43,7 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
         failOn(path,
                fmt::format("this plan's model {} is missing, so open the model first and then the plan",
                            file.model.string()));
-    Mix mix = startMix(isFound ? openModel(file.model) : current,
+    Mix mix = startMix(isFound ? openModel(file.model, task) : current,
                        {.plan = path, .keepsSnapshots = true, .isForEditing = true});
     if (!isFound)
         mix.notes.emplace_back("The plan's own model is missing, so it was applied to the open one.");
@@ -55,14 +55,14 @@ Opened openPlan(const std::filesystem::path& path, const ModelPtr& current)
 
 } // namespace
 
-Opened openPath(const std::filesystem::path& named, const ModelPtr& current)
+Opened openPath(const std::filesystem::path& named, const ModelPtr& current, const Task& task)
 {
     std::error_code ignored;
     const std::filesystem::path path =
         std::filesystem::exists(named, ignored) ? std::filesystem::absolute(named).lexically_normal() : named;
     if (!describesModel(path) && looksLikePlan(path))
-        return openPlan(path, current);
-    const ModelPtr model = openModel(path);
+        return openPlan(path, current, task);
+    const ModelPtr model = openModel(path, task);
     const bool isQuantised = std::ranges::any_of(model->tensors(), &Tensor::isQuantised);
     return startFrom(isQuantised ? startMix(model, {}) : makeMix(model, {}));
 }

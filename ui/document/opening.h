@@ -29,6 +29,6 @@ struct Opened {
 /// Opens a model, a folder, or a plan with its model. It reads files, so it is for a background thread.
 /// A model starts with its format's usual preset, unless it is quantised already.
 /// A plan whose model cannot be found applies to `current`, if there is one.
-Opened openPath(const std::filesystem::path& named, const ModelPtr& current);
+Opened openPath(const std::filesystem::path& named, const ModelPtr& current, const Task& task = {});
 
 } // namespace tierscope::ui

@@ -95,7 +95,7 @@ try {
     static const QRegularExpression bareNumber(R"(^\s*[\d.,]+\s*$)");
     const bool needsUnit = m_tradeOff.kind() == Goal::Kind::Bits && bareNumber.match(m_field->text()).hasMatch();
     const uint64_t bytes = parseSize(utf8Of(m_field->text() + (needsUnit ? " bpw" : "")),
-                                     m_document.model().source().sizeBasis(), "The goal");
+                                     sizeBasisOf(m_document.model(), m_document.plan()), "The goal");
     m_field->setModified(false);
     m_typed = {bytes, m_tradeOff.kind(), m_field->text()};
     return bytes;
@@ -120,9 +120,11 @@ void GoalBar::showBytes(uint64_t bytes)
     if (bytes == m_typed.bytes && m_tradeOff.kind() == m_typed.kind && !m_typed.text.isEmpty())
         return m_field->setText(m_typed.text);
 
-    m_field->setText(m_tradeOff.kind() == Goal::Kind::Bits
-                         ? tr("%1 bpw").arg(qs(formatBits(bitsPerWeight(bytes, m_document.model().source().weights()))))
-                         : qs(formatBytes(bytes)));
+    const SizeBasis basis = sizeBasisOf(m_document.model(), m_document.plan());
+    m_field->setText(
+        m_tradeOff.kind() == Goal::Kind::Bits
+            ? tr("%1 bpw").arg(qs(formatBits(bitsPerWeight(bytes - std::min(bytes, basis.besides), basis.weights))))
+            : qs(formatBytes(bytes)));
 }
 
 /// The slider is logarithmic, from the smallest mix to the most faithful.

@@ -7,6 +7,7 @@
 #include "common/widgets.h"
 #include "platform/local_file.h"
 #include "platform/model_stores.h"
+#include "running/set_up_offer.h"
 #include "window/banner.h"
 #include "window/recovery.h"
 #include "window/start_page.h"
@@ -86,10 +87,7 @@ MainWindow::MainWindow()
     createToolBar();
 
     connect(m_startPage, &StartPage::browseRequested, this, &MainWindow::browse);
-    connect(m_startPage, &StartPage::cancelRequested, this, [this] {
-        m_loading.cancel();
-        m_startPage->showStatus({}, false);
-    });
+    connect(m_startPage, &StartPage::cancelRequested, this, &MainWindow::stopLoading);
     connect(m_startPage, &StartPage::openRequested, this, &MainWindow::open);
     m_modelSearch.start([](const std::stop_token&) { return installedModels(); },
                         [this](const std::vector<std::string>& names) {
@@ -125,7 +123,7 @@ void MainWindow::offerRecovery(const QString& orphan, const QString& model)
     connect(question, &QMessageBox::finished, this, [this, question, orphan] {
         const QMessageBox::ButtonRole answer = question->buttonRole(question->clickedButton());
         if (answer == QMessageBox::AcceptRole)
-            load(tr("the unsaved plan"), [orphan](const ModelPtr&) { return Recovery::recover(orphan); });
+            load(tr("the unsaved plan"), [orphan](const ModelPtr&, const Task&) { return Recovery::recover(orphan); });
         else if (answer == QMessageBox::DestructiveRole)
             runInBackground([orphan] { QFile::remove(orphan); });
     });
@@ -173,12 +171,13 @@ void MainWindow::browse(bool forFolder)
 
 void MainWindow::open(const QString& path)
 {
-    load(shortNameOf(path), [path = pathOf(path)](const ModelPtr& current) { return openPath(path, current); });
+    load(shortNameOf(path),
+         [path = pathOf(path)](const ModelPtr& current, const Task& task) { return openPath(path, current, task); });
 }
 
 void MainWindow::openSample()
 {
-    load(tr("the sample"), [](const ModelPtr& current) { return openPath(sampleModelPath(), current); });
+    load(tr("the sample"), [](const ModelPtr& current, const Task&) { return openPath(sampleModelPath(), current); });
 }
 
 void MainWindow::load(const QString& name, const Reader& read)
@@ -186,12 +185,19 @@ void MainWindow::load(const QString& name, const Reader& read)
     afterSaving([this, name, read] {
         m_deferrer.cancel();
         m_waitsToClose = false;
-        m_startPage->showOpening(name);
+        m_startPage->showWork(tr("Opening %1…").arg(name));
         if (m_document)
             m_banner->showNote(tr("Opening %1…").arg(name));
+        const auto show = [this](const Progress& progress) {
+            const QString text = tr("%1: %2%").arg(progress.activity).arg(static_cast<int>(100 * progress.share))
+                + (progress.timeLeft.isEmpty() ? QString() : ", " + progress.timeLeft);
+            m_startPage->showWork(text);
+            if (m_document)
+                m_banner->showOffer(text, tr("Cancel"), [this] { stopLoading(); });
+        };
         m_loading.start(
-            [read, current = m_document ? m_document->sharedModel() : nullptr](const std::stop_token&) {
-                return resultOrChoices([&] { return read(current); });
+            [read, show, current = m_document ? m_document->sharedModel() : nullptr](const std::stop_token& stop) {
+                return resultOrChoices([&] { return read(current, watchedTask(stop, show)); });
             },
             [this, name, read, revision = m_document ? m_document->revision() : 0](const OrChoices<Opened>& answer) {
                 if (!answer.result)
@@ -205,6 +211,26 @@ void MainWindow::load(const QString& name, const Reader& read)
             },
             [this](const QString& message) { showFailure(message); });
     });
+}
+
+void MainWindow::stopLoading()
+{
+    m_loading.cancel();
+    m_startPage->showStatus({}, false);
+    m_banner->showNote({});
+}
+
+void MainWindow::offerConverter(const Error& refusal)
+{
+    const auto reopen = [this, path = m_document->model().source().path()](const Preliminary& install) {
+        load(shortNameOf(pathText(path)), [path, install](const ModelPtr& current, const Task& task) {
+            install(task);
+            return openPath(path, current, task);
+        });
+    };
+    m_banner->showOffer(tr("This model can only be inspected until it is converted. %1").arg(qs(refusal.what())),
+                        tr("Get llama.cpp's converter…"),
+                        [this, refusal, reopen] { offerSetUp(*this, refusal, reopen); });
 }
 
 void MainWindow::offerModels(const std::vector<SeveralModels::Choice>& choices)
@@ -260,6 +286,9 @@ void MainWindow::adopt(Opened opened)
         showRecentFiles();
         showTitle();
     });
+    if (const std::optional<Error>& refusal = m_document->model().source().whyNotExportable();
+        refusal && refusal->remedy() == Remedy::SetUpConverter)
+        offerConverter(*refusal);
     for (QAction* action : m_needDocument)
         action->setEnabled(true);
     if (isFirst) {

@@ -35,13 +35,16 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
-    using Reader = std::function<Opened(const ModelPtr&)>;
+    using Reader = std::function<Opened(const ModelPtr&, const Task&)>;
 
     void createMenus();
     void createToolBar();
     void browse(bool forFolder);
     void load(const QString& name, const Reader& read);
     /// `revision` is that of the document which the user agreed to leave.
+    void stopLoading();
+    /// For a model that llama.cpp's converter may know.
+    void offerConverter(const Error& refusal);
     void finishLoading(const QString& name, const Reader& read, uint64_t revision, Opened opened);
     void offerModels(const std::vector<SeveralModels::Choice>& choices);
     void adopt(Opened opened);

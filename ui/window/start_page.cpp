@@ -126,9 +126,9 @@ void StartPage::showStatus(const QString& text, bool isFailure)
     m_cancel->hide();
 }
 
-void StartPage::showOpening(const QString& name)
+void StartPage::showWork(const QString& text)
 {
-    showStatus(tr("Opening %1…").arg(name), false);
+    showStatus(text, false);
     m_cancel->show();
 }
 

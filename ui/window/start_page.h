@@ -19,7 +19,8 @@ public:
     /// By the names that open them.
     void setInstalledModels(const QStringList& names);
     void showStatus(const QString& text, bool isFailure);
-    void showOpening(const QString& name);
+    /// With a button that stops it.
+    void showWork(const QString& text);
 
 signals:
     void browseRequested(bool forFolder);

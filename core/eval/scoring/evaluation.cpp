@@ -122,8 +122,9 @@ private:
             const std::filesystem::path folder =
                 m_scratch.freshFolder(isBaseline && !m_options.prompt.empty() ? "original" : "model");
             task.say("Exporting " + candidate.name);
-            const Preview preview = previewOf(m_model, candidate.plan, folder);
-            exportModel(m_model, candidate.plan, preview, false, task.part(0, kExportShare));
+            const Plan plan = withoutProjector(candidate.plan);
+            const Preview preview = previewOf(m_model, plan, folder);
+            exportModel(m_model, plan, preview, false, task.part(0, kExportShare));
             request.model = preview.files.front().path;
         }
         return request;

@@ -23,7 +23,7 @@ Plan widenedPlan(const Model& model)
 
 ScratchModel::ScratchModel(const Model& model, bool isEightBit, const std::filesystem::path& folder)
     : m_model(model)
-    , m_plan(isEightBit ? uniformPlan(model, eightBitTier(model)) : widenedPlan(model))
+    , m_plan(withoutProjector(isEightBit ? uniformPlan(model, eightBitTier(model)) : widenedPlan(model)))
     , m_preview(previewOf(model, m_plan, folder))
     , m_places(model.tensors().size())
 {

@@ -126,7 +126,7 @@ private:
             const Tensor& tensor = m_model.tensors()[index];
             if ((tensor.role == Role::Embedding || tensor.role == Role::OutputHead)
                 && static_cast<double>(tensor.weights())
-                    > kLumpShare * static_cast<double>(m_model.source().weights())) {
+                    > kLumpShare * static_cast<double>(m_model.source().mainWeights())) {
                 m_lumps[index] = lumpTiers(std::move(tiers));
             } else {
                 m_probes[index] = tier;

@@ -1,5 +1,6 @@
 #include "eval/workload/workload_files.h"
 
+#include "base/built_in.h"
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/hash.h"
@@ -7,7 +8,6 @@
 #include "eval/workload/media_files.h"
 #include "eval/workload/text_pieces.h"
 #include "platform/local_file.h"
-#include "runtimes/built_in.h"
 #include "storage/json_file.h"
 #include "storage/settings.h"
 

@@ -18,7 +18,11 @@ struct PresetRow {
 };
 
 // clang-format off
-constexpr std::array<PresetRow, 16> kPresetRows{{
+constexpr std::array<PresetRow, 18> kPresetRows{{
+    {{"BF16", "A plain conversion to bfloat16, which loses nothing of a model that was trained in it."},
+     32, "BF16"},
+    {{"F16", "A plain conversion to 16-bit floats."},
+     1, "F16"},
     {{"Q8_0", "8 bits throughout: close to lossless."},
      7, "Q8_0", "Q8_0"},
     {{"Q6_K", "6 bits throughout: hard to tell from the original."},

@@ -31,7 +31,9 @@ Part partOf(const std::string& name, bool isTied)
 bool isPlainMatrix(const Tensor& tensor)
 {
     using enum Role;
-    constexpr std::array unsure{Positions, AttentionOther, StateSpaceOther, Convolution, Style, Norm, Bias, Other};
+    constexpr std::array unsure{Positions,  AttentionOther, StateSpaceOther, Convolution, Style,
+                                LayerInput, DraftInput,     Projection,      Norm,        Bias,
+                                Other};
     return std::ranges::count(unsure, tensor.role) == 0;
 }
 
@@ -55,6 +57,8 @@ PresetInputs GgufTarget::readPresetInputs() const
     int deepest = -1;
     for (size_t index = 0; index < tensors().size(); ++index) {
         const Tensor& tensor = tensors()[index];
+        if (tensor.isInProjector || !whyPresetsPassOver(m_description.use, tensor).empty())
+            continue;
         const Part part = partOf(tensor.name, isTied);
         model.valueMatrices += part == Part::Value ? 1 : 0;
         deepest = std::max(deepest, std::min(tensor.layer, 1 << 20));
@@ -74,7 +78,7 @@ PresetInputs GgufTarget::readPresetInputs() const
 PresetChoice GgufTarget::chooseFor(const Slot& slot, const Tier& wanted, const PlanOptions& options) const
 {
     const Tensor& tensor = tensors()[slot.tensor];
-    const bool isAdapter = m_use == Use::Adapter;
+    const bool isAdapter = m_description.use == Use::Adapter;
     PresetChoice choice{&wanted, &wanted, whyUnavailable(slot.tensor, wanted)};
     const auto addReason = [&](const std::string& why) { choice.why += (choice.why.empty() ? "" : ", and ") + why; };
     if (isAdapter || (!choice.why.empty() && slot.part == Part::Output))
@@ -105,8 +109,22 @@ PresetChoice GgufTarget::chooseFor(const Slot& slot, const Tier& wanted, const P
 
 std::vector<PresetChoice> GgufTarget::choose(const Preset& preset, const PlanOptions& options) const
 {
-    const PresetRules rules(preset.name, m_presetInputs.architecture, options.importance != nullptr);
     std::vector<PresetChoice> choices(tensors().size());
+    const bool isPlain = preset.base->codec()->traits().isFloat;
+    for (size_t index = 0; index < choices.size(); ++index) {
+        const Tensor& tensor = tensors()[index];
+        if (!tensor.isAdjustable())
+            continue;
+        if (const std::string_view why = whyPresetsPassOver(m_description.use, tensor); !why.empty() && !isPlain)
+            choices[index] = {preset.base, nullptr, std::string(why)};
+        else if (isPlain && tensor.type == "MXFP4")
+            choices[index] = {preset.base, tensor.tier, "MXFP4 is how these weights were trained"};
+        else if (isPlain)
+            choices[index] = {preset.base, preset.base};
+    }
+    if (isPlain)
+        return choices;
+    const PresetRules rules(preset.name, m_presetInputs.architecture, options.importance != nullptr);
     for (const Slot& slot : m_presetInputs.slots)
         choices[slot.tensor] = chooseFor(slot, *rules.pick(slot), options);
     return choices;

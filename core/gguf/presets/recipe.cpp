@@ -56,6 +56,8 @@ Recipe recipeOf(const Model& model, const Plan& plan, const std::filesystem::pat
     bool requantises = false;
     for (const size_t index : readingOrder(model.tensors())) {
         const Tensor& tensor = model.tensors()[index];
+        if (tensor.isInProjector)
+            continue;
         const Tier* encoded = model.target().encodedTier(index, plan);
         if (const std::string why = encoded ? whyInexpressible(tensor, *encoded, plan, index) : ""; !why.empty())
             recipe.inexpressible.emplace_back(index, why);

@@ -123,6 +123,9 @@ const std::vector<ArchitectureRules>& architectureTable()
         {.name = "clip", .use = Projector},
         {.name = "controlvector", .use = ControlVector},
         // Not llama.cpp's
+        {.name = "gptoss", .use = Ollama, .window = {2}},
+        {.name = "mllama", .use = Ollama},
+        {.name = "qwen25vl", .use = Ollama},
         {.name = "aura", .use = Images},
         {.name = "cosmos", .use = Images},
         {.name = "flux", .use = Images},

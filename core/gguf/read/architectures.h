@@ -7,6 +7,8 @@ namespace tierscope::gguf {
 /// What a file is for, which decides the program that loads it.
 enum class Use : uint8_t {
     Text,
+    /// A language model in Ollama's own dialect.
+    Ollama,
     Embeddings,
     Reranking,
     TextDiffusion,

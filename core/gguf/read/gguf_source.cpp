@@ -197,6 +197,28 @@ void absorbScales(std::vector<Tensor>& tensors, std::vector<StoredTensor>& store
     stored = std::move(keptStored);
 }
 
+/// A delta net's input matrices have the names of attention's.
+void markDeltaNetInputs(std::vector<Tensor>& tensors)
+{
+    const auto layerOf = [](const Tensor& tensor) {
+        return tensor.name.substr(0, tensor.name.find('.', std::string_view("blk.").size()));
+    };
+    std::set<std::string> layers;
+    for (const Tensor& tensor : tensors) {
+        if (tensor.name.ends_with(".ssm_norm.weight"))
+            layers.insert(layerOf(tensor));
+    }
+    for (const Tensor& tensor : tensors) {
+        if (tensor.name.ends_with(".attn_output.weight"))
+            layers.erase(layerOf(tensor));
+    }
+    for (Tensor& tensor : tensors) {
+        if ((contains(tensor.name, ".attn_qkv") || contains(tensor.name, ".attn_gate."))
+            && layers.contains(layerOf(tensor)))
+            tensor.role = Role::StateSpaceIn;
+    }
+}
+
 /// A sentence for each type that cannot be decoded, since every plan passes over its tensors.
 std::vector<std::string> undecodableNotes(const std::vector<Tensor>& tensors)
 {
@@ -296,7 +318,8 @@ std::string scaleNameOf(std::string_view weightName)
 }
 
 std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path,
-                                       const std::function<void(Source::Contents&, Description&)>& amend)
+                                       const std::function<void(Source::Contents&, Description&)>& amend,
+                                       const InputFilePtr& projector)
 {
     std::vector<Header> shards = readShards(file);
     Source::Contents contents{path};
@@ -312,6 +335,7 @@ std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::file
         shard.tensors.clear();
     }
     absorbScales(contents.tensors, stored);
+    markDeltaNetInputs(contents.tensors);
     Header& first = shards.front();
     for (const Entry& entry : first.entries)
         contents.metadata.push_back({printable(entry.key), printable(entry.text), entry.items});
@@ -323,7 +347,23 @@ std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::file
     contents.logitScale = keys.logitScale();
     if (traits.use != Use::Draft && keys.mainLayers() < keys.layers())
         contents.firstDraftLayer = static_cast<int>(keys.mainLayers());
+    if (traits.use == Use::Ollama)
+        contents.whyNotRunnable =
+            "this is Ollama's own dialect of GGUF, which llama.cpp does not load, so it cannot be "
+            "calibrated or scored; the model's safetensors can";
     Description description{std::move(first), std::move(stored), traits.use};
+    if (projector) {
+        Header& header = description.projector.emplace(readHeader(projector));
+        for (TensorRecord& record : std::exchange(header.tensors, {})) {
+            contents.tensors.emplace_back(tensorOf(header, record, {"clip", Use::Projector})).isInProjector = true;
+            description.tensors.push_back({std::move(record)});
+        }
+        for (const auto& [key, input] :
+             {std::pair("clip.has_vision_encoder", "pictures"), {"clip.has_audio_encoder", "sound"}}) {
+            if (header.integer(key) != 0)
+                contents.outline.inputs.emplace_back(input);
+        }
+    }
     if (amend)
         amend(contents, description);
     return std::make_unique<GgufSource>(std::move(contents), std::move(description));

@@ -28,6 +28,10 @@ struct Description {
     /// For a model from Ollama: the lines of its Modelfile after the first.
     std::optional<std::string> modelfile;
     Attachments attachments;
+    /// Without its tensors, which are the source's last.
+    std::optional<Header> projector;
+    /// Why a model that sees or hears has none, as an error's message.
+    std::string whyNoProjector;
 };
 
 class GgufSource final : public Source {
@@ -48,6 +52,7 @@ std::string scaleNameOf(std::string_view weightName);
 /// Reads a GGUF file or, given any shard, its split set. `path` is what the user named.
 /// `amend` is for a file that stands for something else.
 std::unique_ptr<GgufSource> readSource(const InputFilePtr& file, const std::filesystem::path& path,
-                                       const std::function<void(Source::Contents&, Description&)>& amend = {});
+                                       const std::function<void(Source::Contents&, Description&)>& amend = {},
+                                       const InputFilePtr& projector = nullptr);
 
 } // namespace tierscope::gguf

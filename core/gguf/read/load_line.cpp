@@ -49,7 +49,16 @@ Use useOf(const std::vector<Header>& shards)
         return Use::Projector;
     if (!hasTensor("") && header.find("tokenizer.ggml.tokens"))
         return Use::Vocabulary;
+    if (keys.architecture().empty()
+        && std::ranges::any_of(std::array{"model.diffusion_model.", "first_stage_model.", "double_blocks.",
+                                          "transformer_blocks.", "joint_blocks.", "input_blocks.", "patch_embedding.",
+                                          "x_embedder."},
+                               hasTensor))
+        return Use::Images;
     const Use usual = keys.rules().use;
+    // Ollama keeps a vision tower in the language model's file.
+    if (usual == Use::Text && hasTensor("v.") && hasTensor("blk."))
+        return Use::Ollama;
     if (usual != Use::Text && usual != Use::Embeddings)
         return usual;
     const uint64_t pooling = keys.figure("pooling_type");
@@ -80,7 +89,7 @@ std::string noteOn(Use use)
 
 std::string flagsFor(const Placement& placement, Use use)
 {
-    if (use > Use::Speech)
+    if (use > Use::Speech || use == Use::Ollama)
         return {};
     // Without flash attention the working buffers would grow with heads times context.
     std::string flags = fmt::format(" -ngl 999 -c {} -fa on", placement.contextTokens);
@@ -90,9 +99,11 @@ std::string flagsFor(const Placement& placement, Use use)
     return placement.expertsOnCpu ? flags + " --cpu-moe --no-op-offload" : flags;
 }
 
-std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file)
+std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file,
+                        const std::filesystem::path& projector)
 {
-    const std::string path = shellQuoted(file.string());
+    const std::string path =
+        shellQuoted(file.string()) + (projector.empty() ? "" : " --mmproj " + shellQuoted(projector.string()));
     const auto line = [](std::string_view program, std::string_view model, std::string_view rest = {}) {
         return fmt::format("{} -m {}{}{}", typedCommand(program), model, rest.empty() ? "" : " ", rest);
     };
@@ -101,6 +112,7 @@ std::string loadLineFor(const Header& header, Use use, const std::filesystem::pa
     const std::string greeting = "-p " + shellQuoted("Hello there");
     switch (use) {
     case Use::Text: break;
+    case Use::Ollama: return "# llama.cpp does not load Ollama's own dialect of GGUF: add it to Ollama";
     case Use::Embeddings: return line("llama-server", path, "--embeddings");
     case Use::Reranking: return line("llama-server", path, "--reranking");
     case Use::TextDiffusion: return line("llama-diffusion-cli", path, story + " --diffusion-eps 0.001");
@@ -120,8 +132,11 @@ std::string loadLineFor(const Header& header, Use use, const std::filesystem::pa
     case Use::Vocabulary: return line("llama-tokenize", path, "-p " + shellQuoted("Some text"));
     case Use::Images: return "# llama.cpp loads no image or video model: use ComfyUI-GGUF or stable-diffusion.cpp";
     }
-    return header.find("tokenizer.chat_template") ? line("llama-cli", path)
-                                                  : line("llama-completion", path, story + " -n 64");
+    if (header.text("general.architecture").empty())
+        return "# llama.cpp loads no file that names no architecture";
+    return header.find("tokenizer.chat_template") || !projector.empty()
+        ? line("llama-cli", path)
+        : line("llama-completion", path, story + " -n 64");
 }
 
 } // namespace tierscope::gguf

@@ -12,7 +12,8 @@ Use useOf(const std::vector<Header>& shards);
 std::string noteOn(Use use);
 
 /// A line to paste that loads a file with this header.
-std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file);
+std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file,
+                        const std::filesystem::path& projector = {});
 
 /// What to add to that line to load it so, after a space.
 std::string flagsFor(const Placement& placement, Use use);

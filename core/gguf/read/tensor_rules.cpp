@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <re2/re2.h>
 
 namespace tierscope::gguf {
 namespace {
@@ -44,6 +45,7 @@ bool isNeverConverted(std::string_view architecture, std::string_view name)
         // Images and sound
         {{}, {".position_embd", ".rel_pos", ".patch_embd", ".patch_merger", "sam.pos_embd", "sam.neck.", "sam.net_",
               "^a.gen.wav.quant.", "a.rvq.codebook", "mm.a.code_embd"}},
+        {{"clip"}, {"^mm.input_projection."}},
         {{"glm5-next", "kimi-k31"}, {"indexer.attn_q_b", "indexer.attn_k", "indexer.proj"}},
         {{"glm5-next", "metis16", "xing4_0"}, {"hc_"}},
         {{"glm5-next"}, {"indexer_compressor_gate", "indexer_compressor_ape", "ssm_f_a.weight", "ssm_f_b.weight",
@@ -68,5 +70,22 @@ bool hasEightBitFloor(std::string_view architecture, std::string_view name)
     return isListed(table, architecture, name);
 }
 // clang-format on
+
+std::string_view whyPresetsPassOver(Use use, const Tensor& tensor)
+{
+    static const RE2 encoder(R"(^(v|a|mm)\.)");
+    static const RE2 gate(R"(\.ssm_(alpha|beta|ba|beta_alpha\w*)\.weight$)");
+    static const RE2 block(R"((blocks?|layers)\.\d)");
+    static const RE2 beforeBlocks(R"(txt_in\.|_refiner\.|\.gate\.weight$)");
+    if (use == Use::Ollama && RE2::PartialMatch(tensor.name, encoder))
+        return "Ollama's own quantiser leaves the encoders of pictures and sound alone";
+    if (use == Use::Images
+        && (tensor.shape.size() != 2 || !RE2::PartialMatch(tensor.name, block)
+            || RE2::PartialMatch(tensor.name, beforeBlocks)))
+        return "an image model's own quantiser takes only the matrices of its repeated blocks";
+    if (RE2::PartialMatch(tensor.name, gate))
+        return "a delta net's gates are tiny, and their error builds up in its state";
+    return {};
+}
 
 } // namespace tierscope::gguf

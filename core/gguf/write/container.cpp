@@ -24,7 +24,8 @@ void appendArrayStart(std::string& bytes, ValueType type, size_t count)
 
 std::string& Container::startEntry(std::string_view key, ValueType type)
 {
-    auto& bytes = std::get<std::string>(m_entries.emplace_back(std::string()));
+    const auto [place, isNew] = m_places.emplace(key, m_entries.size());
+    auto& bytes = (isNew ? m_entries.emplace_back() : m_entries[place->second]).emplace<std::string>();
     appendText(bytes, key);
     appendValue(bytes, static_cast<uint32_t>(type));
     return bytes;
@@ -69,6 +70,14 @@ void Container::addIntegers(std::string_view key, const std::vector<int32_t>& va
     std::string& bytes = startEntry(key, ValueType::Array);
     appendArrayStart(bytes, ValueType::I32, values.size());
     for (const int32_t value : values)
+        appendValue(bytes, value);
+}
+
+void Container::addBools(std::string_view key, const std::vector<bool>& values)
+{
+    std::string& bytes = startEntry(key, ValueType::Array);
+    appendArrayStart(bytes, ValueType::Bool, values.size());
+    for (const bool value : values)
         appendValue(bytes, value);
 }
 

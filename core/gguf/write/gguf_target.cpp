@@ -19,10 +19,21 @@ bool scaleIsApplied(std::string_view architecture, const Tensor& tensor)
 
 } // namespace
 
+std::string withoutTypeTag(const std::string& stem)
+{
+    static const std::regex tag(
+        R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
+        std::regex::icase);
+    const std::string name = std::regex_replace(stem, tag, "");
+    return name.empty() ? stem : name;
+}
+
 GgufTarget::GgufTarget(const Source& source, const Description& description)
     : Target(source,
              {.format = ggufFormat(),
               .runtime = RuntimeKind::LlamaCpp,
+              .options = description.projector || !description.whyNoProjector.empty() ? Options{&projectorOption()}
+                                                                                      : Options(),
               .presets = ggufPresets(),
               .defaultPreset = "Q4_K_M",
               .alignment = description.header.alignment,
@@ -32,11 +43,7 @@ GgufTarget::GgufTarget(const Source& source, const Description& description)
               .namesMixesApart = true,
               .ladderPresets = {"Q2_K", "Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K"}})
     , m_source(source)
-    , m_header(description.header)
-    , m_stored(description.tensors)
-    , m_use(description.use)
-    , m_modelfile(description.modelfile)
-    , m_attachments(description.attachments)
+    , m_description(description)
 {
 }
 
@@ -53,10 +60,15 @@ std::string GgufTarget::whyUnavailable(size_t index, const Tier& tier) const
         if (!scaleIsApplied(m_keys.architecture(), tensor))
             return "llama.cpp is known to apply its second scale only to the attention and MLP matrices of the llama "
                    "architecture";
-        if (m_stored[index].scaleNameIsTaken)
+        if (m_description.tensors[index].scaleNameIsTaken)
             return "the model already has a .scale tensor for it";
     }
     return {};
+}
+
+const Tier* GgufTarget::encodedTier(size_t index, const Plan& plan) const
+{
+    return tensors()[index].isInProjector && !plan.options.keepsProjector ? nullptr : Target::encodedTier(index, plan);
 }
 
 Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& /*options*/) const
@@ -79,14 +91,10 @@ std::filesystem::path GgufTarget::outputFile(const std::filesystem::path& output
 {
     if (output.has_filename())
         return output;
-    static const std::regex oldTag(
-        R"(([-._](b?fp?(16|32)|[it]?q\d(_[a-z0-9]{1,3}){1,2}|(mx|nv)fp4|\d+\.\dbpw))?(-\d{5}-of-\d{5})?$)",
-        std::regex::icase);
-    const std::string stem = m_source.defaultOutputPath().stem().string();
-    const std::string name = std::regex_replace(stem, oldTag, "");
+
     const std::string tag = preset ? std::string(preset->name) : fmt::format("{:.1f}bpw", bitsPerWeight);
     return (output.empty() ? m_source.defaultOutputPath().parent_path() : output)
-        / fmt::format("{}-{}.gguf", name.empty() ? stem : name, tag);
+        / fmt::format("{}-{}.gguf", withoutTypeTag(m_source.defaultOutputPath().stem().string()), tag);
 }
 
 } // namespace tierscope::gguf

@@ -27,7 +27,7 @@ bool isMovedWithExperts(const Tensor& tensor)
 bool GgufTarget::isOnScarceSide(size_t index, const Placement& placement) const
 {
     const Tensor& tensor = tensors()[index];
-    if (m_source.isDraft(tensor) && m_use != Use::Draft)
+    if (m_source.isDraft(tensor) && m_description.use != Use::Draft)
         return false;
     if (isLookedUp(tensor))
         return &tensor == m_buffers.head();
@@ -36,7 +36,7 @@ bool GgufTarget::isOnScarceSide(size_t index, const Placement& placement) const
 
 std::string GgufTarget::flagsFor(const Placement& placement) const
 {
-    return gguf::flagsFor(placement, m_use);
+    return gguf::flagsFor(placement, m_description.use);
 }
 
 std::string GgufTarget::whyUnplaceable(const Placement& placement) const
@@ -52,18 +52,22 @@ std::vector<MemoryPart> GgufTarget::memoryParts(const Plan& plan, const Placemen
     MemoryPart dense{"weights", 0, Side::Device};
     MemoryPart routed{"routed experts", 0, placement.expertsOnCpu ? Side::Host : Side::Device};
     MemoryPart lookedUp{"embedding weights"};
+    MemoryPart projector{"projector weights", 0, Side::Device};
     for (size_t index = 0; index < tensors().size(); ++index) {
         const Tensor& tensor = tensors()[index];
         const Tier* tier = encodedTier(index, plan);
         const uint64_t bytes = tier ? tier->codec()->payloadBytes(tensor.extents) : tensor.bytes;
         if (isLookedUp(tensor))
             lookedUp.bytes += bytes;
-        if (isOnScarceSide(index, {}))
+        if (tensor.isInProjector)
+            projector.bytes += plan.options.keepsProjector ? bytes : 0;
+        else if (isOnScarceSide(index, {}))
             (isMovedWithExperts(tensor) ? routed : dense).bytes += bytes;
     }
     std::vector<MemoryPart> parts{
         dense,
         routed,
+        projector,
         {m_cache.isUpperBound ? "KV cache, at most" : "KV cache", m_cache.bytesFor(placement), Side::Device},
         {"cache rotations", placement.cacheType == CacheType::Half ? 0 : m_cache.rotationBytes, Side::Device},
         {"recurrent state", m_cache.stateBytes, Side::Device},

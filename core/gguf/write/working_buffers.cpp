@@ -52,7 +52,8 @@ WorkingBuffers::WorkingBuffers(const Source& source, const ModelKeys& keys, cons
 
     std::map<int, LayerWidths> layers;
     for (const Tensor& tensor : source.tensors()) {
-        if (tensor.layer >= 0 && tensor.shape.size() > 1 && tensor.name.ends_with(".weight") && !source.isDraft(tensor))
+        if (tensor.layer >= 0 && tensor.shape.size() > 1 && tensor.name.ends_with(".weight")
+            && source.shapesOutputs(tensor))
             layers[tensor.layer].add(tensor);
     }
     const uint64_t picked = keys.figure("expert_used_count");

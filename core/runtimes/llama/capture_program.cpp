@@ -1,11 +1,11 @@
 #include "runtimes/llama/capture_program.h"
 
+#include "base/built_in.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "platform/scratch.h"
-#include "runtimes/built_in.h"
 #include "runtimes/capture.h"
 #include "runtimes/llama/llama_programs.h"
 

@@ -48,7 +48,7 @@ private:
         add("tokens", std::to_string(workload.mostTokens));
         add("first", std::to_string(request.firstChunk));
         for (const Tensor& tensor : m_source.tensors()) {
-            if (tensor.isAdjustable())
+            if (tensor.isAdjustable() && !tensor.isInProjector)
                 add("tensor", tensor.name);
         }
         for (const Prompt& prompt : workload.prompts) {

@@ -37,13 +37,19 @@ void installWith(const std::filesystem::path& tool, const Task& task)
 
 } // namespace
 
+std::optional<std::filesystem::path> findCondaTool()
+{
+    std::optional<std::filesystem::path> tool;
+    for (const char* name : {"micromamba", "mamba", "conda"})
+        tool = tool ? tool : findOnPath(name);
+    return tool;
+}
+
 std::filesystem::path ensureLlama(const Task& task)
 {
     constexpr std::string_view program = "llama-perplexity";
     if (!findLlamaProgram(program)) {
-        std::optional<std::filesystem::path> tool;
-        for (const char* name : {"micromamba", "mamba", "conda"})
-            tool = tool ? tool : findOnPath(name);
+        const std::optional<std::filesystem::path> tool = findCondaTool();
         if (!tool)
             throw Error("Running a GGUF model needs llama.cpp. Install it with this line, and set up again:\n"
                         + llamaInstallLine());

@@ -1,11 +1,11 @@
 #include "runtimes/onnx/python_environment.h"
 
+#include "base/built_in.h"
 #include "base/text.h"
 #include "platform/child_process.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "platform/system.h"
-#include "runtimes/built_in.h"
 #include "storage/settings.h"
 
 #include <fmt/format.h>

@@ -1,12 +1,12 @@
 #include "runtimes/onnx/script_jobs.h"
 
+#include "base/built_in.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "model/layout_writer.h"
 #include "platform/local_file.h"
 #include "platform/model_stores.h"
 #include "platform/output_file.h"
-#include "runtimes/built_in.h"
 
 #include <fmt/format.h>
 

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-/// The files of resources/eval, compiled in.
+/// The files of resources/eval and resources/convert, compiled in.
 namespace tierscope {
 
 /// Model-written prose on mixed subjects.
@@ -14,6 +14,12 @@ std::string_view builtInCalibrationText();
 std::string_view builtInQuestions();
 /// The pinned packages that the scripts need.
 std::string_view onnxRunnerRequirements();
+/// What becomes of each setting of each transformers model type that is converted, as JSON.
+std::string_view builtInModelTypes();
+/// The transformers classes that llama.cpp's converter knows, a line each. "+" follows one that has a projector.
+std::string_view upstreamClasses();
+/// The Python script that installs and runs that converter.
+std::string_view upstreamScript();
 
 using NamedTexts = std::vector<std::pair<std::string_view, std::string_view>>;
 
