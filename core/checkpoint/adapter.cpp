@@ -23,19 +23,45 @@ struct LowRank {
     std::optional<Array> magnitudes;
 };
 
-/// Every row needs all of it, and a thread works through one matrix after another. Its rows are padded for a product.
-const std::vector<float>& paddedFloatsOf(const Array& right, uint64_t matrix, Access access)
-{
-    thread_local std::pair<uint64_t, std::vector<float>> kept;
-    if (kept.first != matrix) {
-        const size_t padded = roundUp(right.columns(), kProductColumns);
-        std::vector<float> values(right.rows() * padded);
-        for (size_t row = 0; row < right.rows(); ++row)
-            right.readFloats(row * right.columns(), right.columns(), &values[row * padded], access);
-        kept = {matrix, std::move(values)};
+/// The product is quick only for many rows at once, and rows are read a few at a time. So each thread keeps the right
+/// matrix that it is working on, and two bands of the product: rotary pairing reads from two places in turn.
+class Products {
+public:
+    const float* rowOf(const LowRank& change, uint64_t matrix, size_t row, Access access)
+    {
+        // A stride that is a power of two would crowd one set of the CPU's cache.
+        const size_t stride = roundUp(change.right.columns(), kProductColumns) + kProductColumns;
+        const size_t rank = change.right.rows();
+        if (m_matrix != matrix) {
+            *this = {};
+            m_right.resize(rank * stride);
+            for (size_t step = 0; step < rank; ++step)
+                change.right.readFloats(step * change.right.columns(), change.right.columns(), &m_right[step * stride],
+                                        access);
+            m_matrix = matrix;
+        }
+        const size_t first = row - row % kBandRows;
+        if (m_bands[0].first != first)
+            std::swap(m_bands[0], m_bands[1]);
+        auto& [start, sums] = m_bands[0];
+        if (start != first) {
+            const size_t rows = std::min(kBandRows, change.left.rows() - first);
+            std::vector<float> left(rows * rank);
+            change.left.readFloats(first * rank, left.size(), left.data(), access);
+            sums.assign(rows * stride, 0);
+            addProduct({rows, rank, stride, left.data(), rank, 1, m_right.data(), sums.data()});
+            start = first;
+        }
+        return &sums[(row - first) * stride];
     }
-    return kept.second;
-}
+
+private:
+    static constexpr size_t kBandRows = 24;
+
+    uint64_t m_matrix = 0;
+    std::vector<float> m_right;
+    std::array<std::pair<std::optional<size_t>, std::vector<float>>, 2> m_bands;
+};
 
 Array merged(const Array& base, const LowRank& change)
 {
@@ -44,18 +70,13 @@ Array merged(const Array& base, const LowRank& change)
     return computedFloats(
         base, base.type == "F32" ? "F32" : "F16", base.shape,
         [base, change, matrix = ++matrices](size_t first, size_t count, float* out, Access access) {
-            const size_t rank = change.right.rows();
+            thread_local Products products;
             const size_t columns = base.columns();
-            const size_t padded = roundUp(columns, kProductColumns);
-            std::vector<float> left(count * rank);
-            change.left.readFloats(first * rank, left.size(), left.data(), access);
-            std::vector<float> sums(count * padded);
-            addProduct({count, rank, padded, left.data(), rank, 1, paddedFloatsOf(change.right, matrix, access).data(),
-                        sums.data()});
             base.readFloats(first * columns, count * columns, out, access);
             for (size_t row = 0; row < count; ++row) {
                 const std::span values(out + row * columns, columns);
-                std::transform(values.begin(), values.end(), &sums[row * padded], values.begin(),
+                std::transform(values.begin(), values.end(), products.rowOf(change, matrix, first + row, access),
+                               values.begin(),
                                [scale = change.scale](float value, float sum) { return value + scale * sum; });
                 if (!change.magnitudes)
                     continue;

@@ -115,11 +115,14 @@ Config Config::rotary(bool isWindowed) const
     return {values, nlohmann::json::object(), m_path};
 }
 
+bool Config::states(const Names& names) const
+{
+    return std::ranges::any_of(names, [&](std::string_view name) { return m_values.contains(name); });
+}
+
 const nlohmann::json& Config::firstOf(const Names& names) const
 {
-    // A null in the file is not silence.
-    const bool isStated = std::ranges::any_of(names, [&](std::string_view name) { return m_values.contains(name); });
-    const nlohmann::json& values = isStated ? m_values : m_defaults;
+    const nlohmann::json& values = states(names) ? m_values : m_defaults;
     const auto found =
         std::ranges::find_if(names, [&](std::string_view name) { return !memberOf(values, name).is_null(); });
     return memberOf(values, found == names.end() ? names.front() : *found);

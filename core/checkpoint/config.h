@@ -54,6 +54,8 @@ public:
     /// Each of these goes by the first name that has a value.
     const nlohmann::json& firstOf(const Names& names) const;
     bool has(const Names& names) const { return !firstOf(names).is_null(); }
+    /// In the file itself, if only as null.
+    bool states(const Names& names) const;
     uint32_t count(const Names& names) const;
     /// Above zero.
     Size size(const Names& names) const;

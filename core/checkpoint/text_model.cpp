@@ -50,8 +50,12 @@ TextModel::TextModel(const Config& outer, const Config& own, TensorMap& source, 
     , head(own.has("head_dim") ? own.size("head_dim") : Size(width.value / heads.value, (width * heads).keys))
     , vocabulary(own.size("vocab_size"))
 {
-    if (heads.value % keyHeads.value != 0)
+    if (heads.value % keyHeads.value == 0)
+        return;
+    if (own.states("num_key_value_heads"))
         own.fail(R"("num_key_value_heads" must divide "num_attention_heads")");
+    // The default is for a larger model. The weights' shapes will tell whether this is right.
+    keyHeads = heads;
 }
 
 void TextModel::start(std::string_view architecture)

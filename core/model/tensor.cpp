@@ -32,6 +32,11 @@ LayerPath splitAtLayer(std::string_view label)
     return {{}, -1, label};
 }
 
+std::string_view titleOfStack(std::string_view stack)
+{
+    return stack == "blk" ? "Text layer" : stack == "v.blk" ? "Vision layer" : stack == "a.blk" ? "Audio layer" : stack;
+}
+
 /// Numbers the second and later tensors that have the same text there.
 void numberRepeats(std::vector<Tensor>& tensors, std::string Tensor::* member)
 {
@@ -89,11 +94,12 @@ void describeTensors(std::vector<Tensor>& tensors)
         LayerPath path = splitAtLayer(tensor.label);
         if (path.rest.ends_with(".weight"))
             path.rest.remove_suffix(std::string_view(".weight").size());
-        tensor.shortLabel = path.rest;
+        // A projector has its own name for the same thing.
+        tensor.shortLabel = tensor.isInProjector && path.rest == "attn_out" ? "attn_output" : path.rest;
         tensor.layer = path.layer;
         const bool onlyStack = stacks.empty() || (stacks.size() == 1 && stacks.contains(path.stack));
         if (path.layer >= 0)
-            tensor.group = fmt::format("{} {}", onlyStack ? "Layer" : path.stack, path.layer);
+            tensor.group = fmt::format("{} {}", onlyStack ? "Layer" : titleOfStack(path.stack), path.layer);
     }
 }
 

@@ -155,8 +155,9 @@ std::vector<Finding> findingsOf(const Model& model, const PlanOptions& options, 
     double totalWeights = 0;
     for (const size_t index : readingOrder(model.tensors())) {
         const Tensor& tensor = model.tensors()[index];
-        const Cell* cell =
-            figures[index] && tensor.isAdjustable() ? &figures[index]->cells[model.indexOf(tier)] : nullptr;
+        const Cell* cell = figures[index] && tensor.isAdjustable() && !tensor.isInProjector
+            ? &figures[index]->cells[model.indexOf(tier)]
+            : nullptr;
         const double harm = cell && cell->measurement ? damage.damageOf(index, tier, *cell->measurement) : 0;
         if (!cell || !cell->measurement || !std::isnormal(harm))
             continue;

@@ -41,7 +41,7 @@ def test_the_list_of_classes_is_the_converters(converter):
 def test_a_model_is_converted_once_and_then_works_like_any_other(olmo, tmp_path):
     assert "with llama.cpp's converter" in run(CLI, "plan", olmo).stderr
     short = ["--context", 64, "--chunks", 2, "--tokens", 600]
-    result = run(CLI, "export", olmo, "--fit", "7bpw", "--calibrate", "--score", *short, "--json")
+    result = run(CLI, "export", olmo, "--fit", "5.5MB", "--calibrate", "--score", *short, "--json")
     assert "Converting" not in result.stderr
     report = json.loads(result.stdout)
     assert Path(report["files"][0]["path"]).parent == tmp_path

@@ -44,7 +44,7 @@ private slots:
     {
         const std::filesystem::path model = unknownModel("olmo");
         Driver user;
-        user.open(model);
+        user.window.open(ui::pathText(model));
         user.waitForBanner("can only be inspected");
         QCOMPARE(user.document().model().tensors().size(), 1);
         user.answer<QMessageBox>([&] { user.click("bannerOffer"); },
@@ -55,7 +55,7 @@ private slots:
                                  });
         user.waitForBanner("40%");
         user.click("bannerOffer");
-        QVERIFY(!user.find("bannerOffer").isVisible());
+        QVERIFY(!user.window.findChild<QWidget*>("bannerOffer")->isVisible());
         QCOMPARE(user.document().model().tensors().size(), 1);
 
         user.window.open(ui::pathText(model));
@@ -64,7 +64,7 @@ private slots:
         Driver::waitFor([&] { return user.document().model().tensors().size() > 1; }, "the converted model");
         user.settle();
         QVERIFY(!user.document().model().source().whyNotExportable());
-        QCOMPARE(user.document().preview()->files.front().path, scratchFolder() / "olmo-Q4_K_M.gguf");
+        QVERIFY(user.document().preview()->files.front().path == model.parent_path() / "olmo-Q4_K_M.gguf");
     }
 };
 
