@@ -100,6 +100,11 @@ std::vector<std::string> rowsOf(const std::vector<Tensor>& tensors, std::span<co
     return rows;
 }
 
+std::string_view nameOfStack(std::string_view stack)
+{
+    return stack == "blk" ? "text" : stack == "v.blk" ? "vision" : stack == "a.blk" ? "audio" : stack;
+}
+
 /// A layer is as wide as its fullest row.
 void addLayers(std::span<const GridPlace> places, LayerGrid& grid)
 {
@@ -108,7 +113,7 @@ void addLayers(std::span<const GridPlace> places, LayerGrid& grid)
     for (const GridPlace& place : places) {
         const bool startsStack = !before || before->stack != place.stack;
         if (startsStack)
-            grid.stacks.push_back({place.stack, grid.width});
+            grid.stacks.push_back({std::string(nameOfStack(place.stack)), grid.width});
         if (startsStack || before->layer != place.layer) {
             grid.layers.push_back({place.layer.empty() ? "other" : place.layer, grid.width});
             used.assign(grid.rows.size(), 0);

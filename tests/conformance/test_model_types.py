@@ -54,7 +54,7 @@ def another(value):
         return {
             key: another(each) if key == "rope_theta" or isinstance(each, dict) else each for key, each in value.items()
         }
-    return value[:-1] if isinstance(value, list) else value + "x" if isinstance(value, str) else 2 * value + 1
+    return value[:-1] if isinstance(value, list) else value + "x" if isinstance(value, str) else 2 * value + 3
 
 
 # These decide nothing while another setting is as the samples have it, or they only cause a note.

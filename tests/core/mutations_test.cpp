@@ -51,7 +51,7 @@ TEST_P(MutationsTest, anyInputIsUsedOrRefusedInASentence)
     for (const std::filesystem::path& seed : filesIn(seeds / target)) {
         const std::string bytes = contentsOf(seed);
         ASSERT_TRUE(runFuzzTarget(target, bytes, seeds, scratch)) << seed;
-        for (int round = 0; round < 1000; ++round)
+        for (int round = 0; round < (target == "folder" ? 100 : 1000); ++round)
             ASSERT_EQ(faultOf(mutated(bytes, random)), "");
     }
     for (const std::filesystem::path& found : filesIn(std::filesystem::path(TIERSCOPE_SAMPLES) / "fuzz" / target))

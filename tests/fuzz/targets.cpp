@@ -88,8 +88,12 @@ void useFolder(std::string_view bytes, const std::filesystem::path& seeds, const
     std::ofstream(folder / original.filename(), std::ios::binary)
         << bytes.substr(std::min(line.size() + 1, bytes.size()));
     // An adapter then takes the weights beside it, whatever base model it names.
-    useModel(openModel(fs::exists(folder / "adapter_config.json") ? folder / "adapter_config.json" : folder), 0,
-             scratch);
+    const ModelPtr model =
+        openModel(fs::exists(folder / "adapter_config.json") ? folder / "adapter_config.json" : folder);
+    if (model->source().whyNotExportable())
+        figuresOf(model, emptyPlan(*model));
+    else
+        useModel(model, 0, scratch);
 }
 
 void useManifest(const std::filesystem::path& file, const std::filesystem::path& seeds)
