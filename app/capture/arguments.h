@@ -77,6 +77,9 @@ private:
         } else if (is({"-ngl", "--gpu-layers", "--n-gpu-layers"})) {
             const std::string layers = value();
             model.n_gpu_layers = layers == "all" || layers == "auto" ? -1 : std::stoi(layers);
+        } else if (is({"-fit", "--fit", "-fitt", "--fit-target", "-fitc", "--fit-ctx"})) {
+            // llama-fit-params has heeded these.
+            value();
         } else if (is({"--rpc"})) {
             addServers(value());
         } else if (is({"-dev", "--device"})) {
@@ -84,7 +87,7 @@ private:
         } else if (is({"-mg", "--main-gpu"})) {
             model.main_gpu = std::stoi(value());
         } else if (is({"-sm", "--split-mode"})) {
-            model.split_mode = static_cast<llama_split_mode>(placeIn({"none", "layer", "row"}, value()));
+            model.split_mode = static_cast<llama_split_mode>(placeIn({"none", "layer", "row", "tensor"}, value()));
         } else if (is({"-ts", "--tensor-split"})) {
             splitTensors(value());
         } else if (is({"-fa", "--flash-attn"})) {

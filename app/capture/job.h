@@ -5,9 +5,13 @@
 #include <llama.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
+#include <map>
 #include <set>
+#include <sstream>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -16,12 +20,22 @@ namespace capture {
 
 using Tokens = std::vector<llama_token>;
 
+struct Reply {
+    /// With the prompt, which is all that there is until the model has replied.
+    Tokens tokens;
+    Tokens compared;
+};
+
 /// The job's file is pairs of a key and a value, each ended by a NUL:
 ///   context, tokens, first   tokens in a chunk, the most in all, and the chunk to start at
 ///   tensor                   a weight whose inputs are wanted
 ///   text                     joins the running text, which is cut into chunks
 ///   chat, role, says         likewise a conversation, and each of its messages
 ///   alone                    a chunk of its own
+///   spread                   has the chunks run in an order of which any start covers them all
+/// Or, for replies.h:
+///   steps, ask               the most tokens in a reply, and a user's message to reply to
+///   known, compared          a chat's tokens, and those to compare at each step of its reply, with spaces between
 class Job {
 public:
     Job(const std::string& path, const llama_model* model)
@@ -35,11 +49,15 @@ public:
             take(key, value);
         endChat();
         cutRunningText();
+        if (m_spreads)
+            spreadChunks();
     }
 
     const std::set<std::string>& tensors() const { return m_tensors; }
     const std::vector<Tokens>& chunks() const { return m_chunks; }
     size_t firstChunk() const { return m_firstChunk; }
+    size_t steps() const { return m_steps; }
+    const std::vector<Reply>& replies() const { return m_replies; }
 
 private:
     void take(const std::string& key, const std::string& value)
@@ -60,6 +78,59 @@ private:
             addToRunningText(value + "\n\n");
         else if (key == "alone" && m_tokensLeft > 0)
             addChunk(tokensOf(value, true));
+        else if (key == "spread")
+            m_spreads = true;
+        else if (key == "steps")
+            m_steps = std::stoull(value);
+        else if (key == "ask")
+            m_replies.push_back({promptFor(value), {}});
+        else if (key == "known")
+            m_replies.push_back({numbersIn(value), {}});
+        else if (key == "compared")
+            m_replies.at(m_replies.size() - 1).compared = numbersIn(value);
+    }
+
+    Tokens numbersIn(const std::string& text) const
+    {
+        std::istringstream stream(text);
+        Tokens tokens{std::istream_iterator<llama_token>(stream), {}};
+        if (tokens.empty() || *std::max_element(tokens.begin(), tokens.end()) >= llama_vocab_n_tokens(m_vocabulary))
+            throw std::runtime_error("its vocabulary is not the original's, so it is not a version of it");
+        return tokens;
+    }
+
+    /// Empty if libllama does not know the model's template.
+    std::string laidOut(const std::vector<llama_chat_message>& messages, bool asks) const
+    {
+        const char* own = llama_model_chat_template(m_model, nullptr);
+        std::string text;
+        const auto apply = [&] {
+            return llama_chat_apply_template(own, messages.data(), messages.size(), asks, text.data(),
+                                             static_cast<int32_t>(text.size()));
+        };
+        text.resize(static_cast<size_t>(own ? std::max(apply(), 0) : 0));
+        if (!text.empty())
+            apply();
+        return text;
+    }
+
+    Tokens promptFor(const std::string& message) const
+    {
+        const std::string text = laidOut({{"user", message.c_str()}}, true);
+        if (text.empty())
+            throw std::runtime_error("libllama does not know its chat template");
+        return tokensOf(text, true);
+    }
+
+    /// By multiples of the golden ratio.
+    void spreadChunks()
+    {
+        std::multimap<double, Tokens> ordered;
+        for (Tokens& chunk : m_chunks)
+            ordered.emplace(std::fmod(0.6180339887 * static_cast<double>(ordered.size()), 1), std::move(chunk));
+        m_chunks.clear();
+        for (auto& [place, chunk] : ordered)
+            m_chunks.push_back(std::move(chunk));
     }
 
     /// Special tokens are parsed, as transformers does: training sets hold text that a chat template has laid out.
@@ -95,20 +166,10 @@ private:
         }
         if (messages.empty())
             return;
-        const char* own = llama_model_chat_template(m_model, nullptr);
-        const auto apply = [&](std::string& out) {
-            return llama_chat_apply_template(own, messages.data(), messages.size(), false, out.data(),
-                                             static_cast<int32_t>(out.size()));
-        };
-        std::string laidOut;
-        const int32_t size = own ? apply(laidOut) : 0;
-        if (size > 0) {
-            laidOut.resize(static_cast<size_t>(size));
-            apply(laidOut);
-        } else if (own && !std::exchange(m_hasNotedTemplate, true)) {
+        const std::string text = laidOut(messages, false);
+        if (text.empty() && llama_model_chat_template(m_model, nullptr) && !std::exchange(m_hasNotedTemplate, true))
             send('N', "libllama does not know this model's chat template, so conversations were run as plain text.");
-        }
-        addToRunningText(size > 0 ? laidOut : plain);
+        addToRunningText(text.empty() ? plain : text);
         m_chat.clear();
     }
 
@@ -142,6 +203,9 @@ private:
     /// Roles and contents by turns.
     std::vector<std::string> m_chat;
     bool m_hasNotedTemplate = false;
+    bool m_spreads = false;
+    size_t m_steps = 0;
+    std::vector<Reply> m_replies;
     std::vector<Tokens> m_chunks;
 };
 

@@ -1,8 +1,9 @@
-// tierscope-capture runs a GGUF model through libllama, and writes what its layers read to standard output.
-// libllama's structures change from build to build, so it is compiled against the user's own, and needs only C++17.
-// TIERSCOPE_BACKENDS is the folder where that build keeps any back ends that are loaded at run time.
+// tierscope-capture runs a GGUF model through libllama, and writes what its layers read, or its replies, to standard
+// output. libllama's structures change from build to build, so it is compiled against the user's own, and needs only
+// C++17. TIERSCOPE_BACKENDS is the folder where that build keeps any back ends that are loaded at run time.
 #include "arguments.h"
 #include "job.h"
+#include "replies.h"
 #include "watcher.h"
 
 #include <cstdlib>
@@ -71,12 +72,23 @@ void run(const std::vector<std::string>& words)
         longest = std::max(longest, chunk.size());
     llama_context_params& settings = arguments.context;
     settings.n_ctx = settings.n_batch = settings.n_ubatch = static_cast<uint32_t>(longest);
-    settings.cb_eval = Watcher::onNode;
-    settings.cb_eval_user_data = &watcher;
+    if (job.replies().empty()) {
+        settings.cb_eval = Watcher::onNode;
+        settings.cb_eval_user_data = &watcher;
+    } else {
+        for (const Reply& reply : job.replies())
+            longest = std::max(longest, reply.tokens.size() + job.steps());
+        // Every version must compute alike, so the sizes do not depend on whether it writes or only reads.
+        settings.n_seq_max = static_cast<uint32_t>(job.replies().size());
+        settings.n_ctx = settings.n_batch = settings.n_seq_max * static_cast<uint32_t>(longest / 512 + 1) * 512;
+        settings.n_ubatch = 512;
+    }
     const std::unique_ptr<llama_context, void (*)(llama_context*)> context(llama_init_from_model(model.get(), settings),
                                                                            llama_free);
     if (!context)
         failTo("make room to run it");
+    if (!job.replies().empty())
+        return Replier(context.get(), [] { failTo("run it"); }).run(job);
     send('P', {}, static_cast<int64_t>(job.chunks().size()));
     for (size_t chunk = job.firstChunk(); chunk < job.chunks().size(); ++chunk) {
         watcher.startChunk();

@@ -49,6 +49,7 @@ struct Arguments {
     bool thorough = false;
     bool calibrates = false;
     bool scores = false;
+    bool skipsMeasuring = false;
     std::optional<size_t> tokens;
     std::string setupFor;
     bool clears = false;
@@ -57,9 +58,15 @@ struct Arguments {
     Task task;
 };
 
-/// To stderr, a line each.
+/// A file is beyond --max-loss.
+class BeyondLoss : public Error {
+public:
+    using Error::Error;
+};
+
 /// With the progress of any conversion.
 ModelPtr openWatched(const std::filesystem::path& named, const Arguments& arguments);
+/// To stderr, a line each.
 void printNotes(const std::vector<std::string>& notes);
 
 /// Its message, and then its remedy in the command line's terms.
@@ -87,5 +94,6 @@ void runLadder(const Arguments& arguments);
 void runMeasure(const Arguments& arguments);
 void runImatrix(const Arguments& arguments);
 void runSetup(const Arguments& arguments);
+void runDevices(const Arguments& arguments);
 
 } // namespace tierscope::cli

@@ -11,6 +11,7 @@
 #include <CLI/CLI.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <iostream>
 
 namespace tierscope::cli {
@@ -18,6 +19,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
+constexpr int kBeyondLoss = 3;
 
 void addEverywhere(CLI::App& command, Arguments& arguments)
 {
@@ -182,13 +184,37 @@ void addPlacement(CLI::App& command, Arguments& arguments)
         ->transform(
             CLI::IsMember(std::vector<std::string>(kCacheTypeNames.begin(), kCacheTypeNames.end()), CLI::ignore_case))
         ->group(group);
-    command.add_flag("--experts-on-cpu", arguments.mix.expertsOnCpu, "Keep the routed experts in ordinary memory")
+    command
+        .add_flag_callback(
+            "--experts-on-cpu", [&arguments] { arguments.mix.cpuExperts = kAllLayers; },
+            "Keep the routed experts in ordinary memory")
         ->group(group);
+    command
+        .add_option("--cpu-experts", arguments.mix.cpuExperts,
+                    "The same for only this many layers (default: --fit-memory chooses)")
+        ->check(CLI::Range(0, kAllLayers))
+        ->excludes("--experts-on-cpu")
+        ->group(group);
+    addText(command, "--headroom", arguments.mix.headroom, "SIZE",
+            "VRAM to leave for the driver (default: 512MiB of a --fit-memory of 2GB or more)")
+        ->group(group);
+}
+
+CLI::Option* addMostLoss(CLI::App& command, Arguments& arguments, const char* help)
+{
+    const auto take = [&arguments](const std::string& text) { arguments.mix.mostLoss = parseLoss(text, "--max-loss"); };
+    return command.add_option_function<std::string>("--max-loss", take, help)->type_name("X");
+}
+
+CLI::Option* addNoMeasure(CLI::App& command, Arguments& arguments)
+{
+    return command.add_flag("--no-measure", arguments.skipsMeasuring,
+                            "Fit by priors even where a calibrated fit would measure first");
 }
 
 void addMix(CLI::App& command, Arguments& arguments)
 {
-    const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4f16 for ONNX)";
+    const char* group = "Mix, applied in this order (default: Q4_K_M for GGUF, q4 for ONNX)";
     addText(command, "--plan", arguments.mix.plan, "FILE", "Start from a saved plan")->group(group);
     addText(command, "--preset", arguments.mix.preset, "NAME",
             "GGUF: llama.cpp's, such as Q4_K_M. ONNX: fp32 fp16 q8 q4 q4f16")
@@ -208,8 +234,13 @@ void addMix(CLI::App& command, Arguments& arguments)
             "The least predicted damage within 350MB, 1.5GiB, 4.2bpw or 50%")
         ->group(group);
     addText(command, "--fit-memory", arguments.mix.fitMemory, "SIZE",
-            "The same within this much of VRAM; --fit then bounds the download too")
+            "The same within this much of VRAM, a GPU's free memory by its name, or 'free'; --fit then bounds the "
+            "download too")
         ->group(group);
+    addMostLoss(command, arguments, "The smallest file whose damage is at most this, checked by a score")
+        ->excludes("--fit", "--fit-memory")
+        ->group(group);
+    addNoMeasure(command, arguments)->group(group);
     addList(command, "--allow", arguments.mix.allowed,
             "The tiers to fit with (default: all but the ternary, FP4 and FP8 tiers, Q2_0 and Q1_0)")
         ->group(group);
@@ -223,20 +254,29 @@ void addSplit(CLI::App& command, Arguments& arguments)
     addText(command, "--split", arguments.mix.split, "SIZE", "The most in one file, such as 2GB");
 }
 
-/// For a command that runs the model only to calibrate it.
-void addCalibrationRun(CLI::App& command, Arguments& arguments)
-{
-    addRun(command, arguments);
-    for (CLI::Option* option :
-         command.get_options([](const CLI::Option* each) { return each->get_group() == kRunGroup; }))
-        option->needs("--calibrate");
-}
-
 void addScoreIfAsked(CLI::App& command, Arguments& arguments)
 {
-    addRun(command, arguments);
-    addBaseline(command, arguments)
-        ->needs(command.add_flag("--score", arguments.scores, "Score it beside the original and the nearest preset"));
+    addScoredRun(command, arguments);
+    command.add_flag("--score", arguments.scores, "Score it beside the original and the nearest preset");
+}
+
+/// For a command that runs the model only if it is asked to.
+void refuseIdleOptions(const CLI::App& command, const Arguments& arguments)
+{
+    const bool scores = arguments.scores || arguments.mix.mostLoss;
+    for (const CLI::Option* option : command.get_options()) {
+        const bool isForScores = option->get_name() == "--baseline";
+        const bool findsGpu = option->get_name() == "--llama-args" && !arguments.mix.fitMemory.empty();
+        if (option->get_group() != kRunGroup || option->count() == 0 || scores || findsGpu
+            || (arguments.calibrates && !isForScores))
+            continue;
+        std::vector<std::string> needed;
+        for (const std::string flag : {"--calibrate", "--score", "--max-loss"}) {
+            if (command.get_option_no_throw(flag) && !(isForScores && flag == "--calibrate"))
+                needed.push_back(flag);
+        }
+        throw UsageError(fmt::format("{} requires {}.", option->get_name(), fmt::join(needed, " or ")));
+    }
 }
 
 /// Makes one word of "--fit 4.5 GB". The words come out last first, as the parser takes them.
@@ -247,8 +287,8 @@ std::vector<std::string> withUnitsJoined(std::span<const std::string> words)
     for (size_t at = 1; at < words.size(); ++at) {
         std::string& word = joined.emplace_back(words[at]);
         std::error_code ignored;
-        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--split" || flag == "--size" || flag == "--limit"
-             || flag == "--parameters")
+        if ((flag == "--fit" || flag == "--fit-memory" || flag == "--headroom" || flag == "--split" || flag == "--size"
+             || flag == "--limit" || flag == "--parameters")
             && at + 1 < words.size() && isNumberAndUnit(word, words[at + 1])
             && !std::filesystem::exists(words[at + 1], ignored))
             word.append(" ").append(words[++at]);
@@ -283,7 +323,7 @@ int run(const std::vector<std::string>& words)
     CLI::App& inspect = addCommand("inspect", "Show each tensor's size and error at each tier", runInspect);
     addModel(inspect, arguments);
     addEncoding(inspect, arguments);
-    addCalibrationRun(inspect, arguments);
+    addRun(inspect, arguments);
     addList(inspect, "--tiers", arguments.tiers, "The tiers to measure, or 'all'");
     addSensitivity(inspect, arguments, "Add each cell's predicted damage to JSON and CSV");
     inspect.add_flag("--exact", arguments.exact, "Measure every weight, where the default is a sample");
@@ -292,7 +332,7 @@ int run(const std::vector<std::string>& words)
     CLI::App& plan = addCommand("plan", "Preview a mix's size to the byte, and save it as a plan", runPlan);
     addModel(plan, arguments);
     addMix(plan, arguments);
-    addCalibrationRun(plan, arguments);
+    addRun(plan, arguments);
     addSplit(plan, arguments);
     addText(plan, "--output-name", arguments.output, "OUT", "Preview an export to this name");
     addText(plan, "-o,--output", arguments.planOutput, "PLAN.json", "Save the plan");
@@ -323,6 +363,7 @@ int run(const std::vector<std::string>& words)
         ->allow_extra_args(false);
     addList(ladder, "--allow", arguments.mix.allowed, "The tiers to fit with");
     addSensitivity(ladder, arguments, "From measure (default: priors)");
+    addNoMeasure(ladder, arguments);
     addEncoding(ladder, arguments);
     ladder.get_option("--tokens")->remove_needs(ladder.get_option("--calibrate"));
     addScoredRun(ladder, arguments);
@@ -332,7 +373,7 @@ int run(const std::vector<std::string>& words)
     CLI::App& recipe = addCommand("recipe", "Write a mix as a tensor type file for llama-quantize", runRecipe);
     addModel(recipe, arguments);
     addMix(recipe, arguments);
-    addCalibrationRun(recipe, arguments);
+    addRun(recipe, arguments);
     addText(recipe, "-o,--output", arguments.recipeOutput, "FILE", "Save it, and print the command that uses it");
 
     CLI::App& compare = addCommand("compare", "Show each tensor's type and real error in another file", runCompare);
@@ -364,6 +405,7 @@ int run(const std::vector<std::string>& words)
     addModel(eval, arguments);
     eval.add_option("OTHER", arguments.others, "Exports or saved plans")->type_name("")->required();
     addScoredRun(eval, arguments);
+    addMostLoss(eval, arguments, "Exit with 3 if a file's damage is above this");
     addText(eval, "--prompt", arguments.prompt, "TEXT", "Also have each language model continue this");
     eval.add_option(
             "--min-speed", arguments.leastSpeeds,
@@ -375,6 +417,9 @@ int run(const std::vector<std::string>& words)
         addCommand("setup", "Install what runs models: llama.cpp with a helper, and a Python environment", runSetup);
     addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 3>{"gguf", "onnx", "converter"},
             "Only this format's, or else llama.cpp's converter, for the families that Tierscope lacks (2 GB)");
+    CLI::App& devices = addCommand("devices", "List the GPUs that llama.cpp finds, with their free memory", runDevices);
+    addText(devices, "--llama-args", arguments.llamaArguments, "ARGS",
+            "For llama.cpp, such as --llama-args='--rpc HOST:PORT'");
     CLI::App& cache = addCommand("cache", "List what is kept to save work, or clear it", runCache);
     cache.add_flag("--clear", arguments.clears, "Delete all that is not in use");
     addText(cache, "--limit", arguments.limit, "SIZE", "The most that it may hold from now on (default: 10GB)");
@@ -387,16 +432,14 @@ int run(const std::vector<std::string>& words)
         return app.exit(error) == 0 ? 0 : kBadUsage;
     }
     if (!arguments.mix.allowed.empty() && !arguments.mix.fits() && chosen != runLadder)
-        throw UsageError("--allow requires --fit or --fit-memory.");
-    for (const CLI::Option* option : (chosen == runReport ? report : exporting).get_options()) {
-        if (option->get_group() == kRunGroup && option->count() > 0 && !arguments.calibrates && !arguments.scores)
-            throw UsageError(option->get_name() + " requires --calibrate or --score.");
-    }
+        throw UsageError("--allow requires --fit, --fit-memory or --max-loss.");
+    for (const CLI::App* command : {&inspect, &plan, &exporting, &report, &recipe})
+        refuseIdleOptions(*command, arguments);
     arguments.mix.output = arguments.output;
     arguments.mix.keepsSnapshots = !arguments.planOutput.empty();
     // Unless a placement is asked for, --context is that of the runs. A plan's memory figure takes it too.
     if (std::optional<uint64_t>& context = arguments.mix.contextTokens;
-        context && (arguments.calibrates || arguments.scores) && !arguments.mix.places()) {
+        context && (arguments.calibrates || arguments.scores || arguments.mix.mostLoss) && !arguments.mix.places()) {
         arguments.context = std::max<uint64_t>(*context, 8);
         context = chosen == runPlan ? context : std::nullopt;
     }
@@ -427,7 +470,9 @@ int main(int count, char** words)
         return cli::kFailed;
     } catch (const Error& error) {
         std::cerr << cli::describe(error) << '\n';
-        return dynamic_cast<const UsageError*>(&error) ? cli::kBadUsage : cli::kFailed;
+        return dynamic_cast<const UsageError*>(&error)     ? cli::kBadUsage
+            : dynamic_cast<const cli::BeyondLoss*>(&error) ? cli::kBeyondLoss
+                                                           : cli::kFailed;
     } catch (const std::exception& error) {
         const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
         std::cerr << (outOfMemory ? "There is not enough memory." : error.what()) << '\n';

@@ -13,7 +13,9 @@
 #include "platform/output_file.h"
 #include "report/evaluation_report.h"
 #include "report/plan_report.h"
+#include "report/text_table.h"
 #include "report/verdict.h"
+#include "runtimes/llama/gpus.h"
 #include "runtimes/onnx/python_environment.h"
 #include "storage/json_file.h"
 
@@ -81,6 +83,7 @@ PipelineResult runAsAsked(PipelineRequest request, const Arguments& arguments, b
     request.calibration = arguments.calibrates ? Need::Required : Need::No;
     request.scoring = arguments.scores ? Need::Required : Need::No;
     request.evaluation.baseline = named<Baseline>(kBaselineNames, arguments.baseline);
+    request.measures = !arguments.skipsMeasuring;
     request.replacesExisting = arguments.force;
     PipelineResult result =
         withEnvironment(arguments, [&] { return runPipeline(request, ProgressLine("Reading").watch(arguments.task)); });
@@ -109,8 +112,8 @@ Mix encodingOf(const Arguments& arguments)
 
 PipelineResult mixOf(const Arguments& arguments, bool exports)
 {
-    PipelineRequest request =
-        pipelineFor(openWatched(atRevisionOfPlan(arguments.model, arguments.mix.plan), arguments), arguments.mix);
+    PipelineRequest request = pipelineFor(openWatched(atRevisionOfPlan(arguments.model, arguments.mix.plan), arguments),
+                                          arguments.mix, {arguments.llamaArguments});
     request.exports = exports;
     return runAsAsked(std::move(request), arguments);
 }
@@ -153,7 +156,8 @@ void runEval(const Arguments& arguments)
     for (const std::string& path : arguments.others)
         candidates.push_back(openCandidate(model, path, notes));
     printNotes(notes);
-    const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), speedBudget, arguments.prompt};
+    const EvaluationOptions options{named<Baseline>(kBaselineNames, arguments.baseline), speedBudget, arguments.prompt,
+                                    arguments.mix.mostLoss};
     const Evaluation evaluation = withEnvironment(arguments, [&] {
         return scoreCandidates(model, candidates, runChoiceOf(arguments), options,
                                ProgressLine("Evaluating").watch(arguments.task));
@@ -164,6 +168,13 @@ void runEval(const Arguments& arguments)
         printNotes(arguments.json ? evaluation.warnings(result) : std::vector<std::string>());
     if (!evaluation.failures.empty())
         throw Error(fmt::format("{}", fmt::join(evaluation.failures, "\n")));
+    std::vector<std::string> beyond;
+    for (const Evaluation::Result& result : evaluation.results) {
+        if (!evaluation.isWithinLoss(result))
+            beyond.push_back(result.name);
+    }
+    if (!beyond.empty())
+        throw BeyondLoss(fmt::format("Beyond --max-loss: {}.", listOf(beyond)));
 }
 
 void runReport(const Arguments& arguments)
@@ -174,7 +185,7 @@ void runReport(const Arguments& arguments)
     if (!arguments.force && nameIsTaken(path))
         refuseExisting({path});
     checkWritable(path);
-    const PipelineResult result = runAsAsked(pipelineFor(model, arguments.mix), arguments);
+    const PipelineResult result = runAsAsked(pipelineFor(model, arguments.mix, {arguments.llamaArguments}), arguments);
     refuseSource(*model, result.mix.plan, path);
     ReportRequest request{result.mix, result.verdict(), {}, fitFlagsOf(arguments.mix), runChoiceOf(arguments).workload};
     for (size_t index = 0; result.evaluation && index < result.evaluation->results.size(); ++index)
@@ -196,7 +207,8 @@ void runLadder(const Arguments& arguments)
                                 runChoiceOf(arguments),
                                 named<Baseline>(kBaselineNames, arguments.baseline),
                                 arguments.output,
-                                arguments.force};
+                                arguments.force,
+                                !arguments.skipsMeasuring};
     Ladder ladder = makeLadder(request, ProgressLine("Reading").watch(arguments.task));
     if (ladder.whyNotRun)
         ladder.notes.push_back(describe(*ladder.whyNotRun));
@@ -239,6 +251,20 @@ void runImatrix(const Arguments& arguments)
         std::cout << fmt::format("Covered {} from {}. Use it with --imatrix {}\n",
                                  countOf(importance->entryCount(), "tensor"), countOf(importance->chunks(), "chunk"),
                                  printable(shellQuoted(arguments.output)));
+}
+
+void runDevices(const Arguments& arguments)
+{
+    Json list = Json::array();
+    std::vector<TextRow> table{{"Device", "Description", "Memory", "Free"}};
+    for (const Gpu& gpu : listGpus(arguments.llamaArguments, arguments.task)) {
+        list.push_back(
+            {{"name", gpu.name}, {"description", gpu.description}, {"bytes", gpu.bytes}, {"free_bytes", gpu.free}});
+        table.push_back({gpu.name, gpu.description, formatBytes(gpu.bytes), formatBytes(gpu.free)});
+    }
+    std::cout << (arguments.json     ? jsonText({{"devices", list}})
+                      : list.empty() ? "llama.cpp finds no GPU.\n"
+                                     : alignedTable(table, "llr"));
 }
 
 void runSetup(const Arguments& arguments)

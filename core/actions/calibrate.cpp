@@ -57,8 +57,8 @@ private:
         const std::string runner = m_capturer ? m_capturer->identity()
                                               : m_runtime.makeRunner(source, m_request.run.runner, m_task)->identity();
         return store::Key(store::Kind::Calibrations, kCalibratorVersion, runner, static_cast<int>(m_workload.kind),
-                          m_workload.fingerprint, m_workload.length.context, m_workload.mostTokens, m_workload.name,
-                          source.identity(), source.name());
+                          m_workload.fingerprint, m_workload.length.context, m_workload.mostTokens,
+                          m_workload.mayStopEarly, m_workload.name, source.identity(), source.name());
     }
 
     /// A plan that needs the file copies it under this name.

@@ -26,7 +26,8 @@ PlanOptions asOthersRound(const Model& model, const PlanOptions& options)
     const bool hasFeedback = options.importance && options.importance->rounding() == Rounding::Feedback;
     return {.blockSize = options.blockSize,
             .importance =
-                hasFeedback ? openImportance(options.importance->file(), model, Rounding::Plain) : options.importance};
+                hasFeedback ? openImportance(options.importance->file(), model, Rounding::Plain) : options.importance,
+            .device = options.device};
 }
 
 Snapshot snapshotOf(const Model& model, const Preset& preset, const PlanOptions& options)

@@ -26,11 +26,18 @@ struct Fitted {
 /// Whether a fit could go ahead without measuring anything.
 bool hasFiguresToFit(const Model& model, const Plan& plan, const Tiers& allowed, const ModelFigures& figures);
 
-/// The mix with the least predicted damage within the budget.
-Fitted fitMix(const FitInputs& inputs, uint64_t budget, const Task& task);
+/// The inputs' figures if they are enough for a fit, and otherwise new ones.
+ModelFigures figuresFor(const FitInputs& inputs, const Task& task);
+
+/// The smallest mix with at most this predicted damage, or else the most faithful one.
+Fitted fitWithinLoss(const FitInputs& inputs, double loss, const Task& task);
+
+/// The mix with the least predicted damage within the budget. One for a GPU's memory also settles what the placement
+/// leaves to it.
+Fitted fitMix(FitInputs inputs, uint64_t budget, const Task& task);
 
 /// The same within both a download's budget, as the inputs' gauge counts it, and one for memory.
-Fitted fitMix(FitInputs inputs, uint64_t download, const SizeGauge& memory, uint64_t memoryBudget, const Task& task);
+Fitted fitMix(FitInputs inputs, uint64_t download, SizeGauge memory, uint64_t memoryBudget, const Task& task);
 
 /// That of the plan as it is.
 double predictDamage(const FitInputs& inputs, const Task& task);

@@ -47,7 +47,8 @@ PipelineRequest pipelineOf(const LadderRequest& request)
             .run = request.run,
             .calibration = mix.plan.options.importance ? Need::No : Need::IfSetUp,
             .scoring = Need::IfSetUp,
-            .evaluation = {request.baseline}};
+            .evaluation = {request.baseline},
+            .measures = request.measures};
 }
 
 class LadderMaker {
@@ -70,6 +71,7 @@ public:
         m_pipeline.calibrate(m_task);
         requireScales(m_pipeline.mix());
         refuseWorse();
+        m_pipeline.measure(goalOf(m_wanted[m_wanted.size() / 2]), m_task);
         m_ladder.notes = m_pipeline.mix().notes;
         if (m_pipeline.canScore())
             append(m_ladder.notes, m_pipeline.scoringWorkload().notes);

@@ -16,6 +16,7 @@ struct LadderRequest {
     std::filesystem::path folder;
     /// Files that no ladder wrote there, or that were edited since, and files that are better than their replacements.
     bool replacesOthers = false;
+    bool measures = true;
 };
 
 /// Fits, writes and scores a file for each size, and then a README, which also has the rungs of earlier requests. A

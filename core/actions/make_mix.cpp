@@ -103,15 +103,20 @@ void place(const MixRequest& request, Mix& mix)
     placement.contextTokens = request.contextTokens.value_or(placement.contextTokens);
     placement.cacheType = request.cacheType.value_or(placement.cacheType);
     const bool hasExperts = std::ranges::any_of(model.tensors(), isRouted, &Tensor::role);
-    placement.expertsOnCpu |= request.expertsOnCpu && hasExperts;
+    if (request.cpuExperts && hasExperts)
+        std::tie(placement.cpuExperts, placement.fitSetsExperts) = std::pair(*request.cpuExperts, false);
+    if (!request.headroom.empty())
+        std::tie(placement.headroom, placement.fitSetsHeadroom) =
+            std::pair(trimmed(request.headroom) == "0" ? 0 : parseSize(request.headroom, {}, "--headroom"), false);
     if (!model.target().traits().takesPlacement) {
-        if (request.cacheType || request.expertsOnCpu)
+        if (request.cacheType || request.cpuExperts || !request.headroom.empty())
             mix.notes.push_back(
-                fmt::format("--kv-cache and --experts-on-cpu have no effect on {} models.", model.format().name()));
+                fmt::format("--kv-cache, --cpu-experts, --experts-on-cpu and --headroom have no effect on {} models.",
+                            model.format().name()));
         return;
     }
-    if (request.expertsOnCpu && !hasExperts)
-        mix.notes.emplace_back("--experts-on-cpu has no effect, since the model has no experts.");
+    if (request.cpuExperts && !hasExperts)
+        mix.notes.emplace_back("Keeping experts on the CPU has no effect, since the model has no experts.");
     requirePlaceable(model, placement);
     if (request.places() || mix.plan.placement)
         mix.plan.placement = placement;
@@ -203,8 +208,10 @@ Mix makeMix(ModelPtr opened, const MixRequest& request, const NewCalibration& ca
     if (isBare || !request.preset.empty()) {
         const std::string_view name = request.preset.empty() ? model.target().traits().defaultPreset : request.preset;
         mix.skipped = applyPreset(model, presetNamed(model, name), mix.plan);
-        chooseOptions(model, request.options, mix.plan.options);
     }
+    if (request.preset.empty() && request.plan.empty() && (isBare || request.fits()))
+        mix.plan.options.compute = mix.plan.options.usualCompute();
+    chooseOptions(model, request.options, mix.plan.options);
     if (!request.like.empty()) {
         mix.skipped = adoptMix(model, compareHeaders(model, *openModel(request.like)), mix.plan);
         chooseOptions(model, request.options, mix.plan.options);

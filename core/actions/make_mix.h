@@ -23,11 +23,14 @@ struct MixRequest {
     /// Sizes as they were typed. A pipeline does the fitting.
     std::string split;
     std::string fit;
+    /// This may also be the name of a GPU, or "free" for the one with most memory free.
     std::string fitMemory;
+    std::string headroom;
+    std::optional<double> mostLoss;
     /// Each takes the place of the plan's. The context alone places nothing, and only sets the memory figure's.
     std::optional<uint64_t> contextTokens;
     std::optional<CacheType> cacheType;
-    bool expertsOnCpu = false;
+    std::optional<int> cpuExperts;
     /// The names of the tiers to fit with.
     std::vector<std::string> allowed;
     std::filesystem::path sensitivities;
@@ -39,8 +42,8 @@ struct MixRequest {
     /// sensitivities, and says if they are gone.
     bool isForEditing = false;
 
-    bool places() const { return !fitMemory.empty() || cacheType || expertsOnCpu; }
-    bool fits() const { return !fit.empty() || !fitMemory.empty(); }
+    bool places() const { return !fitMemory.empty() || cacheType || cpuExperts || !headroom.empty(); }
+    bool fits() const { return !fit.empty() || !fitMemory.empty() || mostLoss; }
 };
 
 /// A model with a plan, and what there is to say of how that came about.

@@ -99,7 +99,7 @@ std::string makeReport(const ReportRequest& request, const Task& task)
 
 std::vector<std::string> fitFlagsOf(const MixRequest& request)
 {
-    if (request.fit.empty() || request.places() || !request.plan.empty() || !request.like.empty()
+    if (request.fit.empty() || request.mostLoss || request.places() || !request.plan.empty() || !request.like.empty()
         || !request.recipe.empty() || !request.sensitivities.empty())
         return {};
     std::vector<std::string> flags;

@@ -2,16 +2,20 @@
 
 #include "actions/compare_mixes.h"
 #include "actions/fit_mix.h"
+#include "actions/measure_for_fit.h"
 #include "actions/open.h"
 #include "base/text.h"
 #include "export/exporter.h"
 #include "platform/output_file.h"
 #include "report/verdict.h"
+#include "runtimes/llama/gpus.h"
+#include <fmt/format.h>
 
 namespace tierscope {
 namespace {
 
 constexpr std::string_view kCalibrating = "Calibrating";
+constexpr std::string_view kMeasuring = "Measuring";
 constexpr std::string_view kFitting = "Fitting";
 constexpr std::string_view kScoring = "Scoring";
 constexpr size_t kMostScoredChunks = 16;
@@ -29,13 +33,15 @@ FitInputs inputsFor(const Mix& mix, const FitGoal& goal)
     FitInputs inputs{mix.model, mix.plan, mix.allowed,
                      mix.damage ? mix.damage : openDamageModel(*mix.model, mix.sensitivities)};
     inputs.plan.options.compute = goal.compute.value_or(mix.plan.options.compute);
-    inputs.gauge =
-        goal.download ? SizeGauge{.output = asOutput(goal.output)} : SizeGauge{SizeGauge::Kind::Memory, mix.placement};
+    inputs.gauge = goal.download || !goal.memory ? SizeGauge{.output = asOutput(goal.output)}
+                                                 : SizeGauge{SizeGauge::Kind::Memory, mix.placement};
     return inputs;
 }
 
 Fitted fitTo(const FitInputs& inputs, const FitGoal& goal, const Placement& placement, const Task& task)
 {
+    if (goal.loss)
+        return fitWithinLoss(inputs, *goal.loss, task);
     if (goal.download && goal.memory)
         return fitMix(inputs, *goal.download, {SizeGauge::Kind::Memory, placement}, *goal.memory, task);
     return fitMix(inputs, goal.download.value_or(goal.memory.value_or(0)), task);
@@ -78,7 +84,7 @@ std::optional<Candidate> presetNearest(const Mix& mix, const SizeGauge& gauge)
     std::optional<Candidate> nearest;
     double leastGap = INFINITY;
     for (const Preset& preset : model.target().presets()) {
-        Plan plan{.options = {.blockSize = mix.plan.options.blockSize}};
+        Plan plan{.options = {.blockSize = mix.plan.options.blockSize, .device = mix.plan.options.device}};
         applyPreset(model, preset, plan);
         const double gap = std::abs(std::log(static_cast<double>(gauge.sizeOf(model, plan)) / size));
         if (preset.base && std::exchange(leastGap, std::min(leastGap, gap)) > gap)
@@ -105,6 +111,32 @@ std::vector<Candidate> candidatesFor(const PipelineResult& result, const FitGoal
     return candidates;
 }
 
+struct ScoredPrediction {
+    double predicted = 0;
+    double measured = 0;
+};
+
+/// What would be predicted of a mix with this score: in proportion to one, or by the power law between two.
+double predictionFor(double wanted, ScoredPrediction one, std::optional<ScoredPrediction> other)
+{
+    const double power =
+        other ? std::log(other->predicted / one.predicted) / std::log(other->measured / one.measured) : 1;
+    return one.predicted * std::pow(wanted / one.measured, std::isfinite(power) && power > 0 ? power : 1);
+}
+
+/// By the predictions, brought to the scale of the mix's own score.
+void adviseOnSize(const Mix& mix, Evaluation::Result& result, const Task& task)
+{
+    const double measured = damageOf(result.scores);
+    if (!std::holds_alternative<TokenScores>(result.scores) || measured < kSmallLoss)
+        return;
+    FitInputs inputs = inputsFor(mix, {});
+    inputs.figures = figuresFor(inputs, task);
+    const double wanted = 0.9 * kSmallLoss * inputs.damage->damageOf(*mix.model, mix.plan, inputs.figures) / measured;
+    if (const Fitted fitted = fitWithinLoss(inputs, wanted, task); fitted.damage <= wanted)
+        result.bytesForSmallLoss = inputs.gauge.sizeOf(*mix.model, fitted.plan);
+}
+
 } // namespace
 
 std::function<Mix(const NewCalibration&)> startingFrom(Mix mix)
@@ -116,16 +148,22 @@ std::function<Mix(const NewCalibration&)> startingFrom(Mix mix)
     };
 }
 
-PipelineRequest pipelineFor(const ModelPtr& model, const MixRequest& request)
+PipelineRequest pipelineFor(const ModelPtr& model, const MixRequest& request, const RunnerOptions& runner)
 {
     const bool hasProjector = model->target().heeds(projectorOption());
     const SizeBasis basis = sizeBasisOf(*model, hasProjector && request.fits() ? makeMix(model, request).plan : Plan());
     const auto sizeOf = [&](const std::string& typed, const char* flag) {
         return typed.empty() ? std::nullopt : std::optional(parseSize(typed, basis, flag));
     };
+    const bool namesGpu = model->target().traits().takesPlacement && isGpuName(request.fitMemory);
     return {
         .start = [model, request](const NewCalibration& calibration) { return makeMix(model, request, calibration); },
-        .goal = {sizeOf(request.fit, "--fit"), sizeOf(request.fitMemory, "--fit-memory"), request.output},
+        .goal = {sizeOf(request.fit, "--fit"),
+                 namesGpu ? findGpu(request.fitMemory, runner.llamaArguments, {}).free
+                          : sizeOf(request.fitMemory, "--fit-memory"),
+                 request.output,
+                 {},
+                 request.mostLoss},
         .predictsDamage = !request.sensitivities.empty(),
         .needsScales = true};
 }
@@ -138,6 +176,10 @@ Pipeline::Pipeline(PipelineRequest request, const Task& task)
         validate(m_request.goal);
     if (m_request.exports && (m_request.calibration != Need::No || m_request.goal.fits()))
         validateOutput(m_mix, m_request);
+    if (m_request.goal.loss) {
+        m_request.scoring = m_request.scoring == Need::No ? Need::Required : m_request.scoring;
+        m_request.evaluation.mostLoss = m_request.goal.loss;
+    }
     attempt(m_request.scoring, [&] {
         scoringWorkload();
         m_runner = runtimeOf(*m_mix.model).makeRunner(m_mix.model->source(), m_request.run.runner, task);
@@ -159,7 +201,7 @@ void Pipeline::validate(const FitGoal& goal) const
 {
     FitInputs inputs = inputsFor(m_mix, goal);
     inputs.figures = blankFigures(*m_mix.model, inputs.plan.options);
-    if (goal.fits())
+    if (goal.download || goal.memory)
         fitTo(inputs, goal, m_mix.placement, {});
 }
 
@@ -172,10 +214,73 @@ void Pipeline::calibrate(const Task& task)
         if (made.whyNoFeedback)
             m_whyNotRun = made.whyNoFeedback;
         if (made.calibration->isCalibration()) {
+            m_hasCalibrated = true;
             task.beginStage(std::string(kCalibrating));
             task.report(1);
         }
     });
+}
+
+void Pipeline::measure(const FitGoal& goal, const Task& task)
+try {
+    if (!m_hasCalibrated || !m_request.measures || !goal.fits() || priorsHoldFor(*m_mix.model))
+        return;
+    const FitInputs inputs = inputsFor(m_mix, goal);
+    if (inputs.damage->measured())
+        return;
+    task.beginStage(std::string(kMeasuring));
+    const auto fit = [&](const FitInputs& tried) {
+        return fitTo(tried, goal, m_mix.placement, {task.threads, task.stop});
+    };
+    if (DamageModelPtr damage =
+            measureForFit(inputs, m_request.run, m_request.evaluation.baseline, fit, unfinished(task))) {
+        m_mix.notes.push_back(damage->basis());
+        m_mix.damage = std::move(damage);
+    }
+    task.report(1);
+} catch (const Error& error) {
+    m_mix.notes.push_back(fmt::format("The fit goes by priors, since measuring failed. {}", error.what()));
+}
+
+std::pair<Mix, std::optional<Evaluation>> Pipeline::fitAndCheck(const FitGoal& goal, const Task& task)
+{
+    // One correction is enough where the predictions are in the model's own damage. The rest are for where they are
+    // not.
+    constexpr int mostRounds = 4;
+    constexpr double margin = 0.9;
+    constexpr double closeEnough = 0.7;
+    const double loss = goal.loss.value_or(0);
+    FitGoal predicted = goal;
+    predicted.loss = margin * loss;
+    std::optional<std::pair<Mix, std::optional<Evaluation>>> best;
+    // The latest mix within the loss, and the latest beyond it.
+    std::array<std::optional<ScoredPrediction>, 2> sides;
+    std::string closest;
+    for (int round = 0; round < mostRounds - (best ? 1 : 0); ++round) {
+        Mix mix = fit(predicted, task);
+        if (best && givesSameModel(best->first.plan, mix.plan))
+            break;
+        std::optional<Evaluation> evaluation = score({{kPlanName, nullptr, mix.plan}}, task);
+        if (!evaluation)
+            return best ? std::move(*best) : std::pair(std::move(mix), std::move(evaluation));
+        const Evaluation::Result& result = evaluation->results.front();
+        const double measured = damageOf(result.scores);
+        const ScoredPrediction latest{mix.predictedDamage.value_or(0), std::max(measured, loss / 100)};
+        sides[measured <= loss ? 0 : 1] = latest;
+        predicted.loss = predictionFor(loss * std::pow(margin, best || measured <= loss ? 1 : 1 + 2 * round), latest,
+                                       sides[measured <= loss ? 1 : 0]);
+        closest =
+            fmt::format("{} of {} at {}", metricOf(result.scores), formatFigure(measured), formatBytes(result.bytes));
+        if (measured <= loss)
+            best = {std::move(mix), std::move(evaluation)};
+        if (measured <= loss && measured > closeEnough * loss)
+            break;
+    }
+    if (!best)
+        failOn(m_mix.model->source().mainFile(),
+               fmt::format("no mix with these tiers and pins came within a loss of {:g}; the last had a {}", loss,
+                           closest));
+    return std::move(*best);
 }
 
 Mix Pipeline::fit(const FitGoal& goal, const Task& task) const
@@ -183,11 +288,12 @@ Mix Pipeline::fit(const FitGoal& goal, const Task& task) const
     Mix mix = m_mix;
     if (!goal.fits() && !m_request.predictsDamage)
         return mix;
-    task.beginStage(std::string(goal.fits() ? kFitting : "Measuring"));
+    task.beginStage(std::string(goal.fits() ? kFitting : kMeasuring));
     const FitInputs inputs = inputsFor(mix, goal);
     if (goal.fits()) {
         const Fitted fitted = fitTo(inputs, goal, mix.placement, unfinished(task));
         mix.plan = fitted.plan;
+        mix.placement = goal.memory ? mix.plan.placement.value_or(mix.placement) : mix.placement;
         mix.predictedDamage = fitted.damage;
         std::vector<size_t> free = fittableTensors(*mix.model, mix.plan.options);
         std::erase_if(free, [&](size_t index) { return mix.plan.tensors[index].pinned; });
@@ -257,7 +363,12 @@ PipelineResult runPipeline(const PipelineRequest& request, const Task& task)
     pipeline.calibrate(task);
     if (request.needsScales)
         requireScales(pipeline.mix());
-    PipelineResult result{pipeline.fit(request.goal, task)};
+    pipeline.measure(request.goal, task);
+    PipelineResult result;
+    if (request.goal.loss)
+        std::tie(result.mix, result.evaluation) = pipeline.fitAndCheck(request.goal, task);
+    else
+        result.mix = pipeline.fit(request.goal, task);
     Mix& mix = result.mix;
     if (request.exports) {
         task.beginStage("Exporting");
@@ -266,8 +377,10 @@ PipelineResult runPipeline(const PipelineRequest& request, const Task& task)
         append(mix.notes, prepared.preview.notes);
         append(mix.notes, exportMix(prepared, request.replacesExisting, task));
     }
-    if (pipeline.canScore())
+    if (pipeline.canScore() && request.scoring != Need::No)
         result.evaluation = pipeline.score(candidatesFor(result, request.goal), task);
+    if (result.evaluation && !request.goal.loss)
+        adviseOnSize(mix, result.evaluation->results.front(), {task.threads, task.stop});
     result.whyNotRun = pipeline.whyNotRun();
     return result;
 }
@@ -280,10 +393,14 @@ std::vector<PipelineStep> stepsOf(const Model& model, bool calibrates, size_t th
     const double token = (weights + 1e8) / 5e10;
     const double encoding = weights / 4e7;
     const double estimates = 0.15 * static_cast<double>(std::ranges::count_if(model.tensors(), &Tensor::isAdjustable));
+    const bool isMixture = std::ranges::any_of(model.tensors(), isRouted, &Tensor::role);
     std::vector<PipelineStep> steps{
-        {kCalibrating, 20'000 * token / cores},
+        {kCalibrating, (isMixture ? 20'000 : 10'000) * token / cores},
+        {kMeasuring, 10'000 * token / cores},
         {kFitting, (estimates + (weights <= kMostWeightsToFitExactly ? 4 * encoding : 0)) / cores},
         {kScoring, 5 + (3 * 512 * kFirstScoredChunks * token + 2 * encoding) / cores}};
+    if (!calibrates || priorsHoldFor(model))
+        steps.erase(steps.begin() + 1);
     if (!calibrates)
         steps.erase(steps.begin());
     return steps;

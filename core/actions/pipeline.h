@@ -22,7 +22,7 @@ enum class Need : uint8_t {
     IfPossible
 };
 
-/// With neither budget, the mix stays as it is.
+/// With no budget and no loss, the mix stays as it is.
 struct FitGoal {
     std::optional<uint64_t> download;
     /// Under the mix's placement.
@@ -32,7 +32,10 @@ struct FitGoal {
     /// In place of the mix's.
     std::optional<Compute> compute;
 
-    bool fits() const { return download || memory; }
+    /// In place of a budget: the most damage.
+    std::optional<double> loss;
+
+    bool fits() const { return download || memory || loss; }
 };
 
 struct PipelineRequest {
@@ -44,6 +47,8 @@ struct PipelineRequest {
     Need calibration = Need::No;
     Need scoring = Need::No;
     EvaluationOptions evaluation;
+    /// Whether a fit that calibrates also measures sensitivities, where the priors are not known to hold.
+    bool measures = true;
     /// Also without a fit.
     bool predictsDamage = false;
     /// Whether static activations without a calibration are an error. An inspection or a window can wait for one.
@@ -55,7 +60,7 @@ struct PipelineRequest {
 /// A start that is at hand, such as the plan in a window.
 std::function<Mix(const NewCalibration&)> startingFrom(Mix mix);
 /// Starts from what the request describes, with its goal.
-PipelineRequest pipelineFor(const ModelPtr& model, const MixRequest& request);
+PipelineRequest pipelineFor(const ModelPtr& model, const MixRequest& request, const RunnerOptions& runner = {});
 
 /// The steps, for a caller that takes some of them several times.
 class Pipeline {
@@ -70,7 +75,11 @@ public:
     /// Throws if no mix can meet the goal. Nothing is measured.
     void validate(const FitGoal& goal) const;
     void calibrate(const Task& task);
+    void measure(const FitGoal& goal, const Task& task);
+    /// A loss is met by the prediction alone.
     Mix fit(const FitGoal& goal, const Task& task) const;
+    /// Scores that mix, and corrects the prediction by the score. Throws if no mix comes within the loss.
+    std::pair<Mix, std::optional<Evaluation>> fitAndCheck(const FitGoal& goal, const Task& task);
 
     bool canScore() const { return m_runner != nullptr; }
     Workload scoringWorkload(size_t chunks = kFirstScoredChunks) const;
@@ -85,6 +94,7 @@ private:
     PipelineRequest m_request;
     Mix m_mix;
     std::unique_ptr<Runner> m_runner;
+    bool m_hasCalibrated = false;
     std::optional<Error> m_whyNotRun;
 };
 

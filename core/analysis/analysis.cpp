@@ -57,6 +57,11 @@ TensorFigures Analysis::figuresOf(size_t tensor, const PlanOptions& options) con
             if (const auto found = findings.measurements.find(keyOf(*offer.codec, tensor, options));
                 found != findings.measurements.end())
                 measurement = found->second;
+            if (measurement && measurement->uncancelledMse > 0) {
+                measurement->outputMse = measurement->uncancelledMse * options.importance->usualTrace(tensor);
+                measurement->roundingMse = offer.inputNoise * figures.statistics->sumSquares
+                    / static_cast<double>(m_model->tensors()[tensor].extents.rows);
+            }
         }
     }
     return figures;

@@ -29,9 +29,17 @@ struct Measurement {
     bool exact = true;
     /// An estimate for which only some of the rows were read.
     bool isRough = false;
+    // These two follow from the calibration and the device, and are not cached.
+    /// The mean square of what the weights' errors add to an output, and of what the rounding of the inputs adds.
+    double outputMse = 0;
+    double roundingMse = 0;
 
     /// What stands before its figures.
     std::string_view mark() const { return exact ? "" : isRough ? "≈" : "~"; }
+    /// What the rounding of the inputs adds, as a multiple of what the weights' errors do.
+    double roundingShare() const { return roundingMse > 0 ? roundingMse / outputMse : 0; }
+    /// On the output error's scale.
+    double roundingError() const { return outputError * std::sqrt(roundingShare()); }
     double snr() const { return -20 * std::log10(relativeError); }
 
     static Measurement of(const ErrorSums& sums, const Statistics& statistics, bool weighted, bool exact);

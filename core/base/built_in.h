@@ -10,6 +10,8 @@ namespace tierscope {
 std::string_view builtInText();
 /// Model-written prose, chat, code and data in many languages, as JSON Lines.
 std::string_view builtInCalibrationText();
+/// Model-written prompts for a chat model, a line each.
+std::string_view builtInChats();
 /// Model-written and model-labelled, as JSON Lines.
 std::string_view builtInQuestions();
 /// The pinned packages that the scripts need.

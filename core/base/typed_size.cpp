@@ -88,6 +88,15 @@ uint64_t parseCount(std::string_view text, std::string_view what)
     return static_cast<uint64_t>(std::llround(count));
 }
 
+double parseLoss(std::string_view text, std::string_view what)
+{
+    const double loss = numberIn(replaced(trimmed(text), ",", ".")).value_or(0);
+    if (loss <= 0)
+        throw UsageError(
+            fmt::format(R"({} is "{}", and must be a number above 0, such as 0.05.)", what, printable(text)));
+    return loss;
+}
+
 bool isNumberAndUnit(std::string_view number, std::string_view unit)
 {
     const Quantity quantity(number);

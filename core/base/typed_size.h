@@ -20,6 +20,9 @@ uint64_t parseSize(std::string_view text, SizeBasis basis, std::string_view what
 /// Reads "22,700,000", "135M", "7e9" or "1,7B".
 uint64_t parseCount(std::string_view text, std::string_view what);
 
+/// Reads "0.05", "0,05" or "5e-2", which must be above 0.
+double parseLoss(std::string_view text, std::string_view what);
+
 /// Whether the words are a number and its unit, which a shell splits where they are typed without quotes.
 bool isNumberAndUnit(std::string_view number, std::string_view unit);
 

@@ -77,6 +77,15 @@ double medianAboveZero(std::vector<double> values)
     return values.empty() ? 1 : *middle;
 }
 
+double usualTraceOf(const std::vector<double>& squares, bool isLookedUp)
+{
+    const double median = medianAboveZero(squares);
+    double trace = 0;
+    for (const double square : squares)
+        trace += (std::min(square / median, kUsualPeak) + (isLookedUp ? kLookupDamping : kDamping)) * median;
+    return trace;
+}
+
 } // namespace
 
 std::vector<float> weightSample(const Tensor& tensor)
@@ -101,6 +110,7 @@ void Calibration::bind(size_t index, const Tensor& tensor, const ImportanceFile:
 {
     const auto isSound = [](float value) { return std::isfinite(value) && value >= 0; };
     if (!std::ranges::all_of(entry.values, isSound) || !std::ranges::all_of(entry.counts, isSound)
+        || !std::ranges::all_of(entry.roundingNoise, isSound)
         || !std::isfinite(largestMagnitude(entry.sample.data(), entry.sample.size())))
         failOn(m_file->location(), fmt::format("the entry for {} holds negative, NaN or infinite values", tensor.id));
     const auto failAsForeign = [&](const std::string& cause) {
@@ -119,8 +129,24 @@ void Calibration::bind(size_t index, const Tensor& tensor, const ImportanceFile:
     if (const auto& input = m_inputs[*entry.input];
         input.columns != columns || (input.copies != 1 && input.copies != rows))
         failOn(m_file->location(), fmt::format("the directions for {} do not have the shape of its sums", tensor.id));
-    if (*std::ranges::max_element(entry.values) > 0)
-        m_tensors[index] = Bound{*entry.input, entry.counts, tensor.role == Role::Embedding};
+    if (*std::ranges::max_element(entry.values) == 0)
+        return;
+    const bool isLookedUp = tensor.role == Role::Embedding;
+    const auto busiest = static_cast<size_t>(std::ranges::max_element(entry.counts) - entry.counts.begin());
+    m_tensors[index] = Bound{*entry.input, entry.counts, isLookedUp, entry.roundingNoise,
+                             usualTraceOf(meanSquaresFor(busiest, entry.values, entry.counts), isLookedUp)};
+}
+
+double Calibration::roundingNoise(size_t tensor, bool isWide) const
+{
+    const std::optional<Bound>& bound = m_tensors[tensor];
+    return bound && !bound->roundingNoise.empty() ? bound->roundingNoise[isWide ? 1 : 0] : 0;
+}
+
+double Calibration::usualTrace(size_t tensor) const
+{
+    const std::optional<Bound>& bound = m_tensors[tensor];
+    return bound ? bound->usualTrace : 0;
 }
 
 uint64_t Calibration::fingerprint(size_t tensor) const
@@ -176,8 +202,8 @@ Covariance Calibration::covarianceOf(const Bound& bound, size_t expert, std::spa
         for (float& value : row)
             value *= factor;
         covariance.diagonal[column] = static_cast<float>(square * (1 - share * explained) + damping);
-        covariance.usualTrace += (std::min(square, kUsualPeak) + damping) * covariance.scale;
     }
+    covariance.usualTrace = usualTraceOf(squares, bound.isLookedUp);
     return covariance;
 }
 

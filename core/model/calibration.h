@@ -30,6 +30,10 @@ public:
     bool isThin(size_t tensor) const;
     /// Whether a handful of directions explain all that it read, as when the data repeats itself.
     bool isNarrow(size_t tensor) const;
+    /// Of the inputs' rounding in wide or narrow blocks. Zero where it was not recorded.
+    double roundingNoise(size_t tensor, bool isWide) const;
+    /// As a Covariance has it, for the expert that saw most.
+    double usualTrace(size_t tensor) const;
     /// `meanSquares` are the covered tensor's, for all its experts. The latest results are kept.
     std::shared_ptr<const Feedback> feedback(size_t tensor, size_t expert, std::span<const float> meanSquares) const;
 
@@ -39,6 +43,8 @@ private:
         std::vector<float> counts;
         /// A tied head, whose rows are also the embeddings.
         bool isLookedUp = false;
+        std::vector<float> roundingNoise;
+        double usualTrace = 0;
     };
 
     struct Kept {

@@ -15,6 +15,9 @@ struct CalibratedInput {
     size_t directions = 0;
     /// A row of `directions` for each column, at factorsTier(), for each expert or once for all.
     std::string factors;
+    /// For each tensor, and each of kInputBlocks: the mean square of the inputs' rounding errors, with each column
+    /// counting as its weights' squares do.
+    std::vector<std::array<float, 2>> roundingNoise;
 };
 
 /// What running a model found, on its way into a file.

@@ -40,6 +40,12 @@ public:
     /// Empty but for an ONNX model's calibration.
     const ValueRanges& ranges() const { return m_source.ranges; }
     bool hasFeedback(size_t tensor) const { return m_calibration && m_calibration->covers(tensor); }
+    /// See Calibration. Both are zero without one.
+    double roundingNoise(size_t tensor, bool isWide) const
+    {
+        return m_calibration ? m_calibration->roundingNoise(tensor, isWide) : 0;
+    }
+    double usualTrace(size_t tensor) const { return m_calibration ? m_calibration->usualTrace(tensor) : 0; }
     /// Null where the tensor is rounded plainly.
     std::shared_ptr<const Feedback> feedback(size_t tensor, size_t expert) const;
     /// Identifies the tensor's figures in caches. Zero if it is not covered.

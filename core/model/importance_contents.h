@@ -7,6 +7,9 @@
 
 namespace tierscope {
 
+/// How many of a layer's inputs share a scale, where a runtime rounds them to 8 bits.
+inline constexpr std::array<size_t, 2> kInputBlocks{32, 256};
+
 /// An importance matrix as its file has it: mean squared activations by tensor name. A calibration is one with more.
 struct ImportanceFile {
     struct Entry {
@@ -19,6 +22,8 @@ struct ImportanceFile {
         std::optional<size_t> input;
         /// What weightSample() gave for the tensor that was calibrated.
         std::vector<float> sample;
+        /// As in CalibratedInput. Empty in a file of the first version.
+        std::vector<float> roundingNoise;
     };
 
     /// How the columns of one layer input move together: a matrix F, of which F Fᵀ is the leading part of their

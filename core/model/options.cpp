@@ -17,6 +17,28 @@ std::optional<size_t> Option::findChoice(std::string_view text) const
     return found == choices.end() ? std::nullopt : std::optional(static_cast<size_t>(found - choices.begin()));
 }
 
+Activations PlanOptions::activationsInForce() const
+{
+    if (activations != Activations::Automatic)
+        return activations;
+    const bool suitsIntegers = isForCpu() || (device == Device::Any && hasRanges());
+    return suitsIntegers && compute == Compute::Fp32 ? Activations::EightBit : Activations::Float;
+}
+
+const Option& deviceOption()
+{
+    static const Option option{
+        "runs_on",
+        "Runs on",
+        "Where the model will be run. A fit prices the rounding that this device adds, and an ONNX graph gets the "
+        "kernels that are fast there.",
+        {"any", "cpu", "gpu", "wasm", "webgpu"},
+        {},
+        [](const PlanOptions& options) { return static_cast<size_t>(options.device); },
+        [](PlanOptions& options, size_t choice) { options.device = static_cast<Device>(choice); }};
+    return option;
+}
+
 const Option& blockSizeOption()
 {
     static const Option option = [] {
@@ -57,8 +79,9 @@ const Option& activationsOption()
         "activations",
         "Activations",
         "What an ONNX graph's quantised layers multiply. int8 is the fastest on a CPU, and float the most faithful. "
-        "static takes 8-bit scales from a calibration, for NPUs and TensorRT. auto leaves it to the runtime.",
-        {"auto", "float", "int8", "static"},
+        "static takes 8-bit scales from a calibration, for NPUs and TensorRT. packed saves memory without rounding "
+        "them itself. auto goes by the device and the calibration.",
+        {"auto", "float", "int8", "static", "packed"},
         {},
         [](const PlanOptions& options) { return static_cast<size_t>(options.activations); },
         [](PlanOptions& options, size_t choice) { options.activations = static_cast<Activations>(choice); }};
@@ -80,7 +103,8 @@ const Option& projectorOption()
 
 const Options& allOptions()
 {
-    static const Options options{&blockSizeOption(), &computeOption(), &activationsOption(), &projectorOption()};
+    static const Options options{&deviceOption(), &blockSizeOption(), &computeOption(), &activationsOption(),
+                                 &projectorOption()};
     return options;
 }
 

@@ -6,14 +6,19 @@ namespace tierscope {
 
 enum class Compute : uint8_t { Fp32, Fp16 };
 
+/// What a model is to be run on.
+enum class Device : uint8_t { Any, Cpu, Gpu, Wasm, WebGpu };
+
 enum class Activations : uint8_t {
-    /// The file asks for floats, and a runtime may round them where it fuses nodes.
+    /// Floats or 8 bits, by the device and the calibration.
     Automatic,
     Float,
     /// Rounded to 8 bits wherever that is faster, mostly with scales that each run finds.
     EightBit,
     /// Rounded to 8 bits with the calibration's scales.
-    Static
+    Static,
+    /// The file asks for floats and keeps its weights packed, and a runtime may round them where it fuses nodes.
+    Packed
 };
 
 /// How a plan's tensors are encoded, whatever their tiers.
@@ -24,8 +29,16 @@ struct PlanOptions {
     std::shared_ptr<const Importance> importance;
     Activations activations = Activations::Automatic;
     bool keepsProjector = true;
+    Device device = Device::Any;
 
     bool operator==(const PlanOptions&) const = default;
+
+    bool isForGpu() const { return device == Device::Gpu || device == Device::WebGpu; }
+    bool isForCpu() const { return device == Device::Cpu || device == Device::Wasm; }
+    /// Never Automatic.
+    Activations activationsInForce() const;
+    /// The arithmetic that suits the device. Only a calibration shows where fp16 would overflow.
+    Compute usualCompute() const { return isForGpu() && hasRanges() ? Compute::Fp16 : Compute::Fp32; }
 
     bool isWeighted(size_t tensor) const { return importance && importance->covers(tensor); }
     bool hasFeedback(size_t tensor) const { return importance && importance->hasFeedback(tensor); }
@@ -61,6 +74,7 @@ using Options = std::vector<const Option*>;
 /// The choice that was made for some options.
 using OptionChoices = std::vector<std::pair<const Option*, size_t>>;
 
+const Option& deviceOption();
 const Option& blockSizeOption();
 const Option& computeOption();
 const Option& activationsOption();

@@ -25,23 +25,27 @@ struct Rule {
     bool operator==(const Rule&) const = default;
 };
 
-/// The size that the user is aiming at.
+/// The size or the quality that the user is aiming at.
 struct Goal {
     enum class Kind : uint8_t {
         Download,
         /// With the plan's placement.
         Memory,
         /// A download that is shown in bits per weight.
-        Bits
+        Bits,
+        /// The smallest download within a loss.
+        Quality
     };
 
     Kind kind = Kind::Download;
+    /// For a quality, what that came to.
     uint64_t bytes = 0;
+    double loss = 0;
 
     bool operator==(const Goal&) const = default;
 };
 
-inline constexpr std::array<std::string_view, 3> kGoalNames{"download", "memory", "bits"};
+inline constexpr std::array<std::string_view, 4> kGoalNames{"download", "memory", "bits", "quality"};
 
 /// What the user edits, saves and exports.
 struct Plan {

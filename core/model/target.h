@@ -16,6 +16,10 @@ struct Offer {
     bool copies = false;
     /// The runtime turns it back into floats when it loads the model.
     bool expandsAtLoad = false;
+    /// Integer kernels multiply it, which is faster than any float tier.
+    bool isInteger = false;
+    /// The mean square of the noise that the device adds by rounding the tensor's inputs, where a calibration tells.
+    double inputNoise = 0;
 
     bool isAvailable() const { return unavailable.empty(); }
 };

@@ -27,6 +27,7 @@ struct ByteLayers {
     size_t integer = 0;
     size_t fused = 0;
     size_t floatKernels = 0;
+    size_t floatProducts = 0;
     bool hasMicrosoftNode = false;
     std::vector<std::string> spared;
 
@@ -37,6 +38,7 @@ struct ByteLayers {
         hasMicrosoftNode |= encoding == Encoding::StaticLayers && graph.weight(index).opset < 13;
         if (encoding != Encoding::DequantisedBytes && encoding != Encoding::ScaledBytes)
             return;
+        floatProducts += graph.weight(index).count(Use::Kind::Product);
         floatKernels += graph.weight(index).count(Use::Kind::Convolution) > 0 ? 1 : 0;
         if (graph.isSparedRounding(index, options))
             spared.push_back(tensor.label.empty() ? tensor.id : tensor.label);
@@ -56,12 +58,17 @@ std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tier
     std::vector<std::string> notes;
     if (options.compute == Compute::Fp16 && std::ranges::count(encoded, nullptr) < std::ssize(encoded))
         notes.push_back(noteOnOverflow(source, options));
-    if (options.activations == Activations::Automatic && layers.fused > 0)
-        notes.push_back(fmt::format(
-            "With its default options, ONNX Runtime on a CPU may round the activations of {} "
-            "at q8 to 8 bits too, which the figures here leave out. Setting the activations to float prevents it, as "
-            "the session option session.qdq_matmulnbits_accuracy_level=1 does.",
-            countOf(layers.fused, "product")));
+    if (options.activations == Activations::Packed && layers.fused > 0)
+        notes.push_back(fmt::format("With its default options, ONNX Runtime on a CPU may round the activations of {} "
+                                    "at q8 to 8 bits too, in a kernel that is slower than fp32 on AVX2, and which the "
+                                    "figures here leave out. Setting the activations to float prevents it, as "
+                                    "the session option session.qdq_matmulnbits_accuracy_level=1 does.",
+                                    countOf(layers.fused, "product")));
+    if (options.activations == Activations::Automatic && options.device == Device::Any && layers.integer == 0
+        && layers.floatProducts > 0)
+        notes.push_back(fmt::format("{} at q8 run as floats, at the original's speed and in its memory. A calibration, "
+                                    "or a CPU as the device, gives them integer kernels, which are faster.",
+                                    countOf(layers.floatProducts, "product")));
     if (layers.integer > 0)
         notes.push_back(fmt::format("The activations of {} are rounded to 8 bits, which the figures for weights leave "
                                     "out: score the model to see it.",
@@ -73,7 +80,7 @@ std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tier
         notes.push_back(fmt::format("A few inputs dwarf the rest in {}, so {}.", listOf(layers.spared),
                                     layers.fused > 0 ? "those keep floats, which the runtime may round block by block"
                                                      : "those keep floats"));
-    if (options.activations == Activations::EightBit && !options.hasRanges()
+    if (options.activationsInForce() == Activations::EightBit && !options.hasRanges()
         && layers.floatKernels + layers.spared.size() > 0)
         notes.push_back(fmt::format("With a calibration, {} more could have the fastest integer kernels.",
                                     countOf(layers.floatKernels + layers.spared.size(), "layer")));

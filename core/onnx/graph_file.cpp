@@ -164,16 +164,17 @@ std::optional<Encoding> GraphFile::integerEncodingOf(size_t tensor, const PlanOp
     const size_t products = ours.count(Use::Kind::Product);
     const bool isMatrix = products > 0 && products + ours.count(Use::Kind::Lookup) == ours.uses.size();
     const bool isKernel = !ours.uses.empty() && ours.count(Use::Kind::Convolution) == ours.uses.size();
-    if (options.activations < Activations::EightBit || (!isMatrix && !isKernel) || ours.opset < 11
-        || ours.elementType != TensorProto::FLOAT || ours.scatteredChannels)
+    const Activations activations = options.activationsInForce();
+    if ((activations != Activations::EightBit && activations != Activations::Static) || (!isMatrix && !isKernel)
+        || ours.opset < 11 || ours.elementType != TensorProto::FLOAT || ours.scatteredChannels)
         return std::nullopt;
-    if (options.activations == Activations::EightBit && isMatrix)
+    if (activations == Activations::EightBit && isMatrix)
         return Encoding::IntegerProducts;
     // ConvInteger is slower than a float Conv, so convolutions need static scales. A few before a transformer gain
     // little time by that, and their rounded results cost much.
     const SeenValues seen = seenUnder(options);
     const auto isSeen = [&](const Use& use) { return use.kind == Use::Kind::Lookup || seen.find(use.input); };
-    const bool gains = options.activations == Activations::Static || m_isConvolutional;
+    const bool gains = activations == Activations::Static || m_isConvolutional;
     return gains && !m_quantisesActivations && !ours.isInFunction && std::ranges::all_of(ours.uses, isSeen)
         ? std::optional(Encoding::StaticLayers)
         : std::nullopt;
@@ -182,8 +183,11 @@ std::optional<Encoding> GraphFile::integerEncodingOf(size_t tensor, const PlanOp
 bool GraphFile::isSparedRounding(size_t tensor, const PlanOptions& options) const
 {
     // A few inputs of a language model dwarf the rest, and only a calibration tells in which layers.
-    return integerEncodingOf(tensor, options)
-        && (options.hasRanges() ? seenUnder(options).suffersFromRounding(tensor, weight(tensor)) : m_hasCache);
+    const std::optional<Encoding> integer = integerEncodingOf(tensor, options);
+    return integer
+        && (options.hasRanges()
+                ? seenUnder(options).suffersFromRounding(tensor, weight(tensor), integer == Encoding::StaticLayers)
+                : m_hasCache);
 }
 
 Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier, const PlanOptions& options) const
@@ -193,9 +197,10 @@ Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier, const PlanOption
         return usual;
     if (const auto integer = integerEncodingOf(tensor, options); integer && !isSparedRounding(tensor, options))
         return *integer;
-    // A runtime fuses a DequantizeLinear into a kernel that rounds each block of the activations. Between quantised
-    // activations it would also join new scales with a bias that was rounded for the old ones.
-    const bool mayFuse = options.activations == Activations::Automatic || options.activations == Activations::EightBit;
+    // A runtime fuses a DequantizeLinear into a kernel that rounds each block of the activations, and that is slower
+    // than floats on AVX2. Between quantised activations it would also join new scales with a bias that was rounded for
+    // the old ones.
+    const bool mayFuse = options.activations == Activations::Packed || options.activations == Activations::EightBit;
     return mayFuse && !m_quantisesActivations ? usual : Encoding::ScaledBytes;
 }
 

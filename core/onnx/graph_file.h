@@ -27,6 +27,7 @@ public:
     /// Null for a tensor that the graph uses as it is stored.
     const PackedWeight* packed(size_t tensor) const { return m_origins[tensor - m_firstTensor].packed; }
     const Tier* nearestTier(size_t tensor) const { return m_origins[tensor - m_firstTensor].nearestTier; }
+    SeenValues seenUnder(const PlanOptions& options) const { return {options, options.hasRanges() ? keyPrefix() : ""}; }
     Encoding encodingOf(size_t tensor, const Tier& tier, const PlanOptions& options) const;
     /// Whether its layers could have 8-bit activations under these options, and do not since those would suffer.
     bool isSparedRounding(size_t tensor, const PlanOptions& options) const;
@@ -44,7 +45,7 @@ private:
     };
 
     std::string keyPrefix() const;
-    SeenValues seenUnder(const PlanOptions& options) const { return {options, keyPrefix()}; }
+
     /// The encoding of q8 that reaches an integer kernel, if there is one.
     std::optional<Encoding> integerEncodingOf(size_t tensor, const PlanOptions& options) const;
     /// `plain` is given the graph with every packed weight unpacked, if there are any.

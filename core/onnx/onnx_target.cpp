@@ -20,8 +20,8 @@ std::span<const Preset> onnxPresets()
     static const std::array<Preset, 5> presets{{
         {"fp32", "The model as it is.", Compute::Fp32, true},
         {"fp16", "16-bit weights and arithmetic, for WebGPU.", Compute::Fp16},
-        {"q8", "8-bit weights. ONNX Runtime may round the activations of products to 8 bits too.", Compute::Fp32, false,
-         q8},
+        {"q8", "8-bit weights. For a CPU, or with a calibration, the activations have 8 bits too.", Compute::Fp32,
+         false, q8},
         {"q4", "4-bit weights, embeddings included, with fp32 arithmetic.", Compute::Fp32, false, q4},
         {"q4f16", "4-bit weights, embeddings included, with fp16 arithmetic. The smallest usual download.",
          Compute::Fp16, false, q4},
@@ -53,14 +53,13 @@ OnnxTarget::OnnxTarget(const OnnxSource& source)
     : Target(source,
              {.format = onnxFormat(),
               .runtime = RuntimeKind::OnnxRuntime,
-              .options = {&blockSizeOption(), &computeOption(), &activationsOption()},
+              .options = {&deviceOption(), &blockSizeOption(), &computeOption(), &activationsOption()},
               .presets = onnxPresets(),
-              .defaultPreset = "q4f16",
+              .defaultPreset = "q4",
               .mayExpandAtLoad = true,
               .ladderPresets = {"q4f16", "q4", "q8"}})
     , m_source(source)
-    , m_safePairs(codecs::q8WithSafePairs())
-    , m_halfRange(codecs::q8InHalfRange())
+
 {
     for (const Tier* tier : onnxFormat().tiers()) {
         for (const CodecPtr& codec : tier->codecs) {
@@ -92,16 +91,23 @@ Offer OnnxTarget::offer(size_t index, const Tier& tier, const PlanOptions& optio
     const int usedAs = isNarrowed(weight, options) ? TensorProto::FLOAT16 : weight.elementType;
     const bool isUsedAsStored = isFloat && usedAs == TensorProto::FLOAT16;
     const Encoding encoding = graph.encodingOf(index, tier, options);
+    const SeenValues seen = graph.seenUnder(options);
     // A convolution's kernels pair neighbouring channels, which are neighbours in a row only if it has one tap.
     if (isInteger(encoding))
         return {.unavailable = whyValuesForbid(weight.range, encoding),
-                .codec =
-                    tensor.shape.size() == 2 || tensor.shape[1] == tensor.extents.columns ? m_safePairs : m_halfRange,
-                .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor)};
+                .codec = codecs::q8ForIntegerKernels(
+                    tensor.shape.size() == 2 || tensor.shape[1] == tensor.extents.columns,
+                    encoding == Encoding::StaticLayers ? seen.leastScaleExponent(weight) : codecs::kLeastScaleExponent),
+                .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor),
+                .isInteger = true,
+                .inputNoise = seen.roundingNoise(weight)};
+    const bool roundsBlocks = encoding == Encoding::Nibbles && options.activationsInForce() == Activations::EightBit
+        && options.importance && weight.count(Use::Kind::Product) > 0;
     return {.unavailable = whyValuesForbid(weight.range, encoding),
             .codec = elementBits(usedAs) > 16 || isUsedAsStored ? codec : m_narrowed.at({codec.get(), usedAs}),
             .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor),
-            .expandsAtLoad = !isUsedAsStored && expandsAtLoad(encoding, weight)};
+            .expandsAtLoad = !isUsedAsStored && expandsAtLoad(encoding, weight),
+            .inputNoise = roundsBlocks ? options.importance->roundingNoise(index, false) : 0};
 }
 
 const Tier* OnnxTarget::encodedTier(size_t index, const Plan& plan) const
@@ -269,7 +275,7 @@ PresetChoice OnnxTarget::chooseFor(size_t index, const Tier& wanted, const PlanO
         const bool halves = tensor.weights() >= kLeastHalvedWeights && !weight.keepsPrecision && weight.range.fitsHalf()
             && tensor.bytes > 2 * tensor.weights();
         return {&wanted, halves ? &m_fp16 : nullptr,
-                weight.isComputed ? "it is a mask or a table of positions, and was not learnt"
+                weight.isComputed ? "it is a mask, a table of positions or a bank of filters, and was not learnt"
                                   : "it is not the weight of a product, a convolution or a lookup"};
     }
     if (!offered.isAvailable())

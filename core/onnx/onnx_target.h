@@ -33,8 +33,6 @@ private:
     const Tier& m_q8 = onnxFormat().tierNamed("q8");
     const Tier& m_fp32 = onnxFormat().tierNamed("fp32");
     const Tier& m_fp16 = onnxFormat().tierNamed("fp16");
-    CodecPtr m_safePairs;
-    CodecPtr m_halfRange;
     /// Each codec as a graph of 16-bit floats sees it.
     std::map<std::pair<const Codec*, int>, CodecPtr> m_narrowed;
 };

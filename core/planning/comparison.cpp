@@ -74,8 +74,9 @@ Comparison compareModels(const Model& model, const Model& other, const Task& tas
 Skips adoptMix(const Model& model, const Comparison& comparison, Plan& plan)
 {
     Plan adopted = emptyPlan(model);
-    adopted.options = {comparison.blockSize.value_or(plan.options.blockSize), Compute::Fp32, plan.options.importance,
-                       plan.options.activations, plan.options.keepsProjector};
+    adopted.options = plan.options;
+    adopted.options.blockSize = comparison.blockSize.value_or(plan.options.blockSize);
+    adopted.options.compute = Compute::Fp32;
     Skips skips;
     for (const Compared& compared : comparison.tensors) {
         const Tensor& tensor = model.tensors()[compared.tensor];

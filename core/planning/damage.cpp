@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <fmt/format.h>
+#include <ranges>
 
 namespace tierscope {
 namespace {
@@ -75,6 +76,10 @@ std::string DamageModel::basis() const
 std::vector<std::string> DamageModel::notes(const PlanOptions& options) const
 {
     std::vector<std::string> notes{basis()};
+    const auto hasNoise = [&](size_t tensor) { return options.importance->roundingNoise(tensor, false) > 0; };
+    if (options.isCalibrated() && std::ranges::none_of(std::views::iota(size_t{0}, m_priors.size()), hasNoise))
+        notes.emplace_back("The calibration has no record of how a device rounds the layers' inputs, so that is not "
+                           "priced; a new one has.");
     if (!m_measured)
         return notes;
     std::ranges::copy(m_measured->notes, std::back_inserter(notes));
@@ -94,11 +99,18 @@ double DamageModel::damageOf(size_t tensor, const Tier& tier, const Measurement&
     const double error = squaredErrorOf(measurement);
     if (!(error > 0))
         return error;
-    if (!m_measured || m_measured->tensors[tensor].probes.empty())
-        return m_priorScale * m_priors[tensor].damageOf(measurement) * excessOf(measurement);
-    const std::vector<Probe>& probes = m_measured->tensors[tensor].probes;
-    const bool isBeyondProbes = probes.back().tier != &tier && error > probes.back().error;
-    return error * sensitivityAt(probes, tier, error) * (isBeyondProbes ? excessOf(measurement) : 1);
+    const Prior& prior = m_priors[tensor];
+    double linear = m_priorScale * prior.damageOf(measurement);
+    double excess = excessOf(measurement);
+    if (m_measured && !m_measured->tensors[tensor].probes.empty()) {
+        const std::vector<Probe>& probes = m_measured->tensors[tensor].probes;
+        linear = error * sensitivityAt(probes, tier, error);
+        excess = probes.back().tier != &tier && error > probes.back().error ? excess : 1;
+    }
+    // Probes are run in floats, so they hold none of the device's rounding.
+    return linear * excess
+        + (prior.perLogitNoise > 0 ? prior.perLogitNoise * measurement.roundingMse
+                                   : linear * measurement.roundingShare());
 }
 
 double DamageModel::damageOf(const Model& model, size_t tensor, const Plan& plan, const ModelFigures& figures) const

@@ -6,6 +6,7 @@
 #include "planning/preview.h"
 
 #include <fmt/format.h>
+#include <numeric>
 
 namespace tierscope {
 namespace {
@@ -46,7 +47,7 @@ std::string waysToSaveMemory(const Model& model, const SizeGauge& gauge)
     if (gauge.kind != SizeGauge::Kind::Memory || !model.target().traits().takesPlacement)
         return {};
     const bool mayMoveExperts =
-        !gauge.placement.expertsOnCpu && std::ranges::any_of(model.tensors(), isRouted, &Tensor::role);
+        gauge.placement.cpuExperts < kAllLayers && std::ranges::any_of(model.tensors(), isRouted, &Tensor::role);
     return fmt::format(" at {} tokens, so try a shorter context{}{}", gauge.placement.contextTokens,
                        gauge.placement.cacheType == CacheType::Half ? " or a smaller KV cache type" : "",
                        mayMoveExperts ? ", or the experts on the CPU" : "");
@@ -150,14 +151,19 @@ std::vector<std::vector<Knapsack::Option>> Fitter::gatherOptions(const ModelFigu
         m_start.tensors[index] = {};
         std::vector<Knapsack::Option>& options = items.emplace_back();
         Tiers& offered = m_free.emplace_back(index, Tiers()).second;
-        if (allowed.empty() && !m_model.target().encodedTier(index, m_start)) {
+        // Floats would cost such a layer its speed, for no gain that matters.
+        const bool staysInteger = allowed.empty() && latitudes[index] == Latitude::Quantised
+            && std::ranges::any_of(figures[index]->cells,
+                                   [](const Cell& cell) { return cell.offer.isInteger && cell.offer.isAvailable(); });
+        if (allowed.empty() && !m_model.target().encodedTier(index, m_start)
+            && (!staysInteger || tensor.isQuantised())) {
             options.push_back({roundUp(tensor.bytes, alignment), 0});
             offered.push_back(nullptr);
         }
         for (size_t at = 0; at < tiers.size(); ++at) {
             const auto& [offer, measurement] = figures[index]->cells[columns[at]];
             const bool isFloat = tiers[at]->codec()->traits().isFloat;
-            if (!measurement || !offer.isAvailable() || (!isFloat && latitudes[index] == Latitude::Floats))
+            if (!measurement || !offer.isAvailable() || (isFloat ? staysInteger : latitudes[index] == Latitude::Floats))
                 continue;
             // A tensor that holds NaN or infinity has no figures, and floats keep those as they are.
             const double harm =
@@ -269,6 +275,22 @@ Plan Fitter::fit(uint64_t budget) const
         if (wider <= room || round >= roundsToFillUp)
             break;
         room = wider;
+    }
+    return planOf(best);
+}
+
+std::optional<Plan> Fitter::fitWithin(double damage) const
+{
+    const auto isWithin = [&](const Knapsack::Solution& solution) { return solution.damage + m_fixedDamage <= damage; };
+    Knapsack::Solution best = m_knapsack.solve(m_knapsack.mostCost(), kFrontierEffort);
+    if (!isWithin(best))
+        return std::nullopt;
+    for (uint64_t tooFew = m_knapsack.leastCost(); best.cost > tooFew + best.cost / 2000;) {
+        const uint64_t room = std::midpoint(tooFew, best.cost);
+        if (Knapsack::Solution solution = m_knapsack.solve(room, kFrontierEffort); isWithin(solution))
+            best = std::move(solution);
+        else
+            tooFew = room + 1;
     }
     return planOf(best);
 }

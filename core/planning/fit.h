@@ -67,6 +67,8 @@ public:
     /// Never a byte over. An impossible budget is an Error that names the smallest size, which no preset with the same
     /// tiers, pins and options is below.
     Plan fit(uint64_t budget) const;
+    /// The smallest mix with at most this predicted damage, if there is one.
+    std::optional<Plan> fitWithin(double damage) const;
     /// From the smallest mix to the most faithful. Sizes after the first may be off by the bytes of some nodes.
     std::vector<Point> frontier(size_t points) const;
     /// The tensors that can take none of the allowed tiers.

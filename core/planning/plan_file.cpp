@@ -66,9 +66,30 @@ PlanFile::NamedRule readRule(const nlohmann::json& json, PlanFile& file, JsonFie
     return {rule, fields.text(json, "tier")};
 }
 
+uint64_t wholeNumberIn(const nlohmann::json& json, const char* key, const JsonFields& fields)
+{
+    return static_cast<uint64_t>(std::clamp(fields.get(json, key, 0).get<double>(), 0.0, 1e18));
+}
+
+Json placementAsJson(const Placement& placement)
+{
+    Json byFit = Json::array();
+    if (placement.fitSetsExperts)
+        byFit.push_back("cpu_experts");
+    if (placement.fitSetsHeadroom)
+        byFit.push_back("headroom");
+    return {{"context", placement.contextTokens},
+            {"kv_cache", placement.cacheTypeName()},
+            {"experts_on_cpu", placement.cpuExperts >= kAllLayers},
+            {"cpu_experts", placement.cpuExperts},
+            {"headroom", placement.headroom},
+            {"fit_sets", byFit}};
+}
+
 Placement readPlacement(const nlohmann::json& json, const fs::path& path, JsonFields& fields)
 {
-    fields.expectKeys(json, "its placement", {"context", "kv_cache", "experts_on_cpu"});
+    fields.expectKeys(json, "its placement",
+                      {"context", "kv_cache", "experts_on_cpu", "cpu_experts", "headroom", "fit_sets"});
     const auto tokens = fields.get(json, "context", kUsualContext).get<double>();
     if (tokens < 1 || tokens > kLongestContext)
         failOn(path, fmt::format(R"(its "context" is {:g}, and must be from 1 to {})", tokens, kLongestContext));
@@ -77,29 +98,38 @@ Placement readPlacement(const nlohmann::json& json, const fs::path& path, JsonFi
     if (found == kCacheTypeNames.end())
         failOn(path,
                fmt::format(R"(its "kv_cache" is "{}", and must be one of {})", type, fmt::join(kCacheTypeNames, ", ")));
-    return {static_cast<uint64_t>(tokens), static_cast<CacheType>(found - kCacheTypeNames.begin()),
-            fields.get(json, "experts_on_cpu", false).get<bool>()};
+    const bool hasAllOnCpu = fields.get(json, "experts_on_cpu", false).get<bool>();
+    const nlohmann::json& byFit = fields.list(json, "fit_sets");
+    const auto isByFit = [&](const char* key) {
+        return !json.contains(key) || std::count(byFit.begin(), byFit.end(), key) > 0;
+    };
+    return {static_cast<uint64_t>(tokens),
+            static_cast<CacheType>(found - kCacheTypeNames.begin()),
+            hasAllOnCpu ? kAllLayers
+                        : static_cast<int>(std::min<uint64_t>(wholeNumberIn(json, "cpu_experts", fields), kAllLayers)),
+            wholeNumberIn(json, "headroom", fields),
+            isByFit("cpu_experts") && (!hasAllOnCpu || json.contains("cpu_experts")),
+            isByFit("headroom")};
 }
 
 Goal readGoal(const nlohmann::json& json, const fs::path& path, JsonFields& fields)
 {
-    fields.expectKeys(json, "its goal", {"kind", "bytes"});
+    fields.expectKeys(json, "its goal", {"kind", "bytes", "loss"});
     const auto* kind = std::ranges::find(kGoalNames, lowerCase(trimmed(fields.text(json, "kind", "download"))));
     const auto bytes = fields.get(json, "bytes", 0).get<double>();
     if (kind == kGoalNames.end() || bytes < 1 || bytes > 1e18)
         failOn(path, fmt::format(R"(its "goal" needs "bytes", and a "kind" of {})", fmt::join(kGoalNames, ", ")));
-    return {static_cast<Goal::Kind>(kind - kGoalNames.begin()), static_cast<uint64_t>(bytes)};
+    const Goal goal{static_cast<Goal::Kind>(kind - kGoalNames.begin()), static_cast<uint64_t>(bytes),
+                    fields.get(json, "loss", 0).get<double>()};
+    if (goal.kind == Goal::Kind::Quality && !(goal.loss > 0))
+        failOn(path, R"(its "goal" of quality needs a "loss" above 0)");
+    return goal;
 }
 
 fs::path modelPathIn(const nlohmann::json& json, const fs::path& plan, const JsonFields& fields)
 {
     const fs::path named = fields.text(json, "path");
     return isOnHub(named) && !nameIsTaken(plan.parent_path() / named) ? named : fields.path(json, "path");
-}
-
-uint64_t wholeNumberIn(const nlohmann::json& json, const char* key, const JsonFields& fields)
-{
-    return static_cast<uint64_t>(std::clamp(fields.get(json, key, 0).get<double>(), 0.0, 1e18));
 }
 
 ScoreRecord readScore(const nlohmann::json& json, const fs::path& path, const JsonFields& fields)
@@ -197,6 +227,15 @@ void readMix(const nlohmann::json& root, PlanFile& file, JsonFields& fields)
         file.rules.push_back(readRule(rule, file, fields));
 }
 
+/// Up to version 3, automatic activations were what is now called packed.
+void migrateActivations(PlanFile& file)
+{
+    const Option* option = &activationsOption();
+    std::erase(file.options, std::pair(option, static_cast<size_t>(Activations::Automatic)));
+    file.options.emplace(file.options.begin(), option, static_cast<size_t>(Activations::Packed));
+    std::ranges::for_each(file.snapshots, migrateActivations);
+}
+
 /// Where a plan that is being written finds its importance matrices and calibrations.
 struct ImportancePlaces {
     fs::path plan;
@@ -249,11 +288,11 @@ void writeMix(const Model& model, const Plan& plan, ImportancePlaces& places, Js
         root["options"][importance->rounding() == Rounding::Feedback ? "calibration" : "imatrix"] =
             places.pathOf(*importance);
     if (plan.placement)
-        root["placement"] = {{"context", plan.placement->contextTokens},
-                             {"kv_cache", plan.placement->cacheTypeName()},
-                             {"experts_on_cpu", plan.placement->expertsOnCpu}};
+        root["placement"] = placementAsJson(*plan.placement);
     if (plan.goal)
         root["goal"] = {{"kind", kGoalNames.at(static_cast<size_t>(plan.goal->kind))}, {"bytes", plan.goal->bytes}};
+    if (plan.goal && plan.goal->kind == Goal::Kind::Quality)
+        root["goal"]["loss"] = plan.goal->loss;
     if (plan.splitBytes > 0)
         root["split"] = plan.splitBytes;
     root["tensors"] = Json::object_t(tensors.begin(), tensors.end());
@@ -313,6 +352,8 @@ PlanFile readPlanFile(const fs::path& path)
     for (const nlohmann::json& score : fields.list(root, "scores", kMostSnapshots))
         file.scores.push_back(readScore(score, path, fields));
     append(file.remarks, fields.unknownKeys());
+    if (root["version"] < 4)
+        migrateActivations(file);
     return file;
 }
 

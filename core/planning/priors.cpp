@@ -28,13 +28,13 @@ double shareOf(Role role)
     }
 }
 
-/// What feedback leaves in a layer's output says too much of the head and of the MLP's last matrix, and too little of
+/// What feedback leaves in a layer's output says too much of the MLP's last matrix, and too little of
 /// the rest. From `scripts/bench priors`, which runs language models in llama.cpp.
 double feedbackFactorOf(Role role)
 {
     using enum Role;
     switch (role) {
-    case OutputHead: return 0.33;
+
     case ExpertDown: return 0.5;
     case MlpDown: return 0.75;
     case ExpertGate:
@@ -74,9 +74,12 @@ const Tensor* finalNormOf(const Model& model)
     return widest;
 }
 
-/// Error in the head is noise in the logits, and KL divergence is half that noise's variance: the MSE times the summed
-/// squares of the final norm's output. Channels with a large gain tend to carry large values too, so each is taken to
-/// have a mean square in proportion to its squared gain. Measured heads come to a little over half of that.
+/// Noise in the logits gives a KL divergence of half its variance at most. Measured heads come to a little over half of
+/// that.
+constexpr double kDivergencePerLogitNoise = 0.55 * 0.5;
+
+/// Error in the head is such noise: the MSE times the summed squares of the final norm's output. Channels with a large
+/// gain tend to carry large values too, so each is taken to have a mean square in proportion to its squared gain.
 double headDamagePerMse(const Tensor& norm)
 {
     double squares = 0;
@@ -90,7 +93,7 @@ double headDamagePerMse(const Tensor& norm)
             }
         });
     }
-    const double damage = 0.55 * 0.5 * fourths / squares * static_cast<double>(norm.weights());
+    const double damage = kDivergencePerLogitNoise * fourths / squares * static_cast<double>(norm.weights());
     return std::isfinite(damage) ? damage : 0;
 }
 
@@ -102,6 +105,12 @@ bool hasTiedHead(const Model& model)
     return finalNormOf(model) && std::ranges::none_of(model.tensors(), [&](const Tensor& tensor) {
                return tensor.role == Role::OutputHead && tensor.isAdjustable() && model.source().shapesOutputs(tensor);
            });
+}
+
+bool priorsHoldFor(const Model& model)
+{
+    const std::string& architecture = model.source().outline().architecture;
+    return model.target().traits().hasFeedbackPriors && (architecture == "llama" || architecture == "granitemoe");
 }
 
 std::vector<Prior> priorsOf(const Model& model)
@@ -130,8 +139,10 @@ std::vector<Prior> priorsOf(const Model& model)
             Prior{kUsualDivergence / kUsualFourBitError * shareOf(role) / peers * depthFactor(tensor, lastLayer)});
         if (model.target().traits().hasFeedbackPriors)
             prior.factorWithFeedback = feedbackFactorOf(role);
-        if (role == Role::OutputHead && norm && norm->weights() == tensor.extents.columns)
+        if (role == Role::OutputHead && norm && norm->weights() == tensor.extents.columns) {
             prior.perMse = headDamagePerMse(*norm) * source.logitScale() * source.logitScale();
+            prior.perLogitNoise = kDivergencePerLogitNoise * source.logitScale() * source.logitScale();
+        }
     }
     return priors;
 }

@@ -14,9 +14,13 @@ struct Prior {
     double perSquaredRelativeError = 0;
     double perMse = 0;
     double factorWithFeedback = 1;
+    /// For a head: the damage of noise with a mean square of 1 in its outputs.
+    double perLogitNoise = 0;
 
     double damageOf(const Measurement& measurement) const
     {
+        if (perLogitNoise > 0 && measurement.outputMse > 0)
+            return perLogitNoise * measurement.outputMse;
         // So rough a figure must not starve every layer for the sake of the head.
         constexpr double mostGain = 60;
         const double felt =
@@ -28,6 +32,8 @@ struct Prior {
 
 /// Whether the model's embedding is its output head too.
 bool hasTiedHead(const Model& model);
+/// Whether the priors were seen to give nearly the best mix on models of its kind.
+bool priorsHoldFor(const Model& model);
 /// One for each tensor, from its role and depth. It reads no weights but the final norm's.
 std::vector<Prior> priorsOf(const Model& model);
 

@@ -15,6 +15,7 @@ std::optional<LlamaProgram> findLlamaWith(std::string_view name, const Find& fin
 {
     static const std::map<std::string_view, std::string_view> subcommands{{"llama-cli", "cli"},
                                                                           {"llama-completion", "completion"},
+                                                                          {"llama-fit-params", "fit-params"},
                                                                           {"llama-perplexity", "perplexity"},
                                                                           {"llama-quantize", "quantize"},
                                                                           {"llama-server", "serve"}};

@@ -14,16 +14,6 @@ struct ScoreColumn {
     std::string value;
 };
 
-std::string percentOf(double share)
-{
-    return std::isnan(share) ? "-" : fmt::format("{:.1f}%", 100 * share);
-}
-
-std::string decibelsOf(double ratio)
-{
-    return ratio > 0 ? fmt::format("{:.1f} dB", NoiseScores::decibels(ratio)) : "no noise";
-}
-
 /// Both to the same decimal place.
 std::string withError(double value, double error)
 {
@@ -36,51 +26,32 @@ std::string withError(double value, double error)
 
 std::vector<ScoreColumn> columnsOf(const TokenScores& scores)
 {
-    return {{"KL divergence", "", withError(scores.divergence, scores.divergenceError)},
-            {"99th percentile", "", formatFigure(scores.divergence99)},
-            {"Same top token", "", percentOf(scores.sameTop)},
-            {"Perplexity", fmt::format("{:.2f}", scores.baselinePerplexity), fmt::format("{:.2f}", scores.perplexity)}};
-}
-
-std::vector<ScoreColumn> columnsOf(const CosineScores& scores)
-{
-    std::vector<ScoreColumn> columns{{"Mean cosine", "", fmt::format("{:.5f}", scores.mean)},
-                                     {"Least cosine", "", fmt::format("{:.5f}", scores.least)}};
-    if (!std::isnan(scores.sameNeighbour))
-        columns.push_back({"Same neighbour", "", percentOf(scores.sameNeighbour)});
-    if (!std::isnan(scores.sameTop))
-        columns.push_back({"Same class", "", percentOf(scores.sameTop)});
+    std::vector<ScoreColumn> columns{
+        {"KL divergence", "", withError(scores.divergence, scores.divergenceError)},
+        {"99th percentile", "", formatFigure(scores.divergence99)},
+        {"Same top token", "", formatAgreement(scores.sameTop)},
+        {"Perplexity", fmt::format("{:.2f}", scores.baselinePerplexity), fmt::format("{:.2f}", scores.perplexity)}};
+    if (scores.replyTokens > 0)
+        columns.push_back({"KL on replies", "", formatFigure(scores.replyDivergence)});
     return columns;
 }
 
-std::vector<ScoreColumn> columnsOf(const ClassScores& scores)
+std::vector<ScoreColumn> columnsOf(const SampleScores& scores)
 {
-    std::vector<ScoreColumn> columns{{"Same class", "", percentOf(scores.sameTop)},
-                                     {"Class divergence", "", formatFigure(scores.divergence)}};
-    if (scores.labelled > 0)
-        columns.push_back({"Accuracy", percentOf(scores.baselineAccuracy), percentOf(scores.accuracy)});
+    std::vector<ScoreColumn> columns;
+    for (const SampleScores::Figure& figure : scores.figures) {
+        if (!figure.heading.empty())
+            columns.push_back(
+                {std::string(figure.heading), figure.baseline ? formatAgreement(*figure.baseline) : "", figure.text});
+    }
     return columns;
-}
-
-std::vector<ScoreColumn> columnsOf(const WrittenScores& scores)
-{
-    std::vector<ScoreColumn> columns{{"KL divergence", "", formatFigure(scores.divergence)},
-                                     {"Same top token", "", percentOf(scores.sameTop)}};
-    if (!std::isnan(scores.wordErrorRate))
-        columns.insert(columns.begin(), {"Word errors", "", percentOf(scores.wordErrorRate)});
-    return columns;
-}
-
-std::vector<ScoreColumn> columnsOf(const NoiseScores& scores)
-{
-    return {{"Output SNR", "", decibelsOf(scores.mean)}, {"Worst SNR", "", decibelsOf(scores.worst)}};
 }
 
 std::vector<ScoreColumn> columnsOf(const AnswerComparison& scores)
 {
     const auto& [before, after] = std::tie(scores.before, scores.after);
-    return {{"Balanced accuracy", percentOf(before.balancedAccuracy), percentOf(after.balancedAccuracy)},
-            {"Order consistency", percentOf(before.orderConsistency), percentOf(after.orderConsistency)},
+    return {{"Balanced accuracy", formatAgreement(before.balancedAccuracy), formatAgreement(after.balancedAccuracy)},
+            {"Order consistency", formatAgreement(before.orderConsistency), formatAgreement(after.orderConsistency)},
             {"Flipped", "", fmt::format("{} of {}", scores.flipped.size(), after.predictions.size())},
             {"Margin", fmt::format("{:.2f}", before.margin), fmt::format("{:.2f}", after.margin)}};
 }
@@ -114,29 +85,18 @@ void addScores(const Scores& scores, const Workload& workload, Json& result, Jso
                        {"same_top", tokens->sameTop},
                        {"perplexity", tokens->perplexity}});
         baseline["perplexity"] = tokens->baselinePerplexity;
-    } else if (const auto* cosines = std::get_if<CosineScores>(&scores)) {
-        result.update({{"passages", cosines->passages},
-                       {"cosine", cosines->mean},
-                       {"least_cosine", cosines->least},
-                       {"same_neighbour", cosines->sameNeighbour},
-                       {"same_top", cosines->sameTop}});
-    } else if (const auto* classes = std::get_if<ClassScores>(&scores)) {
-        result.update({{"samples", classes->samples},
-                       {"same_top", classes->sameTop},
-                       {"kl_divergence", classes->divergence},
-                       {"labelled", classes->labelled},
-                       {"accuracy", classes->accuracy}});
-        baseline["accuracy"] = classes->baselineAccuracy;
-    } else if (const auto* written = std::get_if<WrittenScores>(&scores)) {
-        result.update({{"samples", written->samples},
-                       {"tokens", written->tokens},
-                       {"kl_divergence", written->divergence},
-                       {"same_top", written->sameTop},
-                       {"word_error_rate", written->wordErrorRate}});
-    } else if (const auto* noise = std::get_if<NoiseScores>(&scores)) {
-        result.update({{"outputs", noise->outputs},
-                       {"snr_db", NoiseScores::decibels(noise->mean)},
-                       {"worst_snr_db", NoiseScores::decibels(noise->worst)}});
+        if (tokens->replyTokens > 0)
+            result.update({{"reply_tokens", tokens->replyTokens},
+                           {"reply_kl_divergence", tokens->replyDivergence},
+                           {"reply_same_top", tokens->replySameTop}});
+    } else if (const auto* samples = std::get_if<SampleScores>(&scores)) {
+        for (const auto& [key, count] : samples->counts)
+            result[key] = count;
+        for (const SampleScores::Figure& figure : samples->figures) {
+            result[figure.key] = figure.value;
+            if (figure.baseline)
+                baseline[figure.key] = *figure.baseline;
+        }
     } else if (const auto* answers = std::get_if<AnswerComparison>(&scores)) {
         const std::vector<Question>& questions = workload.set.questions;
         baseline.update(answersAsJson(answers->before, questions));
@@ -238,7 +198,20 @@ std::string_view explainColumn(std::string_view heading)
         {"Same class", "How often the likeliest class is still the baseline's: top-1 agreement."},
         {"Class divergence", "How far the classes' probabilities moved, as KL divergence. 0 is no change."},
         {"Accuracy", "How often the likeliest class is the one that the file's folder names."},
-        {"Word errors", "The words that differ from the baseline's transcript, without case or punctuation."},
+        {"Word errors", "The words that differ from what the baseline wrote, without case or punctuation."},
+        {"Same output", "How often all that it writes for an input is what the baseline wrote."},
+        {"Same label",
+         "Of the tokens or frames that either model does not call background, those with the same label."},
+        {"KL on replies", "The same divergence, over the baseline's own replies to some chat prompts."},
+        {"First-token cosine", "The same for the first token's embedding. The folder does not say which is in use."},
+        {"Rank agreement",
+         "Kendall's tau between the two orders of each query's passages. 1 is no change, and 0 chance."},
+        {"Same first passage", "How often the passage that ranks first is still the baseline's."},
+        {"Score distance", "1 less the correlation of the passages' scores with the baseline's. 0 is no change."},
+        {"Boxes matched", "The detections of both models that have a twin of the same class, overlapping by half."},
+        {"Box distance", "1 less the mean overlap, in which a box with no twin counts as none. 0 is no change."},
+        {"Spectral distance", "How far the spoken sound's mel spectrum is from the baseline's, once they are aligned."},
+        {"Length change", "How much longer or shorter than the baseline it speaks."},
         {"Latency", "The median time for one input on this machine, with the spread of the runs."},
         {"Time", "Its latency as a share of the baseline's, the two run by turns. Under 1 is faster."},
         {"Output SNR", "The baseline's outputs against the change in them. Each 6 dB halves the change."},
@@ -260,14 +233,8 @@ std::string describeEvaluation(const Evaluation& evaluation)
     std::string amount;
     if (const auto* tokens = std::get_if<TokenScores>(&scores))
         amount = countOf(tokens->tokens, "token");
-    else if (const auto* cosines = std::get_if<CosineScores>(&scores))
-        amount = countOf(cosines->passages, workload.isWords() ? "passage" : "embedding");
-    else if (const auto* classes = std::get_if<ClassScores>(&scores))
-        amount = countOf(classes->samples, "file");
-    else if (const auto* written = std::get_if<WrittenScores>(&scores))
-        amount = countOf(written->samples, workload.isWords() ? "passage" : "file");
-    else if (const auto* noise = std::get_if<NoiseScores>(&scores))
-        amount = countOf(noise->outputs, "output");
+    else if (const auto* samples = std::get_if<SampleScores>(&scores))
+        amount = samples->amount;
     else
         amount = fmt::format("{} in {}", countOf(workload.set.questions.size(), "question"),
                              countOf(workload.prompts.size(), "prompt"));
@@ -296,7 +263,11 @@ std::string evaluationAsText(const Evaluation& evaluation)
 
 std::string evaluationAsJson(const Evaluation& evaluation)
 {
-    constexpr std::array kinds{"tokens", "embeddings", "outputs", "questions", "classes", "written"};
+    const Scores& first = evaluation.results.front().scores;
+    const auto* samples = std::get_if<SampleScores>(&first);
+    const std::string_view kind = samples            ? samples->kind
+        : std::holds_alternative<TokenScores>(first) ? "tokens"
+                                                     : "questions";
     const Workload& workload = evaluation.workload;
     Json baseline = versionAsJson(evaluation.baseline);
     baseline.update({{"eight_bit", evaluation.baselineIsEightBit}, {"cached", evaluation.baselineWasCached}});
@@ -305,6 +276,9 @@ std::string evaluationAsJson(const Evaluation& evaluation)
         Json& entry = results.emplace_back(versionAsJson(result));
         if (const auto meets = evaluation.meetsSpeedBudget(result))
             entry["meets_speed_budget"] = *meets;
+        if (evaluation.mostLoss)
+            entry["meets_max_loss"] = evaluation.isWithinLoss(result);
+        entry.update({{"damage", damageOf(result.scores)}, {"metric", metricOf(result.scores)}});
         entry["warnings"] = evaluation.warnings(result);
         entry.update({{"time_ratio", result.timeRatio.median}, {"time_ratio_spread", result.timeRatio.spread}});
         addScores(result.scores, workload, entry, baseline);
@@ -315,7 +289,7 @@ std::string evaluationAsJson(const Evaluation& evaluation)
             baseline["continuation"] = evaluation.continuation;
         }
     }
-    Json root{{"kind", kinds[evaluation.results.front().scores.index()]}, {"workload", workload.name}};
+    Json root{{"kind", kind}, {"workload", workload.name}};
     if (workload.kind == Workload::Kind::Questions)
         root.update({{"questions", workload.set.questions.size()}, {"unlabelled", workload.set.unlabelled}});
     root["baseline"] = std::move(baseline);

@@ -37,6 +37,8 @@ void visitCell(const MatrixReport& report, size_t index, const Tier& tier, const
             visit("weighted_error", measured->weightedError);
         if (!std::isnan(measured->outputError))
             visit("output_error", measured->outputError);
+        if (!std::isnan(measured->outputError))
+            visit("input_rounding_error", measured->roundingError());
         visit("sparsity", measured->sparsity);
         if (report.damage && tensor.isAdjustable())
             visit("predicted_damage", report.damage->damageOf(index, tier, *measured));
@@ -178,6 +180,8 @@ void MatrixReport::writeCsv(std::ostream& out) const
         keys.emplace_back("output_error");
     if (model.source().isSampled())
         keys.emplace_back("rough");
+    if (isCalibrated)
+        keys.emplace_back("input_rounding_error");
     out << fmt::format("id,name,shape,weights,type,tier,{}\n", fmt::join(keys, ","));
     std::vector<std::string> fields(keys.size());
     for (size_t index = 0; index < model.tensors().size(); ++index) {

@@ -38,6 +38,15 @@ std::string describeMemory(const Model& model, const Plan& plan, const Placement
     return text;
 }
 
+bool isLossy(const Model& model, const Plan& plan)
+{
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        if (const Tier* tier = model.target().encodedTier(index, plan); tier && !tier->codec()->traits().isLossless)
+            return true;
+    }
+    return false;
+}
+
 } // namespace
 
 std::string describeSaving(const Model& model, const Preview& preview)
@@ -105,6 +114,8 @@ std::string PlanReport::asText() const
     if (preview.namesSource())
         text += fmt::format("\nThe plan changes nothing, so there is nothing to write: use {}.\n",
                             printable(model.source().mainFile().string()));
+    if (written == true && !evaluation && isLossy(model, plan))
+        text += "\nIts quality is unchecked: --score, or eval, runs it beside the original.\n";
     if (written)
         text += fmt::format("\nLoad it with:\n{}\n", printable(preview.loadLine));
     return text;
@@ -119,7 +130,7 @@ std::string PlanReport::asJson() const
     if (const auto fetched = model.source().fetchedBytes())
         root["fetched_bytes"] = *fetched;
     if (written)
-        root["written"] = *written;
+        root.update({{"written", *written}, {"scored", evaluation != nullptr}});
     if (predictedDamage)
         root["predicted_damage"] = *predictedDamage;
     if (evaluation)

@@ -15,34 +15,27 @@ std::string timesOf(double ratio)
 
 std::string agreementOf(const Scores& scores)
 {
-    const auto percent = [](double share) {
-        return fmt::format("{:.1f}%", share < 1 ? std::min(100 * share, 99.9) : 100.0);
-    };
     if (const auto* tokens = std::get_if<TokenScores>(&scores))
-        return fmt::format("picks the original's next token {} of the time", percent(tokens->sameTop));
-    if (const auto* classes = std::get_if<ClassScores>(&scores))
-        return fmt::format("picks the original's class {} of the time", percent(classes->sameTop));
-    if (const auto* cosines = std::get_if<CosineScores>(&scores))
-        return fmt::format("has a similarity of {:.4f} to the original", cosines->mean);
-    if (const auto* written = std::get_if<WrittenScores>(&scores))
-        return std::isnan(written->wordErrorRate)
-            ? fmt::format("picks the original's next token {} of the time", percent(written->sameTop))
-            : fmt::format("changes {:.1f}% of the original's words", 100 * written->wordErrorRate);
+        return fmt::format(
+            "picks the original's next token {} of the time{}", formatAgreement(tokens->sameTop),
+            tokens->replyTokens > 0 ? fmt::format(" ({} in its replies)", formatAgreement(tokens->replySameTop)) : "");
     if (const auto* answers = std::get_if<AnswerComparison>(&scores))
         return fmt::format("changes {} of {} answers", answers->flipped.size(), answers->after.predictions.size());
-    return fmt::format("moves the outputs by {:.2g}%", 100 * std::sqrt(damageOf(scores)));
+    return std::get<SampleScores>(scores).agreement;
 }
 
 /// A rule of thumb for language models: llama.cpp's Q6_K, Q4_K_M and Q3_K_M files tend to fall in the first three.
-std::string_view ratingOf(const Scores& scores)
+std::string ratingOf(const Evaluation::Result& result)
 {
-    if (!std::holds_alternative<TokenScores>(scores))
+    if (!std::holds_alternative<TokenScores>(result.scores))
         return {};
-    const double divergence = damageOf(scores);
-    return divergence < 0.01 ? " Expect no noticeable change."
-        : divergence < 0.06  ? " Expect a small drop in quality."
-        : divergence < 0.2   ? " Expect a noticeable drop in quality."
-                             : " Expect a large drop in quality.";
+    const double divergence = damageOf(result.scores);
+    if (divergence < kSmallLoss)
+        return divergence < 0.01 ? " Expect no noticeable change." : " Expect a small drop in quality.";
+    return fmt::format(" Expect a {} drop in quality{}.", divergence < 0.2 ? "noticeable" : "large",
+                       result.bytesForSmallLoss > 0 ? fmt::format("; a fit to about {} would give a small one",
+                                                                  formatBytes(result.bytesForSmallLoss))
+                                                    : "");
 }
 
 std::string speedOf(const Evaluation::Version& original, const Evaluation::Result& result)
@@ -81,7 +74,7 @@ ScoreRecord recordOf(const Evaluation& evaluation, const Evaluation::Result& res
                        .metric = std::string(metricOf(result.scores)),
                        .damage = damageOf(result.scores),
                        .samples = samplesOf(result.scores),
-                       .remarks = fmt::format("{} It {}{}.", ratingOf(result.scores), agreementOf(result.scores),
+                       .remarks = fmt::format("{} It {}{}.", ratingOf(result), agreementOf(result.scores),
                                               speedOf(evaluation.baseline, result))
                                       .substr(1)};
     const std::vector<TextRow> table = evaluationTable(evaluation);

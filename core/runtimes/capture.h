@@ -26,6 +26,8 @@ public:
 
     /// The runtime and its options, for the keys of cached calibrations.
     virtual std::string identity() const = 0;
+    /// Whether a workload that may stop early is run in an order of which any start covers all of it.
+    virtual bool spreadsChunks() const { return false; }
     virtual std::unique_ptr<ChildProcess> start(const CaptureRequest& request, const Task& task) const = 0;
 };
 

@@ -76,6 +76,10 @@ void ArrayOutputs::write(const std::filesystem::path& path) const
         for (const float value : array)
             appendValue(bytes, value);
     }
+    for (const std::string& note : notes) {
+        appendValue(bytes, uint64_t{1} << 63 | note.size());
+        bytes += note;
+    }
     writeWholeFile(path, bytes);
 }
 

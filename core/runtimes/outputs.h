@@ -50,11 +50,22 @@ struct ArrayOutputs {
     static constexpr std::string_view kChoices = "_choices";
     static constexpr std::string_view kLetters = "_letters";
     static constexpr std::string_view kTensors = "_tensors";
+    /// The same with two arrays, for a model that does not say how it is pooled: by the mean, and by the first token.
+    static constexpr std::string_view kTwoPoolings = "_pooled2";
+    /// One score for each passage of each of the workload's searches.
+    static constexpr std::string_view kRankings = "_ranking";
+    /// For each sample: its name, and the decibels of kBands mel bands in each frame of what was spoken.
+    static constexpr std::string_view kSpectra = "_spectra";
+    static constexpr size_t kBands = 40;
+    /// For each sample: its name and what was found, then the boxes that distances::matchBoxes() takes.
+    static constexpr std::string_view kBoxes = "_boxes__";
     /// For each sample: its name and its top class's, then its logits and its true class or -1.
     static constexpr std::string_view kClasses = "_classes";
     /// For each sample: its name, what was written and the words of that. Then the original's tokens, the likeliest few
     /// at each step, and the log-probabilities of those with one more for all the rest.
     static constexpr std::string_view kWritten = "_written";
+    /// The same, with its own class for each token or frame in place of the tokens. The background is -1.
+    static constexpr std::string_view kLabels = "_labels_";
 
     std::string kind;
     std::vector<std::vector<float>> arrays;
@@ -65,5 +76,11 @@ struct ArrayOutputs {
     static ArrayOutputs read(const std::filesystem::path& path);
     void write(const std::filesystem::path& path) const;
 };
+
+/// Where a chat model's written outputs lie, beside its tokens. Only their arrays and notes count.
+inline std::filesystem::path repliesBeside(std::filesystem::path outputs)
+{
+    return outputs += ".replies";
+}
 
 } // namespace tierscope

@@ -47,6 +47,12 @@ struct Message {
 /// A conversation, or one message of plain text.
 using TextPiece = std::vector<Message>;
 
+/// What a reranker is given.
+struct Search {
+    std::string query;
+    std::vector<std::string> passages;
+};
+
 /// How pictures and sounds become a model's input, in place of what its preprocessor_config.json says.
 struct Preparation {
     /// The width and the height, or nothing.
@@ -83,8 +89,15 @@ struct Workload {
     std::vector<TextPiece> pieces;
     /// A calibration stops after this many tokens.
     size_t mostTokens = 0;
+    /// Or sooner, once more would not help.
+    bool mayStopEarly = false;
     /// The text in pieces of a few sentences, for an encoder.
     std::vector<std::string> passages;
+    /// Made of those.
+    std::vector<Search> searches;
+    /// What a chat model is asked, and the most tokens in each reply.
+    std::vector<std::string> chats;
+    size_t replyTokens = 0;
 
     QuestionSet set;
     std::vector<Prompt> prompts;

@@ -3,7 +3,6 @@
 core/model/taps.h describes the taps, and core/runtimes/capture.h the records.
 """
 
-import datetime
 import json
 import math
 import struct
@@ -17,12 +16,12 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from onnx_chats import chat_template_of
 from onnx_graphs import Graph, Model
-from onnx_jobs import Array, Feeds, Job, Refusal, cause_of, path_of, settings_of, tokenizer_of
+from onnx_jobs import Array, Feeds, Job, Refusal, cause_of, tokenizer_of
 from onnx_samples import Sample, count_samples, samples_of
 from onnx_writing import Writer
 
-Messages = list[dict[str, str]]
 # Its count of tokens, and what runs it.
 Chunk = tuple[int, Callable[[], object]]
 
@@ -73,28 +72,6 @@ def patches_of(images: Array, window: Job, columns: int, random: np.random.Gener
     places = views.shape[: len(kernel) + 1]
     chosen = np.sort(random.choice(math.prod(places), min(math.prod(places), MOST_PATCHES), replace=False))
     return np.asarray(views[np.unravel_index(chosen, places)]).reshape(-1, columns)
-
-
-def chat_template_of(job: Job) -> Callable[[Messages], str] | None:
-    config, own = settings_of(job, "tokenizer_config.json"), job["files"]["chat_template.jinja"]
-    source = path_of(own).read_text(encoding="utf-8") if own else config.get("chat_template")
-    if isinstance(source, list):
-        source = next(each["template"] for each in source if each["name"] == "default")
-    if not source:
-        return None
-    import jinja2.sandbox  # An environment from an older setup lacks it.
-
-    environment = jinja2.sandbox.ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
-    names = {
-        key: value["content"] if isinstance(value, dict) else value
-        for key, value in config.items()
-        if key.endswith("_token")
-    }
-    # A fixed day, so that a calibration does not depend on when it was made.
-    template = environment.from_string(source, {**names, "strftime_now": datetime.date(2025, 1, 1).strftime})
-    return lambda messages: template.render(messages=messages, add_generation_prompt=False)
 
 
 def running_text(job: Job) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx_jobs import Array, Feeds, Job, Refusal, path_of
+from onnx_jobs import Array, Feeds, Job, Refusal, labels_of, path_of, settings_of
 
 ENCODED = "encoder_hidden_states"
 PIXELS = "pixel_values"
@@ -39,6 +39,10 @@ class Graph:
     @property
     def has_cache(self) -> bool:
         return any(name.startswith("past") for name in self.inputs)
+
+    def output_shape(self, name: str) -> list[Any]:
+        """As it is declared, or of one unknown size."""
+        return next(declared.shape for declared in self.session.get_outputs() if declared.name == name) or [None]
 
     def implied(self, name: str, given: Feeds, past: int, last_only: bool) -> Array:
         """An input that follows from those that are given."""
@@ -100,7 +104,16 @@ class Model:
         )
         encoders = [graph for graph in others if graph not in (self.with_past, self.embedder)]
         self.encoder = encoders[0] if ENCODED in self.main.inputs and encoders else None
+        classes = str(settings_of(job, "config.json").get("architectures"))
+        self.has_one_label = "SequenceClassification" in classes and len(labels_of(job)) == 1
         self.tokens = 0
+
+    @property
+    def is_reranker(self) -> bool:
+        """It gives one number for a text."""
+        shapes = [declared.shape for declared in self.main.session.get_outputs() if declared.name in self.main.outputs]
+        is_one = len(shapes) == 1 and (len(shapes[0]) == 1 or shapes[0][1:] == [1])
+        return "input_ids" in self.main.inputs and (is_one or self.has_one_label) and not self.encoder
 
     @property
     def seconds(self) -> float:

@@ -1,11 +1,12 @@
 """Pictures as a model's input, by the rules of transformers' image processors."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx_graphs import type_of
-from onnx_jobs import Array, Job, Refusal, settings_of
+from onnx_jobs import Array, Job, Refusal, preparation_of
 
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 CLIP = {"image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}
@@ -13,11 +14,13 @@ CROPPED = {"do_center_crop": True, "crop_size": 224}
 # What each processor takes for a key that its file leaves out. "edge" makes a lone size the shorter edge's.
 USUAL: dict[str, Any] = {"size": 224, "resample": 2, "image_mean": 0.5, "image_std": 0.5, "rescale_factor": 1 / 255}
 FAMILIES: dict[str, dict[str, Any]] = {
+    "ViT": {},
     "ConvNext": {"edge": True, "size": 384, "resample": 3, "crop_pct": 224 / 256},
     "CLIP": {"edge": True, "resample": 3, **CROPPED, **CLIP},
     "ChineseCLIP": {"edge": True, "resample": 3, **CROPPED, **CLIP},
     "Bit": {"edge": True, "resample": 3, **CROPPED, **CLIP},
-    "MobileNet": {"edge": True, "size": 256, **CROPPED},
+    "MobileNetV1": {"edge": True, "size": 256, **CROPPED},
+    "MobileNetV2": {"edge": True, "size": 256, **CROPPED},
     "MobileViT": {
         "edge": True,
         "resample": 3,
@@ -31,6 +34,10 @@ FAMILIES: dict[str, dict[str, Any]] = {
     "Siglip": {"resample": 3},
     "Segformer": {"size": 512, **IMAGENET},
     "Detr": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
+    "ConditionalDetr": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
+    "DeformableDetr": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
+    "RTDetr": {"size": 640, "do_normalize": False},
+    "Blip": {"size": 384, "resample": 3, **CLIP},
     "Yolos": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
 }
 
@@ -59,12 +66,13 @@ class Pictures:
         channels, height, width = (declared.shape[axis] for axis in ((3, 1, 2) if self.channels_last else (1, 2, 3)))
         self.mode = "L" if channels == 1 else "RGB"
         self.takes_bytes = type_of(declared) == np.uint8
-        config = {
-            key: value for key, value in settings_of(job, "preprocessor_config.json").items() if value is not None
-        }
+        config, given = preparation_of(job, "image_processor"), job["preparation"]
         kind = config.get("image_processor_type") or config.get("feature_extractor_type", "")
-        self.config = USUAL | next((rules for name, rules in FAMILIES.items() if kind.startswith(name)), {}) | config
-        given = job["preparation"]
+        rules = FAMILIES.get(re.sub("(ImageProcessor(Fast|Pil)?|FeatureExtractor)$", "", str(kind)))
+        # Others have steps of their own, so even the keys that they share may mean something else.
+        is_unknown = rules is None and bool(kind or (config and not {"size", "image_mean", "image_std"} <= set(config)))
+        config = {} if is_unknown else config
+        self.config = USUAL | (rules or {}) | config
         fixed = [width, height] if isinstance(width, int) and isinstance(height, int) and not config else None
         if sides := given["size"] or fixed:
             self.config |= {"size": {"width": sides[0], "height": sides[1]}, "do_resize": True, "do_center_crop": False}
@@ -74,8 +82,10 @@ class Pictures:
         needs = {"size": sides, "mean": given["mean"] or self.takes_bytes}
         needs["deviation"] = given["deviation"] or self.takes_bytes
         if not config and (missing := [name for name, value in needs.items() if not value]):
-            cause = f"there is no preprocessor_config.json beside it to give the pictures' {', '.join(missing)}"
-            raise Refusal(cause, "preparation")
+            cause = "there is no preprocessor_config.json beside it to give"
+            if is_unknown:
+                cause = f"Tierscope does not know the steps of {kind or 'its unnamed image processor'}, and so not"
+            raise Refusal(f"{cause} the pictures' {', '.join(missing)}", "preparation")
 
     def geometry(self, sides: tuple[int, int]) -> tuple[tuple[int, int], tuple[int, int] | None]:
         """What a picture is resized to, and then cropped to."""

@@ -42,6 +42,16 @@ def settings_of(job: Job, name: str) -> dict[str, Any]:
         raise Refusal(f"{path} is not a JSON object ({error})") from error
 
 
+def preparation_of(job: Job, part: str) -> dict[str, Any]:
+    """transformers 5 saves a processor's parts within its own file."""
+    settings = settings_of(job, "processor_config.json").get(part) or settings_of(job, "preprocessor_config.json")
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def labels_of(job: Job) -> dict[int, str]:
+    return {int(number): str(label) for number, label in settings_of(job, "config.json").get("id2label", {}).items()}
+
+
 def tokenizer_of(job: Job) -> Any:
     if not job["files"].get("tokenizer.json"):
         raise Refusal("there is no tokenizer.json beside it", "tokenizer")

@@ -10,10 +10,11 @@ from collections.abc import Callable
 
 import onnxruntime
 import tokenizers
+from onnx_chats import record_replies
 from onnx_graphs import Context, Model
 from onnx_jobs import Job, cause_of, path_of, tokenizer_of
 from onnx_questions import run_questions
-from onnx_scoring import run_samples
+from onnx_scoring import predicts_tokens, run_samples
 from onnx_timing import time_by_turns
 from onnx_writing import Writer
 
@@ -28,7 +29,10 @@ def score(job: Job) -> dict[str, float]:
         for share in (run_questions if job["kind"] == "questions" else run_samples)(model, job, output):
             send(progress=share)
     reads_text = model.tokens and job["kind"] in ("text", "questions") and not model.encoder
-    return {"tokens_per_second": model.tokens / model.seconds} if reads_text else {}
+    facts = {"tokens_per_second": model.tokens / model.seconds} if reads_text else {}
+    if predicts_tokens(model, job):
+        record_replies(model, job)
+    return facts
 
 
 def continue_text(job: Job) -> dict[str, str]:

@@ -64,10 +64,17 @@ def passages(model: Model, job: Job) -> Iterator[Sample]:
     # Both of CLIP's towers may be in one graph.
     has_both = PIXELS in graph.inputs and "input_ids" in graph.inputs
     others = {PIXELS: Pictures(job, graph.inputs[PIXELS]).blank()} if has_both else {}
-    for passage in job["passages"]:
-        tokens = tokenizer.encode(passage).ids
-        tokens = tokens if len(tokens) <= longest else tokens[: longest - 1] + tokens[-1:]
-        yield Sample(passage, graph, model.text_feeds(graph, tokens) | others, is_text=True)
+    for texts in texts_of(model, job):
+        encoded = tokenizer.encode(*texts)
+        tokens, types = (
+            each[: longest - 1] + each[-1:] if len(each) > longest else each for each in (encoded.ids, encoded.type_ids)
+        )
+        sides = {"token_type_ids": np.array([types])} if len(texts) > 1 else {}
+        yield Sample(texts[-1], graph, model.text_feeds(graph, tokens) | sides | others, is_text=True)
+
+
+def texts_of(model: Model, job: Job) -> list[list[str]]:
+    return list(job["pairs"]) if model.is_reranker else [[passage] for passage in job["passages"]]
 
 
 def media(model: Model, job: Job, note: Callable[[str], None]) -> Iterator[Sample]:
@@ -123,4 +130,4 @@ def count_samples(model: Model, job: Job) -> int:
     if job["kind"] == "inputs":
         return len(samples_in(path_of(job["folder"]), list(model.main.inputs)))
     has_text = job["kind"] == "text" or has_text_tower(model, job)
-    return int(min(len(job["samples"]), job["most_samples"]) + has_text * len(job["passages"]))
+    return int(min(len(job["samples"]), job["most_samples"]) + has_text * len(texts_of(model, job)))

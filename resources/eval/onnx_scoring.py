@@ -1,6 +1,5 @@
 """Writes a model's outputs in the form that suits its kind. core/runtimes/outputs.h describes the files."""
 
-import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +7,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from onnx_graphs import Model
-from onnx_jobs import NOTE, Array, Job, Refusal, arrays_of, path_of, settings_of, tokenizer_of, write_array, write_text
+from onnx_jobs import NOTE, Array, Job, Refusal, arrays_of, labels_of, path_of, tokenizer_of, write_array, write_text
+from onnx_kinds import UNSTATED_POOLING, detections, kind_of, pooled, spectrum
 from onnx_samples import Sample, count_samples, samples_of
-from onnx_writing import Writer, Written, label_frames, words_of
+from onnx_writing import Writer, Written, label_frames, label_tokens, words_of
 
 # How far below the top token's log-probability the stored range reaches.
 LOG_RANGE = 32.0
-# Each step of writing is a run, so such a model gets one passage in this many.
-WRITTEN_SHARE = 4
 
 
 def write_distribution(output: BinaryIO, logits: Array) -> None:
@@ -48,7 +46,7 @@ def predict_tokens(model: Model, job: Job, tokenizer: Any, output: BinaryIO) -> 
 
 
 def predicts_tokens(model: Model, job: Job) -> bool:
-    if job["kind"] != "text" or model.encoder or "logits" not in model.main.outputs:
+    if job["kind"] != "text" or model.encoder or model.is_reranker or "logits" not in model.main.outputs:
         return False
     shape = model.read([0, 0], "logits").shape
     model.reset_counts()
@@ -59,22 +57,13 @@ def predicts_tokens(model: Model, job: Job) -> bool:
     return False
 
 
-def embedding_output(sample: Sample) -> str | None:
-    outputs = sample.graph.outputs
-    if sample.is_text:
-        return next((name for name in ("sentence_embedding", "text_embeds") if name in outputs), outputs[0])
-    known = ("image_embeds", "audio_embeds", "pooler_output", "last_hidden_state")
-    others = (name for name in outputs if re.search("embed|feature|pool", name.lower()))
-    return None if "logits" in outputs else next((name for name in known if name in outputs), next(others, None))
-
-
 def classes_of_folders(job: Job, classes: int) -> dict[str, int]:
     """A subfolder is named as one of a class's names or as its number, or else there is one for each class."""
 
     def plain(name: str) -> str:
         return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
-    labels = {int(number): str(label) for number, label in settings_of(job, "config.json").get("id2label", {}).items()}
+    labels = labels_of(job)
     numbers = {str(number): number for number in range(classes)}
     numbers |= {plain(name): number for number, label in labels.items() for name in label.split(",")}
     numbers |= {plain(label): number for number, label in labels.items()}
@@ -91,6 +80,7 @@ class Recorder:
         self.reference = arrays_of(path_of(job["reference"])) if job["reference"] else None
         self.writer = Writer(model, job) if model.encoder and job["kind"] != "inputs" else None
         self.classes: dict[str, int] | None = None
+        self.notes: list[str] = []
 
     def put(self, kind: bytes, texts: list[str], arrays: list[Array]) -> None:
         self.output.write(b"" if self.output.tell() else kind)
@@ -99,9 +89,9 @@ class Recorder:
         for values in arrays:
             write_array(self.output, values)
 
-    def put_written(self, sample: Sample, written: Written) -> None:
+    def put_written(self, sample: Sample, written: Written, kind: bytes = b"_written") -> None:
         texts = [sample.name, written.text, words_of(written.text)]
-        self.put(b"_written", texts, [written.tokens, written.compared, written.log_chances])
+        self.put(kind, texts, [written.tokens, written.compared, written.log_chances])
 
     def originals(self) -> list[Array] | None:
         arrays = [values for _, values in zip(range(3), self.reference or (), strict=False)]
@@ -114,45 +104,65 @@ class Recorder:
             self.classes = classes_of_folders(self.job, scores.size)
         are_chances = scores.min() >= 0 and abs(scores.sum() - 1) < 1e-2
         label = self.classes.get(Path(sample.name).parts[0], -1)
-        names = settings_of(self.job, "config.json").get("id2label", {})
-        texts = [sample.name, str(names.get(str(scores.argmax()), f"class {scores.argmax()}"))]
+        texts = [sample.name, labels_of(self.job).get(int(scores.argmax()), f"class {scores.argmax()}")]
         self.put(b"_classes", texts, [np.log(scores.clip(1e-30)) if are_chances else scores, np.array([label])])
 
+    def put_labels(self, sample: Sample, logits: Array) -> None:
+        theirs, label = self.originals(), label_tokens if sample.is_text else label_frames
+        self.put_written(sample, label(logits, self.job, theirs[1] if theirs else None), b"_labels_")
+
+    def put_embedding(self, sample: Sample, values: Array) -> None:
+        if values.ndim != 2 or not sample.is_text:
+            # Tokens come before the features, and a picture's rows and columns after them.
+            axes = {3: (1, 2), 2: (0,)}.get(values.ndim, ())
+            return self.put(b"_embeds_", [sample.name], [values.mean(axis=axes)])
+        if (embedding := pooled(values, self.job)) is not None:
+            return self.put(b"_embeds_", [sample.name], [embedding])
+        if not self.output.tell():
+            self.notes.append(UNSTATED_POOLING)
+        return self.put(b"_pooled2", [sample.name], [values.mean(axis=0), values[0]])
+
     def record(self, sample: Sample) -> None:
-        kind = self.job["kind"]
         if self.writer:
             if not (theirs := self.originals()):
                 return self.put_written(sample, self.writer.lead(sample))
             steps = theirs[2].size - theirs[1].size
             return self.put_written(sample, self.writer.follow(sample, theirs[0], theirs[1], steps))
-        if kind != "inputs" and (name := embedding_output(sample)):
-            values = np.asarray(sample.graph.run(sample.feeds, [name])[name][0], np.float32)
-            # Tokens come before the features, and a picture's rows and columns after them.
-            pooled = (
-                values.mean(axis=(1, 2)) if values.ndim == 3 else values.mean(axis=0) if values.ndim == 2 else values
-            )
-            is_choice = name == "logits" and values.ndim == 1 and values.size > 1
-            return self.put(b"_choices" if is_choice else b"_embeds_", [sample.name], [pooled])
         # A decoder's cache would outnumber the output that matters.
         wanted = [name for name in sample.graph.outputs if not name.startswith("present")] or sample.graph.outputs
-        outputs = sample.graph.run(sample.feeds, wanted).values()
-        floats = [values for values in outputs if isinstance(values, np.ndarray) and values.dtype.kind == "f"]
-        if kind != "inputs" and len(floats) == 1:
-            if floats[0].ndim > 1 and floats[0].size == floats[0].shape[1] > 1:
-                return self.put_classes(sample, floats[0].ravel())
-            if kind == "audio" and wanted[0] == "logits" and floats[0].ndim == 3 and floats[0].shape[2] > 1:
-                theirs = self.originals()
-                return self.put_written(sample, label_frames(floats[0][0], self.job, theirs[1] if theirs else None))
-        return self.put(b"_tensors", [sample.name] * len(floats), floats)
+        outputs = {
+            name: values
+            for name, values in sample.graph.run(sample.feeds, wanted).items()
+            if isinstance(values, np.ndarray) and values.dtype.kind == "f"
+        }
+        kind, values = kind_of(self.model, self.job, sample, outputs)
+        match kind:
+            case "ranking":
+                self.put(b"_ranking", [], [values.ravel()])
+            case "choices":
+                self.put(b"_choices", [sample.name], [values[0]])
+            case "classes":
+                self.put_classes(sample, values.ravel())
+            case "labels":
+                self.put_labels(sample, values[0].astype(np.float32))
+            case "embedding":
+                self.put_embedding(sample, values[0].astype(np.float32))
+            case "boxes":
+                boxes, found = detections(outputs, self.job)
+                self.put(b"_boxes__", [sample.name, found], [boxes])
+            case "speech":
+                self.put(b"_spectra", [sample.name], [spectrum(values.ravel(), self.job)])
+            case _:
+                self.put(b"_tensors", [sample.name] * len(outputs), list(outputs.values()))
+        return None
 
 
 def run_samples(model: Model, job: Job, output: BinaryIO) -> Iterator[float]:
     if predicts_tokens(model, job):
         yield from predict_tokens(model, job, tokenizer_of(job), output)
         return
-    if model.encoder:
-        job = job | {"passages": job["passages"][::WRITTEN_SHARE]}
-    recorder, count, notes = Recorder(model, job, output), count_samples(model, job), list[str]()
+    recorder, count = Recorder(model, job, output), count_samples(model, job)
+    notes = recorder.notes
     for number, sample in enumerate(samples_of(model, job, notes.append), 1):
         recorder.record(sample)
         yield number / count

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx_jobs import Array, Job, Refusal, settings_of
+from onnx_jobs import Array, Job, Refusal, preparation_of
 
 # Whisper hears no more at a time.
 MOST_SECONDS = 30
@@ -21,9 +21,17 @@ def mel_filters(bands: int, window: int, rate: int) -> Array:
     return np.array([np.interp(hertz, each, [0, 2 / (each[2] - each[0]), 0]) for each in corners])
 
 
+def mel_power(wave: Array, window: int, hop: int, bands: int, rate: int) -> Array:
+    """A row for each band."""
+    frames = np.lib.stride_tricks.sliding_window_view(wave, window)[::hop]
+    power = np.abs(np.fft.rfft(frames * np.hanning(window + 1)[:-1])) ** 2
+    # A matrix product would leave BLAS's threads spinning beside the model's.
+    return np.asarray(np.einsum("bf,tf->bt", mel_filters(bands, window, rate), power))
+
+
 class Sounds:
     def __init__(self, job: Job, declared: Any) -> None:
-        self.config = settings_of(job, "preprocessor_config.json")
+        self.config = preparation_of(job, "feature_extractor")
         self.rate = int(job["preparation"]["sample_rate"] or self.config.get("sampling_rate", 0))
         kind = self.config.get("feature_extractor_type", "")
         self.is_whisper = kind.startswith("Whisper")
@@ -55,9 +63,6 @@ class Sounds:
         window, hop = self.config.get("n_fft", 400), self.config.get("hop_length", 160)
         length = self.config.get("chunk_length", MOST_SECONDS) * self.rate
         padded = np.pad(np.pad(wave[:length], (0, max(length - len(wave), 0))), window // 2, "reflect")
-        frames = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop][:-1]
-        power = np.abs(np.fft.rfft(frames * np.hanning(window + 1)[:-1])) ** 2
-        filters = mel_filters(self.config.get("feature_size", 80), window, self.rate)
-        # A matrix product would leave BLAS's threads spinning beside the model's.
-        levels = np.log10(np.einsum("bf,tf->bt", filters, power).clip(1e-10))
+        power = mel_power(padded, window, hop, self.config.get("feature_size", 80), self.rate)
+        levels = np.log10(power[:, :-1].clip(1e-10))
         return np.asarray((levels.clip(levels.max() - 8) + 4) / 4)

@@ -8,13 +8,14 @@ from itertools import groupby
 
 import numpy as np
 from onnx_graphs import Context, Model
-from onnx_jobs import Array, Job, Refusal, log_softmax, settings_of, tokenizer_of
+from onnx_jobs import Array, Job, Refusal, labels_of, log_softmax, settings_of, tokenizer_of
 from onnx_samples import Sample
 
 # The original's likeliest tokens at each step are compared one by one, and the rest as a whole.
 COMPARED = 32
-MOST_TOKENS = {"audio": 160}
-USUAL_TOKENS = 24
+MOST_TOKENS = 160
+# A calibration learns enough from the start of each answer to a text.
+CALIBRATED_TOKENS = 24
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Writer:
         self.model, self.tokenizer = model, tokenizer_of(job)
         self.config = settings_of(job, "config.json") | settings_of(job, "generation_config.json")
         self.ends = np.ravel(self.config.get("eos_token_id", [])).tolist()
-        self.most = MOST_TOKENS.get(job["kind"], USUAL_TOKENS)
+        self.most = CALIBRATED_TOKENS if job["action"] == "capture" and job["kind"] != "audio" else MOST_TOKENS
 
     def prompt(self, context: Context) -> list[int]:
         config = self.config
@@ -61,7 +62,8 @@ class Writer:
         if start is None:
             raise Refusal("no config.json beside it gives the decoder_start_token_id")
         if not (languages := list(config.get("lang_to_id", {}).values())):
-            return [start, *(token for _, token in config.get("forced_decoder_ids") or [] if token is not None)]
+            forced = [token for _, token in config.get("forced_decoder_ids") or []]
+            return [start, *(token for token in forced or [config.get("forced_bos_token_id")] if token is not None)]
         language = languages[self.model.step(context, [start])[0][languages].argmax()]
         return [start, language, config["task_to_id"]["transcribe"], config["no_timestamps_token_id"]]
 
@@ -87,7 +89,9 @@ class Writer:
     def lead(self, sample: Sample) -> Written:
         context = self.model.encode(sample.feeds)
         prompt = self.prompt(context)
-        tokens, logits = zip(*self.steps(context, prompt, self.most), strict=True)
+        # An answer far longer than its text has fallen into a loop.
+        most = min(self.most, 2 * sample.feeds["input_ids"].size + 16) if sample.is_text else self.most
+        tokens, logits = zip(*self.steps(context, prompt, most), strict=True)
         return Written(np.array([*prompt, *tokens]), *compare(np.array(logits), None), self.text_of(tokens))
 
     def follow(self, sample: Sample, theirs: Array, compared: Array, count: int) -> Written:
@@ -100,15 +104,32 @@ class Writer:
             rows.append(logits)
             unread = [token]
             if own is wanted and (other := self.choose(logits, place == 0)) != token:
-                left = 0 if other in self.ends else min(self.most, 2 * count + 8) - place - 1
+                most = min(self.most, 2 * count + 8) if wanted[-1] in self.ends else count
+                left = 0 if other in self.ends else most - place - 1
                 own = [*wanted[:place], other, *(each for each, _ in self.steps(context, [other], left, False))]
         return Written(theirs, *compare(np.array(rows), compared), self.text_of(own))
 
 
+def labelled(logits: Array, background: int, compared: Array | None, text: str) -> Written:
+    labels = logits.argmax(axis=1)
+    return Written(np.where(labels == background, -1, labels), *compare(logits, compared), text)
+
+
 def label_frames(logits: Array, job: Job, compared: Array | None) -> Written:
     """Connectionist temporal classification: repeats and blanks are dropped."""
-    spelling = {number: token for token, number in settings_of(job, "vocab.json").items()}
+    vocabulary = tokenizer_of(job).get_vocab() if job["files"]["tokenizer.json"] else settings_of(job, "vocab.json")
+    spelling = {number: token for token, number in vocabulary.items() if isinstance(number, int)}
     blank = settings_of(job, "config.json").get("pad_token_id", 0)
     tokens = [int(token) for token, _ in groupby(logits.argmax(axis=1)) if token != blank]
-    text = "".join(spelling.get(token, f" {token} ") for token in tokens).replace("|", " ")
-    return Written(np.zeros(0), *compare(logits, compared), " ".join(text.split()))
+    text = re.sub("[|\u2581]", " ", "".join(spelling.get(token, f" {token} ") for token in tokens))
+    return labelled(logits, blank, compared, " ".join(text.split()))
+
+
+def label_tokens(logits: Array, job: Job, compared: Array | None) -> Written:
+    """The background is the class called O. A tagger that labels every token has none."""
+    names = labels_of(job)
+    if len(names) != logits.shape[1]:
+        raise Refusal(f'it gives {logits.shape[1]} scores for each token, and no config.json names them in "id2label"')
+    background = next((number for number, name in names.items() if name in ("O", "0", "LABEL_0")), -1)
+    found = " ".join(names[label] for label in logits.argmax(axis=1) if label != background)
+    return labelled(logits, background, compared, found)

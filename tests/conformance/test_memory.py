@@ -86,3 +86,18 @@ def test_what_cannot_be_placed_is_refused_with_the_way_out(mixture, tmp_path):
     assert "no experts" in tierscope("plan", latent, "--experts-on-cpu")["notes"][0]
     assert "--allow requires" in refusal("plan", mixture, "--allow", "Q4_K", status=2)
     assert "Memory on the GPU, at 4096 tokens: " in run(CLI, "plan", mixture).stdout
+
+
+def test_a_fit_moves_as_few_experts_to_the_host_as_keep_the_usual_quality(mixture, tmp_path):
+    usual = [tierscope("plan", mixture, "--context", 256, "--cpu-experts", layers) for layers in (0, 1, 2)]
+    assert [on_side(each, "device") for each in usual] == sorted({on_side(each, "device") for each in usual})[::-1]
+    assert {"part": "routed experts", "bytes": bytes_of_experts(usual[1]) // 2, "where": "host"} in usual[1]["memory"]
+    for each, flags in zip(usual, ("on", "--n-cpu-moe 1 --no-op-offload", "--cpu-moe --no-op-offload"), strict=True):
+        budget = ["--fit-memory", on_side(each, "device"), "--context", 256]
+        # Each fit starts from the one before, and still chooses anew.
+        earlier = ["--plan", tmp_path / "plan"] * (tmp_path / "plan").exists()
+        report = tierscope("plan", mixture, *earlier, *budget, "-o", tmp_path / "plan")
+        assert (report["load"].endswith(flags), on_side(report, "device") <= budget[1]) == (True, True)
+        assert tierscope("plan", mixture, "--plan", tmp_path / "plan")["load"] == report["load"]
+    budget = ["--fit-memory", round(0.9 * on_side(usual[0], "device")), "--context", 256]
+    assert tierscope("plan", mixture, *budget, "--cpu-experts", 0)["load"].endswith("-fa on")

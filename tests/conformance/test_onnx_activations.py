@@ -160,3 +160,65 @@ def test_what_would_overflow_fp16_stays_in_fp32(tmp_path, preset):
         ]
         assert errors[0] < 0.01
         assert not np.isfinite(errors[1])
+
+
+@pytest.mark.parametrize(
+    ("device", "calibrates", "is_integer"),
+    [("any", False, False), ("any", True, True), ("cpu", False, True), ("wasm", True, True), ("webgpu", True, False)],
+)
+def test_the_device_chooses_the_kernels_and_none_is_the_slow_fused_one(tmp_path, device, calibrates, is_integer):
+    source = write_mlp(tmp_path, opset=18)
+    calibration = calibrated(source, ROWS) if calibrates else []
+    tierscope("export", source, "--preset", "q8", "--runs-on", device, *calibration, "-o", tmp_path / "q.onnx")
+    kernels = kernels_of(tmp_path / "q.onnx")
+    assert (kernels["MatMulNBits"], kernels["DynamicQuantizeMatMul"]) == (0, 2 * is_integer)
+
+
+def test_a_fit_for_integer_kernels_counts_their_rounding_and_spends_nothing_on_floats(tmp_path):
+    source = write_mlp(tmp_path)
+    calibration = calibrated(source, ROWS)
+    report = tierscope("export", source, "--fit", "100%", *calibration, "-o", tmp_path / "q.onnx")
+    assert {by_id(report)[name]["tier"] for name in ("first", "second")} == {"q8"}
+    cells = [by_id(tierscope("inspect", source, *calibration))[name]["tiers"]["q8"] for name in ("first", "second")]
+    expected = np.sqrt(sum(cell["output_error"] ** 2 + cell["input_rounding_error"] ** 2 for cell in cells))
+    assert relative_errors(source, tmp_path / "q.onnx", {"x": ROWS[0]})[0] == pytest.approx(expected, rel=0.25)
+
+
+def test_fp16_arithmetic_is_a_default_only_for_a_gpu_and_with_a_calibration(tmp_path):
+    source = write_mlp(tmp_path)
+    calibration, gpu = calibrated(source, ROWS), ("--runs-on", "webgpu")
+    presets = [tierscope("plan", source, *words)["preset"] for words in ((), gpu, calibration, gpu + calibration)]
+    assert presets == ["q4", "q4", "q4", "q4f16"]
+
+
+@pytest.mark.parametrize("activations", ["int8", "static"])
+def test_a_faint_channel_keeps_its_bias(tmp_path, activations):
+    kernel, bias = weights(32, 16, 3, 3, deviation=0.1), weights(32, deviation=0.1)
+    kernel[3] *= 1e-6
+    bias[3] = 2.5
+    text = """g (float[1,3,16,16] x) => (float[1,32,12,12] y) {
+        a = Conv(x, first)  b = Relu(a)  c = Conv(b, kernel, bias)  d = Relu(c)  y = Conv(d, last) }"""
+    others = {"first": weights(16, 3, 3, 3, deviation=0.3), "last": weights(32, 32, 1, 1, deviation=0.2)}
+    source = saved(parse(text, kernel=kernel, bias=bias, **others), tmp_path / "model.onnx")
+    samples = np.random.default_rng(0).random((8, 1, 3, 16, 16), np.float32)
+    mix = ["--preset", "q8", "--activations", activations, *calibrated(source, samples)]
+    export_as_previewed(source, tmp_path / "q.onnx", *mix)
+    assert kernels_of(tmp_path / "q.onnx")["QLinearConv"] >= 1
+    assert relative_errors(source, tmp_path / "q.onnx", {"x": samples[0]})[0] < 0.03
+
+
+@pytest.mark.parametrize("operator", ["Conv", "MatMul"])
+@pytest.mark.parametrize("mix", [("--preset", "q8"), ("--preset", "q4f16"), ("--fit", "95%")])
+def test_a_spectrogram_in_the_graph_stays_in_floats(tmp_path, operator, mix):
+    angles = np.outer(np.arange(129), np.arange(256)) * 2 * np.pi / 256
+    basis = np.float32(np.concatenate([np.cos(angles), -np.sin(angles)]) * np.hamming(256))
+    filters = np.float32(np.maximum(0, 1 - abs(np.arange(258)[:, None] - np.linspace(3, 254, 40)) / 7))
+    first = "p = MatMul(x, basis)" if operator == "MatMul" else "c = Conv(x, basis)  p = Transpose<perm=[0,2,1]>(c)"
+    text = f"""g (float[1,1,256] x) => (float[1,1,512] y) {{ {first}
+        s = Mul(p, p)  bands = MatMul(s, filters)  features = Log(bands)  y = MatMul(features, learnt) }}"""
+    basis = basis.T if operator == "MatMul" else basis[:, None]
+    source = saved(parse(text, basis=basis, filters=filters, learnt=weights(40, 512)), tmp_path / "model.onnx")
+    tiers = by_id(tierscope("export", source, *mix, "-o", tmp_path / "q.onnx"))
+    assert [tiers[name]["tier"] == "fp32" for name in ("basis", "filters", "learnt")] == [True, True, False]
+    tone = np.float32(np.sin(0.3 * np.arange(256)))[None, None]
+    assert relative_errors(source, tmp_path / "q.onnx", {"x": tone})[0] < 0.15

@@ -249,11 +249,14 @@ def losses(recorded: Record, found: Record) -> Iterator[str]:
             yield from (f"in {name}, {loss}" for loss in lost_keys(keys, found["files"][name]))
 
 
+def upgraded(line: str) -> str:
+    """By the changelog's steps: for a machine that is to have no llama.cpp, and for ONNX's former default preset."""
+    line = re.sub(r"^setup(?!.* --(for|help))", "setup --for onnx", line)
+    return re.sub(r"^export net/model.onnx(?= --json)", r"\g<0> --preset q4f16", line)
+
+
 def replay(bench: Bench, part: Record) -> list[str]:
-    # The changelog's upgrade step, for a machine that is to have no llama.cpp.
-    lines = {
-        re.sub(r"^setup(?!.* --(for|help))", "setup --for onnx", line): seen for line, seen in part["lines"].items()
-    }
+    lines = {upgraded(line): seen for line, seen in part["lines"].items()}
     lost = [f"{line}: {loss}" for line, seen in lines.items() for loss in losses(seen, bench.observe(line))]
     for line, tiers in part["presets"].items():
         if (found := bench.preset_tiers(line)) != tiers:

@@ -1,5 +1,6 @@
 #include "common/placement_button.h"
 
+#include "base/text.h"
 #include "common/widgets.h"
 
 #include <QActionGroup>
@@ -31,37 +32,58 @@ void PlacementButton::setPlacement(const Placement& placement)
     QString words = tokensText(placement.contextTokens);
     if (placement.cacheType != CacheType::Half)
         words += ", " + qs(placement.cacheTypeName());
-    setText(words + (placement.expertsOnCpu ? tr(", CPU experts ▾") : " ▾"));
+    if (placement.cpuExperts > 0)
+        words +=
+            placement.cpuExperts < kAllLayers ? tr(", CPU experts: %1").arg(placement.cpuExperts) : tr(", CPU experts");
+    setText(words + " ▾");
 }
 
 void PlacementButton::fill(QMenu& menu)
 {
-    const auto offer = [&]<typename Value>(const QString& text, Value Placement::* field, Value value,
-                                           QActionGroup* group) {
+    for (const Gpu& gpu : m_gpus)
+        menu.addAction(tr("Fill %1: %2, %3 free")
+                           .arg(qs(gpu.name), qs(gpu.description), qs(formatBytes(gpu.free)))
+                           .replace('&', "&&"),
+                       this, [this, free = gpu.free] { emit gpuChosen(free); });
+    QActionGroup* group = nullptr;
+    const auto startGroup = [&] {
+        menu.addSeparator();
+        group = new QActionGroup(&menu);
+    };
+    const auto offer = [&](const QString& text, const std::function<void(Placement&)>& change) {
         Placement changed = m_placement;
-        changed.*field = value;
+        change(changed);
         const auto choose = [this, changed] {
             setPlacement(changed);
             emit chosen();
         };
-        QAction* action =
-            addChoice(menu, text, group ? changed == m_placement : m_placement.expertsOnCpu, choose, group);
+        QAction* action = addChoice(menu, text, changed == m_placement, choose, group);
         const std::string why = m_model.target().whyUnplaceable(changed);
         action->setEnabled(why.empty());
         action->setToolTip(why.empty() ? QString() : plainTooltip(capitalised(qs(why)) + "."));
     };
-    auto* lengths = new QActionGroup(&menu);
+    startGroup();
     for (uint64_t tokens = 2048; tokens <= 131072; tokens *= 2)
-        offer(tokensText(tokens), &Placement::contextTokens, tokens, lengths);
-    menu.addSeparator();
-    auto* types = new QActionGroup(&menu);
-    offer(tr("16-bit KV cache (f16)"), &Placement::cacheType, CacheType::Half, types);
-    offer(tr("8-bit KV cache (q8_0)"), &Placement::cacheType, CacheType::EightBit, types);
-    offer(tr("4-bit KV cache (q4_0)"), &Placement::cacheType, CacheType::FourBit, types);
+        offer(tokensText(tokens), [tokens](Placement& placement) { placement.contextTokens = tokens; });
+    startGroup();
+    offer(tr("16-bit KV cache (f16)"), [](Placement& placement) { placement.cacheType = CacheType::Half; });
+    offer(tr("8-bit KV cache (q8_0)"), [](Placement& placement) { placement.cacheType = CacheType::EightBit; });
+    offer(tr("4-bit KV cache (q4_0)"), [](Placement& placement) { placement.cacheType = CacheType::FourBit; });
     if (std::ranges::any_of(m_model.tensors(), isRouted, &Tensor::role)) {
-        menu.addSeparator();
-        offer(tr("Experts on the CPU"), &Placement::expertsOnCpu, !m_placement.expertsOnCpu, nullptr);
+        startGroup();
+        offer(tr("Experts where a fit puts them"), [](Placement& placement) { placement.fitSetsExperts = true; });
+        for (const int layers : {0, kAllLayers})
+            offer(layers > 0 ? tr("Experts on the CPU") : tr("Experts on the GPU"), [layers](Placement& placement) {
+                placement.cpuExperts = layers;
+                placement.fitSetsExperts = false;
+            });
     }
+    startGroup();
+    offer(tr("Leave headroom for the driver"), [](Placement& placement) { placement.fitSetsHeadroom = true; });
+    offer(tr("Leave no headroom"), [](Placement& placement) {
+        placement.headroom = 0;
+        placement.fitSetsHeadroom = false;
+    });
 }
 
 } // namespace tierscope::ui

@@ -45,17 +45,18 @@ FitInputs TradeOff::inputs() const
             .figures = m_document.figures()};
 }
 
-FitInputs TradeOff::inputsToFit() const
+Goal TradeOff::goalAt(uint64_t bytes) const
 {
-    FitInputs given = inputs();
-    if (!given.plan.goal && given.plan.preset == m_document.model().target().traits().defaultPreset)
-        given.plan.options.compute = PlanOptions().compute;
-    return given;
+    const std::vector<Fitter::Point>& frontier = m_view.frontier;
+    if (m_kind != Goal::Kind::Quality || frontier.empty())
+        return {m_kind == Goal::Kind::Quality ? Goal::Kind::Download : m_kind, bytes};
+    const auto point = std::ranges::lower_bound(frontier.begin(), frontier.end() - 1, bytes, {}, &Fitter::Point::bytes);
+    return {m_kind, bytes, QString::number(std::max(point->damage, 1e-9), 'g', 2).toDouble()};
 }
 
 Mix TradeOff::mixToFit() const
 {
-    FitInputs given = inputsToFit();
+    FitInputs given = inputs();
     return {.model = given.model,
             .plan = std::move(given.plan),
             .placement = m_gauge.placement,
@@ -77,21 +78,24 @@ void TradeOff::followGoal()
 {
     const Plan& plan = m_document.plan();
     const bool isNew = std::exchange(m_followedGoal, plan.goal) != plan.goal;
+    const bool isSameAsAsked = plan.placement && plan.placement->asAsked() == m_gauge.placement.asAsked();
     setKind(isNew && plan.goal ? plan.goal->kind : m_kind,
-            isNew || m_kind != Goal::Kind::Memory ? plan.placement.value_or(m_gauge.placement) : m_gauge.placement);
+            isNew || isSameAsAsked || m_kind != Goal::Kind::Memory ? plan.placement.value_or(m_gauge.placement)
+                                                                   : m_gauge.placement);
 }
 
 void TradeOff::setKind(Goal::Kind kind, const Placement& placement)
 {
     const bool isMemory = kind == Goal::Kind::Memory;
     const bool changesSizes =
-        isMemory != (m_kind == Goal::Kind::Memory) || (isMemory && placement != m_gauge.placement);
+        isMemory != (m_kind == Goal::Kind::Memory) || (isMemory && placement.asAsked() != m_gauge.placement.asAsked());
+    const bool isMoved = placement != m_gauge.placement;
     const bool changesKind = std::exchange(m_kind, kind) != kind;
     m_gauge = {isMemory ? SizeGauge::Kind::Memory : SizeGauge::Kind::Download, placement};
     if (changesSizes) {
         cancelFit();
         dropView();
-    } else if (changesKind) {
+    } else if (changesKind || isMoved) {
         emit changed();
     }
 }
@@ -176,9 +180,9 @@ void TradeOff::startView(Job& job, bool withCurves)
         m_document.reportFailure());
 }
 
-void TradeOff::fitTo(uint64_t bytes, int gesture)
+void TradeOff::fitTo(Goal goal, int gesture)
 {
-    m_wanted = {bytes, gesture};
+    m_wanted = {goal, gesture};
     if (!isReady())
         emit m_document.noticed(tr("The fit will follow once every tensor has its estimates."));
     // A fit that is under way is finished first, or a steady drag would never see one.
@@ -197,26 +201,36 @@ void TradeOff::startFit()
     // The fit measures what it lacks, but need not race the analysis to it.
     if (!m_wanted || (m_document.isAnalysing() && !isReady()))
         return;
-    const FitInputs given = inputsToFit();
+    const FitInputs given = inputs();
     const auto asked = *m_wanted;
-    m_fitJob.start([given, asked](const std::stop_token& stop) { return fitMix(given, asked.first, {.stop = stop}); },
-                   [this, start = m_document.plan(), given, asked](Fitted fitted) {
-                       // An edit that was made meanwhile, such as a pin, must not be lost.
-                       if (start == m_document.plan() && given.damage == m_document.sharedDamage()) {
-                           if (m_wanted == asked)
-                               m_wanted.reset();
-                           fitted.plan.goal = {m_kind, asked.first};
-                           m_document.edit(tr("Fit to %1").arg(qs(formatBytes(asked.first))), std::move(fitted.plan),
-                                           fitted.skips, asked.second);
-                       }
-                       startFit();
-                   },
-                   [this, asked](const QString& message) {
-                       if (m_wanted != asked)
-                           return startFit();
-                       m_wanted.reset();
-                       emit m_document.failed(message);
-                   });
+    m_fitJob.start(
+        [given, asked](const std::stop_token& stop) {
+            Goal goal = asked.first;
+            Fitted fitted = goal.kind == Goal::Kind::Quality ? fitWithinLoss(given, goal.loss, {.stop = stop})
+                                                             : fitMix(given, goal.bytes, {.stop = stop});
+            if (goal.kind == Goal::Kind::Quality)
+                goal.bytes = given.gauge.sizeOf(*given.model, fitted.plan);
+            fitted.plan.goal = goal;
+            return fitted;
+        },
+        [this, start = m_document.plan(), given, asked](Fitted fitted) {
+            // An edit that was made meanwhile, such as a pin, must not be lost.
+            if (start == m_document.plan() && given.damage == m_document.sharedDamage()) {
+                if (m_wanted == asked)
+                    m_wanted.reset();
+                const Goal goal = asked.first;
+                m_document.edit(goal.kind == Goal::Kind::Quality ? tr("Fit to a loss of %1").arg(goal.loss)
+                                                                 : tr("Fit to %1").arg(qs(formatBytes(goal.bytes))),
+                                std::move(fitted.plan), fitted.skips, asked.second);
+            }
+            startFit();
+        },
+        [this, asked](const QString& message) {
+            if (m_wanted != asked)
+                return startFit();
+            m_wanted.reset();
+            emit m_document.failed(message);
+        });
 }
 
 void TradeOff::adopt(const Mark& mark)

@@ -51,9 +51,7 @@ public:
     /// Whether the analysis has what a fit needs.
     bool isReady() const;
     FitInputs inputs() const;
-    /// The same, without the fp16 arithmetic of the preset that a model opens with: no one chose it, and `--fit` has
-    /// none.
-    FitInputs inputsToFit() const;
+
     /// The same for a pipeline.
     Mix mixToFit() const;
 
@@ -65,7 +63,9 @@ public:
     void setAllowed(Tiers tiers);
 
     /// One undoable step, taken once every tensor has its figures. Fits of one gesture are a single step.
-    void fitTo(uint64_t bytes, int gesture = -1);
+    void fitTo(Goal goal, int gesture = -1);
+    /// The goal of the kind shown that this size on the curve stands for.
+    Goal goalAt(uint64_t bytes) const;
     bool isFitting() const { return m_wanted.has_value(); }
     void cancelFit();
     void adopt(const Mark& mark);
@@ -89,8 +89,8 @@ private:
 
     View m_view;
     bool m_isStale = true;
-    /// The latest budget that was asked for, with its gesture, until the plan has it.
-    std::optional<std::pair<uint64_t, int>> m_wanted;
+    /// The latest goal that was asked for, with its gesture, until the plan has it.
+    std::optional<std::pair<Goal, int>> m_wanted;
     std::optional<Goal> m_followedGoal;
     QTimer m_pause;
     Job m_viewJob;

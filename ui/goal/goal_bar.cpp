@@ -4,6 +4,7 @@
 #include "base/typed_size.h"
 #include "common/placement_button.h"
 #include "common/widgets.h"
+#include "eval/scoring/evaluation.h"
 #include "running/workload_choice.h"
 
 #include <QHBoxLayout>
@@ -21,13 +22,24 @@ QComboBox* makeGoalKinds(const Model& model)
 {
     const bool hasGpu = model.target().traits().takesPlacement;
     auto* kinds = named(new Choice({QObject::tr("File size"), hasGpu ? QObject::tr("GPU") : QObject::tr("Memory"),
-                                    QObject::tr("Bits per weight")}),
+                                    QObject::tr("Bits per weight"), QObject::tr("Quality")}),
                         "goalKind", QObject::tr("What the goal bounds"));
     kinds->setToolTip(plainTooltip(
         QObject::tr("What the goal bounds. ")
         + (hasGpu ? QObject::tr("A GPU holds the weights, the KV cache and llama.cpp's working buffers.")
-                  : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers."))));
+                  : QObject::tr("Memory is the weights once loaded. Leave room for the runtime's working buffers."))
+        + QObject::tr(" A quality is the most loss, in the model's own damage: for a language model, KL divergence.")));
     return kinds;
+}
+
+/// In the order of Device.
+QComboBox* makeDevices()
+{
+    auto* devices = named(new Choice({QObject::tr("any device"), QObject::tr("a CPU"), QObject::tr("a GPU"),
+                                      QObject::tr("wasm"), QObject::tr("WebGPU")}),
+                          "runsOn", qs(deviceOption().label));
+    devices->setToolTip(plainTooltip(qs(deviceOption().sentence)));
+    return devices;
 }
 
 } // namespace
@@ -36,6 +48,7 @@ GoalBar::GoalBar(TradeOff& tradeOff)
     : m_tradeOff(tradeOff)
     , m_document(tradeOff.document())
     , m_kind(makeGoalKinds(m_document.model()))
+    , m_device(makeDevices())
     , m_field(named(new QLineEdit, "goal", tr("Goal")))
     , m_slider(named(new QSlider(Qt::Horizontal), "goalSlider", tr("Goal")))
     , m_placement(new PlacementButton(m_document.model(), "goalPlacement"))
@@ -45,8 +58,8 @@ GoalBar::GoalBar(TradeOff& tradeOff)
     setLook(best, Look::Primary);
     best->setToolTip(plainTooltip(tr("Runs the model to learn what matters in it, fits a mix to the goal around your "
                                      "pins, and scores it. Ctrl+B.")));
-    m_field->setToolTip(plainTooltip(
-        tr("How big it may be, such as 350 MB, 1.5 GiB, 4.2 bpw or 50%. Enter refits the plan. Ctrl+G comes here.")));
+    m_field->setToolTip(plainTooltip(tr("How big it may be, such as 350 MB, 1.5 GiB, 4.2 bpw or 50%, or the most loss, "
+                                        "such as 0.05. Enter refits the plan. Ctrl+G comes here.")));
     m_field->setFixedWidth(fontMetrics().averageCharWidth() * 13);
     m_slider->setToolTip(plainTooltip(tr("Smaller to the left, and closer to the original to the right.")));
     m_slider->setRange(0, kSliderSteps);
@@ -56,16 +69,24 @@ GoalBar::GoalBar(TradeOff& tradeOff)
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins({});
     layout->addWidget(makeLabel(tr("Goal"), Tone::Heading));
-    for (QWidget* widget : std::initializer_list<QWidget*>{m_kind, m_placement, m_field, m_slider, best,
-                                                           makeLabel(tr("using")), m_workload})
+    for (QWidget* widget : std::initializer_list<QWidget*>{m_kind, m_placement, m_field, m_slider, makeLabel(tr("for")),
+                                                           m_device, best, makeLabel(tr("using")), m_workload})
         layout->addWidget(widget, widget == m_slider ? 1 : 0);
 
     connect(m_kind, &QComboBox::activated, this, &GoalBar::chooseKind);
     connect(m_placement, &PlacementButton::chosen, this, &GoalBar::chooseKind);
     connect(m_field, &QLineEdit::returnPressed, this, [this] {
-        if (const auto bytes = goalBytes())
-            m_tradeOff.fitTo(*bytes);
+        if (const std::optional<Goal> goal = typedGoal())
+            m_tradeOff.fitTo(*goal);
     });
+    connect(m_placement, &PlacementButton::gpuChosen, this,
+            [this](uint64_t bytes) { m_tradeOff.fitTo({Goal::Kind::Memory, bytes}); });
+    connect(m_device, &QComboBox::activated, this, [this](int index) {
+        PlanOptions options = m_document.plan().options;
+        deviceOption().set(options, static_cast<size_t>(index));
+        m_document.setOptions(tr("Change what it runs on"), options);
+    });
+    connect(&m_document, &Document::planChanged, this, &GoalBar::follow);
     connect(m_slider, &QSlider::sliderPressed, this, [this] { ++m_gesture; });
     connect(m_slider, &QSlider::valueChanged, this, &GoalBar::slideTo);
     connect(best, &QPushButton::clicked, this, &GoalBar::requestBestMix);
@@ -82,23 +103,28 @@ void GoalBar::focusGoal()
 
 void GoalBar::requestBestMix()
 {
-    if (const auto bytes = goalBytes(); bytes && m_workload->askForWhatTheModelReads()) {
+    if (const std::optional<Goal> goal = typedGoal(); goal && m_workload->askForWhatTheModelReads()) {
         m_field->setModified(true);
-        emit bestMixRequested(*bytes);
+        emit bestMixRequested(*goal);
     }
 }
 
-std::optional<uint64_t> GoalBar::goalBytes()
+std::optional<Goal> GoalBar::typedGoal()
 try {
+    if (m_tradeOff.kind() == Goal::Kind::Quality) {
+        const double loss = parseLoss(utf8Of(m_field->text()), "The loss");
+        m_field->setModified(false);
+        return Goal{Goal::Kind::Quality, currentBytes().value_or(1), loss};
+    }
     if (const auto bytes = currentBytes(); bytes && !m_field->isModified() && !m_tradeOff.isFitting())
-        return bytes;
+        return Goal{m_tradeOff.kind(), *bytes};
     static const QRegularExpression bareNumber(R"(^\s*[\d.,]+\s*$)");
     const bool needsUnit = m_tradeOff.kind() == Goal::Kind::Bits && bareNumber.match(m_field->text()).hasMatch();
     const uint64_t bytes = parseSize(utf8Of(m_field->text() + (needsUnit ? " bpw" : "")),
                                      sizeBasisOf(m_document.model(), m_document.plan()), "The goal");
     m_field->setModified(false);
     m_typed = {bytes, m_tradeOff.kind(), m_field->text()};
-    return bytes;
+    return Goal{m_tradeOff.kind(), bytes};
 } catch (const UsageError& error) {
     emit m_document.failed(qs(error.what()));
     return std::nullopt;
@@ -117,6 +143,12 @@ std::optional<uint64_t> GoalBar::currentBytes() const
 
 void GoalBar::showBytes(uint64_t bytes)
 {
+    if (const std::optional<Goal>& goal = m_document.plan().goal; m_tradeOff.kind() == Goal::Kind::Quality) {
+        const double loss = goal && goal->loss > 0 && goal->bytes == bytes ? goal->loss
+            : m_slider->isSliderDown()                                     ? m_tradeOff.goalAt(bytes).loss
+                                                                           : kSmallLoss;
+        return m_field->setText(QString::number(loss));
+    }
     if (bytes == m_typed.bytes && m_tradeOff.kind() == m_typed.kind && !m_typed.text.isEmpty())
         return m_field->setText(m_typed.text);
 
@@ -143,7 +175,16 @@ void GoalBar::chooseKind()
     m_tradeOff.setKind(kind, m_placement->placement());
     // The same GPU must hold the new context too.
     if (goal && goal->kind == Goal::Kind::Memory && kind == goal->kind)
-        m_tradeOff.fitTo(goal->bytes);
+        m_tradeOff.fitTo(*goal);
+    if (kind == Goal::Kind::Memory && m_document.model().target().traits().takesPlacement)
+        findGpus();
+}
+
+/// Without llama.cpp there are none to offer, and the size can still be typed.
+void GoalBar::findGpus()
+{
+    m_gpuJob.start([](const std::stop_token& stop) { return listGpus({}, {.stop = stop}); },
+                   [this](std::vector<Gpu> gpus) { m_placement->offerGpus(std::move(gpus)); }, [](const QString&) {});
 }
 
 void GoalBar::slideTo(int position)
@@ -152,12 +193,13 @@ void GoalBar::slideTo(int position)
     if (m_tradeOff.view().frontier.empty())
         return;
     showBytes(bytesAt(position));
-    m_tradeOff.fitTo(bytesAt(position), m_slider->isSliderDown() ? m_gesture : -1);
+    m_tradeOff.fitTo(m_tradeOff.goalAt(bytesAt(position)), m_slider->isSliderDown() ? m_gesture : -1);
 }
 
 void GoalBar::follow()
 {
     m_kind->setCurrentIndex(static_cast<int>(m_tradeOff.kind()));
+    m_device->setCurrentIndex(static_cast<int>(m_document.plan().options.device));
     m_placement->setPlacement(m_tradeOff.gauge().placement);
     m_placement->setVisible(m_tradeOff.kind() == Goal::Kind::Memory
                             && m_document.model().target().traits().takesPlacement);

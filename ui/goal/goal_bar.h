@@ -13,7 +13,8 @@ namespace tierscope::ui {
 class PlacementButton;
 class WorkloadChoice;
 
-/// How big the model may be. Moving the goal refits the plan, and Best mix stands beside it.
+/// How big the model may be or how good it must be, and what it runs on. Moving the goal refits the plan, and Best mix
+/// stands beside it.
 class GoalBar : public QWidget {
     Q_OBJECT
 
@@ -25,22 +26,24 @@ public:
     void requestBestMix();
 
 signals:
-    void bestMixRequested(uint64_t bytes);
+    void bestMixRequested(tierscope::Goal goal);
 
 private:
     /// What the field holds. A fault is reported.
-    std::optional<uint64_t> goalBytes();
+    std::optional<Goal> typedGoal();
     /// The goal if it is of the kind shown, and otherwise the plan's size, where that is known.
     std::optional<uint64_t> currentBytes() const;
     uint64_t bytesAt(int position) const;
     void showBytes(uint64_t bytes);
     void chooseKind();
+    void findGpus();
     void slideTo(int position);
     void follow();
 
     TradeOff& m_tradeOff;
     Document& m_document;
     QComboBox* m_kind;
+    QComboBox* m_device;
     QLineEdit* m_field;
     QSlider* m_slider;
     PlacementButton* m_placement;
@@ -56,6 +59,7 @@ private:
     } m_typed;
     /// Counts the drags.
     int m_gesture = 0;
+    Job m_gpuJob;
 };
 
 } // namespace tierscope::ui

@@ -69,18 +69,26 @@ bool VerdictBar::needsCalibrating() const
     return !m_document.plan().options.isCalibrated() || !data.path.empty() || data.kind != Workload::Kind::Text;
 }
 
-PipelineRequest VerdictBar::requestFor(uint64_t bytes) const
+PipelineRequest VerdictBar::requestFor(Goal goal) const
 {
     const RunPreferences preferences = RunPreferences::remembered();
-    return {.start = startingFrom(m_tradeOff.mixToFit()),
-            .goal = m_tradeOff.kind() == Goal::Kind::Memory ? FitGoal{.memory = bytes} : FitGoal{.download = bytes},
+    const auto start = [given = startingFrom(m_tradeOff.mixToFit())](const NewCalibration& calibration) {
+        Mix mix = given(calibration);
+        if (calibration && mix.plan.options.isForGpu())
+            mix.plan.options.compute = std::max(mix.plan.options.compute, mix.plan.options.usualCompute());
+        return mix;
+    };
+    return {.start = start,
+            .goal = goal.kind == Goal::Kind::Quality ? FitGoal{.loss = goal.loss}
+                : goal.kind == Goal::Kind::Memory    ? FitGoal{.memory = goal.bytes}
+                                                     : FitGoal{.download = goal.bytes},
             .run = runChoiceOf(m_document),
             .calibration = needsCalibrating() ? Need::IfPossible : Need::No,
             .scoring = Need::IfPossible,
             .evaluation = {preferences.baseline, preferences.speedBudget, utf8Of(m_document.scores().prompt)}};
 }
 
-void VerdictBar::makeBestMix(uint64_t bytes, const Preliminary& first)
+void VerdictBar::makeBestMix(Goal goal, const Preliminary& first)
 {
     m_tradeOff.cancelFit();
     // The analysis would take the cores, for figures that the calibration is about to replace.
@@ -90,19 +98,21 @@ void VerdictBar::makeBestMix(uint64_t bytes, const Preliminary& first)
     m_steps = stepsOf(m_document.model(), needsCalibrating(), availableThreads());
     m_done.clear();
     m_job.start(
-        [this, request = requestFor(bytes), first](const std::stop_token& stop) {
+        [this, request = requestFor(goal), first, goal](const std::stop_token& stop) {
             const Task task = watchedTask(stop, [this](const Progress& progress) { showProgress(progress); });
             if (first)
                 first(task);
             PipelineResult result = runPipeline(request, task);
+            result.mix.plan.goal = goal;
+            if (goal.kind == Goal::Kind::Quality)
+                result.mix.plan.goal->bytes = SizeGauge().sizeOf(*result.mix.model, result.mix.plan);
             std::optional<ScoredMixes> scored;
             if (result.evaluation)
                 scored = withRecords(*result.mix.model, std::move(*result.evaluation));
             return std::pair(std::move(result), std::move(scored));
         },
-        [this, start = m_document.plan(),
-         goal = Goal{m_tradeOff.kind(), bytes}](std::pair<PipelineResult, std::optional<ScoredMixes>> made) {
-            receive(start, goal, std::move(made.first), std::move(made.second));
+        [this, start = m_document.plan()](std::pair<PipelineResult, std::optional<ScoredMixes>> made) {
+            receive(start, std::move(made.first), std::move(made.second));
         },
         [this](const QString& message) {
             stop();
@@ -121,26 +131,30 @@ void VerdictBar::stop()
     showStanding();
 }
 
-void VerdictBar::receive(const Plan& start, Goal goal, PipelineResult result, std::optional<ScoredMixes> scored)
+void VerdictBar::receive(const Plan& start, PipelineResult result, std::optional<ScoredMixes> scored)
 {
     Mix& mix = result.mix;
-    mix.plan.goal = goal;
     m_unfinished = result.whyNotRun ? std::optional<Unfinished>({mix.plan, *result.whyNotRun}) : std::nullopt;
     // The preset that it was scored beside joins the comparison, in the same undoable step.
     const Evaluation::Result* rival =
         scored && scored->records.size() > 1 ? &scored->evaluation.results.back() : nullptr;
-    if (rival) {
+    const bool hasMeasured = mix.damage->measured() && !m_document.damage().measured();
+    if (rival || hasMeasured)
         m_document.undoStack().beginMacro(tr("Best mix"));
+    if (rival)
         m_document.addSnapshot(tr("Best mix"), {rival->name, rival->plan.value_or(Plan())});
+    if (hasMeasured) {
+        std::erase(mix.notes, mix.damage->basis());
+        m_document.setDamage(tr("Best mix"), mix.damage);
     }
     const bool isOvertaken = !m_document.editFrom(start, tr("Best mix"), mix.plan, mix.skipped);
-    if (rival)
+    if (rival || hasMeasured)
         m_document.undoStack().endMacro();
     if (isOvertaken) {
         mix.notes.push_back(
             utf8Of(tr("The mix changed meanwhile, so it stays, with Best mix's calibration if there is one.")));
         if (const std::optional<Goal>& moved = m_document.plan().goal; moved && moved != start.goal)
-            m_tradeOff.fitTo(moved->bytes);
+            m_tradeOff.fitTo(*moved);
     }
     if (scored) {
         append(mix.notes, scored->evaluation.failures);
@@ -159,17 +173,17 @@ void VerdictBar::act()
     if (m_job.isRunning())
         stop();
     else if (bytesOverGoal() > 0)
-        m_tradeOff.fitTo(goal.bytes);
+        m_tradeOff.fitTo(goal);
     else if (m_unfinished)
-        offerSetUp(*this, m_unfinished->why,
-                   [this, goal](const Preliminary& setUp) { makeBestMix(goal.bytes, setUp); });
+        offerSetUp(*this, m_unfinished->why, [this, goal](const Preliminary& setUp) { makeBestMix(goal, setUp); });
 }
 
 uint64_t VerdictBar::bytesOverGoal() const
 {
     const Plan& plan = m_document.plan();
     const bool isMemory = m_tradeOff.kind() == Goal::Kind::Memory;
-    if (!plan.goal || !m_document.isPreviewCurrent() || (plan.goal->kind == Goal::Kind::Memory) != isMemory)
+    if (!plan.goal || plan.goal->kind == Goal::Kind::Quality || !m_document.isPreviewCurrent()
+        || (plan.goal->kind == Goal::Kind::Memory) != isMemory)
         return 0;
     const uint64_t size =
         isMemory ? m_tradeOff.gauge().sizeOf(m_document.model(), plan) : m_document.preview()->download;
@@ -234,6 +248,10 @@ void VerdictBar::showStanding()
             text = tr("Fitted to the goal, but the model could not be run, so there is no score.");
         action = needsSetUp ? tr("Set up…") : QString();
         setTone(m_text, Tone::Normal);
+    } else if (const std::optional<Goal>& goal = m_document.plan().goal;
+               text.isEmpty() && goal && goal->kind == Goal::Kind::Quality) {
+        text = tr("This mix goes by the predicted loss, which is unchecked. Best mix scores it, and corrects it if it "
+                  "misses.");
     } else if (text.isEmpty()) {
         const std::vector<PipelineStep> steps = stepsOf(m_document.model(), needsCalibrating(), availableThreads());
         text =

@@ -20,7 +20,7 @@ public:
     explicit VerdictBar(TradeOff& tradeOff);
 
     /// One undoable step.
-    void makeBestMix(uint64_t bytes, const Preliminary& first = {});
+    void makeBestMix(Goal goal, const Preliminary& first = {});
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
@@ -33,8 +33,8 @@ private:
     };
 
     bool needsCalibrating() const;
-    PipelineRequest requestFor(uint64_t bytes) const;
-    void receive(const Plan& start, Goal goal, PipelineResult result, std::optional<ScoredMixes> scored);
+    PipelineRequest requestFor(Goal goal) const;
+    void receive(const Plan& start, PipelineResult result, std::optional<ScoredMixes> scored);
     void fitHeight();
     void stop();
 

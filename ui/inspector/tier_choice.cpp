@@ -10,7 +10,8 @@
 
 namespace tierscope::ui {
 
-constexpr int kTierChoiceRows = 5;
+constexpr int kTierChoiceRows = 6;
+constexpr int kRoundingRow = 4;
 
 TierChoice::TierChoice(Document& document)
     : m_document(document)
@@ -28,6 +29,11 @@ TierChoice::TierChoice(Document& document)
     }
     m_table->itemAtPosition(0, 1)->widget()->setObjectName("plannedTier");
     m_table->itemAtPosition(0, 2)->widget()->setObjectName("viewedTier");
+    m_table->itemAtPosition(kRoundingRow, 1)->widget()->setObjectName("plannedRounding");
+    m_table->itemAtPosition(kRoundingRow, 0)
+        ->widget()
+        ->setToolTip(plainTooltip(tr("How far the layer's output moves because the device rounds its inputs to 8 bits "
+                                     "for this tier. The damage counts it.")));
     m_table->setColumnStretch(1, 1);
     m_table->setColumnStretch(2, 1);
     m_table->setRowMinimumHeight(kTierChoiceRows, 4);
@@ -63,8 +69,21 @@ void TierChoice::refresh()
     show(1, tr("Size"), [](const Totals& totals) { return totals.text(Figure::Bytes); });
     const Figure relative = m_document.plan().options.hasFeedback(tensor) ? Figure::OutputError : Figure::RelativeError;
     for (int row = 2; const Figure figure : {Figure::Mse, relative, Figure::Damage})
-        show(row++, figure == Figure::Damage ? tr("Damage") : infoOf(figure).name,
+        show(figure == Figure::Damage ? kRoundingRow + 1 : row++,
+             figure == Figure::Damage ? tr("Damage") : infoOf(figure).name,
              [figure](const Totals& totals) { return totals.markedText(figure); });
+
+    const auto roundingAt = [&](const Tier* tier) {
+        const Cell* known = tier ? m_document.cell(tensor, *tier) : nullptr;
+        return known && known->measurement && known->measurement->roundingMse > 0
+            ? qs(formatShare(known->measurement->roundingError()))
+            : QString("–");
+    };
+    showRow(
+        kRoundingRow,
+        {tr("Input rounding"), roundingAt(m_document.outcome(tensor).tier), isOther ? roundingAt(viewed) : QString()});
+    for (int column = 0; column < 3; ++column)
+        m_table->itemAtPosition(kRoundingRow, column)->widget()->setVisible(relative == Figure::OutputError);
 
     const std::vector<size_t>& selection = m_document.selection();
     const auto changes = [&](size_t index) {

@@ -13,8 +13,11 @@ OptionsPanel::OptionsPanel(Document& document)
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(12, 4, 12, 6);
     layout->setSpacing(4);
-    for (const Option* option : document.model().target().traits().options)
-        layout->addLayout(makeOptionRow(*option));
+    for (const Option* option : document.model().target().traits().options) {
+        // The goal bar has that one.
+        if (option != &deviceOption())
+            layout->addLayout(makeOptionRow(*option));
+    }
     layout->addWidget(new CalibrationPanel(document), 1);
     connect(&document, &Document::planChanged, this, &OptionsPanel::refresh);
     refresh();

@@ -205,7 +205,7 @@ private:
         if (const Mark* mark = itemAt(position, m_view.marks))
             m_tradeOff.adopt(*mark);
         else if (const Fitter::Point* point = pointAt(position))
-            m_tradeOff.fitTo(point->bytes);
+            m_tradeOff.fitTo(m_tradeOff.goalAt(point->bytes));
     }
 
     TradeOff& m_tradeOff;

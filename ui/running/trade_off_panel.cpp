@@ -121,11 +121,11 @@ void TradeOffPanel::unpinAll()
     Plan plan = m_document.plan();
     for (Assignment& assignment : plan.tensors)
         assignment.pinned = false;
-    const uint64_t bytes = plan.goal && plan.goal->kind == m_tradeOff->kind()
-        ? plan.goal->bytes
-        : m_tradeOff->view().marks.back().point.bytes;
+    const Goal goal = plan.goal && plan.goal->kind == m_tradeOff->kind()
+        ? *plan.goal
+        : m_tradeOff->goalAt(m_tradeOff->view().marks.back().point.bytes);
     m_document.edit(tr("Unpin all"), std::move(plan));
-    m_tradeOff->fitTo(bytes);
+    m_tradeOff->fitTo(goal);
 }
 
 void TradeOffPanel::measure(bool isThorough)

@@ -38,7 +38,7 @@ Workbench::Workbench(QWidget& window, const Places& places, Document& document)
 {
     auto* goal = place(places.goal, new GoalBar(*m_tradeOff));
     auto* verdict = place(places.verdict, new VerdictBar(*m_tradeOff));
-    connect(goal, &GoalBar::bestMixRequested, verdict, [verdict](uint64_t bytes) { verdict->makeBestMix(bytes); });
+    connect(goal, &GoalBar::bestMixRequested, verdict, [verdict](Goal wanted) { verdict->makeBestMix(wanted); });
     auto* views = place(places.pages, new MainViews(document, places));
     MatrixView* matrix = &views->matrix();
     OverviewPage* overview = &views->overview();

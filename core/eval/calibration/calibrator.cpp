@@ -31,6 +31,7 @@ public:
     CalibrationFindings run(const Capturer& capturer, const Workload& workload)
     {
         const ScratchFolder scratch;
+        m_mayStopEarly = workload.mayStopEarly && capturer.spreadsChunks();
         follow(*capturer.start({workload, m_position.chunks, scratch.path()}, m_task));
         append(m_notes, m_sketches->notes());
         std::vector<CalibratedInput> inputs = m_sketches->finish(m_task);
@@ -75,6 +76,9 @@ private:
             m_position = {m_position.chunks + 1, 0, m_position.tokens + record.rows};
             m_repeatsLeft = 0;
             m_sketches->settle(m_task.threads);
+            m_fedShare = m_mayStopEarly ? m_sketches->fedShare() : 0;
+            if (m_fedShare >= 1)
+                m_chunks = m_position.chunks;
             report();
             if (Clock::now() >= m_nextSave && m_position.chunks < m_chunks)
                 save();
@@ -92,8 +96,10 @@ private:
         const double part = m_recordsPerChunk > 0
             ? std::min(static_cast<double>(m_position.records) / static_cast<double>(m_recordsPerChunk), 1.0)
             : 0;
-        m_task.report((static_cast<double>(m_position.chunks) + part)
-                      / static_cast<double>(std::max<uint64_t>(m_chunks, 1)));
+        const auto done = static_cast<double>(m_position.chunks);
+        const auto all = static_cast<double>(std::max<uint64_t>(m_chunks, 1));
+        m_task.report(
+            std::min((done + part) / (m_fedShare > 0 ? std::min(all, std::ceil(done / m_fedShare)) : all), 1.0));
     }
 
     /// Often enough that a kill loses little, and seldom enough to take a fiftieth of the time.
@@ -115,6 +121,8 @@ private:
     std::unique_ptr<LayerSketches> m_sketches;
     CapturePosition m_position;
     uint64_t m_chunks = UINT64_MAX;
+    bool m_mayStopEarly = false;
+    double m_fedShare = 0;
     uint64_t m_recordsPerChunk = 0;
     /// The records that an earlier run counted, of the chunk that it was stopped in.
     uint64_t m_repeatsLeft = 0;

@@ -7,7 +7,7 @@
 namespace tierscope {
 
 /// Raise this whenever the same run would give another calibration: it retires those in the cache.
-inline constexpr int kCalibratorVersion = 1;
+inline constexpr int kCalibratorVersion = 2;
 
 /// Runs the model once. Unfinished work is kept at `checkpoint` and taken up from there.
 CalibrationFindings runCalibration(const Source& source, const Capturer& capturer, const Workload& workload,

@@ -3,9 +3,11 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "model/calibration.h"
+#include "model/tile_reader.h"
 #include "tiers/row_math.h"
 
 #include <fmt/format.h>
+#include <numeric>
 #include <utility>
 
 namespace tierscope {
@@ -16,6 +18,8 @@ constexpr size_t kDirections = 256;
 /// An expert sees few tokens, and there are many experts to keep.
 constexpr size_t kExpertDirections = 64;
 constexpr size_t kDirectionsMultiple = 32;
+/// Twice as many take under a twentieth more off a layer's error.
+constexpr double kAmpleTokensPerDirection = 40;
 /// The runtime waits while these are sketched, so that the two do not fight over the cores.
 constexpr size_t kMostHeldBytes = size_t{48} << 20;
 /// Larger values would overflow the sums.
@@ -27,6 +31,45 @@ std::string packFactors(std::span<const float> factors, size_t directions)
     std::string bytes(factorsTier().codec()->payloadBytes(extents), 0);
     factorsTier().codec()->encode(factors.data(), extents, {}, {reinterpret_cast<uint8_t*>(bytes.data())});
     return bytes;
+}
+
+/// Of a head only what differs between its rows counts, since a softmax ignores the rest.
+std::array<float, 2> roundingNoiseOf(const Tensor& tensor, const std::vector<Sketch>& sketches)
+{
+    constexpr size_t mostTiles = 32;
+    const size_t columns = tensor.extents.columns;
+    std::vector<double> sums(columns);
+    std::vector<double> squares(columns);
+    double rows = 0;
+    TileReader reader;
+    const std::vector<Tile> tiles = tilesOf(tensor);
+    for (size_t tile = 0; tile < tiles.size(); tile += divideUp(tiles.size(), mostTiles)) {
+        reader.forEachPiece(tensor, tiles[tile], [&](const Piece& piece) {
+            for (size_t row = 0; row < piece.extents.rows; ++row, ++rows) {
+                for (size_t column = 0; column < columns; ++column) {
+                    const double value = piece.values[row * columns + column];
+                    sums[column] += value;
+                    squares[column] += value * value;
+                }
+            }
+        });
+    }
+    const bool isHead = tensor.role == Role::OutputHead || tensor.role == Role::Embedding;
+    std::array<double, 2> noise{};
+    double tokens = 0;
+    for (const Sketch& sketch : sketches) {
+        tokens += sketch.directions() > 0 ? sketch.tokens() : 0;
+        for (size_t at = 0; at < sketch.roundingErrors().size(); ++at) {
+            const size_t column = at % columns;
+            noise[at / columns] +=
+                sketch.roundingErrors()[at] * (squares[column] - (isHead ? sums[column] * sums[column] / rows : 0));
+        }
+    }
+    const auto meanOf = [whole = tokens * std::accumulate(squares.begin(), squares.end(), 0.0)](double sum) {
+        const auto mean = static_cast<float>(sum / whole);
+        return std::isfinite(mean) ? std::max(mean, 0.0F) : 0;
+    };
+    return {meanOf(noise[0]), meanOf(noise[1])};
 }
 
 } // namespace
@@ -152,6 +195,21 @@ void LayerSketches::settle(size_t threads)
     m_heldBytes = 0;
 }
 
+double LayerSketches::fedShare() const
+{
+    double least = m_inputs.empty() ? 0 : 1;
+    for (const Input& input : m_inputs) {
+        for (const Sketch& sketch : input.sketches) {
+            const bool isExpert = input.routing == Routing::Own || sketch.directions() == 0;
+            least = std::min(
+                least,
+                sketch.tokens()
+                    / (kAmpleTokensPerDirection * static_cast<double>(isExpert ? kExpertDirections : kDirections)));
+        }
+    }
+    return least;
+}
+
 std::vector<std::string> LayerSketches::notes() const
 {
     std::vector<std::string> ids;
@@ -171,8 +229,10 @@ std::vector<CalibratedInput> LayerSketches::finish(const Task& task)
     parallelFor(task, m_inputs.size(), [&](size_t number, size_t) {
         const Input input = std::move(m_inputs[number]);
         CalibratedInput& out = finished[number];
-        for (const size_t tensor : input.tensors)
+        for (const size_t tensor : input.tensors) {
             out.tensors.push_back(&m_source.tensors()[tensor]);
+            out.roundingNoise.push_back(roundingNoiseOf(*out.tensors.back(), input.sketches));
+        }
         out.directions = input.sketches.back().directions();
         for (const Sketch& sketch : input.sketches) {
             if (sketch.directions() > 0)

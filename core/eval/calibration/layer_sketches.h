@@ -49,6 +49,8 @@ public:
     std::deque<Input>& inputs() { return m_inputs; }
     ValueRanges& ranges() { return m_ranges; }
 
+    /// Of the tokens beyond which more would not help, the share that the least fed layer or expert has seen.
+    double fedShare() const;
     std::vector<std::string> notes() const;
     /// Uses the sketches up.
     std::vector<CalibratedInput> finish(const Task& task);

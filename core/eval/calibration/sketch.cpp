@@ -1,7 +1,9 @@
 #include "eval/calibration/sketch.h"
 
 #include "base/hash.h"
+#include "model/importance_contents.h"
 #include "tiers/matrix_product.h"
+#include "tiers/row_math.h"
 
 #include <algorithm>
 #include <cmath>
@@ -42,11 +44,27 @@ std::vector<float> inverseRootOf(std::vector<double> matrix, size_t size)
     return inverse;
 }
 
+void addRoundingErrors(const float* values, size_t count, size_t block, float* sums)
+{
+    // Adding this and taking it away again rounds to a whole number, in a loop that compilers vectorise.
+    constexpr float rounder = 0x1.8p23F;
+    for (size_t first = 0; first < count; first += block) {
+        const size_t end = std::min(first + block, count);
+        const float step = std::max(largestMagnitude(values + first, end - first) / 127, 1e-30F);
+        const float inverse = 1 / step;
+        for (size_t at = first; at < end; ++at) {
+            const float error = ((values[at] * inverse + rounder) - rounder) * step - values[at];
+            sums[at] += error * error;
+        }
+    }
+}
+
 } // namespace
 
 Sketch::Sketch(size_t columns, size_t directions)
     : m_directions(directions)
     , m_squares(columns)
+    , m_roundingErrors(directions > 0 ? kInputBlocks.size() * columns : 0)
     , m_weights(directions > 0 ? columns : 0)
     , m_products(columns * directions)
 {
@@ -77,6 +95,8 @@ std::vector<float> Sketch::fold(Rows rows)
     m_tokens += static_cast<double>(rows.size());
     std::vector<float> folded(rows.size() * m_directions);
     for (size_t row = 0; row < rows.size(); ++row) {
+        for (size_t kind = 0; kind * columns() < m_roundingErrors.size(); ++kind)
+            addRoundingErrors(rows[row], columns(), kInputBlocks[kind], &m_roundingErrors[kind * columns()]);
         float* buckets = folded.data() + row * m_directions;
         for (size_t first = 0; first < m_weights.size(); first += m_directions) {
             const float* values = rows[row] + first;

@@ -22,6 +22,9 @@ public:
     size_t directions() const { return m_directions; }
     double tokens() const { return m_tokens; }
     const std::vector<double>& squares() const { return m_squares; }
+    /// For each of kInputBlocks, each column's sum of squared errors when rows are rounded to 8 bits in such blocks.
+    /// Empty without directions.
+    const std::vector<float>& roundingErrors() const { return m_roundingErrors; }
 
     /// Counts the rows, and returns xᵀΩ for each. add() must follow for every band.
     std::vector<float> fold(Rows rows);
@@ -36,6 +39,7 @@ public:
     {
         visit(&m_tokens, sizeof m_tokens);
         visit(m_squares.data(), m_squares.size() * sizeof(double));
+        visit(m_roundingErrors.data(), m_roundingErrors.size() * sizeof(float));
         visit(m_weights.data(), m_weights.size() * sizeof(float));
         visit(m_products.data(), m_products.size() * sizeof(float));
     }
@@ -46,6 +50,7 @@ private:
     size_t m_directions;
     double m_tokens = 0;
     std::vector<double> m_squares;
+    std::vector<float> m_roundingErrors;
     /// Ω's one entry for each column.
     std::vector<float> m_weights;
     /// Y

@@ -29,7 +29,9 @@ Plan uniformPlan(const Model& model, const Tier& tier)
 
 std::string runKey(const Model& model, bool isEightBit, const Runner& runner, const Workload& workload)
 {
-    return fmt::format("{} {} {} {} {} {}", kCodecVersion, isEightBit, runner.identity(),
+    // Raise this whenever the same run would leave other outputs.
+    constexpr int outputsVersion = 2;
+    return fmt::format("{} {} {} {} {} {} {}", outputsVersion, kCodecVersion, isEightBit, runner.identity(),
                        static_cast<int>(workload.kind), workload.fingerprint, model.source().identity());
 }
 

@@ -201,6 +201,9 @@ std::vector<std::string> Evaluation::warnings(const Result& result) const
     std::vector<std::string> lines;
     if (const auto* answers = std::get_if<AnswerComparison>(&result.scores); answers && !answers->warning().empty())
         lines.push_back(fmt::format("{} {}.", result.name, answers->warning()));
+    if (mostLoss && !isWithinLoss(result))
+        lines.push_back(fmt::format("{} has a {} of {}, and the most allowed is {:g}.", result.name,
+                                    metricOf(result.scores), formatFigure(damageOf(result.scores)), *mostLoss));
     for (const auto& [least, speed, verb, figure] : boundsOn(result, speedBudget)) {
         if (speed < least)
             lines.push_back(fmt::format("{} {} {} tokens per second, and the budget asks for {:g}.", result.name, verb,
@@ -231,7 +234,8 @@ Evaluation evaluate(const ModelPtr& original, const std::vector<Candidate>& cand
     }
     Evaluation evaluation{.workload = std::move(workload),
                           .baselineIsEightBit = needsEightBits(model, options.baseline, runner),
-                          .speedBudget = options.speedBudget};
+                          .speedBudget = options.speedBudget,
+                          .mostLoss = options.mostLoss};
     Evaluator evaluator(original, runner, options, evaluation);
     const auto turn = [&](size_t number) {
         const auto turns = static_cast<double>(candidates.size() + 1);

@@ -6,6 +6,9 @@
 
 namespace tierscope {
 
+/// A language model's KL divergence, up to which the drop in quality is called small.
+inline constexpr double kSmallLoss = 0.06;
+
 /// A version of the model to score: a file, or a plan that is exported to a scratch folder first.
 struct Candidate {
     std::string name;
@@ -19,6 +22,8 @@ struct EvaluationOptions {
     SpeedBudget speedBudget;
     /// With one, each version of a language model continues it, and the scored tokens are spelt out.
     std::string prompt;
+    /// The most damage that a result may have.
+    std::optional<double> mostLoss;
 };
 
 struct Evaluation {
@@ -38,6 +43,8 @@ struct Evaluation {
         std::string continuation;
         /// Nothing for a file.
         std::optional<Plan> plan;
+        /// Given by a pipeline where the loss is larger: the download of a fit that should have a small one.
+        uint64_t bytesForSmallLoss = 0;
     };
 
     Workload workload;
@@ -45,6 +52,7 @@ struct Evaluation {
     bool baselineIsEightBit = false;
     bool baselineWasCached = false;
     SpeedBudget speedBudget;
+    std::optional<double> mostLoss;
     /// These three are for a language model that was given a prompt. The second is the baseline's.
     std::string prompt;
     std::string continuation;
@@ -54,6 +62,7 @@ struct Evaluation {
     /// Why the other candidates have no result, a sentence each.
     std::vector<std::string> failures;
 
+    bool isWithinLoss(const Result& result) const { return !mostLoss || damageOf(result.scores) <= *mostLoss; }
     /// Nothing without a budget, or if a figure that it needs is missing.
     std::optional<bool> meetsSpeedBudget(const Result& result) const;
     /// What the user should not miss about one result, a sentence each.

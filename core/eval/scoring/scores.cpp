@@ -3,7 +3,9 @@
 #include "base/bytes.h"
 #include "eval/scoring/sample_scores.h"
 #include "platform/local_file.h"
+#include "platform/output_file.h"
 #include "runtimes/outputs.h"
+#include <fmt/format.h>
 #include <numeric>
 
 namespace tierscope {
@@ -94,18 +96,46 @@ ArrayOutputs readFinite(const Outputs& outputs)
     return read;
 }
 
+/// Throws unless they are finite and of one shape. Speech may have any length.
+std::pair<ArrayOutputs, ArrayOutputs> readAlike(const Outputs& baseline, const Outputs& other)
+{
+    std::pair both{readFinite(baseline), readFinite(other)};
+    const auto& [theirs, ours] = both;
+    const auto lengthOf = [isSpeech = theirs.kind == ArrayOutputs::kSpectra](const std::vector<float>& array) {
+        return isSpeech ? std::min<size_t>(array.size(), 1) : array.size();
+    };
+    if (!std::ranges::equal(theirs.arrays, ours.arrays, {}, lengthOf, lengthOf)
+        || theirs.texts.size() != ours.texts.size())
+        failOn(other.model, kOtherShape);
+    return both;
+}
+
+void scoreReplies(const Outputs& baseline, const Outputs& other, TokenScores& scores)
+{
+    const auto [theirs, ours] =
+        readAlike({repliesBeside(baseline.file), baseline.model}, {repliesBeside(other.file), other.model});
+    StepScores all;
+    for (size_t reply = 0; reply < theirs.arrays.size() / 3; ++reply) {
+        const StepScores own = scoreSteps(theirs, ours, reply);
+        all = {all.steps + own.steps, all.divergence + own.divergence, all.sameTops + own.sameTops};
+    }
+    scores.replyTokens = all.steps;
+    scores.replyDivergence = all.divergence / static_cast<double>(all.steps);
+    scores.replySameTop = all.sameTops / static_cast<double>(all.steps);
+}
+
 std::span<const Moved> movedOf(const Scores& scores)
 {
-    return std::visit(
-        [](const auto& kind) {
-            if constexpr (requires { kind.moved; })
-                return std::span(kind.moved);
-            return std::span<const Moved>();
-        },
-        scores);
+    const auto* samples = std::get_if<SampleScores>(&scores);
+    return samples ? std::span(samples->moved) : std::span<const Moved>();
 }
 
 } // namespace
+
+std::string formatAgreement(double share)
+{
+    return std::isnan(share) ? "-" : fmt::format("{:.1f}%", share < 1 ? std::min(100 * share, 99.9) : 100 * share);
+}
 
 std::vector<double> samplesOf(const Scores& scores)
 {
@@ -124,28 +154,17 @@ std::vector<double> samplesOf(const Scores& scores)
 
 double damageOf(const Scores& scores)
 {
-    if (const auto* cosines = std::get_if<CosineScores>(&scores))
-        return 1 - cosines->mean;
-    if (const auto* noise = std::get_if<NoiseScores>(&scores))
-        return noise->mean;
-    return std::visit(
-        [](const auto& kind) {
-            if constexpr (requires { kind.divergence; })
-                return kind.divergence;
-            return double{NAN};
-        },
-        scores);
+    if (const auto* tokens = std::get_if<TokenScores>(&scores))
+        return tokens->divergence;
+    const auto* answers = std::get_if<AnswerComparison>(&scores);
+    return answers ? answers->divergence : std::get<SampleScores>(scores).damage;
 }
 
 std::string_view metricOf(const Scores& scores)
 {
-    constexpr std::array names{"KL divergence",
-                               "cosine distance",
-                               "output noise",
-                               "KL divergence of the letters",
-                               "KL divergence of the classes",
-                               "KL divergence"};
-    return names[scores.index()];
+    if (const auto* samples = std::get_if<SampleScores>(&scores))
+        return samples->metric;
+    return std::holds_alternative<TokenScores>(scores) ? "KL divergence" : "KL divergence of the letters";
 }
 
 std::vector<Moved> mostMovedOf(const Scores& scores)
@@ -175,9 +194,9 @@ bool differMeasurably(std::vector<double> samples, const std::vector<double>& ot
 
 std::vector<std::string> notesIn(const Outputs& outputs)
 {
-    return LocalFile(outputs.file).head(TokenOutputs::kMagic.size()) == TokenOutputs::kMagic
-        ? std::vector<std::string>()
-        : ArrayOutputs::read(outputs.file).notes;
+    const bool areTokens = LocalFile(outputs.file).head(TokenOutputs::kMagic.size()) == TokenOutputs::kMagic;
+    const std::filesystem::path file = areTokens ? repliesBeside(outputs.file) : outputs.file;
+    return nameIsTaken(file) ? ArrayOutputs::read(file).notes : std::vector<std::string>();
 }
 
 Scores scoreOutputs(const Outputs& baseline, const Outputs& other, const Workload& workload, const Task& task)
@@ -187,27 +206,16 @@ Scores scoreOutputs(const Outputs& baseline, const Outputs& other, const Workloa
     };
     if (kindOf(baseline) != kindOf(other))
         failOn(other.model, kOtherShape);
-    if (kindOf(baseline) == TokenOutputs::kMagic)
-        return scoreTokens(baseline, other, task);
-    const ArrayOutputs theirs = readFinite(baseline);
-    const ArrayOutputs ours = readFinite(other);
-    const auto lengthOf = [](const std::vector<float>& array) { return array.size(); };
-    if (!std::ranges::equal(theirs.arrays, ours.arrays, {}, lengthOf, lengthOf)
-        || theirs.texts.size() != ours.texts.size())
-        failOn(other.model, kOtherShape);
-    if (theirs.kind == ArrayOutputs::kEmbeddings || theirs.kind == ArrayOutputs::kChoices)
-        return scoreEmbeddings(theirs, ours, theirs.texts.empty() ? workload.passages : theirs.texts);
-    if (theirs.kind == ArrayOutputs::kClasses)
-        return scoreClasses(theirs, ours);
-    if (theirs.kind == ArrayOutputs::kWritten)
-        return scoreWritten(theirs, ours, workload.kind == Workload::Kind::Audio);
-    if (theirs.kind != ArrayOutputs::kLetters) {
-        NoiseScores noise = scoreTensors(theirs, ours);
-        if (noise.outputs == 0)
-            failOn(baseline.model,
-                   "on these inputs it gives no float output but zeros, so there is no signal to compare");
-        return noise;
+    if (kindOf(baseline) == TokenOutputs::kMagic) {
+        TokenScores scores = scoreTokens(baseline, other, task);
+        if (nameIsTaken(repliesBeside(baseline.file)))
+            scoreReplies(baseline, other, scores);
+        return scores;
     }
+    const auto [theirs, ours] = readAlike(baseline, other);
+    if (theirs.kind != ArrayOutputs::kLetters)
+        return scoreSamples(theirs, ours, workload, baseline.model);
+    const auto lengthOf = [](const std::vector<float>& array) { return array.size(); };
     if (!std::ranges::equal(theirs.arrays, workload.prompts, {}, lengthOf,
                             [](const Prompt& prompt) { return prompt.order.size(); }))
         failOn(baseline.model, "it did not give a score for every letter");

@@ -33,57 +33,44 @@ struct TokenScores {
     size_t tokensPerChunk = 0;
     std::vector<uint32_t> ids;
     std::vector<float> divergences;
+    /// For a chat model, the same over the baseline's own replies to some prompts.
+    size_t replyTokens = 0;
+    double replyDivergence = NAN;
+    double replySameTop = NAN;
 };
 
-/// An encoder's embeddings of passages, pictures or sounds.
-struct CosineScores {
-    size_t passages = 0;
-    double mean = 0;
-    double least = 1;
-    /// The share whose nearest neighbour among the others stays the same. NaN for fewer than three.
-    double sameNeighbour = NAN;
-    /// For a classifier of text, the share whose class stays the same.
-    double sameTop = NAN;
-    /// One for each input, in order, here and below.
+/// Any model whose inputs stand alone, with the figures that suit its kind.
+struct SampleScores {
+    struct Figure {
+        /// In JSON.
+        std::string_view key;
+        /// Empty for one that tables leave out.
+        std::string_view heading;
+        double value = NAN;
+        std::string text;
+        /// The baseline's own, for a share that it has too.
+        std::optional<double> baseline;
+    };
+
+    /// As JSON has it.
+    std::string_view kind;
+    std::string_view metric;
+    double damage = 0;
+    /// One for each input, in order.
     std::vector<Moved> moved;
+    /// "40 passages"
+    std::string amount;
+    /// What follows "It" in a verdict.
+    std::string agreement;
+    /// By their keys in JSON.
+    std::vector<std::pair<std::string_view, size_t>> counts;
+    std::vector<Figure> figures;
 };
 
-/// Any model's float outputs, each of which counts alike.
-struct NoiseScores {
-    size_t outputs = 0;
-    /// Noise power over signal power.
-    double mean = 0;
-    double worst = 0;
-    std::vector<Moved> moved;
+using Scores = std::variant<TokenScores, AnswerComparison, SampleScores>;
 
-    static double decibels(double ratio) { return -10 * std::log10(ratio); }
-};
-
-/// A classifier of pictures or sounds.
-struct ClassScores {
-    size_t samples = 0;
-    double sameTop = 0;
-    double divergence = 0;
-    /// The samples whose folder names a class. Without any, the accuracies are NaN.
-    size_t labelled = 0;
-    double accuracy = NAN;
-    double baselineAccuracy = NAN;
-    std::vector<Moved> moved;
-};
-
-/// A model that answers each sample with text.
-struct WrittenScores {
-    size_t samples = 0;
-    /// These three are over the steps of reading what the baseline wrote.
-    size_t tokens = 0;
-    double divergence = 0;
-    double sameTop = 0;
-    /// Of its own transcripts against the baseline's. NaN but for sound.
-    double wordErrorRate = NAN;
-    std::vector<Moved> moved;
-};
-
-using Scores = std::variant<TokenScores, CosineScores, NoiseScores, AnswerComparison, ClassScores, WrittenScores>;
+/// "97.5%", and "100.0%" only for all.
+std::string formatAgreement(double share);
 
 /// The figure that adds up over tensors, and its name.
 double damageOf(const Scores& scores);

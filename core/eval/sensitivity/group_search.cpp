@@ -7,6 +7,7 @@ namespace {
 
 /// Damage adds up only roughly, so a difference below this share of the whole is not believed.
 constexpr double kLeastRemainder = 0.2;
+constexpr size_t kHalvingsToACheck = 3;
 
 } // namespace
 
@@ -29,7 +30,9 @@ std::vector<GroupSearch::Share> GroupSearch::run(const std::vector<Group>& group
     shares.reserve(std::max(runs, groups.size()));
     for (const Group& group : groups)
         shares.push_back({group, counted(group)});
-    while (!shares.empty() && used < runs) {
+    for (size_t halvings = 0; !shares.empty() && used < runs; ++halvings) {
+        if (isEnough && halvings % kHalvingsToACheck == 0 && isEnough(shares))
+            break;
         const auto worst = std::ranges::max_element(
             shares, {}, [](const Share& share) { return share.tensors.size() > 1 ? share.damage : -1; });
         if (worst->tensors.size() == 1)

@@ -20,6 +20,9 @@ struct GroupSearch {
     /// Runs the model with these tensors patched.
     std::function<double(const Group&)> measure;
 
+    /// Is asked every few runs, if there is one.
+    std::function<bool(const std::vector<Share>&)> isEnough;
+
     /// Measures each group, and spends the rest of the runs on halving those that hold the most damage. A run measures
     /// one half, and the other has what is left of the whole.
     std::vector<Share> run(const std::vector<Group>& groups, size_t runs) const;

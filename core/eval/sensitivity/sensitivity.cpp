@@ -49,7 +49,7 @@ public:
         , m_task(task)
         , m_quiet{task.threads, task.stop}
         , m_isEightBit(needsEightBits(*model, options.baseline, runner))
-        , m_analysis(model, Caching::Matrix)
+        , m_analysis(model, options.isEnough ? Caching::Fits : Caching::Matrix)
         , m_copy(*model, m_isEightBit, m_folder.freshFolder("model"))
         , m_key(keyOfRuns())
         , m_damages(nlohmann::json::parse(store::load(m_key).value_or("{}")))
@@ -69,11 +69,21 @@ public:
         GroupSearch search{std::vector<double>(priors.size()), [this](const Group& group) { return run(group); }};
         for (const auto& [index, tier] : m_probes)
             search.expected[index] = priors[index].damageOf(measurementOf(index, *tier));
-        for (const auto& [tensors, damage] : search.run(m_groups, m_result.runs - m_done)) {
-            for (const size_t index : tensors)
-                record(index, *m_probes.at(index), damage * search.expected[index] / search.expectedOf(tensors),
-                       tensors.size());
-        }
+        const auto shareOut = [&](const std::vector<GroupSearch::Share>& shares) {
+            for (const auto& [tensors, damage] : shares) {
+                for (const size_t index : tensors) {
+                    m_result.tensors[index] = {};
+                    record(index, *m_probes.at(index), damage * search.expected[index] / search.expectedOf(tensors),
+                           tensors.size());
+                }
+            }
+        };
+        search.isEnough = [&](const std::vector<GroupSearch::Share>& shares) {
+            if (m_options.isEnough)
+                shareOut(shares);
+            return m_options.isEnough && m_options.isEnough(m_result);
+        };
+        shareOut(search.run(m_groups, m_result.runs - m_done));
         m_analysis.saveToCache();
         if (std::ranges::all_of(m_result.tensors, [](const auto& entry) { return entry.probes.empty(); }))
             failOn(m_model.source().mainFile(), fmt::format("no tensor changed its outputs on {}", m_workload.name));
@@ -85,7 +95,8 @@ public:
         m_result.isCalibrated = m_options.encoding.isCalibrated();
         if (const auto& importance = m_options.encoding.importance)
             m_result.importance = importance->file()->name();
-        writeWholeFile(m_options.output, sensitivitiesAsJson(m_model, m_result));
+        if (!m_options.output.empty())
+            writeWholeFile(m_options.output, sensitivitiesAsJson(m_model, m_result));
 
         return std::move(m_result);
     }
@@ -167,7 +178,7 @@ private:
             return;
         }
         // The baseline's run counts too.
-        const size_t allowed = std::max<size_t>((m_result.runs + 1) / 3, 2) - 1;
+        const size_t allowed = std::max<size_t>(std::min((m_result.runs + 1) / 3, m_options.mostRuns), 2) - 1;
         for (auto& [index, tiers] : m_lumps)
             tiers.resize(
                 std::clamp<size_t>(allowed / 4 / m_lumps.size(), 1, std::min(tiers.size(), kQuickLumpBits.size())));
@@ -269,9 +280,11 @@ private:
 Sensitivities measureSensitivities(const ModelPtr& model, Runner& runner, const Workload& workload,
                                    const MeasureOptions& options, const Task& task)
 {
-    refuseSource(*model, {{}, options.encoding}, options.output);
-    refuseOtherKind(options.output, kSensitivityFormat, "sensitivity file");
-    checkWritable(options.output);
+    if (!options.output.empty()) {
+        refuseSource(*model, {{}, options.encoding}, options.output);
+        refuseOtherKind(options.output, kSensitivityFormat, "sensitivity file");
+        checkWritable(options.output);
+    }
     return SensitivityRuns(model, runner, workload, options, task).measure();
 }
 

@@ -11,7 +11,12 @@ struct MeasureOptions {
     Baseline baseline = Baseline::Automatic;
     PlanOptions encoding;
 
+    /// Empty for nowhere.
     std::filesystem::path output;
+    /// With the baseline's.
+    size_t mostRuns = SIZE_MAX;
+    /// Is shown what has been found so far, once every role is measured and then every few runs.
+    std::function<bool(const Sensitivities&)> isEnough;
 };
 
 /// Measures how far each tensor's error moves the model's output, and writes the sensitivity file. It says what disk

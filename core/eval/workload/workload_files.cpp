@@ -53,6 +53,24 @@ std::vector<std::string> passagesOf(std::string_view text, Workload::Length leng
     return pieces;
 }
 
+/// A passage's first words are the query, for the rest of it and for the passages that follow, so that some are
+/// relevant and some are not.
+std::vector<Search> searchesOf(const std::vector<std::string>& passages, size_t most)
+{
+    constexpr size_t queryBytes = 60;
+    constexpr size_t ranked = 8;
+    std::vector<Search> searches;
+    for (size_t first = 0; first < passages.size(); first += divideUp(passages.size(), most)) {
+        const std::string& own = passages[first];
+        const std::string_view rest = trimmed(wordsAt(own, std::min(queryBytes, own.size()), own.size()));
+        Search& search = searches.emplace_back(
+            Search{std::string(wordsAt(own, 0, queryBytes)), {rest.empty() ? own : std::string(rest)}});
+        for (size_t next = 1; next < std::min(ranked, passages.size()); ++next)
+            search.passages.push_back(passages[(first + next) % passages.size()]);
+    }
+    return searches;
+}
+
 /// Tokenising all of a long text would take longer than running its start.
 size_t bytesToKeep(size_t tokens)
 {
@@ -67,13 +85,19 @@ SplitText readSplitText(const std::filesystem::path& path, size_t tokens, size_t
     return splitText(readTextPieces(path, 2 * most + heldOutBytes + 100'000, notes), tokens * kMostBytesPerToken, most);
 }
 
+std::vector<TextPiece> calibrationPiecesOf(const WorkloadRequest& request, size_t tokens, Workload& workload)
+{
+    return request.path.empty() ? parseTextRows(builtInCalibrationText(), workload.name)
+                                : readSplitText(request.path, tokens, 0, workload.notes).calibration;
+}
+
 void loadCalibrationText(const WorkloadRequest& request, Workload& workload)
 {
-    workload.pieces = request.path.empty()
-        ? parseTextRows(builtInCalibrationText(), workload.name)
-        : readSplitText(request.path, workload.mostTokens, 0, workload.notes).calibration;
+    workload.pieces = calibrationPiecesOf(request, workload.mostTokens, workload);
     workload.text = plainTextOf(workload.pieces);
     workload.passages = passagesOf(workload.text, workload.length);
+    workload.searches = searchesOf(workload.passages, 4 * workload.length.chunks);
+    workload.mayStopEarly = !request.tokens && !request.chunks;
     workload.fingerprint = hashText(fmt::format("{} {}", workload.pieces.size(), workload.text));
 }
 
@@ -95,7 +119,9 @@ void loadHeldOutText(const WorkloadRequest& request, Workload& workload)
 void loadText(const WorkloadRequest& request, Purpose purpose, Workload& workload)
 {
     static constexpr std::array<Workload::Length, 3> usual{{{512, 8}, {256, 2}, {512, 100}}};
-    if (request.path.empty())
+    if (request.calibrated > 0 && purpose == Purpose::Sensitivity)
+        workload.text = plainTextOf(calibrationPiecesOf(request, request.calibrated, workload));
+    else if (request.path.empty())
         workload.text = trimmed(builtInText());
     else if (request.calibrated > 0)
         loadHeldOutText(request, workload);
@@ -110,6 +136,13 @@ void loadText(const WorkloadRequest& request, Purpose purpose, Workload& workloa
         workload.text = spreadOf(workload.text, length);
     workload.text = wordsAt(workload.text, 0, bytesToKeep((length.chunks + 2) * length.context));
     workload.passages = passagesOf(workload.text, length);
+    workload.searches = searchesOf(workload.passages, divideUp(length.chunks * length.context, 128));
+    if (purpose == Purpose::Evaluation) {
+        const std::vector<std::string_view> chats = linesOf(trimmed(builtInChats()));
+        workload.chats.assign(
+            chats.begin(), chats.begin() + std::ssize(std::span(chats).first(std::min(length.chunks, chats.size()))));
+        workload.replyTokens = std::clamp<size_t>(length.context / 10, 4, 48);
+    }
     workload.fingerprint = hashText(fmt::format("{} {} {}", length.context, length.chunks, workload.text));
 }
 
@@ -153,8 +186,8 @@ void loadMedia(const WorkloadRequest& request, Purpose purpose, Workload& worklo
     workload.mostSamples = samplesFor(request, purpose);
     workload.mostTokens = kCalibrationTokens + workload.mostSamples;
     workload.preparation = request.preparation;
-    const bool calibrates = purpose == Purpose::Calibration;
-    listMediaFiles(workload, calibrates ? workload.mostSamples : request.calibrated, !calibrates);
+    listMediaFiles(workload, purpose == Purpose::Calibration ? workload.mostSamples : request.calibrated,
+                   purpose == Purpose::Evaluation);
     // For the other tower of a model such as CLIP.
     const std::string text = purpose == Purpose::Calibration
         ? plainTextOf(parseTextRows(builtInCalibrationText(), workload.name))
@@ -190,7 +223,8 @@ Workload loadWorkload(const WorkloadRequest& request, Purpose purpose)
             workload.mostTokens = std::min(workload.mostTokens, *request.chunks);
         workload.length = {context, request.chunks.value_or(divideUp(workload.mostTokens, context))};
     }
-    if (request.calibrated > 0 && (request.kind == Workload::Kind::Questions || request.kind == Workload::Kind::Inputs))
+    if (request.calibrated > 0 && purpose == Purpose::Evaluation
+        && (request.kind == Workload::Kind::Questions || request.kind == Workload::Kind::Inputs))
         workload.notes.push_back(
             fmt::format("The calibration read {} too, which flatters the scores a little.", workload.name));
     if (request.kind == Workload::Kind::Text && purpose == Purpose::Calibration)

@@ -20,8 +20,8 @@ struct WorkloadRequest {
     /// The most that a calibration runs.
     std::optional<size_t> tokens;
     Preparation preparation;
-    /// For scoring: how much a calibration was to read of this data, as calibrationLengthOf() counts. Its part is left
-    /// out, or a note says that it could not be.
+    /// How much a calibration was to read of this data, as calibrationLengthOf() counts. Scoring leaves its part out,
+    /// or says that it could not, and measuring keeps to that part.
     size_t calibrated = 0;
 };
 

@@ -7,7 +7,7 @@
 /// weight and a suffix. No suffix is longer than llama.cpp's own, since it limits the length of names.
 namespace tierscope::gguf::calibration {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr std::string_view kVersionKey = "tierscope.calibration.version";
 inline constexpr std::string_view kTokensKey = "tierscope.calibration.tokens";
 
@@ -21,6 +21,8 @@ inline constexpr std::string_view kFactors = ".factors";
 inline constexpr std::string_view kInput = ".input";
 /// F32: some of the weight's own values.
 inline constexpr std::string_view kSample = ".sample";
+/// F32 [2], from version 2: the noise of rounding its inputs in blocks of 32, and of 256.
+inline constexpr std::string_view kRounding = ".round";
 
 /// These two are whole names. I8: the keys of an ONNX model's values, each ended by a NUL.
 inline constexpr std::string_view kValueKeys = "tierscope.values";

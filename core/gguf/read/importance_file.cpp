@@ -95,6 +95,11 @@ void linkToInput(const Header& header, const Records& records, const std::string
         failOn(header.file->location(), fmt::format("the entry for {} names directions that the file lacks", name));
     entry.input = static_cast<size_t>(number.front());
     entry.sample = floatsOf(header, *sample->second);
+    if (const auto rounding = records.find(name + std::string(calibration::kRounding)); rounding != records.end()) {
+        entry.roundingNoise = floatsOf(header, *rounding->second);
+        if (entry.roundingNoise.size() != kInputBlocks.size())
+            failOn(header.file->location(), fmt::format("the rounding noise for {} is not two values", name));
+    }
 }
 
 ValueRanges readRanges(const Header& header, const Records& records)

@@ -91,12 +91,17 @@ std::string flagsFor(const Placement& placement, Use use)
 {
     if (use > Use::Speech || use == Use::Ollama)
         return {};
-    // Without flash attention the working buffers would grow with heads times context.
-    std::string flags = fmt::format(" -ngl 999 -c {} -fa on", placement.contextTokens);
+    // Without flash attention the working buffers would grow with heads times context. llama-server would keep a
+    // sliding window's cache for each of four slots.
+    std::string flags = fmt::format(" -np 1 -ngl 999 -c {} -fa on", placement.contextTokens);
     if (placement.cacheType != CacheType::Half)
         flags += fmt::format(" -ctk {0} -ctv {0}", placement.cacheTypeName());
     // llama.cpp would otherwise copy the experts to the GPU, layer by layer, to read a prompt.
-    return placement.expertsOnCpu ? flags + " --cpu-moe --no-op-offload" : flags;
+    if (placement.cpuExperts > 0)
+        flags += fmt::format(" {} --no-op-offload",
+                             placement.cpuExperts >= kAllLayers ? "--cpu-moe"
+                                                                : fmt::format("--n-cpu-moe {}", placement.cpuExperts));
+    return flags;
 }
 
 std::string loadLineFor(const Header& header, Use use, const std::filesystem::path& file,

@@ -47,15 +47,17 @@ FileLayout layOutCalibration(const std::filesystem::path& path, CalibrationFindi
     container.addInteger(calibration::kVersionKey, calibration::kFormatVersion);
     container.addInteger(calibration::kTokensKey, narrowed(findings.tokens));
     for (size_t number = 0; number < findings.inputs.size(); ++number) {
-        auto& [tensors, sums, counts, directions, factors] = findings.inputs[number];
+        auto& [tensors, sums, counts, directions, factors, roundingNoise] = findings.inputs[number];
         const size_t columns = sums.size() / counts.size();
-        for (const Tensor* tensor : tensors) {
+        for (size_t reader = 0; reader < tensors.size(); ++reader) {
+            const Tensor* tensor = tensors[reader];
             const auto named = [&](std::string_view suffix) { return tensor->id + std::string(suffix); };
             const std::vector<float> sample = weightSample(*tensor);
             addFloats(container, named(calibration::kSums), {columns, counts.size()}, sums);
             addFloats(container, named(calibration::kCounts), {1, counts.size()}, counts);
             addFloats(container, named(calibration::kInput), {1}, std::array{static_cast<float>(number)});
             addFloats(container, named(calibration::kSample), {sample.size()}, sample);
+            addFloats(container, named(calibration::kRounding), {roundingNoise[reader].size()}, roundingNoise[reader]);
         }
         const uint64_t copies = factors.size() / factorsTier().codec()->payloadBytes({columns, directions});
         container.addTensor(tensors.front()->id + std::string(calibration::kFactors), {directions, columns, copies},

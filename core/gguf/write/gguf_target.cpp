@@ -32,8 +32,9 @@ GgufTarget::GgufTarget(const Source& source, const Description& description)
     : Target(source,
              {.format = ggufFormat(),
               .runtime = RuntimeKind::LlamaCpp,
-              .options = description.projector || !description.whyNoProjector.empty() ? Options{&projectorOption()}
-                                                                                      : Options(),
+              .options = description.projector || !description.whyNoProjector.empty()
+                  ? Options{&deviceOption(), &projectorOption()}
+                  : Options{&deviceOption()},
               .presets = ggufPresets(),
               .defaultPreset = "Q4_K_M",
               .alignment = description.header.alignment,
@@ -71,7 +72,7 @@ const Tier* GgufTarget::encodedTier(size_t index, const Plan& plan) const
     return tensors()[index].isInProjector && !plan.options.keepsProjector ? nullptr : Target::encodedTier(index, plan);
 }
 
-Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& /*options*/) const
+Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& options) const
 {
     const Tensor& tensor = tensors()[index];
     if (&tier == tensor.tier)
@@ -80,6 +81,12 @@ Offer GgufTarget::offer(size_t index, const Tier& tier, const PlanOptions& /*opt
     if (offer.isAvailable()) {
         offer.codec = tier.codec();
         offer.bytes = offer.codec->payloadBytes(tensor.extents);
+        // llama.cpp rounds the inputs to 8 bits: on a CPU with a scale for each of the tier's blocks of 256, and
+        // otherwise with one for each 32. So do CUDA and Vulkan, for every tier.
+        const Codec::Traits& traits = offer.codec->traits();
+        if (options.importance && !traits.isFloat)
+            offer.inputNoise = options.importance->roundingNoise(
+                index, traits.columnMultiple == kInputBlocks.back() && !options.isForGpu());
     } else if (tensor.isDecodable()) {
         offer.codec = tier.anyRowCodec;
     }

@@ -31,7 +31,7 @@ bool GgufTarget::isOnScarceSide(size_t index, const Placement& placement) const
         return false;
     if (isLookedUp(tensor))
         return &tensor == m_buffers.head();
-    return !placement.expertsOnCpu || !isMovedWithExperts(tensor);
+    return tensor.layer >= placement.cpuExperts || !isMovedWithExperts(tensor);
 }
 
 std::string GgufTarget::flagsFor(const Placement& placement) const
@@ -50,7 +50,8 @@ std::string GgufTarget::whyUnplaceable(const Placement& placement) const
 std::vector<MemoryPart> GgufTarget::memoryParts(const Plan& plan, const Placement& placement) const
 {
     MemoryPart dense{"weights", 0, Side::Device};
-    MemoryPart routed{"routed experts", 0, placement.expertsOnCpu ? Side::Host : Side::Device};
+    MemoryPart routed{"routed experts", 0, Side::Device};
+    MemoryPart routedOnHost{"routed experts"};
     MemoryPart lookedUp{"embedding weights"};
     MemoryPart projector{"projector weights", 0, Side::Device};
     for (size_t index = 0; index < tensors().size(); ++index) {
@@ -62,7 +63,10 @@ std::vector<MemoryPart> GgufTarget::memoryParts(const Plan& plan, const Placemen
         if (tensor.isInProjector)
             projector.bytes += plan.options.keepsProjector ? bytes : 0;
         else if (isOnScarceSide(index, {}))
-            (isMovedWithExperts(tensor) ? routed : dense).bytes += bytes;
+            (!isMovedWithExperts(tensor)            ? dense
+                 : isOnScarceSide(index, placement) ? routed
+                                                    : routedOnHost)
+                .bytes += bytes;
     }
     std::vector<MemoryPart> parts{
         dense,
@@ -72,6 +76,8 @@ std::vector<MemoryPart> GgufTarget::memoryParts(const Plan& plan, const Placemen
         {"cache rotations", placement.cacheType == CacheType::Half ? 0 : m_cache.rotationBytes, Side::Device},
         {"recurrent state", m_cache.stateBytes, Side::Device},
         {"working buffers", m_buffers.bytesOn(Side::Device, placement), Side::Device},
+        {"headroom", placement.headroom, Side::Device},
+        routedOnHost,
         lookedUp,
         {"host buffers", m_buffers.bytesOn(Side::Host, placement)}};
     std::erase_if(parts, [](const MemoryPart& part) { return part.bytes == 0; });

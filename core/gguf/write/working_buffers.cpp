@@ -61,6 +61,7 @@ WorkingBuffers::WorkingBuffers(const Source& source, const ModelKeys& keys, cons
         const uint64_t mixer = layer.isRecurrent ? 3 * layer.widestMixer : layer.mixer + cache.queryWidth;
         m_widestDense = std::max({m_widestDense, layer.mlp, mixer});
         if (layer.expert > 0) {
+            m_routedLayers = {std::min(m_routedLayers.first, number), std::max(m_routedLayers.second, number)};
             m_routedOutputs = picked * m_width;
             m_widestRouted = std::max({m_widestRouted, picked * layer.expert, 2 * m_routedOutputs});
         }
@@ -72,7 +73,9 @@ uint64_t WorkingBuffers::bytesOn(Side side, const Placement& placement) const
     if (m_width == 0)
         return 0;
     const uint64_t logits = m_head ? m_head->extents.rows : 0;
-    const uint64_t routed = placement.expertsOnCpu == (side == Side::Host) ? m_widestRouted : 0;
+    const bool hasExperts = side == Side::Host ? placement.cpuExperts > m_routedLayers.first
+                                               : placement.cpuExperts <= m_routedLayers.second;
+    const uint64_t routed = hasExperts ? m_widestRouted : 0;
     // A layer has a gap of one width more than the head has, which the allocator cannot always fill.
     const uint64_t widest =
         side == Side::Host ? routed : std::max(logits, std::max({m_widestDense, routed, m_routedOutputs}) + m_width);

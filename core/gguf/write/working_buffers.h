@@ -23,6 +23,8 @@ private:
     uint64_t m_widestDense = 0;
     uint64_t m_widestRouted = 0;
     uint64_t m_routedOutputs = 0;
+    /// The first and the last that have experts.
+    std::pair<int, int> m_routedLayers{kAllLayers, 0};
     /// Inputs that last through every layer.
     uint64_t m_lasting = 0;
 };

@@ -25,7 +25,7 @@ enum class Encoding : uint8_t {
     TwoLevelFp4
 };
 
-/// With automatic activations.
+/// With packed activations.
 Encoding encodingOf(const Tier& tier, const Weight& weight);
 
 /// Whether integer kernels multiply its codes as they are.

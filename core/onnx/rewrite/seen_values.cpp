@@ -1,6 +1,7 @@
 #include "onnx/rewrite/seen_values.h"
 
 #include "tiers/minifloat.h"
+#include <cfloat>
 
 namespace tierscope::onnx {
 namespace {
@@ -39,13 +40,37 @@ NameSet SeenValues::beyondHalf() const
     return names;
 }
 
-bool SeenValues::suffersFromRounding(size_t tensor, const Weight& weight) const
+double SeenValues::stepOf(const Use& use) const
 {
-    return std::ranges::any_of(weight.uses, [&](const Use& use) {
-        const SeenRange* range = find(use.input);
-        const float step = range ? (std::max(range->usualHigh, 0.0F) - std::min(range->usualLow, 0.0F)) / 255 : 0;
-        return range && step * step / 12 > kMostRoundingNoise * m_importance->usualSquare(tensor);
-    });
+    const SeenRange* range = find(use.input);
+    return range ? (std::max(range->usualHigh, 0.0F) - std::min(range->usualLow, 0.0F)) / 255 : 0;
+}
+
+double SeenValues::roundingNoise(const Weight& weight) const
+{
+    double step = 0;
+    for (const Use& use : weight.uses)
+        step = std::max(step, stepOf(use));
+    return step * step / 12;
+}
+
+/// A runtime stores the bias in 32 bits, in steps of the input's scale times the channel's. Folding a batch norm leaves
+/// channels so faint that it would overflow.
+int SeenValues::leastScaleExponent(const Weight& weight) const
+{
+    constexpr double mostBiasSteps = 1 << 28;
+    double least = FLT_MIN;
+    for (const Use& use : weight.uses) {
+        if (find(use.input))
+            least = std::max(least, weight.largestBias / (std::max(stepOf(use), 1e-12) * mostBiasSteps));
+    }
+    return static_cast<int>(std::ceil(std::log2(std::min(least, 1e9))));
+}
+
+bool SeenValues::suffersFromRounding(size_t tensor, const Weight& weight, bool isStatic) const
+{
+    return roundingNoise(weight) > kMostRoundingNoise * m_importance->usualSquare(tensor)
+        || (isStatic && std::ldexp(1.0, leastScaleExponent(weight)) > std::clamp(weight.range.peak / 1000, 1e-30, 1.0));
 }
 
 } // namespace tierscope::onnx

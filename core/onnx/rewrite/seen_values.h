@@ -16,9 +16,15 @@ public:
     /// Those that came so near to fp16's largest number that other inputs could pass it.
     NameSet beyondHalf() const;
     /// Whether rounding the weight's inputs to 8 bits, with one scale for all, would drown the usual ones.
-    bool suffersFromRounding(size_t tensor, const Weight& weight) const;
+    bool suffersFromRounding(size_t tensor, const Weight& weight, bool isStatic) const;
+    /// The mean square of what rounding the weight's inputs to 8 bits with one scale adds to them.
+    double roundingNoise(const Weight& weight) const;
+    /// Of the least scale that a channel may have between static activations, as a power of 2.
+    int leastScaleExponent(const Weight& weight) const;
 
 private:
+    double stepOf(const Use& use) const;
+
     const Importance* m_importance;
     std::string m_prefix;
 };

@@ -26,7 +26,7 @@ public:
         , m_blockSize(m_encoding == Encoding::TwoLevelFp4 ? 16 : options.blockSize)
         , m_blocks(divideUp(columns(), m_blockSize))
         , m_narrows(isNarrowed(m_asOpened, options) && m_encoding != Encoding::Single)
-        , m_roundsBlocks(options.activations == Activations::EightBit)
+        , m_roundsBlocks(options.activationsInForce() == Activations::EightBit)
         , m_nodes(&editor.nodesAtStart(m_graph))
     {
     }

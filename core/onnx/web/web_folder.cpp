@@ -107,6 +107,11 @@ WebFolder::WebFolder(const FileTree& tree, const fs::path& opened, const std::ve
     std::vector<const char*> names{kConfigName, "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json"};
     if (m_hasCache || contains(modelClass(), "Seq") || modelClass().ends_with("CausalLM"))
         names.push_back("generation_config.json");
+    // Without one, as in wav2vec2's folders, these are the tokenizer.
+    if (!tree.isFile(m_folder / "tokenizer.json"))
+        names.insert(names.end(),
+                     {"vocab.json", "vocab.txt", "merges.txt", "added_tokens.json", "special_tokens_map.json",
+                      "tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "source.spm", "target.spm"});
     // Only the processors of multimodal models fetch these.
     if (tree.isFile(m_folder / "processor_config.json"))
         names.insert(names.end(), {"processor_config.json", "chat_template.jinja"});

@@ -53,7 +53,49 @@ bool slidesAlongDiagonal(const RowRun& rows)
     return rows.front().size() >= kRunRows && rows.front() != rows.back();
 }
 
+/// Of the matrix as it is stored, or as it would be if it were turned.
+RowRun runOfRows(const Storage& storage, Extents2D stored, bool isTurned, uint64_t fifth)
+{
+    const size_t count = isTurned ? stored.columns : stored.rows;
+    const size_t first = (count - kRunRows) * fifth / 5;
+    RowRun rows(kRunRows, std::vector<float>(std::min<size_t>(isTurned ? stored.rows : stored.columns, 256)));
+    for (size_t row = 0; !isTurned && row < kRunRows; ++row)
+        readStoredValues(storage, (first + row) * stored.columns, rows[row].size(), rows[row].data());
+    for (size_t column = 0; isTurned && column < rows.front().size(); ++column) {
+        std::array<float, kRunRows> values{};
+        readStoredValues(storage, column * stored.columns + first, kRunRows, values.data());
+        for (size_t row = 0; row < kRunRows; ++row)
+            rows[row][column] = values[row];
+    }
+    return rows;
+}
+
 } // namespace
+
+/// The figures rule out nearly every learnt weight before any more is read.
+bool isFilterBank(const Tensor& weight, const Statistics& seen)
+{
+    constexpr uint64_t mostWeights = uint64_t{1} << 25;
+    const auto outer = std::ranges::find_if(weight.shape, [](uint64_t size) { return size > 1; });
+    if (outer == weight.shape.end() || weight.weights() > mostWeights || seen.peak == 0)
+        return false;
+    const Extents2D stored{*outer, weight.weights() / *outer};
+    if (std::min(stored.rows, stored.columns) < kRunRows)
+        return false;
+    if (4 * seen.zeros > 3 * seen.count) {
+        std::vector<float> values(std::min<uint64_t>(weight.weights(), 1 << 17));
+        readStoredValues(weight.storage, 0, values.size(), values.data());
+        return std::ranges::min(values) == 0 && std::ranges::max(values) > 0;
+    }
+    // A wave under any usual window peaks at less than this many times its root mean square.
+    constexpr double mostCrest = 3.2;
+    if (seen.peak > mostCrest * std::sqrt(seen.sumSquares / static_cast<double>(seen.count)))
+        return false;
+    return std::ranges::any_of(std::array{false, true}, [&](bool isTurned) {
+        return columnsAreWaves(runOfRows(weight.storage, stored, isTurned, 1))
+            && columnsAreWaves(runOfRows(weight.storage, stored, isTurned, 4));
+    });
+}
 
 std::optional<Role> computedTableRole(const Tensor& table)
 {

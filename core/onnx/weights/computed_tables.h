@@ -8,4 +8,7 @@ namespace tierscope::onnx {
 /// waves and ramps, Role::Other for masks, and nothing for an embedding.
 std::optional<Role> computedTableRole(const Tensor& table);
 
+/// Whether a layer's weight is a Fourier or cosine basis, or mel filters. `seen` is of all or some of its values.
+bool isFilterBank(const Tensor& weight, const Statistics& seen);
+
 } // namespace tierscope::onnx

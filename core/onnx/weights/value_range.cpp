@@ -29,6 +29,7 @@ constexpr uint64_t kSampledStretchValues = uint64_t{1} << 11;
 constexpr double kLeastHalfMean = 0x1p-16;
 constexpr float kLeastHalfValue = 0x1p-17F;
 constexpr size_t kMostReadersFollowed = 64;
+constexpr double kUsualLargestBias = 64;
 
 struct Magnitudes {
     Statistics sums;
@@ -232,6 +233,42 @@ struct Outliers {
     }
 };
 
+/// A logarithm usually follows these, and makes much of the least error.
+void markFilterBanks(FoundWeights& found, const std::vector<Magnitudes>& all)
+{
+    for (size_t index = 0; index < all.size(); ++index) {
+        if (Weight& weight = found.weights[index]; isLayerMatrix(found, index) && found.tensors[index].isDecodable()
+            && weight.count(Use::Kind::Lookup) == 0 && !found.tensors[index].isQuantised()
+            && isFilterBank(found.tensors[index], all[index].sums)) {
+            weight.isComputed = weight.keepsPrecision = true;
+            found.tensors[index].role = Role::Other;
+        }
+    }
+}
+
+void noteBiases(const ValueFlow& flow, const std::vector<Magnitudes>& all, FoundWeights& found)
+{
+    std::unordered_map<const ValueFlow::Value*, size_t> tensors;
+    for (size_t index = 0; index < all.size(); ++index)
+        tensors[flow.find(found.weights[index].place.position.graph, found.weights[index].name)] = index;
+    // Exporters share equal biases through Identity nodes.
+    for (const ValueFlow::Step& step : flow.steps()) {
+        const auto tensorAt = [&](size_t input) {
+            return input < step.inputs.size() && step.inputs[input] ? tensors.find(step.inputs[input]) : tensors.end();
+        };
+        if (isOp(*step.node, "Identity") && tensorAt(0) != tensors.end() && !step.outputs.empty()) {
+            const size_t index = tensorAt(0)->second;
+            tensors[step.outputs.front()] = index;
+        } else if (isAnyOp(*step.node, {"Conv", "Gemm"}) && tensorAt(1) != tensors.end() && step.inputs.size() > 2
+                   && step.inputs[2]) {
+            // A bias that is no tensor of ours is too small to have been read.
+            const double peak = tensorAt(2) == tensors.end() ? kUsualLargestBias : all[tensorAt(2)->second].sums.peak;
+            float& largest = found.weights[tensorAt(1)->second].largestBias;
+            largest = std::max(largest, static_cast<float>(peak));
+        }
+    }
+}
+
 } // namespace
 
 NameSet examineValues(const Skeleton& skeleton, FoundWeights& found, bool isRemote)
@@ -240,6 +277,8 @@ NameSet examineValues(const Skeleton& skeleton, FoundWeights& found, bool isRemo
     chooseWhatToSample(found, isRemote);
     const std::vector<Magnitudes> all = measureMagnitudes(found);
     const ValueFlow flow(skeleton);
+    markFilterBanks(found, all);
+    noteBiases(flow, all, found);
     Outliers outliers;
     for (size_t index = 0; index < all.size(); ++index) {
         const Magnitudes& magnitudes = all[index];
@@ -252,6 +291,7 @@ NameSet examineValues(const Skeleton& skeleton, FoundWeights& found, bool isRemo
                 || !resultsOfUsing({value}, multipliesBy, kMostReadersFollowed).empty();
         };
         weight.range.nonFinite = magnitudes.sums.nonFinite;
+        weight.range.peak = magnitudes.sums.peak;
         weight.range.isTooLarge = magnitudes.areHuge();
         weight.range.isTooSmall = magnitudes.areTiny() || (magnitudes.includeTiny() && eachValueCounts());
     }

@@ -42,6 +42,7 @@ struct Use {
 /// What a tensor's values rule out.
 struct ValueRange {
     uint64_t nonFinite = 0;
+    double peak = 0;
     // For fp16.
     bool isTooLarge = false;
     bool isTooSmall = false;
@@ -64,7 +65,7 @@ struct Weight {
     bool keepsPrecision = false;
     /// It ends up as a layer's weight, even if in a way that no Use::Kind covers.
     bool feedsLayer = false;
-    /// A mask or a table of positions, although it is looked up as an embedding is.
+    /// A mask, a table of positions or a bank of filters, although it is used as a learnt weight is.
     bool isComputed = false;
     /// Its rows are the output channels of an operator that no Use::Kind covers, or of a convolution.
     bool hasKnownChannels = false;
@@ -73,6 +74,8 @@ struct Weight {
     std::optional<Channels> scatteredChannels;
     Storage asStored;
     ValueRange range;
+    /// The largest magnitude in the bias of a Conv or a Gemm that it is the weight of.
+    float largestBias = 0;
     /// For the codes of a quantised weight that stays as it is stored: why it is not decoded.
     std::string whyUndecoded;
     /// Why it cannot even become fp16, or empty.

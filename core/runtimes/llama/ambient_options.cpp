@@ -86,6 +86,21 @@ void readConfigFile(const std::filesystem::path& file, const std::vector<std::st
     }
 }
 
+std::vector<std::string> helperWordsFor(std::string_view setting)
+{
+    static const std::set<std::string_view> longForms{"n-gpu-layers", "gpu-layers", "device",          "split-mode",
+                                                      "tensor-split", "main-gpu",   "override-tensor", "n-cpu-moe"};
+    static const std::set<std::string_view> shortForms{"ngl", "dev", "sm", "ts", "mg", "ot", "ncmoe"};
+    const std::string option = optionNamedBy(trimmed(setting.substr(0, setting.find('='))));
+    const std::string value(trimmed(setting.substr(setting.find('=') + 1)));
+    if (option == "cpu-moe" || option == "cmoe")
+        return value == "1" || value == "true" || value == "on" ? std::vector<std::string>{"-cmoe"}
+                                                                : std::vector<std::string>();
+    if (longForms.contains(option) || shortForms.contains(option))
+        return {(longForms.contains(option) ? "--" : "-") + option, value};
+    return {};
+}
+
 } // namespace
 
 AmbientOptions readAmbientOptions(const std::vector<std::string>& arguments)
@@ -102,6 +117,8 @@ AmbientOptions readAmbientOptions(const std::vector<std::string>& arguments)
         else
             options.withheld.push_back(name);
     }
+    for (const std::string& setting : options.inForce)
+        append(options.asArguments, helperWordsFor(setting));
     return options;
 }
 

@@ -12,6 +12,8 @@ struct AmbientOptions {
     std::vector<std::string> withheld;
     /// What does reach a run, as "name=value".
     std::vector<std::string> inForce;
+    /// Those of them that tierscope-capture takes, which reads neither.
+    std::vector<std::string> asArguments;
 };
 
 /// A program cannot be kept from reading a config.ini, so one that would change a run is an Error, unless `arguments`

@@ -40,7 +40,13 @@ std::vector<std::string> compilerLineFor(const LlamaLibraries& llama)
         compiler = compiler ? compiler : findOnPath(name);
     if (!compiler)
         throw Error(fmt::format("Building {} needs a C++ compiler on PATH, such as Debian's g++.", kCaptureProgram));
-    const std::string backends = llama.libraries[1].parent_path().string();
+    // CMake installs back ends that are loaded at run time beside the programs.
+    const std::filesystem::path libraries = llama.libraries[1].parent_path();
+    std::error_code missing;
+    const bool areBesidePrograms =
+        std::ranges::any_of(std::filesystem::directory_iterator(libraries / "../bin", missing),
+                            [](const auto& file) { return contains(file.path().filename().string(), "ggml-cpu"); });
+    const std::string backends = (areBesidePrograms ? (libraries / "../bin").lexically_normal() : libraries).string();
     std::vector<std::string> words{
         std::filesystem::absolute(*compiler).string(), "-std=c++17", "-O1", "main.cpp",
         "-DTIERSCOPE_BACKENDS="

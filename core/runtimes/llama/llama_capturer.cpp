@@ -27,25 +27,26 @@ public:
                            fmt::join(m_programs.argumentsWithoutServers(), " "));
     }
 
+    bool spreadsChunks() const override { return true; }
+
     std::unique_ptr<ChildProcess> start(const CaptureRequest& request, const Task& task) const override
     {
         const auto job = request.scratch / "job";
         writeWholeFile(job, jobFor(request));
-        return m_programs.start(LlamaProgram{m_program}, m_source.runnableFile(task), task, {"--job", job.string()});
+        return m_programs.startHelper(m_program, m_source.runnableFile(task), job, request.workload.length.context,
+                                      task);
     }
 
 private:
-    /// app/capture/job.h describes it.
     std::string jobFor(const CaptureRequest& request) const
     {
         const Workload& workload = request.workload;
         std::string job;
-        const auto add = [&](std::string_view key, std::string value) {
-            std::erase(value, '\0');
-            job.append(key).append(1, '\0').append(value).append(1, '\0');
-        };
+        const auto add = [&](std::string_view key, std::string value) { addToJob(job, key, std::move(value)); };
         add("context", std::to_string(workload.length.context));
         add("tokens", std::to_string(workload.mostTokens));
+        if (workload.mayStopEarly)
+            add("spread", "");
         add("first", std::to_string(request.firstChunk));
         for (const Tensor& tensor : m_source.tensors()) {
             if (tensor.isAdjustable() && !tensor.isInProjector)
@@ -80,6 +81,12 @@ private:
 };
 
 } // namespace
+
+void addToJob(std::string& job, std::string_view key, std::string value)
+{
+    std::erase(value, '\0');
+    job.append(key).append(1, '\0').append(value).append(1, '\0');
+}
 
 bool givesEmbeddings(const Source& source)
 {

@@ -10,4 +10,7 @@ bool givesEmbeddings(const Source& source);
 /// Runs the model in tierscope-capture, a small program that is linked to the user's libllama.
 std::unique_ptr<Capturer> makeLlamaCapturer(const Source& source, const RunnerOptions& options, const Task& task);
 
+/// app/capture/job.h describes the helper's job.
+void addToJob(std::string& job, std::string_view key, std::string value);
+
 } // namespace tierscope

@@ -72,13 +72,36 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, 
         words.emplace_back(program.subcommand);
     append(words, {"-t", std::to_string(task.threads)});
     append(words, m_extra);
-    append(words, {"-m", std::filesystem::absolute(model).string()});
+    if (!model.empty())
+        append(words, {"-m", std::filesystem::absolute(model).string()});
     append(words, required);
     // With the "=", one name does not withhold a longer one.
     std::vector<std::string> starts = m_ambient.withheld;
     for (std::string& start : starts)
         start += '=';
     return std::make_unique<ChildProcess>(words, folder, std::vector<std::string_view>(starts.begin(), starts.end()));
+}
+
+std::unique_ptr<ChildProcess> LlamaPrograms::startHelper(const std::filesystem::path& helper,
+                                                         const std::filesystem::path& model,
+                                                         const std::filesystem::path& job, size_t tokens,
+                                                         const Task& task) const
+{
+    std::vector<std::string> required{"--job", job.string()};
+    // It prints the arguments that fit the model into the GPUs' free memory, and fails if the user's own decide that.
+    if (const std::optional<LlamaProgram> fitter = findLlamaProgram("llama-fit-params")) {
+        const std::string length = std::to_string(tokens);
+        const auto process = start(*fitter, model, task, {"-c", length, "-b", length, "-ub", length});
+        const std::vector<std::string> words =
+            process->wait(task.stop) ? wordsOf(process->output()) : std::vector<std::string>();
+        for (size_t at = 0; at + 1 < words.size(); ++at) {
+            if ((words[at] == "-ngl" && words[at + 1] != "-1") || words[at] == "-ts" || words[at] == "-ot")
+                append(required, {words[at], words[at + 1]});
+        }
+    }
+    LlamaPrograms withAmbient = *this;
+    withAmbient.m_extra.insert(withAmbient.m_extra.begin(), m_ambient.asArguments.begin(), m_ambient.asArguments.end());
+    return withAmbient.start(LlamaProgram{helper}, model, task, required);
 }
 
 std::vector<std::string> LlamaPrograms::argumentsWithoutServers() const

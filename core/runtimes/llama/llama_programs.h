@@ -27,6 +27,9 @@ public:
     std::unique_ptr<ChildProcess> start(const LlamaProgram& program, const std::filesystem::path& model,
                                         const Task& task, const std::vector<std::string>& required,
                                         const std::filesystem::path& folder = {}) const;
+    /// tierscope-capture, placed on the devices as llama.cpp's own programs would be for batches of this many tokens.
+    std::unique_ptr<ChildProcess> startHelper(const std::filesystem::path& helper, const std::filesystem::path& model,
+                                              const std::filesystem::path& job, size_t tokens, const Task& task) const;
     /// The user's, less the RPC servers' addresses: work that one of them cut short goes on with any others.
     std::vector<std::string> argumentsWithoutServers() const;
     std::string identity() const;

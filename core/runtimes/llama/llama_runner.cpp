@@ -5,8 +5,10 @@
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "platform/scratch.h"
+#include "runtimes/llama/capture_program.h"
 #include "runtimes/llama/llama_capturer.h"
 #include "runtimes/llama/llama_server.h"
+#include "runtimes/llama/replies.h"
 #include "runtimes/llama/token_spelling.h"
 #include "runtimes/outputs.h"
 
@@ -61,7 +63,17 @@ public:
         , m_programs(options.llamaArguments, task)
         , m_identity(m_programs.identity())
         , m_isEncoder(givesEmbeddings(source))
+        , m_isReranker(std::ranges::any_of(
+              source.metadata(),
+              [](const MetadataEntry& entry) { return entry.key.ends_with(".pooling_type") && entry.value == "4"; }))
+        , m_chats(!m_isEncoder
+                  && std::ranges::count(source.metadata(), "tokenizer.chat_template", &MetadataEntry::key) > 0)
     {
+        try {
+            m_helper = m_chats ? requireCaptureProgram(task) : "";
+        } catch (const Error&) {
+            m_identity += " without replies";
+        }
     }
 
     std::string identity() const override { return m_identity; }
@@ -74,7 +86,12 @@ public:
         std::filesystem::remove(request.output);
         if (request.workload.kind == Workload::Kind::Questions)
             return answer(request, task);
-        return m_isEncoder ? embed(request, task) : predictTokens(request, task);
+        if (m_isEncoder)
+            return m_isReranker ? rerank(request, task) : embed(request, task);
+        const RunFacts facts = predictTokens(request, task);
+        if (m_chats && !request.workload.chats.empty())
+            recordReplies(m_programs, m_helper, request, task);
+        return facts;
     } catch (const nlohmann::json::exception&) {
         failOn(request.name, "llama-server's reply is not in the form expected, so try a recent llama.cpp");
     }
@@ -214,6 +231,30 @@ private:
         return {1000 * tokens / milliseconds};
     }
 
+    RunFacts rerank(const RunRequest& request, const Task& task) const
+    {
+        LlamaServer server(m_programs, request, {"--reranking", "-c", "512"}, task);
+        const std::vector<Search>& searches = request.workload.searches;
+        ArrayOutputs outputs{std::string(ArrayOutputs::kRankings)};
+        const auto start = std::chrono::steady_clock::now();
+        double tokens = 0;
+        for (double done = 0; const Search& search : searches) {
+            const nlohmann::json reply =
+                server.post("/rerank", {{"query", search.query}, {"documents", search.passages}});
+            std::vector<std::vector<float>> scores(search.passages.size(), {NAN});
+            for (const nlohmann::json& result : reply.at("results")) {
+                if (const size_t index = result.at("index");
+                    index < scores.size() && result.at("relevance_score").is_number())
+                    scores[index] = {result.at("relevance_score").get<float>()};
+            }
+            std::ranges::move(scores, std::back_inserter(outputs.arrays));
+            tokens += reply.at("usage").at("prompt_tokens").get<double>();
+            task.report(++done / static_cast<double>(searches.size()));
+        }
+        outputs.write(request.output);
+        return {tokens / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    }
+
     RunFacts embed(const RunRequest& request, const Task& task) const
     {
         LlamaServer server(m_programs, request, {"--embeddings", "-c", "512"}, task);
@@ -237,6 +278,9 @@ private:
     LlamaPrograms m_programs;
     std::string m_identity;
     bool m_isEncoder;
+    bool m_isReranker;
+    bool m_chats;
+    std::filesystem::path m_helper;
 };
 
 std::unique_ptr<Runner> makeLlamaRunner(const Source& source, const RunnerOptions& options, const Task& task)

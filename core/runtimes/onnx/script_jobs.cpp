@@ -13,13 +13,23 @@
 namespace tierscope {
 namespace {
 
-/// Beside the graph, or above the onnx folder that holds it. Empty if there is none.
+/// Where the files around a graph may be, from the graph's own folder. Any other parent may be another model's.
+std::vector<std::filesystem::path> placesAround(const std::filesystem::path& graph)
+{
+    const auto folder = (isOnHub(graph) ? graph : std::filesystem::absolute(graph)).lexically_normal().parent_path();
+    if (equalsIgnoringCase(folder.filename().string(), "onnx"))
+        return {"", ".."};
+    return folder.parent_path().filename() == "onnx" ? std::vector<std::filesystem::path>{"", "../.."}
+                                                     : std::vector<std::filesystem::path>{""};
+}
+
+/// Empty if there is none.
 std::filesystem::path fileNear(const std::filesystem::path& graph, const char* name)
 {
-    const auto folder = std::filesystem::absolute(graph).lexically_normal().parent_path();
-    for (const auto& place : {folder, folder.parent_path()}) {
-        if (nameIsTaken(place / name))
-            return place / name;
+    for (const std::filesystem::path& place : placesAround(graph)) {
+        if (auto path = (std::filesystem::absolute(graph).parent_path() / place / name).lexically_normal();
+            nameIsTaken(path))
+            return path;
     }
     return {};
 }
@@ -31,8 +41,11 @@ InputFilePtr fileNear(const InputFile& graph, const char* name)
         const std::filesystem::path path = fileNear(graph.location(), name);
         return path.empty() ? nullptr : std::make_shared<LocalFile>(path);
     }
-    const InputFilePtr beside = graph.beside(name);
-    return beside ? beside : graph.beside(std::filesystem::path("..") / name);
+    for (const std::filesystem::path& place : placesAround(graph.location())) {
+        if (InputFilePtr file = graph.beside(place / name))
+            return file;
+    }
+    return nullptr;
 }
 
 std::vector<uint8_t> bytesOfText(const std::string& text)
@@ -67,8 +80,8 @@ ScriptJobs::ScriptJobs(const Source& source, const RunnerOptions& options)
     m_files["tokenizer.json"] = adopt(tokenizer);
     for (const char* name : {"tokenizer_config.json", "chat_template.jinja"})
         m_files[name] = adopt(tokenizer ? fileNear(*tokenizer, name) : nullptr);
-    for (const char* name :
-         {"slot_map.json", "config.json", "generation_config.json", "preprocessor_config.json", "vocab.json"})
+    for (const char* name : {"slot_map.json", "config.json", "generation_config.json", "preprocessor_config.json",
+                             "processor_config.json", "vocab.json", "1_Pooling/config.json"})
         m_files[name] = adopt(fileNear(graph, name));
 }
 
@@ -77,7 +90,7 @@ std::filesystem::path ScriptJobs::adopt(const InputFilePtr& file)
     m_identity += file ? " " + file->identity() : " -";
     if (!file || !file->localPath().empty())
         return file ? file->localPath() : std::filesystem::path();
-    auto copy = m_folder.path() / file->location().filename();
+    auto copy = m_folder.path() / fmt::format("{}-{}", m_files.size(), file->location().filename().string());
     writeCopy(file, copy);
     return copy;
 }
@@ -117,6 +130,9 @@ nlohmann::json ScriptJobs::jobFor(const char* action, const RunRequest& request,
         {"threads", task.threads},
         {"text", workload.text},
         {"passages", workload.passages},
+        {"pairs", nlohmann::json::array()},
+        {"chats", workload.chats},
+        {"reply_tokens", workload.replyTokens},
         {"context", workload.length.context},
         {"chunks", workload.length.chunks},
         {"prompts", nlohmann::json::array()},
@@ -127,6 +143,10 @@ nlohmann::json ScriptJobs::jobFor(const char* action, const RunRequest& request,
         job["files"][name] = pathForScript(path);
     if (const std::filesystem::path own = fileNear(request.model, "slot_map.json"); !own.empty())
         job["files"]["slot_map.json"] = pathForScript(own);
+    for (const Search& search : workload.searches) {
+        for (const std::string& passage : search.passages)
+            job["pairs"].push_back(nlohmann::json::array({search.query, passage}));
+    }
     for (const Prompt& prompt : workload.prompts)
         job["prompts"].push_back(nlohmann::json::array({prompt.text, prompt.order.size()}));
     for (const std::filesystem::path& sample : workload.samples)

@@ -71,7 +71,8 @@ CodecPtr q4ZeroPointPlanes(size_t blockSize);
 CodecPtr q8PerChannel();
 /// The same layout, for kernels that add two products with bytes in 16 bits, as those for AVX2 do. No two neighbours'
 /// codes, or else no two at all, sum to more than 128.
-CodecPtr q8WithSafePairs();
-CodecPtr q8InHalfRange();
+/// No row's scale is below 2 to the power of `leastExponent`.
+const CodecPtr& q8ForIntegerKernels(bool pairsNeighbours, int leastExponent);
+inline constexpr int kLeastScaleExponent = -126;
 
 } // namespace tierscope::codecs

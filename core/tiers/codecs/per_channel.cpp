@@ -8,6 +8,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tiers/codecs/per_channel.cpp"
+#include <cmath>
 #include <hwy/foreach_target.h>
 
 #include "tiers/codecs/unpack-inl.h"
@@ -70,8 +71,10 @@ void boundPairSums(int8_t* codes, size_t count)
 
 class PerChannelCodec final : public Codec {
 public:
-    PerChannelCodec(const char* key, float top, bool boundsPairs)
-        : Codec({.key = key, .largestValue = 0})
+    PerChannelCodec(const std::string& key, float top, bool boundsPairs,
+                    int leastExponent = codecs::kLeastScaleExponent)
+        : Codec({.key = key + std::to_string(leastExponent), .largestValue = 0})
+        , m_leastScale(std::ldexp(1.0F, leastExponent))
         , m_top(top)
         , m_boundsPairs(boundsPairs)
     {
@@ -90,7 +93,7 @@ public:
             if (m_boundsPairs)
                 peak = std::max(peak, largestPairSum(values + start, extents.columns));
             // The upper bound keeps 127 x scale finite.
-            scales[row] = peak > 0 ? std::clamp(peak / m_top, FLT_MIN, FLT_MAX / (m_top + 0.01F)) : 1;
+            scales[row] = peak > 0 ? std::clamp(peak / m_top, m_leastScale, FLT_MAX / (m_top + 0.01F)) : 1;
             if (!guidance.feedback)
                 HWY_DYNAMIC_DISPATCH(encodeRow)(values + start, extents.columns, scales[row], codes + start);
         }
@@ -111,6 +114,7 @@ public:
     }
 
 private:
+    float m_leastScale;
     float m_top;
     bool m_boundsPairs;
 };
@@ -122,14 +126,18 @@ CodecPtr codecs::q8PerChannel()
     return std::make_shared<PerChannelCodec>("q8", 127, false);
 }
 
-CodecPtr codecs::q8WithSafePairs()
+const CodecPtr& codecs::q8ForIntegerKernels(bool pairsNeighbours, int leastExponent)
 {
-    return std::make_shared<PerChannelCodec>("q8 pairs", 127, true);
-}
-
-CodecPtr codecs::q8InHalfRange()
-{
-    return std::make_shared<PerChannelCodec>("q8 half", 64, false);
+    static const std::vector<CodecPtr> all = [] {
+        std::vector<CodecPtr> made;
+        for (int exponent = kLeastScaleExponent; exponent <= 0; ++exponent) {
+            made.push_back(std::make_shared<PerChannelCodec>("q8 half", 64, false, exponent));
+            made.push_back(std::make_shared<PerChannelCodec>("q8 pairs", 127, true, exponent));
+        }
+        return made;
+    }();
+    const auto place = static_cast<size_t>(std::clamp(leastExponent, kLeastScaleExponent, 0) - kLeastScaleExponent);
+    return all[2 * place + (pairsNeighbours ? 1 : 0)];
 }
 
 } // namespace tierscope
