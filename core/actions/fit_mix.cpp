@@ -46,9 +46,10 @@ void prepareForMemory(FitInputs& inputs, SizeGauge& memory, uint64_t budget)
     PlanOptions& options = inputs.plan.options;
     if (inputs.model->target().traits().takesPlacement) {
         inputs.plan.placement = memory.placement = placementFor(inputs, memory.placement, budget);
-    } else if (options.activations == Activations::Automatic && options.activationsInForce() == Activations::Float) {
-        // With float activations, 8-bit weights would take the memory of floats.
-        options.activations = Activations::Packed;
+    } else if (options.activations == Activations::Automatic) {
+        // That would expand weights at load, for speed.
+        options.activations =
+            options.activationsInForce() == Activations::Float ? Activations::Packed : Activations::EightBit;
         inputs.figures.clear();
     }
 }

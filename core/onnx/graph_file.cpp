@@ -186,13 +186,17 @@ bool GraphFile::isSparedRounding(size_t tensor, const PlanOptions& options) cons
     const std::optional<Encoding> integer = integerEncodingOf(tensor, options);
     return integer
         && (options.hasRanges()
-                ? seenUnder(options).suffersFromRounding(tensor, weight(tensor), integer == Encoding::StaticLayers)
+                ? seenUnder(options).roundingOf(tensor, weight(tensor), integer == Encoding::StaticLayers).isHarmful
                 : m_hasCache);
 }
 
 Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier, const PlanOptions& options) const
 {
     const Encoding usual = onnx::encodingOf(tier, weight(tensor));
+    // On a CPU MatMulNBits is faster than floats only for a few tokens at a time.
+    if (usual == Encoding::Nibbles && !m_hasCache && options.activations == Activations::Automatic
+        && options.activationsInForce() == Activations::EightBit)
+        return Encoding::ExpandedNibbles;
     if (usual != Encoding::DequantisedBytes && usual != Encoding::ScaledBytes)
         return usual;
     if (const auto integer = integerEncodingOf(tensor, options); integer && !isSparedRounding(tensor, options))
@@ -242,7 +246,8 @@ Skeleton GraphFile::rewritten(const std::vector<Tensor>& tensors, const Tiers& t
         const auto index = weights.find(ours.place.position.graph, packed(tensor) ? *nextName++ : ours.name);
         if (index || m_packed.empty())
             changes.push_back({tensor, tensors[tensor], index ? present[*index] : ours, ours, *tiers[tensor],
-                               encodingOf(tensor, *tiers[tensor], options)});
+                               encodingOf(tensor, *tiers[tensor], options),
+                               seenUnder(options).roundingOf(tensor, ours, false).outliers});
     }
     GraphEditor editor(skeleton);
     const SeenValues seen = seenUnder(options);

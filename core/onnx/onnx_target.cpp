@@ -41,7 +41,7 @@ std::string whyValuesForbid(const ValueRange& range, Encoding encoding)
     if (range.nonFinite > 0 && !isHalf)
         return range.isSampled ? "it holds NaN or infinite weights"
                                : "it holds " + countOf(range.nonFinite, "NaN or infinite weight");
-    if (range.fitsHalf() || (!isHalf && encoding != Encoding::Nibbles))
+    if (range.fitsHalf() || (!isHalf && !hasNibbles(encoding)))
         return {};
     return fmt::format("it holds values too {} for fp16{}", range.isTooLarge ? "large" : "small",
                        isHalf ? "" : " scales");
@@ -100,7 +100,7 @@ Offer OnnxTarget::offer(size_t index, const Tier& tier, const PlanOptions& optio
                     encoding == Encoding::StaticLayers ? seen.leastScaleExponent(weight) : codecs::kLeastScaleExponent),
                 .bytes = codec->payloadBytes(tensor.extents) + extraBytes(encoding, tensor),
                 .isInteger = true,
-                .inputNoise = seen.roundingNoise(weight)};
+                .inputNoise = seen.roundingOf(index, weight, encoding == Encoding::StaticLayers).noise};
     const bool roundsBlocks = encoding == Encoding::Nibbles && options.activationsInForce() == Activations::EightBit
         && options.importance && weight.count(Use::Kind::Product) > 0;
     return {.unavailable = whyValuesForbid(weight.range, encoding),

@@ -30,7 +30,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
         "do_normalize": False,
     },
     "DeiT": {"size": 256, "resample": 3, **CROPPED},
-    "Beit": {"size": 256, "resample": 3, **CROPPED},
+    "Beit": {"resample": 3, "crop_size": 224},
     "Siglip": {"resample": 3},
     "Segformer": {"size": 512, **IMAGENET},
     "Detr": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
@@ -38,7 +38,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
     "DeformableDetr": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
     "RTDetr": {"size": 640, "do_normalize": False},
     "Blip": {"size": 384, "resample": 3, **CLIP},
-    "Yolos": {"edge": True, "size": 800, "max_size": 1333, **IMAGENET},
+    "Yolos": {"edge": True, "size": 800, "max_size": 1333, "multiple": 16, **IMAGENET},
 }
 
 
@@ -98,7 +98,8 @@ class Pictures:
         if not isinstance(size, dict) or not (edge := size.get("shortest_edge")):
             return sides_of(size), crop
         if "crop_pct" not in config:
-            return with_shorter_edge(sides, edge, size.get("longest_edge")), crop
+            (width, height), step = with_shorter_edge(sides, edge, size.get("longest_edge")), config.get("multiple", 1)
+            return (width - width % step, height - height % step), crop
         return (with_shorter_edge(sides, int(edge / config["crop_pct"]), None) if edge < 384 else (edge, edge)), (
             edge,
             edge,

@@ -54,6 +54,9 @@ def arrays(model: Model, job: Job) -> Iterator[Sample]:
     for files in samples_in(folder, list(graph.inputs)):
         first = next(iter(files.values())).relative_to(folder)
         feeds = {name: load_input(path, graph.inputs[name]) for name, path in files.items()}
+        # Piper's first and last scales are of noise, which a rewritten graph would draw otherwise.
+        if set(feeds) >= {"input", "input_lengths", "scales"} and job["action"] == "score":
+            feeds["scales"] = feeds["scales"] * [0, 1, 0]
         yield Sample(str(first.parent if len(files) > 1 else first), graph, feeds)
 
 

@@ -7,7 +7,19 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from onnx_graphs import Model
-from onnx_jobs import NOTE, Array, Job, Refusal, arrays_of, labels_of, path_of, tokenizer_of, write_array, write_text
+from onnx_jobs import (
+    NOTE,
+    Array,
+    Feeds,
+    Job,
+    Refusal,
+    arrays_of,
+    labels_of,
+    path_of,
+    tokenizer_of,
+    write_array,
+    write_text,
+)
 from onnx_kinds import UNSTATED_POOLING, detections, kind_of, pooled, spectrum
 from onnx_samples import Sample, count_samples, samples_of
 from onnx_writing import Writer, Written, label_frames, label_tokens, words_of
@@ -122,6 +134,11 @@ class Recorder:
             self.notes.append(UNSTATED_POOLING)
         return self.put(b"_pooled2", [sample.name], [values.mean(axis=0), values[0]])
 
+    @staticmethod
+    def rerun(sample: Sample, outputs: Feeds) -> Array:
+        name = next(iter(outputs))
+        return sample.graph.run(sample.feeds, [name])[name]
+
     def record(self, sample: Sample) -> None:
         if self.writer:
             if not (theirs := self.originals()):
@@ -151,6 +168,8 @@ class Recorder:
                 boxes, found = detections(outputs, self.job)
                 self.put(b"_boxes__", [sample.name, found], [boxes])
             case "speech":
+                if not self.output.tell() and not np.array_equal(values, self.rerun(sample, outputs)):
+                    self.notes.append("It draws noise, so even a faithful export is some way from the original.")
                 self.put(b"_spectra", [sample.name], [spectrum(values.ravel(), self.job)])
             case _:
                 self.put(b"_tensors", [sample.name] * len(outputs), list(outputs.values()))

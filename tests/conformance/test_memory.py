@@ -36,7 +36,7 @@ def bytes_of_experts(report):
 def test_a_budget_is_filled_and_what_the_cache_gives_up_goes_to_the_weights(mixture):
     placements = (["--context", 2048], ["--context", 2048, "--kv-cache", "Q8_0"], ["--context", 256])
     budget = on_side(tierscope("plan", mixture, "--preset", "Q3_K_S", *placements[0]), "device")
-    reports = [tierscope("plan", mixture, "--fit-memory", budget, *each) for each in placements]
+    reports = [tierscope("plan", mixture, "--fit-memory", budget, "--cpu-experts", 0, *each) for each in placements]
     for report in reports[:2]:
         assert 0.998 * budget < on_side(report, "device") <= budget
         assert tiers_of(report)["token_embd.weight"] == "Q8_0"
@@ -79,7 +79,7 @@ def test_the_stored_sample_opens_whole(mixture, tmp_path):
 
 
 def test_what_cannot_be_placed_is_refused_with_the_way_out(mixture, tmp_path):
-    message = refusal("plan", mixture, "--fit-memory", "1MB")
+    message = refusal("plan", mixture, "--fit-memory", "1MB", "--cpu-experts", 0)
     assert "at 4096 tokens, so try a shorter context or a smaller KV cache type, or the experts on the CPU" in message
     latent = models.latent_attention(tmp_path / "latent.gguf")
     assert "heads of 112 do not divide into the blocks of 32" in refusal("plan", latent, "--kv-cache", "q8_0")
@@ -91,7 +91,10 @@ def test_what_cannot_be_placed_is_refused_with_the_way_out(mixture, tmp_path):
 def test_a_fit_moves_as_few_experts_to_the_host_as_keep_the_usual_quality(mixture, tmp_path):
     usual = [tierscope("plan", mixture, "--context", 256, "--cpu-experts", layers) for layers in (0, 1, 2)]
     assert [on_side(each, "device") for each in usual] == sorted({on_side(each, "device") for each in usual})[::-1]
-    assert {"part": "routed experts", "bytes": bytes_of_experts(usual[1]) // 2, "where": "host"} in usual[1]["memory"]
+    first = sum(
+        each["bytes"] for each in usual[1]["tensors"] if each["id"].startswith("blk.0.") and "_exps" in each["id"]
+    )
+    assert {"part": "routed experts", "bytes": first, "where": "host"} in usual[1]["memory"]
     for each, flags in zip(usual, ("on", "--n-cpu-moe 1 --no-op-offload", "--cpu-moe --no-op-offload"), strict=True):
         budget = ["--fit-memory", on_side(each, "device"), "--context", 256]
         # Each fit starts from the one before, and still chooses anew.

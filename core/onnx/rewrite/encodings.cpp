@@ -27,7 +27,7 @@ uint64_t graphBytes(Encoding encoding, const Weight& weight)
 {
     // A node with the names of its values, its attributes and its share of small constants.
     const uint64_t node = 70 + weight.name.size();
-    const uint64_t decoder = encoding == Encoding::Nibbles ? 9 : 3;
+    const uint64_t decoder = hasNibbles(encoding) ? 9 : 3;
     const uint64_t whole = expandsAtLoad(encoding, weight) ? decoder + (weight.scatteredChannels ? 3 : 0) : 0;
     return node
         * (3 + whole + decoder * weight.count(Use::Kind::Lookup)
@@ -38,7 +38,7 @@ uint64_t graphBytes(Encoding encoding, const Weight& weight)
 uint64_t nibbleTableBytes(Encoding encoding, const Weight& weight)
 {
     const bool isNeeded =
-        encoding == Encoding::Nibbles && (expandsAtLoad(encoding, weight) || weight.count(Use::Kind::Lookup) > 0);
+        hasNibbles(encoding) && (expandsAtLoad(encoding, weight) || weight.count(Use::Kind::Lookup) > 0);
     return isNeeded ? byteTables().nibbles.values.size() * sizeof(float) : 0;
 }
 

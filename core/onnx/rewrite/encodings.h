@@ -21,6 +21,8 @@ enum class Encoding : uint8_t {
     StaticLayers,
     /// MatMulNBits for products, and a byte table for all else.
     Nibbles,
+    /// The byte table for products too.
+    ExpandedNibbles,
     Ternary,
     TwoLevelFp4
 };
@@ -32,6 +34,11 @@ Encoding encodingOf(const Tier& tier, const Weight& weight);
 inline bool isInteger(Encoding encoding)
 {
     return encoding == Encoding::IntegerProducts || encoding == Encoding::StaticLayers;
+}
+
+inline bool hasNibbles(Encoding encoding)
+{
+    return encoding == Encoding::Nibbles || encoding == Encoding::ExpandedNibbles;
 }
 
 /// The payload bytes beyond the codec's.

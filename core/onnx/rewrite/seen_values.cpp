@@ -2,12 +2,14 @@
 
 #include "tiers/minifloat.h"
 #include <cfloat>
+#include <numeric>
 
 namespace tierscope::onnx {
 namespace {
 
 /// Rounding noise over the median input's mean square. In ViT-B two layers pass it, and hold most of its error.
 constexpr float kMostRoundingNoise = 0.04F;
+constexpr size_t kOutliers = 16;
 
 } // namespace
 
@@ -46,14 +48,6 @@ double SeenValues::stepOf(const Use& use) const
     return range ? (std::max(range->usualHigh, 0.0F) - std::min(range->usualLow, 0.0F)) / 255 : 0;
 }
 
-double SeenValues::roundingNoise(const Weight& weight) const
-{
-    double step = 0;
-    for (const Use& use : weight.uses)
-        step = std::max(step, stepOf(use));
-    return step * step / 12;
-}
-
 /// A runtime stores the bias in 32 bits, in steps of the input's scale times the channel's. Folding a batch norm leaves
 /// channels so faint that it would overflow.
 int SeenValues::leastScaleExponent(const Weight& weight) const
@@ -67,10 +61,29 @@ int SeenValues::leastScaleExponent(const Weight& weight) const
     return static_cast<int>(std::ceil(std::log2(std::min(least, 1e9))));
 }
 
-bool SeenValues::suffersFromRounding(size_t tensor, const Weight& weight, bool isStatic) const
+InputRounding SeenValues::roundingOf(size_t tensor, const Weight& weight, bool isStatic) const
 {
-    return roundingNoise(weight) > kMostRoundingNoise * m_importance->usualSquare(tensor)
+    if (!m_importance)
+        return {};
+    double step = 0;
+    for (const Use& use : weight.uses)
+        step = std::max(step, stepOf(use));
+    InputRounding rounding{step * step / 12};
+    const double mostNoise = kMostRoundingNoise * m_importance->usualSquare(tensor);
+    if (const std::span<const float> squares = m_importance->row(tensor, 0);
+        rounding.noise > mostNoise && !isStatic && squares.size() >= 4 * kOutliers) {
+        std::vector<uint64_t> order(squares.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::partial_sort(order, order.begin() + kOutliers + 1, {},
+                                  [&](uint64_t column) { return std::pair(-squares[column], column); });
+        // What is left peaks in proportion to the largest, or else as normal values do.
+        const double left = squares[order[kOutliers]];
+        rounding.noise = std::max(rounding.noise * left / squares[order.front()], left * std::pow(8.0 / 255, 2) / 12);
+        rounding.outliers.assign(order.begin(), order.begin() + kOutliers);
+    }
+    rounding.isHarmful = rounding.noise > mostNoise
         || (isStatic && std::ldexp(1.0, leastScaleExponent(weight)) > std::clamp(weight.range.peak / 1000, 1e-30, 1.0));
+    return rounding;
 }
 
 } // namespace tierscope::onnx

@@ -6,6 +6,7 @@
 #include "tiers/minifloat.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tierscope::onnx {
 namespace {
@@ -19,6 +20,7 @@ public:
         , m_tensor(change.tensor)
         , m_weight(change.weight)
         , m_asOpened(change.asOpened)
+        , m_outliers(change.outliers)
         , m_codec(change.tier.codec(options.blockSize))
         , m_graph(m_weight.place.position.graph)
         , m_encoding(change.encoding)
@@ -56,6 +58,9 @@ public:
             m_editor.addWidening(*m_nodes, m_scales, m_productScales = fresh("scales_widened"));
         if (isInteger(m_encoding) && m_weight.count(Use::Kind::Product) > 0)
             m_productCodes = m_tensor.storage.transposed ? m_codes : transpose(m_codes, {1, 0});
+        if (m_encoding == Encoding::IntegerProducts && !m_outliers.empty())
+            m_outlierWeights = apply(
+                "Mul", {cast(apply("Gather", {m_productCodes, integers(m_outliers)}), TensorProto::FLOAT), m_scales});
     }
 
     /// Lets lookups and products read the packed planes, where they can.
@@ -175,6 +180,7 @@ private:
             m_scales = addPlane(fresh("scale"), TensorProto::FLOAT, {rows()}, 1);
             break;
         case Encoding::Nibbles:
+        case Encoding::ExpandedNibbles:
             m_codes = addPlane(fresh("Q4"), TensorProto::UINT8, {rows(), m_blocks, m_blockSize / 2}, 0);
             m_scales = addPlane(fresh("scales"), TensorProto::FLOAT16, {rows(), m_blocks}, 1);
             if (m_planeBytes[2] > 0)
@@ -215,7 +221,7 @@ private:
         if (m_encoding == Encoding::Ternary)
             return toRows(apply("Mul", {throughTable(codes, byteTables().trits), m_tensorScale}),
                           m_planeBytes[0] * kTritsPerByte, indices);
-        return toRows(m_encoding == Encoding::Nibbles ? decodeNibbles(codes, indices) : decodeFp4(codes, indices),
+        return toRows(hasNibbles(m_encoding) ? decodeNibbles(codes, indices) : decodeFp4(codes, indices),
                       m_blocks * m_blockSize, indices);
     }
 
@@ -336,13 +342,31 @@ private:
     /// A runtime fuses these into one kernel, and merges the quantisers of layers that read the same input.
     std::string multiplyIntegers(const NodeProto& original)
     {
-        NodeProto& rounding = addNode("DynamicQuantizeLinear", {original.input(0)});
+        NodeProto& rounding = addNode("DynamicQuantizeLinear", {withoutOutliers(original.input(0))});
         for (const char* suffix : {"s", "z"})
             rounding.add_output(m_editor.freshName(rounding.output(0) + suffix));
         const std::string scales = apply("Mul", {rounding.output(1), m_scales});
         NodeProto& product = addNode("MatMulInteger", {rounding.output(0), m_productCodes, rounding.output(2)});
         product.set_name(original.name());
-        return apply("Mul", {cast(product.output(0), TensorProto::FLOAT), scales});
+        std::string result = apply("Mul", {cast(product.output(0), TensorProto::FLOAT), scales});
+        if (m_outliers.empty())
+            return result;
+        NodeProto& outliers = addNode("Gather", {original.input(0), integers(m_outliers)});
+        addIntAttribute(outliers, "axis", -1);
+        return apply("Add", {result, apply("MatMul", {outliers.output(0), m_outlierWeights})});
+    }
+
+    std::string withoutOutliers(const std::string& input)
+    {
+        if (m_outliers.empty())
+            return input;
+        std::vector<float> mask(columns(), 1);
+        for (const uint64_t column : m_outliers)
+            mask[column] = 0;
+        return apply("Mul",
+                     {input,
+                      m_editor.sharedFloats(m_graph, fmt::format("usual_{}_{}", columns(), fmt::join(m_outliers, "_")),
+                                            {columns()}, mask)});
     }
 
     std::string multiplyStatically(const NodeProto& original, NameSet& staticWeights)
@@ -374,6 +398,7 @@ private:
     const Tensor& m_tensor;
     const Weight& m_weight;
     const Weight& m_asOpened;
+    const std::vector<uint64_t>& m_outliers;
     CodecPtr m_codec;
     size_t m_graph;
     Encoding m_encoding;
@@ -393,6 +418,7 @@ private:
     std::string m_productScales;
     /// A column for each output.
     std::string m_productCodes;
+    std::string m_outlierWeights;
 };
 
 } // namespace

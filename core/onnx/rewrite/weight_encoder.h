@@ -13,6 +13,8 @@ struct WeightChange {
     const Weight& asOpened;
     const Tier& tier;
     Encoding encoding;
+    /// The inputs that integer products multiply as floats.
+    std::vector<uint64_t> outliers;
 };
 
 /// Replaces each weight by its encoded planes and the nodes that decode them. New values on the way to one that is
