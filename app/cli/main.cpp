@@ -418,8 +418,7 @@ int run(const std::vector<std::string>& words)
     addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 3>{"gguf", "onnx", "converter"},
             "Only this format's, or else llama.cpp's converter, for the families that Tierscope lacks (2 GB)");
     CLI::App& devices = addCommand("devices", "List the GPUs that llama.cpp finds, with their free memory", runDevices);
-    addText(devices, "--llama-args", arguments.llamaArguments, "ARGS",
-            "For llama.cpp, such as --llama-args='--rpc HOST:PORT'");
+    addText(devices, "--llama-args", arguments.llamaArguments, "ARGS", "For llama.cpp, such as its RPC servers");
     CLI::App& cache = addCommand("cache", "List what is kept to save work, or clear it", runCache);
     cache.add_flag("--clear", arguments.clears, "Delete all that is not in use");
     addText(cache, "--limit", arguments.limit, "SIZE", "The most that it may hold from now on (default: 10GB)");

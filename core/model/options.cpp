@@ -21,8 +21,7 @@ Activations PlanOptions::activationsInForce() const
 {
     if (activations != Activations::Automatic)
         return activations;
-    const bool suitsIntegers = isForCpu() || (device == Device::Any && hasRanges());
-    return suitsIntegers && compute == Compute::Fp32 ? Activations::EightBit : Activations::Float;
+    return isForCpu() && compute == Compute::Fp32 ? Activations::EightBit : Activations::Float;
 }
 
 const Option& deviceOption()
@@ -80,7 +79,7 @@ const Option& activationsOption()
         "Activations",
         "What an ONNX graph's quantised layers multiply. int8 is the fastest on a CPU, and float the most faithful. "
         "static takes 8-bit scales from a calibration, for NPUs and TensorRT. packed saves memory without rounding "
-        "them itself. auto goes by the device and the calibration.",
+        "them itself. auto goes by the device.",
         {"auto", "float", "int8", "static", "packed"},
         {},
         [](const PlanOptions& options) { return static_cast<size_t>(options.activations); },

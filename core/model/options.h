@@ -10,7 +10,7 @@ enum class Compute : uint8_t { Fp32, Fp16 };
 enum class Device : uint8_t { Any, Cpu, Gpu, Wasm, WebGpu };
 
 enum class Activations : uint8_t {
-    /// Floats or 8 bits, by the device and the calibration.
+    /// Floats or 8 bits, by the device.
     Automatic,
     Float,
     /// Rounded to 8 bits wherever that is faster, mostly with scales that each run finds.

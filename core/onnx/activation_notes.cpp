@@ -64,10 +64,9 @@ std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tier
                                     "figures here leave out. Setting the activations to float prevents it, as "
                                     "the session option session.qdq_matmulnbits_accuracy_level=1 does.",
                                     countOf(layers.fused, "product")));
-    if (options.activations == Activations::Automatic && options.device == Device::Any && layers.integer == 0
-        && layers.floatProducts > 0)
-        notes.push_back(fmt::format("{} at q8 run as floats, at the original's speed and in its memory. A calibration, "
-                                    "or a CPU as the device, gives them integer kernels, which are faster.",
+    if (options.activations == Activations::Automatic && options.device == Device::Any && layers.floatProducts > 0)
+        notes.push_back(fmt::format("With no device named, q8 runs as floats in {}, at the original's speed and in its "
+                                    "memory. For a CPU it gets integer kernels, which are faster.",
                                     countOf(layers.floatProducts, "product")));
     if (layers.integer > 0)
         notes.push_back(fmt::format("The activations of {} are rounded to 8 bits, which the figures for weights leave "

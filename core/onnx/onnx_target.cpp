@@ -20,8 +20,7 @@ std::span<const Preset> onnxPresets()
     static const std::array<Preset, 5> presets{{
         {"fp32", "The model as it is.", Compute::Fp32, true},
         {"fp16", "16-bit weights and arithmetic, for WebGPU.", Compute::Fp16},
-        {"q8", "8-bit weights. For a CPU, or with a calibration, the activations have 8 bits too.", Compute::Fp32,
-         false, q8},
+        {"q8", "8-bit weights. For a CPU, the activations have 8 bits too.", Compute::Fp32, false, q8},
         {"q4", "4-bit weights, embeddings included, with fp32 arithmetic.", Compute::Fp32, false, q4},
         {"q4f16", "4-bit weights, embeddings included, with fp16 arithmetic. The smallest usual download.",
          Compute::Fp16, false, q4},

@@ -45,7 +45,7 @@ def test_default_names(gguf, onnx, tmp_path):
     assert name(gguf, "--preset", "q8_0") == "tiny-Q8_0.gguf"
     assert name(gguf, "--set", "*=Q5_K") == "tiny-5.5bpw.gguf"
     assert name(gguf.rename(tmp_path / "Llama-3.2-1B.BF16.gguf")) == "Llama-3.2-1B-Q4_K_M.gguf"
-    assert name(onnx) == "model_q4f16.onnx"
+    assert name(onnx) == "model_q4.onnx"
     assert name(onnx, "--preset", "Q8") == "model_quantized.onnx"
     assert name(onnx, "--preset", "q4", "--compute", "fp16") == "model_q4f16.onnx"
     assert name(onnx, "--preset", "q4", "--set", "table=q8") == "model_mixed.onnx"

@@ -88,7 +88,7 @@ def test_export_writes_a_ready_folder(source, tmp_path, output):
     preview = tierscope("plan", source, "--preset", "q4", "--output-name", output, cwd=tmp_path)
     assert list(tmp_path.iterdir()) == [source]
     report = tierscope("export", source, "--preset", "q4", "-o", output, cwd=tmp_path)
-    assert report == preview | {"written": True}
+    assert report == preview | {"written": True, "scored": False}
     site = Path(output.partition("site")[0]) / "site"
     assert names(report["files"], site) == ["onnx/decoder_model_merged_q4.onnx", "onnx/encoder_model_q4.onnx"]
     assert {str(site / name): len(data) for name, data in contents(tmp_path / site).items()} == {
@@ -109,8 +109,8 @@ def test_inherited_keys_are_rewritten_or_overridden(tmp_path):
     kept = {"free_dimension_overrides": {"batch_size": 1}}
     source = write_seq2seq(tmp_path / "source", **inherited, **kept, device_config={"webgpu": inherited | kept})
     tierscope("export", source, "-o", tmp_path / "site")
-    assert page_config(tmp_path / "site") == {"dtype": "q4f16", **kept, "device_config": {"webgpu": kept}}
-    assert tierscope("plan", source)["load"].endswith('{ dtype: "q4f16", use_external_data_format: false })')
+    assert page_config(tmp_path / "site") == {"dtype": "q4", **kept, "device_config": {"webgpu": kept}}
+    assert tierscope("plan", source)["load"].endswith('{ dtype: "q4", use_external_data_format: false })')
 
 
 def test_the_kv_cache_type_follows_the_graph(tmp_path):
@@ -119,7 +119,7 @@ def test_the_kv_cache_type_follows_the_graph(tmp_path):
     model.graph.input[1].name = "past_key_values.0.key"
     saved(model, tmp_path / "onnx" / "model.onnx")
     assert any("kv_cache_dtype" in note for note in tierscope("plan", tmp_path)["notes"])
-    report = tierscope("export", tmp_path, "-o", tmp_path / "site")
+    report = tierscope("export", tmp_path, "--preset", "q4f16", "-o", tmp_path / "site")
     assert page_config(tmp_path / "site") == {"dtype": "q4f16", "kv_cache_dtype": {"q4f16": "float16"}}
     assert report["load"].startswith("await AutoModelForCausalLM.")
 
@@ -131,7 +131,9 @@ def test_a_folder_gathers_variants_and_keeps_what_is_there(source, tmp_path):
     assert page_config(tmp_path / "site") == {"dtype": "q8"}
     (tmp_path / "site" / "tokenizer.json").write_text("[]")
     before = contents(tmp_path / "site")
-    assert "tokenizer.json: this file exists already" in refusal("export", source, "-o", tmp_path / "site")
+    assert "tokenizer.json: this file exists already" in refusal(
+        "export", source, "--preset", "fp16", "-o", tmp_path / "site"
+    )
     assert contents(tmp_path / "site") == before
 
 

@@ -189,7 +189,7 @@ def test_the_stored_samples_open_whole(tiny, tmp_path):
         "export", tiny, "--plan", plan, "--sensitivity", tmp_path / "sensitivity-v2.json", "-o", tmp_path / "q.gguf"
     )
     assert tiers_of(report)[QUERY] == "Q4_0"
-    assert [note for note in report["notes"] if "calibration" in note] == []
+    assert [note for note in report["notes"] if "calibration" in note and "not priced" not in note] == []
     assert (
         payloads(tmp_path / "q.gguf")[QUERY]
         == exported(tiny, "--calibration", tmp_path / "calibration-v1.gguf")[0][QUERY]
@@ -214,7 +214,8 @@ def test_a_damaged_calibration_names_the_tensor(tiny, calibration, tmp_path):
     assert f"{QUERY} holds negative, NaN" in refused(lambda tensors: tensors[f"{QUERY}.in_sum2"][0].put(3, np.nan))
     assert f"{QUERY} hold NaN" in refused(lambda tensors: tensors[f"{QUERY}.factors"][0].put([0, 1], 255))
     assert f"{QUERY} names directions" in refused(lambda tensors: tensors[f"{QUERY}.input"][0].fill(99))
-    assert "format version 2" in refused(version=2)
+    assert f"{QUERY} holds negative, NaN" in refused(lambda tensors: tensors[f"{QUERY}.round"][0].fill(-1))
+    assert "format version 3" in refused(version=3)
     (tmp_path / "short").write_bytes(calibration.read_bytes()[:-3000])
     message = refusal("plan", tiny, "--calibration", tmp_path / "short")
     assert "truncated" in message

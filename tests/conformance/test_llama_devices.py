@@ -21,12 +21,14 @@ GAINS = np.where(np.arange(WIDTH) == 7, 60, 1).astype(np.float32)
 def write_wide(path, architecture="llama", gains=GAINS):
     """By default one channel of its first layer's input dwarfs the rest."""
     square = (WIDTH, WIDTH)
-    layer = dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"), square)
+    names = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
+    layer = {name: weights(*square, seed=n, deviation=0.03) for n, name in enumerate(names)}
     layer |= {"attn_norm": (WIDTH,), "ffn_norm": (WIDTH,)}
     quiet = {name: weights(*square, seed=9 + n, deviation=0.05) / gains for n, name in enumerate(list(layer)[:3])}
     keys = {"embedding_length": WIDTH, "feed_forward_length": WIDTH, "attention.head_count_kv": models.HEADS}
-    own = {"token_embd": weights(len(models.TOKENS), WIDTH, deviation=0.1), "output_norm": (WIDTH,)}
-    return models.write_runnable(path, architecture, [layer | quiet | {"attn_norm": gains}, *[layer] * 4], keys, own)
+    table = (len(models.TOKENS), WIDTH)
+    own = {"token_embd": weights(*table, seed=20, deviation=0.3), "output": table, "output_norm": (WIDTH,)}
+    return models.write_runnable(path, architecture, [layer | quiet | {"attn_norm": gains}, *[layer] * 3], keys, own)
 
 
 @pytest.fixture

@@ -56,26 +56,38 @@ def test_transposed_weights_larger_than_a_tile(tmp_path, tier):
 
 
 def test_encodings_are_the_documented_ones(tmp_path):
-    def operators(opset, tier):
+    def operators(opset, tier, *options):
         probes = Probes()
         probes.product("w", 64, 64)
         source = probes.save(tmp_path / "in.onnx", opset)
-        tierscope("export", source, "--set", f"w={tier}", "-o", tmp_path / "out.onnx", "--force")
-        cell = tierscope("inspect", source)["tensors"][0]["tiers"][tier]
+        tierscope("export", source, "--set", f"w={tier}", *options, "-o", tmp_path / "out.onnx", "--force")
+        cell = tierscope("inspect", source, *options)["tensors"][0]["tiers"][tier]
         return (
             [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node],
             cell["bpw"],
             cell["expands_at_load"],
         )
 
-    assert operators(11, "q8") == (["Cast", "Mul", "MatMul"], 8.5, True)
-    assert operators(13, "q8") == (["DequantizeLinear", "MatMul"], 8.625, False)
+    packed = "--activations", "packed"
+    assert operators(11, "q8", *packed) == operators(13, "q8") == (["Cast", "Mul", "MatMul"], 8.5, True)
+    expanded, _, expands = operators(13, "q4", "--runs-on", "cpu")
+    assert (expanded[-1], expands) == ("MatMul", True)
+    assert operators(13, "q8", *packed) == (["DequantizeLinear", "MatMul"], 8.625, False)
     assert operators(11, "q4") == (["Cast", "MatMulNBits"], 4.5, False)
     assert operators(11, "q4z") == (["Cast", "MatMulNBits"], 4.625, False)
 
 
 def test_a_tied_q8_head_has_what_older_runtimes_need(tmp_path):
-    tierscope("export", zoo().save(tmp_path / "zoo.onnx"), "--set", "tied=q8", "-o", tmp_path / "out.onnx")
+    tierscope(
+        "export",
+        zoo().save(tmp_path / "zoo.onnx"),
+        "--set",
+        "tied=q8",
+        "--activations",
+        "packed",
+        "-o",
+        tmp_path / "out.onnx",
+    )
     nodes = {node.op_type: node for node in onnx.load(tmp_path / "out.onnx").graph.node}
     assert len(nodes["DequantizeLinear"].input) == 3
     assert nodes["Transpose"].attribute[0].ints == [1, 0]
@@ -227,7 +239,7 @@ def test_hugging_face_cache_links_are_followed(tmp_path):
     zoo().save(blobs / "model.onnx", save_as_external_data=True, location="model.onnx_data")
     for name, blob in (("model.onnx", "1f"), ("model.onnx_data", "2e")):
         (snapshot / name).symlink_to((blobs / name).rename(blobs / blob))
-    assert tierscope("export", snapshot)["files"][0]["path"] == str(snapshot / "model_q4f16.onnx")
+    assert tierscope("export", snapshot)["files"][0]["path"] == str(snapshot / "model_q4.onnx")
 
 
 def test_wrong_payload_size_names_the_tensor(tmp_path):

@@ -38,11 +38,11 @@ def calibrated(source, samples):
     return "--calibration", source.with_name("calibration")
 
 
-def write_mlp(folder, opset=17, gain=1):
-    """`gain` makes one of the second layer's inputs dwarf the rest."""
+def write_mlp(folder, opset=17, gain=1, outliers=1):
+    """`gain` makes some of the second layer's inputs dwarf the rest."""
     first, second = weights(64, 128, deviation=0.1), weights(128, 32, seed=1, deviation=0.1)
-    first[:, 5] *= gain
-    second[5] /= gain
+    first[:, 5 : 5 + outliers] *= gain
+    second[5 : 5 + outliers] /= gain
     text = "g (float[N,64] x) => (float[N,32] y) { h = Gemm(x, first, b)  r = Relu(h)  y = MatMul(r, second) }"
     return saved(parse(text, opset, first=first, second=second, b=weights(128)), folder / "model.onnx")
 
@@ -95,7 +95,7 @@ def test_int8_reaches_the_integer_kernel_and_cannot_saturate(tmp_path, with_feed
 @pytest.mark.parametrize("opset", [11, 17])
 @pytest.mark.parametrize("activations", ["int8", "static"])
 def test_a_layer_that_would_suffer_is_spared_and_named(tmp_path, activations, opset):
-    source = write_mlp(tmp_path, opset, gain=300)
+    source = write_mlp(tmp_path, opset, gain=300, outliers=30)
     mix = ["--preset", "q8", "--activations", activations, *calibrated(source, ROWS[:3])]
     report = export_as_previewed(source, tmp_path / "q8.onnx", *mix)
     assert "A few inputs dwarf the rest in second" in " ".join(report["notes"])
@@ -164,7 +164,7 @@ def test_what_would_overflow_fp16_stays_in_fp32(tmp_path, preset):
 
 @pytest.mark.parametrize(
     ("device", "calibrates", "is_integer"),
-    [("any", False, False), ("any", True, True), ("cpu", False, True), ("wasm", True, True), ("webgpu", True, False)],
+    [("any", False, False), ("any", True, False), ("cpu", False, True), ("wasm", True, True), ("webgpu", True, False)],
 )
 def test_the_device_chooses_the_kernels_and_none_is_the_slow_fused_one(tmp_path, device, calibrates, is_integer):
     source = write_mlp(tmp_path, opset=18)
@@ -176,7 +176,7 @@ def test_the_device_chooses_the_kernels_and_none_is_the_slow_fused_one(tmp_path,
 
 def test_a_fit_for_integer_kernels_counts_their_rounding_and_spends_nothing_on_floats(tmp_path):
     source = write_mlp(tmp_path)
-    calibration = calibrated(source, ROWS)
+    calibration = (*calibrated(source, ROWS), "--runs-on", "cpu")
     report = tierscope("export", source, "--fit", "100%", *calibration, "-o", tmp_path / "q.onnx")
     assert {by_id(report)[name]["tier"] for name in ("first", "second")} == {"q8"}
     cells = [by_id(tierscope("inspect", source, *calibration))[name]["tiers"]["q8"] for name in ("first", "second")]
@@ -222,3 +222,16 @@ def test_a_spectrogram_in_the_graph_stays_in_floats(tmp_path, operator, mix):
     assert [tiers[name]["tier"] == "fp32" for name in ("basis", "filters", "learnt")] == [True, True, False]
     tone = np.float32(np.sin(0.3 * np.arange(256)))[None, None]
     assert relative_errors(source, tmp_path / "q.onnx", {"x": tone})[0] < 0.15
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+def test_a_few_outlying_inputs_are_multiplied_apart_and_the_file_opens_again(tmp_path, opset):
+    source, output, feeds = write_mlp(tmp_path, opset, gain=30, outliers=3), tmp_path / "q8.onnx", {"x": ROWS[3]}
+    export_as_previewed(source, output, "--preset", "q8", "--runs-on", "cpu", *calibrated(source, ROWS[:3]))
+    onnx.checker.check_model(output, full_check=True)
+    assert (kernels_of(output)["DynamicQuantizeMatMul"], kernels_of(output)["Gather"]) == (2, 1)
+    tierscope("export", source, "--preset", "q8", "--runs-on", "cpu", "-o", tmp_path / "blind.onnx")
+    assert relative_errors(source, output, feeds)[0] < 0.5 * relative_errors(source, tmp_path / "blind.onnx", feeds)[0]
+    tierscope("export", output, "--set", "*=fp32", "-o", tmp_path / "again.onnx")
+    assert relative_errors(source, tmp_path / "again.onnx", feeds)[0] < 0.06
+    assert tierscope("compare", source, output)["missing"] == []

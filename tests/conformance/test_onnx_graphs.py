@@ -162,11 +162,11 @@ def product(values=None, **versions):
     return parse("g (float[4,64] x) => (float[4,64] y) { y = MatMul(x, w) }", w=values, **versions)
 
 
-def test_q8_says_that_the_runtime_rounds_activations(tmp_path):
+def test_packed_q8_says_that_the_runtime_rounds_activations(tmp_path):
     """One large input, which the weight ignores, takes all the levels of its neighbours."""
     source = saved(product(weights(64, 64) * np.float32(np.arange(64) > 0)[:, None]), tmp_path / "in.onnx")
     feeds = {"x": X["x"] + np.float32(1000 * (np.arange(64) == 0))}
-    (note,) = export_as_previewed(source, tmp_path / "out.onnx", "--preset", "q8")["notes"]
+    (note,) = export_as_previewed(source, tmp_path / "out.onnx", "--preset", "q8", "--activations", "packed")["notes"]
     assert relative_errors(source, tmp_path / "out.onnx", feeds)[0] > 0.2
     assert "activations of 1 product at q8 to 8 bits" in note
     assert "with int8 activations" in run(CLI, "tiers").stdout
@@ -194,7 +194,7 @@ def test_the_named_runtime_loads_the_format(tmp_path, ir_version, opset, version
 
 def test_a_lone_file_is_loaded_by_the_runtime_itself(tmp_path):
     source = saved(product(), tmp_path / "model.onnx")
-    assert tierscope("plan", source)["load"] == f'await ort.InferenceSession.create("{tmp_path}/model_q4f16.onnx")'
+    assert tierscope("plan", source)["load"] == f'await ort.InferenceSession.create("{tmp_path}/model_q4.onnx")'
     (tmp_path / "config.json").write_text("{}")
     assert "from_pretrained" in tierscope("plan", source)["load"]
     assert "InferenceSession" in tierscope("plan", source, "--output-name", tmp_path / "far" / "out.onnx")["load"]

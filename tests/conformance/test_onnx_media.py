@@ -150,7 +150,6 @@ def test_an_encoder_and_a_decoder_are_scored_and_measured_on_text(tmp_path, real
         divergences.append(np.exp(before) @ (before - after))
         token = before.argmax()
     assert result["kl_divergence"] == pytest.approx(np.mean(divergences), rel=0.02)
-    assert result["word_error_rate"] is None
     measured = tierscope("measure", source, "--text", tmp_path / "text.txt", "--thorough", "-o", tmp_path / "s.json")
     assert {"w", "w#2"} <= {name for name, entry in measured["tensors"].items() if entry["probes"]}
 

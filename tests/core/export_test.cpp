@@ -79,7 +79,7 @@ TEST_F(ExportTest, planOfFormatVersion1OpensWhole)
     ASSERT_EQ(file.importance.filename(), "minilm.imatrix");
     ASSERT_EQ(file.sensitivities.filename(), "minilm.sensitivity.json");
     ASSERT_EQ(plan.preset, "q8");
-    ASSERT_EQ(plan.options, (PlanOptions{64, Compute::Fp16}));
+    ASSERT_EQ(plan.options, (PlanOptions{64, Compute::Fp16, nullptr, Activations::Packed}));
     std::map<std::string, std::pair<std::string_view, bool>> assigned;
     for (size_t index = 0; index < plan.tensors.size(); ++index) {
         if (const auto [tier, pinned] = plan.tensors[index]; tier || pinned)

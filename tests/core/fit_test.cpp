@@ -70,8 +70,11 @@ TEST_P(FitOfSeedTest, noBudgetIsExceededAndAmpleRoomCostsNothing)
     for (const auto kind : {SizeGauge::Kind::Download, SizeGauge::Kind::Memory}) {
         inputs.gauge.kind = kind;
         const uint64_t smallest = smallestSize(inputs);
-        for (uint64_t budget = smallest; budget < 4 * smallest; budget += smallest / 3)
-            ASSERT_TRUE(inputs.gauge.sizeOf(*inputs.model, fitMix(inputs, budget, {}).plan) <= budget);
+        for (uint64_t budget = smallest; budget < 4 * smallest; budget += smallest / 3) {
+            const Plan plan = fitMix(inputs, budget, {}).plan;
+            ASSERT_LE((SizeGauge{inputs.gauge.kind, plan.placement.value_or(Placement())}.sizeOf(*inputs.model, plan)),
+                      budget);
+        }
         ASSERT_EQ(fitMix(inputs, 100 * smallest, {}).damage, 0.0);
     }
 }

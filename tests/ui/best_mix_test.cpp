@@ -63,6 +63,36 @@ private slots:
 
     void init() { Driver::forgetSettings(); }
 
+    void aQualityIsAGoalAndThePlanRemembersItsDevice()
+    {
+        const auto saved = scratchFolder() / "plan.json";
+        Driver user;
+        openFromStartPage(user, m_models / "small-llama");
+        user.choose("runsOn", "a GPU");
+        user.choose("goalKind", "Quality");
+        QCOMPARE(user.find<QLineEdit>("goal").text(), "0.06");
+        user.setGoal("5 MB");
+        user.waitForBanner("a number above 0");
+        user.untilPlanChanges([&] { user.setGoal("0,002"); });
+        user.waitForText("verdict", "unchecked");
+        user.click("bestMix");
+        waitForVerdict(user, ". It ");
+        const ui::Document& document = user.document();
+        QVERIFY(document.score()->damage <= 0.002 && document.score()->damage > 0.0004);
+        QCOMPARE(document.plan().goal, (Goal{Goal::Kind::Quality, user.downloadBytes(), 0.002}));
+        QCOMPARE(user.find<QLineEdit>("goal").text(), "0.002");
+        user.click(user.row("blk.0.ffn_up.weight"));
+        user.waitForText("plannedRounding", "%");
+
+        const Plan plan = document.plan();
+        user.withFile(saved, [&] { user.click("savePlanButton"); });
+        Driver::waitFor([&] { return !user.window.isWindowModified(); }, "the save");
+        user.open(saved);
+        QCOMPARE(user.document().plan().goal, plan.goal);
+        QCOMPARE(user.find<QComboBox>("runsOn").currentText(), "a GPU");
+        QCOMPARE(user.find<QComboBox>("goalKind").currentText(), "Quality");
+    }
+
     void fiveActionsGiveTheCommandLinesBytesAndTheWorkSurvivesARestart_data()
     {
         QTest::addColumn<QString>("model");

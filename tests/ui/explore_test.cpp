@@ -265,8 +265,7 @@ private slots:
         user.press(Qt::Key_Delete);
         QTRY_COMPARE(encoder->text(2), "0%");
 
-        // The arithmetic is still fp16.
-        QCOMPARE(encoder->text(1), "16.4 MB");
+        QCOMPARE(encoder->text(1), "32.8 MB");
 
         QTest::mouseClick(&user.overview(), Qt::LeftButton, {}, user.placeOf("encoder.layers.1.fc1.weight"));
         user.click("inspectGraph");

@@ -23,9 +23,9 @@ private slots:
         user.waitForText("exportMessage", "ready for transformers.js");
         QVERIFY(user.text("exportNotes").contains("ONNX Runtime 1.21 or later"));
         user.click("startExport");
-        user.waitForText("exportMessage", "Wrote model_q4f16.onnx and 3 other files");
+        user.waitForText("exportMessage", "Wrote model_q4.onnx and 3 other files");
         QVERIFY(user.find<QLineEdit>("loadLine").text().contains(ui::pathText(site)));
-        QVERIFY(std::filesystem::exists(site / "onnx" / "model_q4f16.onnx"));
+        QVERIFY(std::filesystem::exists(site / "onnx" / "model_q4.onnx"));
         QCOMPARE(contentsOf(site / "tokenizer.json"), contentsOf(fixture("minilm") / "tokenizer.json"));
     }
 };

@@ -73,10 +73,7 @@ class RandomTest : public QObject {
         }
         const QSize least = user.window.minimumSizeHint();
         expect(least.width() <= 1280, "the window fits a width of 1280");
-        for (const QWidget* part : user.window.findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) {
-            if (least.width() > 1280 && !part->isHidden())
-                qInfo() << part << "needs" << part->minimumSizeHint().expandedTo(part->minimumSize());
-        }
+
         expect(least.height() <= 720, "the window fits a height of 720");
         expect(std::ranges::all_of(document.selection(), [&](size_t index) { return index < plan.tensors.size(); }),
                "the selection is of this model");

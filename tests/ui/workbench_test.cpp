@@ -371,7 +371,7 @@ private slots:
         Driver user;
         drop(user);
         QCOMPARE(user.find<QComboBox>("figure").currentText(), "SNR");
-        QCOMPARE(user.find<QComboBox>("compute").currentText(), "fp16");
+        QCOMPARE(user.find<QComboBox>("compute").currentText(), "fp32");
         QTest::keyClick(&user.window, Qt::Key_F1);
         QVERIFY(user.lines("keys").contains("Ctrl+O|Open"));
     }

@@ -58,6 +58,8 @@ MainViews::MainViews(Document& document, const Places& places)
 
     const auto show = [this, pages](int index) {
         pages->setCurrentIndex(index);
+        // Both at once, even for a moment, would widen the window.
+        m_overview->choices()->hide();
         m_controls->showMatrixChoices(index == 1);
         m_overview->choices()->setVisible(index == 0);
         setFocusProxy(index == 0 ? static_cast<QWidget*>(m_overview) : m_matrix);

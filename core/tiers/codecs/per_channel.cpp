@@ -73,7 +73,8 @@ class PerChannelCodec final : public Codec {
 public:
     PerChannelCodec(const std::string& key, float top, bool boundsPairs,
                     int leastExponent = codecs::kLeastScaleExponent)
-        : Codec({.key = key + std::to_string(leastExponent), .largestValue = 0})
+        : Codec({.key = leastExponent > codecs::kLeastScaleExponent ? key + std::to_string(leastExponent) : key,
+                 .largestValue = 0})
         , m_leastScale(std::ldexp(1.0F, leastExponent))
         , m_top(top)
         , m_boundsPairs(boundsPairs)
