@@ -86,7 +86,7 @@ def test_a_calibration_stops_once_more_would_not_help_unless_it_is_given_a_lengt
 
 @pytest.mark.parametrize(
     ("architecture", "flags", "basis"),
-    [("gemma", [], "a quick measurement"), ("gemma", ["--no-measure"], "priors"), ("llama", [], "priors")],
+    [("qwen2", [], "a quick measurement"), ("qwen2", ["--no-measure"], "priors"), ("llama", [], "priors")],
 )
 def test_a_calibrated_fit_measures_where_the_priors_are_not_known_to_hold(tmp_path, architecture, flags, basis):
     model = write_wide(tmp_path / "model.gguf", architecture)
@@ -110,7 +110,11 @@ def test_a_verdict_names_the_size_for_a_small_loss_and_an_export_without_one_say
     short = ["--context", 64, "--chunks", 4]
     verdict = tierscope("export", plain, "--preset", "Q2_K", "--score", *short)["verdict"]
     size = verdict.partition("a fit to about ")[2].partition(" would give a small one")[0]
-    assert 0.02 < tierscope("export", plain, "--fit", size, "--score", *short)["scores"]["results"][0]["damage"] < 0.09
+    # A ruined file's score is too low to scale by, so the advice is taken twice.
+    verdict = tierscope("export", plain, "--fit", size, "--score", *short)["verdict"]
+    size = verdict.partition("a fit to about ")[2].partition(" would give a small one")[0] or size
+    report = tierscope("export", plain, "--fit", size, "--score", *short, "--force")
+    assert 0.02 < report["scores"]["results"][0]["damage"] < 0.075
     assert "Its quality is unchecked" in run(CLI, "export", plain, "-o", tmp_path / "unscored.gguf").stdout
 
 

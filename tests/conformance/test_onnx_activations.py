@@ -226,12 +226,12 @@ def test_a_spectrogram_in_the_graph_stays_in_floats(tmp_path, operator, mix):
 
 @pytest.mark.parametrize("opset", [11, 18])
 def test_a_few_outlying_inputs_are_multiplied_apart_and_the_file_opens_again(tmp_path, opset):
-    source, output, feeds = write_mlp(tmp_path, opset, gain=30, outliers=3), tmp_path / "q8.onnx", {"x": ROWS[3]}
+    source, output, feeds = write_mlp(tmp_path, opset, gain=100, outliers=3), tmp_path / "q8.onnx", {"x": ROWS[3]}
     export_as_previewed(source, output, "--preset", "q8", "--runs-on", "cpu", *calibrated(source, ROWS[:3]))
     onnx.checker.check_model(output, full_check=True)
     assert (kernels_of(output)["DynamicQuantizeMatMul"], kernels_of(output)["Gather"]) == (2, 1)
     tierscope("export", source, "--preset", "q8", "--runs-on", "cpu", "-o", tmp_path / "blind.onnx")
     assert relative_errors(source, output, feeds)[0] < 0.5 * relative_errors(source, tmp_path / "blind.onnx", feeds)[0]
     tierscope("export", output, "--set", "*=fp32", "-o", tmp_path / "again.onnx")
-    assert relative_errors(source, tmp_path / "again.onnx", feeds)[0] < 0.06
+    assert relative_errors(output, tmp_path / "again.onnx", feeds)[0] < 0.02
     assert tierscope("compare", source, output)["missing"] == []

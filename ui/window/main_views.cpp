@@ -61,6 +61,7 @@ MainViews::MainViews(Document& document, const Places& places)
         // Both at once, even for a moment, would widen the window.
         m_overview->choices()->hide();
         m_controls->showMatrixChoices(index == 1);
+        m_controls->layout()->activate();
         m_overview->choices()->setVisible(index == 0);
         setFocusProxy(index == 0 ? static_cast<QWidget*>(m_overview) : m_matrix);
     };
