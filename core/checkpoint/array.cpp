@@ -284,6 +284,7 @@ Array transposed(const Array& array)
 Array eachTransposed(const Array& experts)
 {
     std::vector<Array> turned;
+    turned.reserve(experts.shape.front());
     for (size_t number = 0; number < experts.shape.front(); ++number)
         turned.push_back(transposed(itemOf(experts, number)));
     return stacked(std::move(turned));

@@ -134,6 +134,7 @@ private:
             file.setCount(key + "_swa", m_model.head.value);
         }
         std::vector<int32_t> keyHeads;
+        keyHeads.reserve(m_isWindowed.size());
         for (const bool isWindowed : m_isWindowed)
             keyHeads.push_back(static_cast<int32_t>((isWindowed ? m_model.keyHeads : m_global.keyHeads).value));
         if (m_global.keyHeads.value != m_model.keyHeads.value)

@@ -26,6 +26,7 @@ void describeUnrotatedLayers(const TextModel& model)
     constexpr uint32_t period = 4;
     const Config& config = model.config;
     std::vector<bool> isRotated;
+    isRotated.reserve(model.layers);
     for (uint32_t layer = 0; layer < model.layers; ++layer)
         isRotated.push_back((layer + 1) % period != 0);
     if (!config.has("no_rope_layers")) {

@@ -23,7 +23,7 @@ REMOTE = {
 
 def write_adapter(folder: Path, base: Path, rank: int) -> Path:
     """A LoRA with random weights on each of the layers' matrices."""
-    shapes = {}
+    shapes: dict[str, list[int]] = {}
     for file in base.glob("*.safetensors"):
         with safe_open(file, "np") as saved:
             for name in [name for name in saved.keys() if name.endswith("_proj.weight")]:  # noqa: SIM118

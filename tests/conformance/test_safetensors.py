@@ -17,7 +17,6 @@ from support import checkpoints
 from support.checkpoints import edit_json
 from support.programs import tierscope
 
-
 UP = "model.layers.0.mlp.up_proj."
 
 
