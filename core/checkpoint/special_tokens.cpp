@@ -186,7 +186,12 @@ std::vector<std::string> describeSpecialTokens(const TokenizerFiles& files, cons
     }
     if (settings.writesText) {
         const nlohmann::json& endings = memberOf(settings.generation, "eos_token_id");
-        append(notes, placeEndings(endings.is_null() ? statedId("eos") : endings, tokens, ids));
+        const nlohmann::json& stated = endings.is_null() ? statedId("eos") : endings;
+        // Iterating gives a lone number itself, and nothing for null.
+        if (!std::all_of(stated.begin(), stated.end(), [](const nlohmann::json& id) { return id.is_number_integer(); }))
+            failOn(files.folder.location() / (endings.is_null() ? "config.json" : "generation_config.json"),
+                   fmt::format(R"("eos_token_id" is {}, and must be whole numbers)", printable(stated.dump())));
+        append(notes, placeEndings(stated, tokens, ids));
         if (special.isAdded.contains("eos") && std::exchange(special.isAdded["eos"], false))
             notes.emplace_back("The tokenizer was saved with add_eos_token on, as for training. An export has it off, "
                                "since a prompt that ends in the end token cannot be continued.");

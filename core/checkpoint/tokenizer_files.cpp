@@ -83,6 +83,7 @@ TokenizerFiles::TokenizerFiles(Folder& place, const std::string& modelType)
         tokenizer = fromWordList(*this);
     else
         return;
+    name = folder.holds("vocab.json") ? "vocab.json" : "vocab.txt";
     const json added = folder.json("added_tokens.json");
     for (const auto& [token, id] : added.items())
         tokenizer["added_tokens"].push_back({{"id", id}, {"content", token}});

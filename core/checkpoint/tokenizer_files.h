@@ -15,10 +15,12 @@ struct TokenizerFiles {
     nlohmann::json settings;
     /// tokenizer.json
     nlohmann::json tokenizer;
+    /// Of the file that its tokens came from.
+    std::string name = "tokenizer.json";
 
     [[noreturn]] void fail(std::string_view cause, Remedy remedy = Remedy::None) const
     {
-        failOn(folder.location() / "tokenizer.json", cause, remedy);
+        failOn(folder.location() / name, cause, remedy);
     }
 };
 

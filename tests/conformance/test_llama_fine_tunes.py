@@ -67,6 +67,12 @@ def test_an_end_token_that_was_added_for_training_is_not_added_to_prompts(folder
     assert token_ids(output, PROMPT) == tokenizer.encode(PROMPT).ids
 
 
+@pytest.mark.parametrize("ids", [["2"], 2.0])
+def test_an_end_token_that_is_no_whole_number_is_refused(folder, ids):
+    edit_json(folder / "generation_config.json", eos_token_id=ids)
+    assert 'generation_config.json: "eos_token_id" is ' in refusal("export", folder)
+
+
 def test_generation_stops_where_it_does_in_transformers(folder, output):
     add_tokens(folder, {"<halt>": 441, "<stop>": 442, "<over>": 443, "<out>": 444})
     (folder / "tokenizer.json").unlink()
