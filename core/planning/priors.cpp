@@ -109,8 +109,7 @@ bool hasTiedHead(const Model& model)
 
 bool priorsHoldFor(const Model& model)
 {
-    const std::string& architecture = model.source().outline().architecture;
-    return model.target().traits().hasFeedbackPriors && (architecture == "llama" || architecture == "granitemoe");
+    return model.target().traits().hasFeedbackPriors && model.source().outline().architecture == "granitemoe";
 }
 
 std::vector<Prior> priorsOf(const Model& model)

@@ -45,10 +45,10 @@ def peer(context: Context, scorer: Scorer, calibration: Path, preset: str) -> Po
     return Point(size, Score(*figures))
 
 
-def fitted(context: Context, scorer: Scorer, calibration: Path, size: int) -> tuple[Point, float]:
-    """With the damage that was predicted for it."""
+def fitted(context: Context, scorer: Scorer, size: int) -> tuple[Point, float]:
+    """With the damage that was predicted for it. The calibration and the measurement come from the cache."""
     output = context.scratch / "fitted.gguf"
-    report = tierscope("export", scorer.original, "--calibration", calibration, "--fit", size, "-o", output, "--force")
+    report = tierscope("export", scorer.original, "--calibrate", "--fit", size, "-o", output, "--force")
     return Point(output.stat().st_size, scorer.score(output, "prose")), report["predicted_damage"]
 
 
@@ -60,7 +60,7 @@ def measure(context: Context) -> None:
         scorer = Scorer(context, model)
         for preset in PRESETS:
             theirs = peer(context, scorer, calibration, preset)
-            ours, predicted = fitted(context, scorer, calibration, theirs.size)
+            ours, predicted = fitted(context, scorer, theirs.size)
             curves.setdefault(name, {})[preset] = theirs, ours
             scores = theirs.score, ours.score
             shares.append(ours.score.mean / theirs.score.mean)

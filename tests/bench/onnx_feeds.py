@@ -23,6 +23,9 @@ class Recording:
     def __init__(self, session: Any) -> None:
         self.session, self.feeds = session, list[dict[str, Any]]()
 
+    def get_outputs(self) -> Any:
+        return self.session.get_outputs()
+
     def run(self, wanted: list[str], feeds: dict[str, Any]) -> Any:
         self.feeds.append(feeds)
         return self.session.run(wanted, feeds)
@@ -41,6 +44,7 @@ def feeds_of(subject: Subject, graphs: list[Path], data: Path, count: int) -> li
         "samples": [] if text else [bytes(Path(path.name)) for path in sorted(data.iterdir())],
         "most_samples": count,
         "passages": [text[start : start + 240] for start in range(0, len(text), 240)],
+        "pairs": [[text[start : start + 60], text[start + 60 : start + 300]] for start in range(0, len(text), 300)],
         "context": 512,
         "preparation": dict.fromkeys(("size", "mean", "deviation", "sample_rate")),
     }
@@ -54,7 +58,8 @@ def feeds_of(subject: Subject, graphs: list[Path], data: Path, count: int) -> li
     else:
         for sample in islice(samples_of(model, job), count):
             if model.encoder:
-                Writer(model, job).prompt(model.encode(sample.feeds))
+                context = model.encode(sample.feeds)
+                model.step(context, Writer(model, job).prompt(context)[:1])
             else:
                 sample.graph.run(sample.feeds, sample.graph.outputs)
     return [graph.session.feeds for graph in model.graphs]

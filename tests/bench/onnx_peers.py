@@ -45,11 +45,15 @@ def four_bits(source: Path, output: Path) -> None:
 
 
 def quantisers_for(subject: Subject) -> dict[str, Quantiser]:
-    """With their defaults, but for what they need in order to run at all."""
+    """But for the tuned one, they have their defaults and what they need in order to run at all."""
     graphs = graphs_of(subject.folder)
 
     def dynamic(source: Path, output: Path) -> None:
         quantization.quantize_dynamic(source, output, extra_options={"EnableSubgraph": True})
+
+    def tuned(source: Path, output: Path) -> None:
+        options = {"EnableSubgraph": True}
+        quantization.quantize_dynamic(source, output, per_channel=True, reduce_range=True, extra_options=options)
 
     def static(source: Path, output: Path) -> None:
         # Its calibration cannot see into a merged decoder's branches.
@@ -61,7 +65,7 @@ def quantisers_for(subject: Subject) -> dict[str, Quantiser]:
     def published(source: Path, output: Path) -> None:
         shutil.copy(source.with_stem(source.stem + "_quantized"), output)
 
-    quantisers: dict[str, Quantiser] = {"Dynamic": dynamic, "Static": static}
+    quantisers: dict[str, Quantiser] = {"Dynamic": dynamic, "Tuned": tuned, "Static": static}
     if graphs[0].with_stem(graphs[0].stem + "_quantized").exists():
         quantisers["Publisher's"] = published
     # It leaves convolutions as they are.
@@ -78,7 +82,7 @@ def make_ours(subject: Subject, calibration: Path, peer: Path, output: Path) -> 
     """One recipe for all: a fit to the peer's size, with integer kernels."""
     previews = [tierscope("plan", folder, "--preset", "fp32") for folder in (subject.folder, peer)]
     budget = previews[0]["download"] - previews[0]["bytes"] + int(1.009 * previews[1]["bytes"])
-    mix = ["--fit", budget, "--allow", "q8,q4z,q4", "--block-size", 128, "--activations", "int8"]
+    mix = ["--fit", budget, "--block-size", 128, "--runs-on", "cpu"]
     shutil.rmtree(output, ignore_errors=True)
     tierscope("export", subject.folder, "--calibration", calibration, *mix, "-o", output)
 
@@ -119,7 +123,7 @@ def compare(page: Page, context: Context, subject: Subject, calibration: Path, p
     if generated := race["results"][0]["generated_tokens_per_second"]:
         native += f", {race['baseline']['generated_tokens_per_second'] / generated:.2f}"
     wasm = time_in_browser(page, subject, [peer, ours], context.scratch)
-    damages = [each.get("kl_divergence") or 1 - each["cosine"] for each in scores]
+    damages = [each["damage"] for each in scores]
     return [
         f"{scores[0]['bytes'] / 1e6:.1f} MB",
         f"{scores[1]['bytes'] / scores[0]['bytes']:.3f}",

@@ -1,4 +1,4 @@
-"""Five kinds of ONNX model, each with data to calibrate on and other data to score on."""
+"""Seven kinds of ONNX model, each with data to calibrate on and other data to score on."""
 
 import os
 import shutil
@@ -29,7 +29,11 @@ def export_with_optimum(repository: str, task: str, output: Path) -> None:
     program = Path(os.environ["TIERSCOPE_CONVERTER"]) / "env" / "bin" / "optimum-cli"
     run(program, "export", "onnx", "-m", repository, "--task", task, output)
     (output / "onnx").mkdir()
-    (output / "model.onnx").rename(output / "onnx" / "model.onnx")
+    for name in ("model.onnx", "encoder_model.onnx", "decoder_model_merged.onnx"):
+        if (output / name).exists():
+            (output / name).rename(output / "onnx" / name)
+    for graph in output.glob("*.onnx"):
+        graph.unlink()
 
 
 def deal_out(package: str, pattern: str, least_bytes: int, counts: tuple[int, int], output: Path) -> None:
@@ -64,11 +68,16 @@ def subjects(real: Path) -> list[Subject]:
     ensure(sounds, gather_sounds)
     ensure(real / "resnet", lambda path: export_with_optimum("microsoft/resnet-50", "image-classification", path))
     ensure(real / "vit", lambda path: export_with_optimum("google/vit-base-patch16-224", "image-classification", path))
+    ensure(real / "t5", lambda path: export_with_optimum("google-t5/t5-small", "text2text-generation-with-past", path))
+    reranker = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    ensure(real / "reranker", lambda path: export_with_optimum(reranker, "text-classification", path))
     text = "--text", real / "calibration.txt", real / "held-out.txt"
     images = "--images", pictures / "calibration", pictures / "held-out", "same_top", True, 160
     return [
         Subject("MiniLM", real / "minilm", *text, "cosine", True),
         Subject("SmolLM2", real / "smollm2-onnx", *text, "kl_divergence"),
+        Subject("T5 small", real / "t5", *text, "word_error_rate", chunks=1),
+        Subject("Cross-encoder", real / "reranker", *text, "rank_agreement", True),
         Subject("ResNet-50", real / "resnet", *images),
         Subject("ViT-B/16", real / "vit", *images),
         Subject(

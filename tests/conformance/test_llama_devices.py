@@ -18,7 +18,7 @@ WIDTH, QUERY = 256, "blk.0.attn_q.weight"
 GAINS = np.where(np.arange(WIDTH) == 7, 60, 1).astype(np.float32)
 
 
-def write_wide(path, architecture="llama", gains=GAINS):
+def write_wide(path, gains=GAINS):
     """By default one channel of its first layer's input dwarfs the rest."""
     square = (WIDTH, WIDTH)
     names = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
@@ -28,7 +28,7 @@ def write_wide(path, architecture="llama", gains=GAINS):
     keys = {"embedding_length": WIDTH, "feed_forward_length": WIDTH, "attention.head_count_kv": models.HEADS}
     table = (len(models.TOKENS), WIDTH)
     own = {"token_embd": weights(*table, seed=20, deviation=0.3), "output": table, "output_norm": (WIDTH,)}
-    return models.write_runnable(path, architecture, [layer | quiet | {"attn_norm": gains}, *[layer] * 3], keys, own)
+    return models.write_runnable(path, "llama", [layer | quiet | {"attn_norm": gains}, *[layer] * 3], keys, own)
 
 
 @pytest.fixture
@@ -85,12 +85,11 @@ def test_a_calibration_stops_once_more_would_not_help_unless_it_is_given_a_lengt
 
 
 @pytest.mark.parametrize(
-    ("architecture", "flags", "basis"),
-    [("qwen2", [], "a quick measurement"), ("qwen2", ["--no-measure"], "priors"), ("llama", [], "priors")],
+    ("tokens", "flags", "basis"),
+    [(5120, [], "a quick measurement"), (5120, ["--no-measure"], "priors"), (2048, [], "priors")],
 )
-def test_a_calibrated_fit_measures_where_the_priors_are_not_known_to_hold(tmp_path, architecture, flags, basis):
-    model = write_wide(tmp_path / "model.gguf", architecture)
-    report = tierscope("plan", model, "--fit", "5bpw", "--allow", "Q4_0,Q8_0", "--calibrate", "--tokens", 5120, *flags)
+def test_a_calibrated_fit_measures_if_that_is_no_more_work_than_calibrating(wide, tokens, flags, basis):
+    report = tierscope("plan", wide, "--fit", "5bpw", "--allow", "Q4_0,Q8_0", "--calibrate", "--tokens", tokens, *flags)
     assert [note for note in report["notes"] if note.startswith("Damage is predicted") and basis in note]
 
 
