@@ -32,7 +32,8 @@ def is_spoken(sample: Sample, name: str, values: Array) -> bool:
     """Tokens or phonemes go in, and one long row comes out."""
     reads_tokens = any(each.dtype.kind == "i" and each.ndim == 2 for each in sample.feeds.values())
     is_long = values.size == values.shape[-1] and not isinstance(sample.graph.output_shape(name)[-1], int)
-    return reads_tokens and is_long and (bool(re.search("wav|audio", name.lower())) or values.ndim > 2)
+    is_sound = bool(re.search("wav|audio", name.lower())) or (values.ndim > 2 and values.size > WINDOW)
+    return reads_tokens and is_long and is_sound
 
 
 def kind_of(model: Model, job: Job, sample: Sample, outputs: Feeds) -> tuple[str, Array]:

@@ -42,3 +42,13 @@ def test_the_newest_types_run(real, tmp_path, tier, pattern, most):
     assert f"{tier} is a new type" in " ".join(report["notes"])
     write_baseline(source, real / "held-out.txt", tmp_path / "base", chunks=2, context=128)
     assert 0 < divergence(tmp_path / "new.gguf", tmp_path / "base", 128).mean < most
+
+
+def test_a_device_is_listed_and_the_helper_fits_into_its_free_memory(real, server, tmp_path):
+    rpc = f"--llama-args=--rpc {server.address}"
+    [device] = tierscope("devices", rpc)["devices"]
+    assert (device["name"], 0 < device["free_bytes"] <= device["bytes"]) == ("RPC0", True)
+    # All but 150 MiB is to be left free, which is too little for every layer.
+    margin = f" --fit-target {(device['free_bytes'] >> 20) - 150}"
+    report = tierscope("calibrate", real / "smollm2-F16.gguf", "--tokens", 512, rpc + margin, "-o", tmp_path / "c")
+    assert (report["tokens"], [note for note in report["notes"] if "passed over" in note]) == (512, [])

@@ -25,7 +25,10 @@ PLACEMENTS = {
     "--context 32768 --kv-cache q8_0": "-ngl 999 -c 32768 -fa on -ctk q8_0 -ctv q8_0",
     "--context 131072 --kv-cache q4_0": "-ngl 999 -c 131072 -fa on -ctk q4_0 -ctv q4_0",
 }
-FOR_EXPERTS = {"--context 8192 --experts-on-cpu": "-ngl 999 -c 8192 -fa on --cpu-moe --no-op-offload"}
+FOR_EXPERTS = {
+    "--context 8192 --experts-on-cpu": "-ngl 999 -c 8192 -fa on --cpu-moe --no-op-offload",
+    "--context 8192 --cpu-experts 4": "-ngl 999 -c 8192 -fa on --n-cpu-moe 4 --no-op-offload",
+}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@
 #define BOOST_PROCESS_USE_STD_FS
 // Boost 1.86 moved these.
 #if __has_include(<boost/process/v1/child.hpp>)
-#include <boost/process/v1/args.hpp>
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/error.hpp>
 #include <boost/process/v1/exe.hpp>
@@ -14,7 +13,6 @@
 #include <boost/process/v1/posix.hpp>
 namespace process = boost::process::v1;
 #else
-#include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
 #include <boost/process/error.hpp>
 #include <boost/process/exe.hpp>
@@ -43,18 +41,20 @@ void keepExitStatuses()
 /// What a child needs beyond its words and streams. The on_ functions are called by Boost.
 class Confinement : public process::extend::handler {
 public:
-    Confinement(const std::filesystem::path& folder, std::vector<std::string>& variables, int group)
+    Confinement(std::vector<std::string>& words, const std::filesystem::path& folder,
+                std::vector<std::string>& variables, int group)
         : m_folder(folder)
         , m_group(group)
+        , m_words(pointersTo(words))
+        , m_variables(pointersTo(variables))
     {
-        for (std::string& variable : variables)
-            m_variables.push_back(variable.data());
-        m_variables.push_back(nullptr);
     }
 
     template <typename Executor>
     void on_setup(Executor& executor)
     {
+        // Boost's own arguments may not be empty.
+        executor.cmd_line = m_words.data();
         executor.env = m_variables.data();
     }
 
@@ -83,6 +83,13 @@ public:
     }
 
 private:
+    static std::vector<char*> pointersTo(std::vector<std::string>& texts)
+    {
+        std::vector<char*> pointers(texts.size() + 1);
+        std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+        return pointers;
+    }
+
     /// Done in the child, where no thread can open another. Libraries, Boost among them, leave theirs unmarked.
     void closeTheRestOnExec() const
     {
@@ -95,6 +102,7 @@ private:
 
     const std::filesystem::path& m_folder;
     int m_group;
+    std::vector<char*> m_words;
     std::vector<char*> m_variables;
     long m_descriptorLimit = std::min(::sysconf(_SC_OPEN_MAX), 1L << 20);
 };
@@ -105,10 +113,10 @@ Launched launch(const std::vector<std::string>& words, const std::filesystem::pa
                 std::vector<std::string> variables, const Descriptor& data, const Descriptor& log, int group)
 {
     keepExitStatuses();
-    Confinement confinement(folder, variables, group);
+    std::vector<std::string> arguments = words;
+    Confinement confinement(arguments, folder, variables, group);
     std::error_code failure;
-    process::child child(process::exe = words.front(), process::args = std::vector(words.begin() + 1, words.end()),
-                         process::posix::fd.bind(STDIN_FILENO, data.number()),
+    process::child child(process::exe = words.front(), process::posix::fd.bind(STDIN_FILENO, data.number()),
                          process::posix::fd.bind(STDOUT_FILENO, data.number()),
                          process::posix::fd.bind(STDERR_FILENO, log.number()), confinement, failure);
     if (!child.valid())

@@ -6,6 +6,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tiers/codecs/floats.cpp"
@@ -77,9 +78,10 @@ HWY_INLINE void convertAll(const From* in, To* out, size_t count)
     if (at < count) {
         std::array<From, kLanes> from{};
         std::array<To, kLanes> to{};
-        std::copy(in + at, in + count, from.begin());
+        // The 16-bit side is bytes, which need not be aligned.
+        std::memcpy(from.data(), reinterpret_cast<const char*>(in + at), (count - at) * sizeof(From));
         Convert(from.data(), to.data());
-        std::copy_n(to.begin(), count - at, out + at);
+        std::memcpy(reinterpret_cast<char*>(out + at), to.data(), (count - at) * sizeof(To));
     }
 }
 
