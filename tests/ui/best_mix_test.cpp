@@ -310,7 +310,8 @@ private slots:
         user.click("startLadder");
         QVERIFY(QTest::qWaitFor([&] { return user.find("startLadder").isEnabled(); }, 200'000));
         QVERIFY2(user.text("ladderMessage").contains("small-Q4_K_M.gguf"), qPrintable(user.text("ladderMessage")));
-        QCOMPARE(user.text("ladderMessage").count("KL divergence"), 2);
+        QCOMPARE(user.text("ladderMessage").count("kB, KL divergence"), 2);
+        QVERIFY(user.text("ladderMessage").contains("from a quick measurement"));
         QVERIFY(contentsOf(folder / "ladder.svg").find("500") != std::string::npos);
 
         writeWholeFile(folder / "README.md", "Mine");
