@@ -73,7 +73,7 @@ ensure_python() {
         "$environment/bin/pip" install --quiet -r "$requirements" >&2
         cp "$requirements" "$environment/"
     fi
-    export PATH=$environment/bin:$PATH
+    export PATH=$environment/bin:$PATH ORT_DISABLE_TELEMETRY=1
 }
 
 # Fails if llama.cpp is not on PATH and cannot be installed.

@@ -16,13 +16,17 @@ namespace {
 using Stream = NativeProcess::Stream;
 
 constexpr size_t kMostKeptBytes = size_t{1} << 20;
+/// Without it, ONNX Runtime reports to its makers from the moment that it is imported.
+constexpr std::string_view kNoTelemetry = "ORT_DISABLE_TELEMETRY=1";
 
 std::vector<std::string> variablesWithout(const std::vector<std::string_view>& withheld)
 {
     std::vector<std::string> variables = environmentVariables();
     std::erase_if(variables, [&](const std::string& variable) {
-        return std::ranges::any_of(withheld, [&](std::string_view start) { return variable.starts_with(start); });
+        return variable.starts_with(kNoTelemetry.substr(0, kNoTelemetry.size() - 1))
+            || std::ranges::any_of(withheld, [&](std::string_view start) { return variable.starts_with(start); });
     });
+    variables.emplace_back(kNoTelemetry);
     return variables;
 }
 

@@ -137,6 +137,15 @@ def test_embeddings_are_pooled_as_the_folder_says(write, text, tokenizer, stated
     assert "first_token_cosine" not in ruined
 
 
+def test_onnx_runtime_is_run_without_its_telemetry(write, text, tmp_path, monkeypatch):
+    """With telemetry on, it keeps a device's identifier and a queue of events in the cache folder."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    tierscope("eval", *write(ENCODER, {}, words=(30522, 16))[:2], *text)
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["tierscope"]
+
+
 def test_an_unstated_pooling_counts_as_the_worse_of_two(write, text):
     report = tierscope("eval", *write(ENCODER, {}, words=(30522, 16))[::2], *text)
     [ruined] = report["results"]
