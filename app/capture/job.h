@@ -20,6 +20,16 @@ namespace capture {
 
 using Tokens = std::vector<llama_token>;
 
+/// What turns logits into log-probabilities, when it is taken from each.
+inline double logSumOf(const float* logits, size_t count)
+{
+    const double top = *std::max_element(logits, logits + count);
+    double sum = 0;
+    for (size_t at = 0; at < count; ++at)
+        sum += std::exp(logits[at] - top);
+    return top + std::log(sum);
+}
+
 struct Reply {
     /// With the prompt, which is all that there is until the model has replied.
     Tokens tokens;
@@ -36,6 +46,9 @@ struct Reply {
 /// Or, for replies.h:
 ///   steps, ask               the most tokens in a reply, and a user's message to reply to
 ///   known, compared          a chat's tokens, and those to compare at each step of its reply, with spaces between
+/// Or, for prober.h:
+///   probe                    a text, which is cut into chunks as llama-perplexity cuts it
+
 class Job {
 public:
     Job(const std::string& path, const llama_model* model)
@@ -56,6 +69,7 @@ public:
     const std::set<std::string>& tensors() const { return m_tensors; }
     const std::vector<Tokens>& chunks() const { return m_chunks; }
     size_t firstChunk() const { return m_firstChunk; }
+    bool probes() const { return m_probes; }
     size_t steps() const { return m_steps; }
     const std::vector<Reply>& replies() const { return m_replies; }
 
@@ -80,6 +94,8 @@ private:
             addChunk(tokensOf(value, true));
         else if (key == "spread")
             m_spreads = true;
+        else if (key == "probe")
+            cutToProbe(value);
         else if (key == "steps")
             m_steps = std::stoull(value);
         else if (key == "ask")
@@ -134,11 +150,11 @@ private:
     }
 
     /// Special tokens are parsed, as transformers does: training sets hold text that a chat template has laid out.
-    Tokens tokensOf(const std::string& text, bool addsSpecial) const
+    Tokens tokensOf(const std::string& text, bool addsSpecial, bool parsesSpecial = true) const
     {
         const auto tokenise = [&](Tokens& tokens) {
             return llama_tokenize(m_vocabulary, text.data(), static_cast<int32_t>(text.size()), tokens.data(),
-                                  static_cast<int32_t>(tokens.size()), addsSpecial, true);
+                                  static_cast<int32_t>(tokens.size()), addsSpecial, parsesSpecial);
         };
         Tokens tokens(text.size() + 8);
         const int32_t count = tokenise(tokens);
@@ -181,6 +197,19 @@ private:
             m_chunks.push_back(std::move(tokens));
     }
 
+    void cutToProbe(const std::string& text)
+    {
+        m_probes = true;
+        const Tokens tokens = tokensOf(text, true, false);
+        if (m_context < 3 || tokens.size() < 2 * m_context)
+            throw std::runtime_error("the text is too short");
+        for (size_t at = 0; at + m_context <= tokens.size() && m_tokensLeft >= m_context; at += m_context) {
+            addChunk({&tokens[at], &tokens[at] + m_context});
+            if (llama_vocab_get_add_bos(m_vocabulary))
+                m_chunks.back().front() = llama_vocab_bos(m_vocabulary);
+        }
+    }
+
     void cutRunningText()
     {
         for (auto next = m_running.begin(); next != m_running.end() && m_tokensLeft > 0;) {
@@ -204,6 +233,8 @@ private:
     std::vector<std::string> m_chat;
     bool m_hasNotedTemplate = false;
     bool m_spreads = false;
+    bool m_probes = false;
+
     size_t m_steps = 0;
     std::vector<Reply> m_replies;
     std::vector<Tokens> m_chunks;

@@ -1,8 +1,10 @@
-// tierscope-capture runs a GGUF model through libllama, and writes what its layers read, or its replies, to standard
-// output. libllama's structures change from build to build, so it is compiled against the user's own, and needs only
-// C++17. TIERSCOPE_BACKENDS is the folder where that build keeps any back ends that are loaded at run time.
+// tierscope-capture runs a GGUF model through libllama, and writes what its layers read, its replies, or how far
+// changed weights move it, to standard output. libllama's structures change from build to build, so it is compiled
+// against the user's own, and needs only C++17. TIERSCOPE_BACKENDS is the folder where that build keeps any back ends
+// that are loaded at run time.
 #include "arguments.h"
 #include "job.h"
+#include "prober.h"
 #include "replies.h"
 #include "watcher.h"
 
@@ -33,7 +35,7 @@ void keepErrors(ggml_log_level level, const char* text, void* /*data*/)
     throw std::runtime_error("llama.cpp could not " + action + (firstError.empty() ? "" : ": " + firstError));
 }
 
-void runChunk(llama_context* context, const Tokens& tokens)
+void runChunk(llama_context* context, const Tokens& tokens, size_t firstOutput = 0)
 {
     llama_batch batch = llama_batch_init(static_cast<int32_t>(tokens.size()), 0, 1);
     for (const llama_token token : tokens) {
@@ -43,7 +45,7 @@ void runChunk(llama_context* context, const Tokens& tokens)
         batch.n_seq_id[at] = 1;
         batch.seq_id[at][0] = 0;
         // The last layer is run only for the tokens whose outputs are asked for.
-        batch.logits[at] = 1;
+        batch.logits[at] = static_cast<size_t>(at) >= firstOutput ? 1 : 0;
     }
     if (llama_memory_t memory = llama_get_memory(context))
         llama_memory_clear(memory, true);
@@ -67,12 +69,17 @@ void run(const std::vector<std::string>& words)
         failTo("load it");
     const Job job(arguments.jobPath, model.get());
     Watcher watcher(job.tensors());
+    Prober prober(arguments.modelPath);
     size_t longest = 32;
     for (const Tokens& chunk : job.chunks())
         longest = std::max(longest, chunk.size());
     llama_context_params& settings = arguments.context;
     settings.n_ctx = settings.n_batch = settings.n_ubatch = static_cast<uint32_t>(longest);
-    if (job.replies().empty()) {
+    if (job.probes()) {
+        settings.cb_eval = Prober::onNode;
+        settings.cb_eval_user_data = &prober;
+    } else if (job.replies().empty()) {
+
         settings.cb_eval = Watcher::onNode;
         settings.cb_eval_user_data = &watcher;
     } else {
@@ -87,7 +94,11 @@ void run(const std::vector<std::string>& words)
                                                                            llama_free);
     if (!context)
         failTo("make room to run it");
+    if (job.probes())
+        return prober.run(context.get(), job,
+                          [&](const Tokens& tokens, size_t first) { runChunk(context.get(), tokens, first); });
     if (!job.replies().empty())
+
         return Replier(context.get(), [] { failTo("run it"); }).run(job);
     send('P', {}, static_cast<int64_t>(job.chunks().size()));
     for (size_t chunk = job.firstChunk(); chunk < job.chunks().size(); ++chunk) {

@@ -108,10 +108,7 @@ private:
                 const Tokens likeliest = likeliestIn(logits);
                 reply.compared.insert(reply.compared.end(), likeliest.begin(), likeliest.end());
             }
-            const double top = *std::max_element(logits, logits + m_words);
-            const double whole = top
-                + std::log(std::accumulate(logits, logits + m_words, 0.0,
-                                           [top](double sum, float logit) { return sum + std::exp(logit - top); }));
+            const double whole = logSumOf(logits, m_words);
             double rest = 1;
             for (size_t place = 0; place < compared(); ++place) {
                 const double chance = logits[reply.compared[step * compared() + place]] - whole;

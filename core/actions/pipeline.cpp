@@ -132,7 +132,11 @@ void adviseOnSize(const Mix& mix, Evaluation::Result& result, const Task& task)
         return;
     FitInputs inputs = inputsFor(mix, {});
     inputs.figures = figuresFor(inputs, task);
-    const double wanted = 0.9 * kSmallLoss * inputs.damage->damageOf(*mix.model, mix.plan, inputs.figures) / measured;
+    // A ruined file's divergence has levelled off, so it does not show that the prediction was too high.
+    constexpr double ruin = 1;
+    const double excess = inputs.damage->damageOf(*mix.model, mix.plan, inputs.figures) / measured;
+    const double wanted = 0.9 * kSmallLoss * (measured > ruin ? std::min(excess, 1.0) : excess);
+
     if (const Fitted fitted = fitWithinLoss(inputs, wanted, task); fitted.damage <= wanted)
         result.bytesForSmallLoss = inputs.gauge.sizeOf(*mix.model, fitted.plan);
 }

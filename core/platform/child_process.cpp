@@ -19,7 +19,7 @@ constexpr size_t kMostKeptBytes = size_t{1} << 20;
 /// Without it, ONNX Runtime reports to its makers from the moment that it is imported.
 constexpr std::string_view kNoTelemetry = "ORT_DISABLE_TELEMETRY=1";
 
-std::vector<std::string> variablesWithout(const std::vector<std::string_view>& withheld)
+std::vector<std::string> variablesForChild(const std::vector<std::string_view>& withheld)
 {
     std::vector<std::string> variables = environmentVariables();
     std::erase_if(variables, [&](const std::string& variable) {
@@ -52,7 +52,7 @@ std::string firstErrorLine(std::string_view log)
 ChildProcess::ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder,
                            const std::vector<std::string_view>& withheld)
     : m_name(std::filesystem::path(words.front()).filename().string())
-    , m_process(words, folder, variablesWithout(withheld))
+    , m_process(words, folder, variablesForChild(withheld))
 {
 }
 
@@ -126,6 +126,14 @@ std::string ChildProcess::describeEnd() const
     line.erase(line.find_last_not_of('.') + 1);
     return fmt::format("{} {}{}{}", m_name, m_ending ? m_ending->how : "stopped answering", line.empty() ? "" : ": ",
                        printable(line));
+}
+
+void runInstallStep(const std::vector<std::string>& words, const std::filesystem::path& folder,
+                    std::string_view failure, const std::stop_token& stop)
+{
+    // In the root folder, so that nothing is taken from where the user stands.
+    if (ChildProcess process(words, "/"); !process.wait(stop))
+        failOn(folder, fmt::format("{} ({})", failure, process.describeEnd()));
 }
 
 } // namespace tierscope

@@ -18,7 +18,9 @@ namespace tierscope {
 class ChildProcess {
 public:
     /// The first word is the program's absolute path. An empty folder is this process's own.
-    /// It gets this process's environment, but for the variables that start with one of `withheld`.
+    /// It gets this process's environment, but for the variables that start with one of `withheld`, and with ONNX
+    /// Runtime's telemetry off.
+
     /// A program that cannot be started has ended at once, and describeEnd() says why.
     explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {},
                           const std::vector<std::string_view>& withheld = {});
@@ -50,5 +52,9 @@ private:
     std::string m_log;
     std::optional<NativeProcess::Ending> m_ending;
 };
+
+/// Runs one step of an install into `folder`. If it fails, the Error has `failure` and the program's own cause.
+void runInstallStep(const std::vector<std::string>& words, const std::filesystem::path& folder,
+                    std::string_view failure, const std::stop_token& stop);
 
 } // namespace tierscope

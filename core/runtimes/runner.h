@@ -56,6 +56,10 @@ struct RunRequest {
     const Source* version = nullptr;
 };
 
+/// A language model that stays loaded while its file is patched. It takes the names of the tensors that have changed
+/// since it was last asked, and gives the KL divergence from the model as it first was.
+using LoadedModel = std::function<double(const std::vector<std::string>& changed, const Task&)>;
+
 /// Runs versions of one model in its real runtime, in a child process. It is used from one thread.
 class Runner {
 public:
@@ -67,6 +71,8 @@ public:
     virtual bool usesOtherMachines() const { return false; }
     /// A crash or a refusal is an Error with the runtime's reason.
     virtual RunFacts run(const RunRequest& request, const Task& task) = 0;
+    /// Runs the model once and keeps it. Empty if each run has to load it anew.
+    virtual LoadedModel load(const RunRequest& /*request*/, const Task& /*task*/) { return {}; }
     /// The tokens that it generates in a second, if it generates any.
     virtual Timed timeGeneration(const RunRequest& /*request*/, const Task& /*task*/) { return {}; }
     /// Whether it can hold two models at once, and so time them by turns.

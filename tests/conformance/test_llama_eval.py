@@ -4,7 +4,9 @@ import json
 import os
 import re
 import signal
+import shutil
 import subprocess
+
 import time
 from pathlib import Path
 
@@ -167,7 +169,7 @@ def test_a_sensitivity_is_the_divergence_of_that_tensor_alone(sample, tmp_path):
         tierscope("export", sample, "--set", f"{name}={probe['tier']}", "-o", tmp_path / "one.gguf", "--force")
         tierscope("export", tmp_path / "one.gguf", "--set", f"{name}=F16", "-o", tmp_path / "wide.gguf", "--force")
         alone = tierscope("eval", sample, tmp_path / "wide.gguf", *options)["results"][0]
-        assert probe["damage"] == pytest.approx(alone["kl_divergence"], rel=1e-4)
+        assert probe["damage"] == pytest.approx(alone["kl_divergence"], rel=1e-3)
         cells = by_id(tierscope("inspect", sample, "--exact", "--tiers", probe["tier"], "--sensitivity", output))
         assert cells[name]["tiers"][probe["tier"]]["predicted_damage"] == pytest.approx(probe["damage"])
 
@@ -192,6 +194,25 @@ def test_a_quantised_source_and_an_8_bit_copy_measure_much_as_the_original_does(
     floats, eight_bits = total(sample), total(sample, "--baseline", "q8")
     assert total(tmp_path / "q8.gguf") == pytest.approx(floats, rel=0.3)
     assert floats != eight_bits == pytest.approx(floats, rel=0.5)
+
+
+@pytest.mark.parametrize("baseline", ["auto", "q8"])
+def test_a_model_that_stays_loaded_measures_as_llama_perplexity_does(sample, tmp_path, monkeypatch, baseline):
+    """With an argument that only llama.cpp's own programs take, each run is theirs."""
+    starts = tmp_path / "starts"
+    spy = tmp_path / "bin" / "llama-perplexity"
+    spy.parent.mkdir()
+    spy.write_text(f'#!/bin/sh\necho >>"{starts}"\nexec "{shutil.which("llama-perplexity")}" "$@"\n')
+    spy.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{spy.parent}:{os.environ['PATH']}")
+    words = ["measure", sample, "--context", 32, "--chunks", 1, "--threads", 1, "--baseline", baseline]
+    loaded = tierscope(*words, "-o", tmp_path / "loaded.json")
+    assert not starts.exists()
+    anew = tierscope(*words, "--llama-args=--no-warmup", "-o", tmp_path / "anew.json")
+    assert len(starts.read_text()) == anew["runs"] + 1
+    for name, entry in anew["tensors"].items():
+        damage = entry["probes"][0]["damage"]
+        assert loaded["tensors"][name]["probes"][0]["damage"] == pytest.approx(damage, rel=0.02), name
 
 
 def mock_llama(folder, script):

@@ -70,3 +70,14 @@ def test_a_server_that_is_not_there_is_named(real, tmp_path, command):
     result = subprocess.run([CLI, *words], capture_output=True, text=True, check=False)
     assert result.returncode == 1
     assert gone.address in result.stderr
+
+
+@pytest.mark.parametrize("layers", [12, 99])
+def test_a_model_that_stays_on_a_device_is_patched_there(real, server, tmp_path, layers):
+    """The host's weights are a mapping of the file, and the device's must be sent again."""
+    words = ["measure", real / "smollm2-F16.gguf", "--context", 16, "--chunks", 1, "--threads", 1, "-o"]
+    here = tierscope(*words, tmp_path / "here.json")
+    there = tierscope(*words, tmp_path / "there.json", f"--llama-args=--rpc {server.address} -ngl {layers}")
+    for name, entry in here["tensors"].items():
+        damages = [[probe["damage"] for probe in each["probes"]] for each in (entry, there["tensors"][name])]
+        assert damages[1] == pytest.approx(damages[0], rel=0.05), name

@@ -208,31 +208,50 @@ private:
         m_copy.write(m_quiet);
         const auto start = std::chrono::steady_clock::now();
         const Outputs baseline = outputs("baseline");
-        m_runner.run({m_copy.file(), baseline.model, m_workload, baseline.file}, m_quiet);
-        m_result.metric = metricOf(scoreOutputs(baseline, baseline, m_workload, m_quiet));
+        const RunRequest request{m_copy.file(), baseline.model, m_workload, baseline.file};
+        m_loaded = m_runner.load(request, m_quiet);
+        if (!m_loaded)
+            m_runner.run(request, m_quiet);
+        m_result.metric = metricOf(m_loaded ? TokenScores() : scoreOutputs(baseline, baseline, m_workload, m_quiet));
+
         const std::chrono::duration<double> each = std::chrono::steady_clock::now() - start;
         const size_t left = m_result.runs - std::min(m_damages.size(), m_result.runs);
         m_task.say(fmt::format(
             "{}{} will take about {}, with {} of disk",
             left < m_result.runs ? fmt::format("Resuming after {}. ", countOf(m_damages.size(), "run")) : "",
             countOf(left, "run"), formatDuration(each.count() * static_cast<double>(left)),
-            formatBytes(m_copy.bytes() + 2 * LocalFile(baseline.file).size())));
+            formatBytes(m_copy.bytes() + (m_loaded ? 0 : 2 * LocalFile(baseline.file).size()))));
+    }
+
+    double damageWithPatched(const Group& group)
+    {
+        if (m_loaded) {
+            std::vector<std::string> changed;
+            for (const Group& each : {std::exchange(m_lastPatched, group), group}) {
+                for (const size_t index : each)
+                    changed.push_back(m_model.tensors()[index].name);
+            }
+            return m_loaded(changed, m_quiet);
+        }
+        const Outputs patched = outputs("outputs");
+        m_runner.run({m_copy.file(), patched.model, m_workload, patched.file, outputs("baseline").file}, m_quiet);
+        return damageOf(scoreOutputs(outputs("baseline"), patched, m_workload, m_quiet));
     }
 
     /// Each tensor gets `tier` or, given none, its own probe.
     double run(const Group& group, const Tier* tier = nullptr)
     {
-        const std::string name =
-            std::to_string(hashText(fmt::format("{} {}", tier ? tier->name : "", fmt::join(group, " "))));
+        // A loaded model is scored on more of the tokens.
+        const std::string name = std::to_string(
+            hashText(fmt::format("{} {} {}", m_loaded != nullptr, tier ? tier->name : "", fmt::join(group, " "))));
         if (!m_damages.contains(name)) {
             for (const size_t index : group) {
                 const Offer offer =
                     m_model.target().offer(index, tier ? *tier : *m_probes.at(index), m_options.encoding);
                 m_copy.patch(index, offer.codec, m_options.encoding, m_quiet);
             }
-            const Outputs patched = outputs("outputs");
-            m_runner.run({m_copy.file(), patched.model, m_workload, patched.file, outputs("baseline").file}, m_quiet);
-            const double damage = damageOf(scoreOutputs(outputs("baseline"), patched, m_workload, m_quiet));
+            const double damage = damageWithPatched(group);
+
             for (const size_t index : group)
                 m_copy.patch(index, nullptr, m_options.encoding, m_quiet);
             m_model.source().checkUnchanged();
@@ -264,6 +283,10 @@ private:
     Analysis m_analysis;
     ScratchFolder m_folder;
     ScratchModel m_copy;
+    LoadedModel m_loaded;
+    /// What the loaded model has yet to see put back.
+    Group m_lastPatched;
+
     store::Key m_key;
     /// Of the runs that are finished, by their names' hashes.
     nlohmann::json m_damages;

@@ -27,15 +27,18 @@ constexpr size_t kPassageBytes = 240;
 /// Short excerpts from across the text, so that the few tokens of a measurement do not share one subject.
 std::string spreadOf(std::string_view text, Workload::Length length)
 {
-    const size_t excerpts = 2 * length.chunks;
-    const size_t bytes = length.context * 9 / 4;
+    // Damage differs fourfold between passages, so they are short, and in an order of which any start covers the text.
+    constexpr double goldenRatio = 0.6180339887;
+    const size_t bytes = std::max<size_t>(length.context * 9 / 8, 64);
+
     const size_t wanted = std::max<size_t>(length.chunks, 2) * length.context * kMostBytesPerToken;
     if (text.size() < 2 * wanted)
         return std::string(text);
     std::string spread;
     for (size_t index = 0; spread.size() < 2 * wanted; ++index) {
-        const size_t start = index % excerpts * (text.size() / excerpts) + index / excerpts * bytes;
-        spread += fmt::format("{}\n\n", trimmed(wordsAt(text, start % text.size(), bytes)));
+        const double place = std::fmod(goldenRatio * static_cast<double>(index), 1);
+        const auto start = static_cast<size_t>(place * static_cast<double>(text.size() - bytes));
+        spread += fmt::format("{}\n\n", trimmed(wordsAt(text, start, bytes)));
     }
     return spread;
 }

@@ -62,9 +62,7 @@ std::filesystem::path installConverter(const Task& task)
     makeFolders(folder);
     checkWritable(converterReceipt());
     const auto runStep = [&](const std::vector<std::string>& words) {
-        ChildProcess process(words, "/");
-        if (!process.wait(task.stop))
-            failOn(folder, fmt::format("the converter could not be installed ({})", process.describeEnd()));
+        runInstallStep(words, folder, "the converter could not be installed", task.stop);
     };
     const std::filesystem::path environment = folder / "python";
     std::error_code ignored;

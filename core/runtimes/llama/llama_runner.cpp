@@ -8,6 +8,7 @@
 #include "runtimes/llama/capture_program.h"
 #include "runtimes/llama/llama_capturer.h"
 #include "runtimes/llama/llama_server.h"
+#include "runtimes/llama/loaded_model.h"
 #include "runtimes/llama/replies.h"
 #include "runtimes/llama/token_spelling.h"
 #include "runtimes/outputs.h"
@@ -70,9 +71,9 @@ public:
                   && std::ranges::count(source.metadata(), "tokenizer.chat_template", &MetadataEntry::key) > 0)
     {
         try {
-            m_helper = m_chats ? requireCaptureProgram(task) : "";
+            m_helper = m_isEncoder ? "" : requireCaptureProgram(task);
         } catch (const Error&) {
-            m_identity += " without replies";
+            m_identity += m_chats ? " without replies" : "";
         }
     }
 
@@ -94,6 +95,13 @@ public:
         return facts;
     } catch (const nlohmann::json::exception&) {
         failOn(request.name, "llama-server's reply is not in the form expected, so try a recent llama.cpp");
+    }
+
+    LoadedModel load(const RunRequest& request, const Task& task) override
+    {
+        return m_helper.empty() || request.workload.kind != Workload::Kind::Text
+            ? LoadedModel()
+            : loadInHelper(m_programs, m_helper, request, task);
     }
 
     /// llama-completion has this figure only at the end of its log, which it often loses on a busy machine.

@@ -5,8 +5,6 @@
 #include "platform/output_file.h"
 #include "runtimes/llama/llama_programs.h"
 
-#include <fmt/format.h>
-
 namespace tierscope {
 namespace {
 
@@ -24,11 +22,10 @@ void installWith(const std::filesystem::path& tool, const Task& task)
     discard();
     task.say("Downloading llama.cpp from conda-forge");
     try {
-        ChildProcess process({std::filesystem::absolute(tool).string(), "create", "--yes", "--quiet", "--prefix",
-                              prefix.string(), "--override-channels", "--channel", "conda-forge", "llama.cpp"},
-                             "/");
-        if (!process.wait(task.stop))
-            failOn(prefix, fmt::format("llama.cpp could not be installed here ({})", process.describeEnd()));
+        runInstallStep({std::filesystem::absolute(tool).string(), "create", "--yes", "--quiet", "--prefix",
+                        prefix.string(), "--override-channels", "--channel", "conda-forge", "llama.cpp"},
+                       prefix, "llama.cpp could not be installed here", task.stop);
+
     } catch (...) {
         discard();
         throw;

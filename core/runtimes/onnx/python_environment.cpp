@@ -74,24 +74,22 @@ std::filesystem::path createPythonEnvironment(const Task& task)
         throw Error(fmt::format("Making the ONNX runner's environment needs {} on PATH: install Python 3.11 or later, "
                                 "with its venv module (python3-venv on Debian).",
                                 pythonName()));
-    const auto runStep = [&](const std::vector<std::string>& words, std::string_view advice) {
-        ChildProcess process(words, "/");
-        if (!process.wait(task.stop))
-            failOn(folder, fmt::format("{} ({})", advice, process.describeEnd()));
-    };
+
     // Found out here, or a read-only folder would be blamed on the venv module.
     makeFolders(folder);
     checkWritable(receiptPath());
     task.say("Making a Python environment");
-    runStep({std::filesystem::absolute(*python).string(), "-m", "venv", "--clear", folder.string()},
-            "no environment could be made, so install Python's venv module, which is python3-venv on Debian");
+    runInstallStep({std::filesystem::absolute(*python).string(), "-m", "venv", "--clear", folder.string()}, folder,
+                   "no environment could be made, so install Python's venv module, which is python3-venv on Debian",
+                   task.stop);
     task.report(0.2);
     task.say("Downloading " + packageList());
     // Without dependencies every package is pinned. The script uses none of the parts that need them.
     std::vector<std::string> install{pythonIn(folder).string(), "-m",   "pip", "install", "--no-input", "--no-deps",
                                      "--only-binary",           ":all:"};
     std::ranges::copy(wordsOf(onnxRunnerRequirements()), std::back_inserter(install));
-    runStep(install, "the packages could not be installed; they need PyPI, and Python 3.11 or later");
+    runInstallStep(install, folder, "the packages could not be installed; they need PyPI, and Python 3.11 or later",
+                   task.stop);
     writeWholeFile(receiptPath(), onnxRunnerRequirements());
     return folder;
 }
