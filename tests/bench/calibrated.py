@@ -4,11 +4,10 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 
 from gguf import GGUFReader
 
-from bench.fits import PRESETS
 from bench.harness import Context, print_table
 from bench.pythia import make_pythia
 from bench.scoring import Score, Scorer
@@ -16,6 +15,7 @@ from support.fixtures import ensure
 from support.programs import ROOT, run, settings, tierscope
 
 MODELS = {"gpt2": "GPT-2", "smollm2": "SmolLM2", "pythia": "Pythia"}
+PRESETS = ("Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M")
 PEER, PLAIN, TYPES, FIT = "llama-quantize", "No feedback", "The preset's types", "A fit to its size"
 LIKE, BUILT_IN = "prose like the test's", "the built-in text"
 
@@ -77,23 +77,19 @@ def score_model(context: Context, name: str) -> Scores:
                 for kind in scorer.texts:
                     if data == BUILT_IN or kind == "prose" or maker in (PLAIN, TYPES):
                         scores[Case(name, preset, data, kind)][maker] = scorer.score(file, kind)
-    for baseline in context.scratch.glob("*.kld"):
-        baseline.unlink()
     return scores
 
 
-def share(groups: list[dict[str, Score]], maker: str, figure: str = "mean", of: str = PEER) -> str:
-    return f"{geometric_mean(getattr(each[maker], figure) / getattr(each[of], figure) for each in groups):.2f}"
+def share(groups: list[dict[str, Score]], maker: str, of: str = PEER) -> str:
+    return f"{geometric_mean(each[maker].mean / each[of].mean for each in groups):.2f}"
 
 
 def print_summary(scores: Scores) -> None:
     rows = []
     for data in (LIKE, BUILT_IN):
         groups = [each for case, each in scores.items() if case.calibrated_on == data and PEER in each]
-        for maker in (PEER, PLAIN, TYPES, FIT):
-            same_top = f"{fmean(each[maker].same_top for each in groups):.1f}%"
-            rows.append([data.capitalize(), maker, share(groups, maker), share(groups, maker, "p99"), same_top])
-    header = ["Calibrated on", "File", "KL divergence", "99th percentile", "Same top token"]
+        rows += [[data.capitalize(), maker, share(groups, maker)] for maker in (PLAIN, TYPES, FIT)]
+    header = ["Calibrated on", "File", "KL divergence"]
     print_table("As a share of llama-quantize's, over every model and size", header, rows)
 
 

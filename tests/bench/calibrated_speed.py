@@ -10,11 +10,7 @@ def measure(context: Context) -> None:
     text = context.fixtures / "calibration.txt"
     large = context.generate("1B", layers=18, width=2048, mlp_width=5632, vocabulary=32000)
     rows = []
-    for title, model, chunks in (
-        ("GPT-2", context.gguf("gpt2"), 16),
-        ("SmolLM2", context.gguf("smollm2"), 16),
-        ("1.06 B weights", large, 4),
-    ):
+    for title, model, chunks in (("SmolLM2-135M", context.gguf("smollm2"), 16), ("1.06 B weights", large, 4)):
         words = ["calibrate", model, "--text", text, "--chunks", chunks, "--no-cache", "-o", own]
         ours = cost_of(CLI, *words, repeats=1, writes=own)
         words = ["-m", model, "-f", text, "-c", 512, "--chunks", chunks, "--no-ppl", "-o", theirs]

@@ -1,4 +1,4 @@
-"""Whole exports beside llama-quantize and ONNX Runtime's quantiser."""
+"""A whole ONNX export beside ONNX Runtime's quantiser."""
 
 import sys
 from pathlib import Path
@@ -47,17 +47,11 @@ def row_for(title: str, ours: Cost, peer: Cost) -> list[object]:
 
 def measure(context: Context) -> None:
     output = context.scratch / "output"
-    source = context.generate("1B", layers=18, width=2048, mlp_width=5632, vocabulary=32000)
-    ours = cost_of(CLI, "export", source, "--set", "*=Q4_K", "-o", output, writes=output)
-    peer = cost_of("llama-quantize", "--pure", source, output, "Q4_K", repeats=1, writes=output)
-    rows = [row_for("1.06 B F16 weights to Q4_K; llama-quantize", ours, peer)]
-    source.unlink()
-
     source = context.scratch / "chain.onnx"
     write_chain(source, width=4096, depth=15)
-    ours = cost_of(CLI, "export", source, "--preset", "q4", "-o", output, writes=output)
+    ours = cost_of(CLI, "export", source, "--preset", "q4", "--activations", "packed", "-o", output, writes=output)
     peer = cost_of(sys.executable, PEER_SCRIPT, source, output, writes=output)
-    rows.append(row_for("1.0 GB ONNX to q4; ONNX Runtime", ours, peer))
+    rows = [row_for("1.0 GB ONNX to q4; ONNX Runtime", ours, peer)]
     source.unlink()
     print_table("Whole exports, all cores", ["Export; peer", "Tierscope", "Peer", "Speed"], rows)
 

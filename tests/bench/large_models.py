@@ -1,5 +1,6 @@
 """How soon a large model can be explored, and how cost grows with size."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -103,3 +104,11 @@ def scale(context: Context) -> None:
             memory = f"{before.megabytes:.0f} to {after.megabytes:.0f} MB"
             rows.append([what, command, times, f"{growth:.1f}x", memory])
     print_table("Ten times the size", ["Ten times the", "Command", "Time", "Growth", "Memory"], rows)
+
+
+def fit(context: Context) -> None:
+    model = context.generate("many", layers=715, width=256, mlp_width=768, vocabulary=512)
+    times = json.loads(run(BIN / "model_bench", "fit", model).stdout)
+    model.unlink()
+    row = [times["tensors"], f"{1000 * times['slowest']:.0f} ms"]
+    print_table("A fit, given the figures", ["Tensors", "Slowest of six budgets"], [row])

@@ -1,18 +1,18 @@
-"""ONNX exports beside ONNX Runtime's quantisers and the publisher's files. A run that was stopped goes on."""
+"""ONNX exports beside ONNX Runtime's quantisers, and beside the original. A run that was stopped goes on."""
 
 import json
 import logging
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnxruntime import quantization
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime import InferenceSession, quantization
 
 from bench.harness import Context, print_table
 from bench.onnx_feeds import feeds_of
@@ -23,6 +23,8 @@ from support.fixtures import ensure
 from support.programs import tierscope
 
 STATIC_INPUTS = 32
+ROUNDS = 7
+PRESETS = {"q4": ["q4"], "q8": ["q8"], "q8, for a CPU": ["q8", "--runs-on", "cpu"]}
 Quantiser = Callable[[Path, Path], object]
 
 
@@ -38,15 +40,8 @@ def graphs_of(folder: Path) -> list[Path]:
     return [Path(file["path"]) for file in tierscope("plan", folder, "--preset", "fp32")["files"]]
 
 
-def four_bits(source: Path, output: Path) -> None:
-    quantiser = MatMulNBitsQuantizer(str(source))
-    quantiser.process()
-    quantiser.model.save_model_to_file(str(output))
-
-
 def quantisers_for(subject: Subject) -> dict[str, Quantiser]:
     """But for the tuned one, they have their defaults and what they need in order to run at all."""
-    graphs = graphs_of(subject.folder)
 
     def dynamic(source: Path, output: Path) -> None:
         quantization.quantize_dynamic(source, output, extra_options={"EnableSubgraph": True})
@@ -56,20 +51,11 @@ def quantisers_for(subject: Subject) -> dict[str, Quantiser]:
         quantization.quantize_dynamic(source, output, per_channel=True, reduce_range=True, extra_options=options)
 
     def static(source: Path, output: Path) -> None:
-        # Its calibration cannot see into a merged decoder's branches.
-        if "merged" in source.name:
-            return dynamic(source, output)
-        feeds = feeds_of(subject, graphs, subject.calibration, STATIC_INPUTS)[graphs.index(source)]
+        [feeds] = feeds_of(subject, graphs_of(subject.folder), subject.calibration, STATIC_INPUTS)
         quantization.quantize_static(source, output, Reader(feeds))
 
-    def published(source: Path, output: Path) -> None:
-        shutil.copy(source.with_stem(source.stem + "_quantized"), output)
-
-    quantisers: dict[str, Quantiser] = {"Dynamic": dynamic, "Tuned": tuned, "Static": static}
-    if graphs[0].with_stem(graphs[0].stem + "_quantized").exists():
-        quantisers["Publisher's"] = published
-    # It leaves convolutions as they are.
-    return quantisers if "ResNet" in subject.title else quantisers | {"4-bit": four_bits}
+    # ONNX Runtime advises the static one for a convolutional network, where the dynamic one is slower than floats.
+    return {"Dynamic": dynamic, "Tuned": tuned} | ({"Static": static} if "ResNet" in subject.title else {})
 
 
 def make_peer(subject: Subject, quantise: Quantiser, output: Path) -> None:
@@ -92,6 +78,32 @@ def score(subject: Subject, folder: Path, kept: Path) -> Any:
     words = ["eval", subject.folder, folder, subject.flag, subject.held_out, "--chunks", subject.chunks]
     ensure(kept, lambda path: path.write_text(json.dumps(tierscope(*words)["results"][0])), quiet=True)
     return json.loads(kept.read_bytes())
+
+
+def time_natively(subject: Subject, versions: list[Path]) -> float:
+    """The second's latency over the first's. Each runs for a while at a time, since an idle session's threads spin."""
+    feeds = [each[0] for each in feeds_of(subject, graphs_of(subject.folder), subject.held_out, 1)]
+    sides = [[InferenceSession(graph) for graph in graphs_of(each)] for each in versions]
+
+    def latency(sessions: list[InferenceSession]) -> float:
+        marks = [time.perf_counter()]
+        while len(marks) < 3 or marks[-1] - marks[0] < 0.15:
+            for session, given in zip(sessions, feeds, strict=True):
+                session.run(None, given)
+            marks.append(time.perf_counter())
+        return float(np.diff(marks).min())
+
+    return float(np.median([latency(sides[1]) / latency(sides[0]) for _ in range(ROUNDS)]))
+
+
+def times_of(subject: Subject, versions: list[Path]) -> str:
+    """For one input and, after a comma, for each generated token."""
+    times = f"{time_natively(subject, versions):.2f}"
+    if subject.figure in ("kl_divergence", "word_error_rate"):
+        race = tierscope("eval", *versions, subject.flag, subject.held_out, "--chunks", 1, "--no-cache")
+        first, second = (each["generated_tokens_per_second"] for each in (race["baseline"], *race["results"]))
+        times += f", {first / second:.2f}"
+    return times
 
 
 def time_in_browser(page: Page, subject: Subject, versions: list[Path], scratch: Path) -> float:
@@ -118,10 +130,7 @@ def compare(page: Page, context: Context, subject: Subject, calibration: Path, p
     make_ours(subject, calibration, peer, ours)
     scores = [score(subject, folder, context.fixtures / "scores") for folder in (peer, ours)]
     theirs, own = (abs(subject.is_agreement - each[subject.figure]) for each in scores)
-    race = tierscope("eval", peer, ours, subject.flag, subject.held_out, "--chunks", 1, "--no-cache")
-    native = f"{race['results'][0]['time_ratio']:.2f}"
-    if generated := race["results"][0]["generated_tokens_per_second"]:
-        native += f", {race['baseline']['generated_tokens_per_second'] / generated:.2f}"
+    native = times_of(subject, [peer, ours])
     wasm = time_in_browser(page, subject, [peer, ours], context.scratch)
     damages = [each["damage"] for each in scores]
     return [
@@ -135,11 +144,21 @@ def compare(page: Page, context: Context, subject: Subject, calibration: Path, p
     ]
 
 
+def against_original(context: Context, subject: Subject, calibration: Path) -> list[object]:
+    row: list[object] = [subject.title]
+    for words in PRESETS.values():
+        shutil.rmtree(ours := context.scratch / "ours", ignore_errors=True)
+        calibrated = ["--calibration", calibration] if "cpu" in words else []
+        tierscope("export", subject.folder, "--preset", *words, *calibrated, "-o", ours)
+        row.append(f"{time_natively(subject, [subject.folder, ours]):.2f}")
+    return row
+
+
 def measure(context: Context) -> None:
     os.environ.setdefault("TIERSCOPE_PYTHON", sys.executable)
     logging.disable(logging.WARNING)
     (context.fixtures / "scores").mkdir(exist_ok=True)
-    rows = []
+    rows, times = [], []
     with open_page(context.scratch) as page:
         for subject in subjects(context.fixtures):
             calibration = context.scratch / "onnx.calibration"
@@ -151,5 +170,8 @@ def measure(context: Context) -> None:
                 ensure(peer, partial(make_peer, subject, quantise))
                 rows.append([subject.title, title, *compare(page, context, subject, calibration, peer)])
                 print(*rows[-1], file=sys.stderr, flush=True)
+            times.append(against_original(context, subject, calibration))
+            print(*times[-1], file=sys.stderr, flush=True)
     header = ["Model", "Peer", "Its size", "Size", "Native time", "Wasm time", "Its error", "Error", "Damage"]
     print_table("ONNX exports, as a share of each peer's", header, rows)
+    print_table("The time for one input, as a share of the original's", ["Model", *PRESETS], times)

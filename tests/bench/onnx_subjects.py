@@ -76,7 +76,7 @@ def subjects(real: Path) -> list[Subject]:
     return [
         Subject("MiniLM", real / "minilm", *text, "cosine", True),
         Subject("SmolLM2", real / "smollm2-onnx", *text, "kl_divergence"),
-        Subject("T5 small", real / "t5", *text, "word_error_rate", chunks=1),
+        Subject("T5 small", real / "t5", *text, "word_error_rate"),
         Subject("Cross-encoder", real / "reranker", *text, "rank_agreement", True),
         Subject("ResNet-50", real / "resnet", *images),
         Subject("ViT-B/16", real / "vit", *images),

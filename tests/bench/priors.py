@@ -68,7 +68,7 @@ def measure(context: Context) -> None:
         calibration = context.scratch / "small.calibration"
         tierscope("calibrate", context.gguf(name), "-o", calibration)
         models[title] = measure_roles(context, context.gguf(name), calibration)
-    for name in billions.MODELS:
+    for name in billions.TUNED_ON:
         models[name] = measure_roles(context, *billions.prepare(context, name))
     overall = corrections_from(list(models.values()))
     rows = [

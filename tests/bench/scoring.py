@@ -6,23 +6,60 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bench.harness import Context
 from support.fixtures import ensure
-from support.programs import divergence, write_baseline
+from support.programs import write_baseline
 
 CHUNKS = 3
+# Neighbouring tokens err together, so errors come from the spread between runs of this many.
+RUN = 15
 ITALIAN = Path("/usr/share/debian-reference/debian-reference.it.txt.gz")
 
 
 @dataclass(frozen=True)
 class Score:
-    mean: float
-    error: float
-    p99: float
-    same_top: float
+    """The KL divergence at each token."""
+
+    tokens: list[float]
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.tokens))
+
+    @property
+    def relative_runs(self) -> NDArray[np.float64]:
+        return np.asarray(np.reshape(self.tokens, (-1, RUN)).mean(axis=1) / self.mean)
+
+    @property
+    def error(self) -> float:
+        return self.mean * standard_error(self.relative_runs)
+
+
+def standard_error(values: NDArray[np.float64]) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def paired_share(pairs: Sequence[tuple[Score, Score]]) -> str:
+    """The geometric mean of the first over the second. Hard tokens are hard for both, which cancels in the error."""
+    share = geometric_mean(ours.mean / theirs.mean for ours, theirs in pairs)
+    gaps = np.mean([ours.relative_runs - theirs.relative_runs for ours, theirs in pairs], axis=0)
+    return f"{share:.2f} ± {share * standard_error(gaps):.2f}"
+
+
+def log_probabilities(path: Path) -> Iterator[NDArray[np.float64]]:
+    """For each token that llama-perplexity saved. core/runtimes/outputs.h has the layout."""
+    context, vocabulary, chunks = map(int, np.fromfile(path, "<u4", 3, offset=8))
+    layout = np.dtype([("step", "<f4"), ("floor", "<f4"), ("codes", "<u2", vocabulary + vocabulary % 2)])
+    for row in np.memmap(path, layout, "r", offset=20 + 4 * context * chunks):
+        yield row["floor"] + row["step"] * row["codes"][:vocabulary].astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -63,13 +100,14 @@ class Scorer:
         self.runtime = Path(shutil.which("llama-perplexity") or "llama-perplexity")
 
     def score(self, model: Path, kind: str) -> Score:
-        kept = self.kept / f"{digest_of(model, self.texts[kind], self.runtime)}-{CHUNKS}.json"
+        kept = self.kept / f"{digest_of(model, self.texts[kind], self.runtime)}-{CHUNKS}.tokens"
         ensure(kept, lambda path: path.write_text(json.dumps(self.measure(model, kind))), quiet=True)
-        return Score(*json.loads(kept.read_bytes()))
+        return Score(json.loads(kept.read_bytes()))
 
     def measure(self, model: Path, kind: str) -> list[float]:
-        baseline = self.scratch / f"{self.original.stem}-{kind}.kld"
+        baseline = self.kept / f"{self.original.stem}-{digest_of(self.texts[kind], self.runtime)}-{CHUNKS}.kld"
         ensure(baseline, lambda path: write_baseline(self.original, self.texts[kind], path, CHUNKS), quiet=True)
-        found = divergence(model, baseline)
-        figures = [re.findall(label + r"\s*:\s*(\S+)", found.log)[-1] for label in (r"99.0%\s+KLD", "Same top p")]
-        return [found.mean, found.error, *map(float, figures)]
+        write_baseline(model, self.texts[kind], own := self.scratch / "own.kld", CHUNKS)
+        pairs = zip(log_probabilities(baseline), log_probabilities(own), strict=True)
+        # As llama-perplexity sums it.
+        return [float((np.exp(first) * (first - second))[first > -16].sum()) for first, second in pairs]
