@@ -48,7 +48,6 @@ struct Reply {
 ///   known, compared          a chat's tokens, and those to compare at each step of its reply, with spaces between
 /// Or, for prober.h:
 ///   probe                    a text, which is cut into chunks as llama-perplexity cuts it
-
 class Job {
 public:
     Job(const std::string& path, const llama_model* model)
@@ -234,7 +233,6 @@ private:
     bool m_hasNotedTemplate = false;
     bool m_spreads = false;
     bool m_probes = false;
-
     size_t m_steps = 0;
     std::vector<Reply> m_replies;
     std::vector<Tokens> m_chunks;

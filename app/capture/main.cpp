@@ -79,7 +79,6 @@ void run(const std::vector<std::string>& words)
         settings.cb_eval = Prober::onNode;
         settings.cb_eval_user_data = &prober;
     } else if (job.replies().empty()) {
-
         settings.cb_eval = Watcher::onNode;
         settings.cb_eval_user_data = &watcher;
     } else {
@@ -98,7 +97,6 @@ void run(const std::vector<std::string>& words)
         return prober.run(context.get(), job,
                           [&](const Tokens& tokens, size_t first) { runChunk(context.get(), tokens, first); });
     if (!job.replies().empty())
-
         return Replier(context.get(), [] { failTo("run it"); }).run(job);
     send('P', {}, static_cast<int64_t>(job.chunks().size()));
     for (size_t chunk = job.firstChunk(); chunk < job.chunks().size(); ++chunk) {

@@ -37,7 +37,6 @@ public:
     void run(llama_context* context, const Job& job, const std::function<void(const Tokens&, size_t)>& read)
     {
         const auto words = static_cast<size_t>(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
-
         const auto forEachScored = [&](const std::function<void(const float*, double)>& take) {
             for (const Tokens& chunk : job.chunks()) {
                 const size_t first = std::min(kLeastContext, chunk.size() / 2);

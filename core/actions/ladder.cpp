@@ -71,7 +71,7 @@ public:
         m_pipeline.calibrate(m_task);
         requireScales(m_pipeline.mix());
         refuseWorse();
-        m_pipeline.measure(goalOf(m_wanted[m_wanted.size() / 2]), m_task);
+        m_pipeline.measure(goalOf(std::ranges::min(m_wanted, {}, &WantedRung::budget)), m_task);
         m_ladder.notes = m_pipeline.mix().notes;
         if (m_pipeline.canScore())
             append(m_ladder.notes, m_pipeline.scoringWorkload().notes);

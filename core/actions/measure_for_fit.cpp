@@ -20,6 +20,17 @@ size_t runsWithin(const Importance& calibration, const Workload& workload)
                          : calibration.tokens() / (workload.length.chunks * workload.length.context);
 }
 
+/// With more than a stray tensor or two.
+bool reachesFewBits(const Model& model, const Plan& plan)
+{
+    uint64_t weights = 0;
+    for (size_t index = 0; index < plan.tensors.size(); ++index) {
+        if (const Tier* tier = plan.tensors[index].tier; tier && tier->nominalBits() < kFewBits)
+            weights += model.tensors()[index].weights();
+    }
+    return weights > model.source().mainWeights() / 20;
+}
+
 } // namespace
 
 DamageModelPtr measureForFit(const FitInputs& inputs, RunChoice run, Baseline baseline,
@@ -34,6 +45,7 @@ DamageModelPtr measureForFit(const FitInputs& inputs, RunChoice run, Baseline ba
         return nullptr;
     FitInputs tried = inputs;
     tried.figures = figuresFor(inputs, task.part(0, 0.2));
+    const bool probesFewBits = reachesFewBits(model, fit(tried).plan);
     std::optional<Plan> before;
     const auto hasSettled = [&](const Sensitivities& found) {
         tried.damage = std::make_shared<DamageModel>(model, found);
@@ -42,10 +54,8 @@ DamageModelPtr measureForFit(const FitInputs& inputs, RunChoice run, Baseline ba
         return earlier
             && std::abs(tried.damage->damageOf(model, *earlier, tried.figures) - now.damage) <= kLeastGain * now.damage;
     };
-    return std::make_shared<DamageModel>(model,
-                                         findSensitivities(inputs.model, run,
-                                                           {false, baseline, inputs.plan.options, {}, runs, hasSettled},
-                                                           task.part(0.2, 1)));
+    const MeasureOptions options{false, baseline, inputs.plan.options, {}, runs, hasSettled, probesFewBits};
+    return std::make_shared<DamageModel>(model, findSensitivities(inputs.model, run, options, task.part(0.2, 1)));
 }
 
 } // namespace tierscope

@@ -136,7 +136,6 @@ void adviseOnSize(const Mix& mix, Evaluation::Result& result, const Task& task)
     constexpr double ruin = 1;
     const double excess = inputs.damage->damageOf(*mix.model, mix.plan, inputs.figures) / measured;
     const double wanted = 0.9 * kSmallLoss * (measured > ruin ? std::min(excess, 1.0) : excess);
-
     if (const Fitted fitted = fitWithinLoss(inputs, wanted, task); fitted.damage <= wanted)
         result.bytesForSmallLoss = inputs.gauge.sizeOf(*mix.model, fitted.plan);
 }

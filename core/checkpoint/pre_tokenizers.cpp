@@ -22,7 +22,6 @@ struct PreTokenizer {
 
 std::vector<PreTokenizer> knownPreTokenizers()
 {
-
     const auto wordsAndDigits = [](std::string_view digits) { return wordPattern(digits) + "; bytes"; };
     // Qwen3.5 counts combining marks as letters.
     const std::string markedWords = replaced(replaced(wordsAndDigits(R"(\p{N})"), R"(\p{L}+)", R"([\p{L}\p{M}]+)"),

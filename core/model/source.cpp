@@ -36,7 +36,6 @@ Source::Source(Contents contents)
     }
     m_weightFiles = converted() ? m_weightFiles : files().size();
     for (const InputFilePtr& file : files()) {
-
         if (file->name() != "README.md")
             m_identity += file->identity() + ' ';
     }

@@ -22,12 +22,13 @@ std::string noteOnOverflow(const OnnxSource& source, const PlanOptions& options)
               listOf(names), names.size() == 1 ? "it" : "them");
 }
 
-/// The layers of the weights that are encoded in bytes.
-struct ByteLayers {
+/// How the layers of the quantised weights will run.
+struct LayerCounts {
     size_t integer = 0;
     size_t fused = 0;
     size_t floatKernels = 0;
     size_t floatProducts = 0;
+    size_t expandedNibbles = 0;
     bool hasMicrosoftNode = false;
     std::vector<std::string> spared;
 
@@ -36,6 +37,7 @@ struct ByteLayers {
         integer += isInteger(encoding) ? 1 : 0;
         fused += encoding == Encoding::DequantisedBytes ? 1 : 0;
         hasMicrosoftNode |= encoding == Encoding::StaticLayers && graph.weight(index).opset < 13;
+        expandedNibbles += encoding == Encoding::ExpandedNibbles ? graph.weight(index).count(Use::Kind::Product) : 0;
         if (encoding != Encoding::DequantisedBytes && encoding != Encoding::ScaledBytes)
             return;
         floatProducts += graph.weight(index).count(Use::Kind::Product);
@@ -49,7 +51,7 @@ struct ByteLayers {
 
 std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tiers& encoded, const PlanOptions& options)
 {
-    ByteLayers layers;
+    LayerCounts layers;
     for (size_t index = 0; index < encoded.size(); ++index) {
         if (const GraphFile& graph = source.graphOf(index); encoded[index])
             layers.add(graph, index, source.tensors()[index], graph.encodingOf(index, *encoded[index], options),
@@ -68,6 +70,11 @@ std::vector<std::string> notesOnActivations(const OnnxSource& source, const Tier
         notes.push_back(fmt::format("With no device named, q8 runs as floats in {}, at the original's speed and in its "
                                     "memory. For a CPU it gets integer kernels, which are faster.",
                                     countOf(layers.floatProducts, "product")));
+    if (layers.expandedNibbles > 0)
+        notes.push_back(
+            fmt::format("4-bit weights expand at load in {}, to run at the original's speed on a CPU. For a "
+                        "GPU, or with packed activations, they stay packed.",
+                        countOf(layers.expandedNibbles, "product")));
     if (layers.integer > 0)
         notes.push_back(fmt::format("The activations of {} are rounded to 8 bits, which the figures for weights leave "
                                     "out: score the model to see it.",

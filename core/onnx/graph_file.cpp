@@ -126,6 +126,7 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
     m_isConvolutional = weightsFor(Use::Kind::Convolution, found) > weightsFor(Use::Kind::Product, found);
     m_hasCache = std::ranges::any_of(m_skeleton.root(0).input(),
                                      [](const auto& input) { return input.name().starts_with("past"); });
+    m_productWeights = weightsFor(Use::Kind::Product, found);
     std::ranges::move(found.tensors, std::back_inserter(tensors));
     m_weights = std::move(found.weights);
 }
@@ -193,9 +194,11 @@ bool GraphFile::isSparedRounding(size_t tensor, const PlanOptions& options) cons
 Encoding GraphFile::encodingOf(size_t tensor, const Tier& tier, const PlanOptions& options) const
 {
     const Encoding usual = onnx::encodingOf(tier, weight(tensor));
-    // On a CPU MatMulNBits is faster than floats only for a few tokens at a time.
-    if (usual == Encoding::Nibbles && !m_hasCache && options.activations == Activations::Automatic
-        && options.activationsInForce() == Activations::EightBit)
+    // On a CPU MatMulNBits is faster than floats only for a few tokens at a time. But past 1 GB of floats, a page might
+    // not load the model at all.
+    constexpr uint64_t mostExpanded = 250'000'000;
+    if (usual == Encoding::Nibbles && !m_hasCache && m_productWeights <= mostExpanded
+        && options.activations == Activations::Automatic && !options.isForGpu() && options.compute == Compute::Fp32)
         return Encoding::ExpandedNibbles;
     if (usual != Encoding::DequantisedBytes && usual != Encoding::ScaledBytes)
         return usual;

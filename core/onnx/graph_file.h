@@ -63,6 +63,7 @@ private:
     bool m_quantisesActivations = false;
     bool m_isConvolutional = false;
     bool m_hasCache = false;
+    uint64_t m_productWeights = 0;
 };
 
 } // namespace tierscope::onnx

@@ -27,9 +27,9 @@ double sensitivityAt(const std::vector<Probe>& probes, const Tier& tier, double 
 }
 
 /// Under 3 bits, errors are too large for the layers to stay linear, and damage outgrows them.
-double excessOf(const Measurement& measurement)
+double excessOf(double squaredRelativeError)
 {
-    return 1 + 6 * std::max(measurement.relativeError * measurement.relativeError - 0.03, 0.0);
+    return 1 + 6 * std::max(squaredRelativeError - 0.03, 0.0);
 }
 
 } // namespace
@@ -55,7 +55,8 @@ DamageModel::DamageModel(const Model& model, Sensitivities measured)
     double logRatios = 0;
     double count = 0;
     for (size_t index = 0; index < m_priors.size(); ++index) {
-        if (const std::vector<Probe>& probes = m_measured->tensors[index].probes; probes.size() == 1) {
+        if (const std::vector<Probe>& probes = m_measured->tensors[index].probes;
+            !probes.empty() && probes.size() <= 2) {
             logRatios +=
                 std::log(probes.front().damage / (m_priors[index].perSquaredRelativeError * kUsualFourBitError));
             ++count;
@@ -100,15 +101,18 @@ double DamageModel::damageOf(size_t tensor, const Tier& tier, const Measurement&
     if (!(error > 0))
         return error;
     const Prior& prior = m_priors[tensor];
+    const double plain = measurement.relativeError * measurement.relativeError;
     double linear = m_priorScale * prior.damageOf(measurement);
-    double excess = excessOf(measurement);
+    double damage = linear * excessOf(plain);
     if (m_measured && !m_measured->tensors[tensor].probes.empty()) {
         const std::vector<Probe>& probes = m_measured->tensors[tensor].probes;
-        linear = error * sensitivityAt(probes, tier, error);
-        excess = probes.back().tier != &tier && error > probes.back().error ? excess : 1;
+        linear = error * sensitivityOf(probes.front());
+        damage = error * sensitivityAt(probes, tier, error);
+        if (const Probe& last = probes.back(); last.tier != &tier && error > last.error)
+            damage *= excessOf(plain) / excessOf(plain * last.error / error);
     }
     // Probes are run in floats, so they hold none of the device's rounding.
-    return linear * excess
+    return damage
         + (prior.perLogitNoise > 0 ? prior.perLogitNoise * measurement.roundingMse
                                    : linear * measurement.roundingShare());
 }

@@ -245,7 +245,6 @@ struct ImportancePlaces {
 
     std::string pathOf(const Importance& importance)
     {
-
         const InputFilePtr& file = importance.file();
         if (transient == TransientFiles::ReferTo || !importance.isTransient())
             return pathFromPlan(file->location(), plan);

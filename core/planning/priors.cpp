@@ -34,7 +34,6 @@ double feedbackFactorOf(Role role)
 {
     using enum Role;
     switch (role) {
-
     case ExpertDown: return 0.5;
     case MlpDown: return 0.75;
     case ExpertGate:

@@ -20,7 +20,6 @@ public:
     /// The first word is the program's absolute path. An empty folder is this process's own.
     /// It gets this process's environment, but for the variables that start with one of `withheld`, and with ONNX
     /// Runtime's telemetry off.
-
     /// A program that cannot be started has ended at once, and describeEnd() says why.
     explicit ChildProcess(const std::vector<std::string>& words, const std::filesystem::path& folder = {},
                           const std::vector<std::string_view>& withheld = {});

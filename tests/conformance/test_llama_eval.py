@@ -3,10 +3,9 @@
 import json
 import os
 import re
-import signal
 import shutil
+import signal
 import subprocess
-
 import time
 from pathlib import Path
 
@@ -165,7 +164,8 @@ def test_a_sensitivity_is_the_divergence_of_that_tensor_alone(sample, tmp_path):
     assert {entry["together"] for entry in thorough["tensors"].values()} == {1}
     assert len(thorough["tensors"]["output.weight"]["probes"]) > 3
     for name in ("blk.0.attn_v.weight", "blk.5.ffn_down.weight"):
-        [probe] = thorough["tensors"][name]["probes"]
+        probe, coarse = thorough["tensors"][name]["probes"]
+        assert (probe["tier"], coarse["tier"]) == ("Q4_K", "Q2_K")
         tierscope("export", sample, "--set", f"{name}={probe['tier']}", "-o", tmp_path / "one.gguf", "--force")
         tierscope("export", tmp_path / "one.gguf", "--set", f"{name}=F16", "-o", tmp_path / "wide.gguf", "--force")
         alone = tierscope("eval", sample, tmp_path / "wide.gguf", *options)["results"][0]

@@ -30,11 +30,11 @@ def check_export(probes, source, output, tiers, *encoding):
 
 
 @pytest.mark.parametrize("opset", [9, 11, 13, 21])
-@pytest.mark.parametrize("tier", TIERS)
-def test_every_tier_runs_in_every_position(tmp_path, tier, opset):
+@pytest.mark.parametrize(("tier", "device"), [*((tier, "any") for tier in TIERS), ("q4", "gpu"), ("q4z", "gpu")])
+def test_every_tier_runs_in_every_position(tmp_path, tier, device, opset):
     probes = zoo()
     source = probes.save(tmp_path / "zoo.onnx", opset, {9: 3, 21: 10}.get(opset, 7))
-    check_export(probes, source, tmp_path / "out.onnx", dict.fromkeys(probes.values, tier))
+    check_export(probes, source, tmp_path / "out.onnx", dict.fromkeys(probes.values, tier), "--runs-on", device)
     assert onnx.load(tmp_path / "out.onnx").opset_import[0].version == opset
 
 
@@ -70,11 +70,12 @@ def test_encodings_are_the_documented_ones(tmp_path):
 
     packed = "--activations", "packed"
     assert operators(11, "q8", *packed) == operators(13, "q8") == (["Cast", "Mul", "MatMul"], 8.5, True)
-    expanded, _, expands = operators(13, "q4", "--runs-on", "cpu")
-    assert (expanded[-1], expands) == ("MatMul", True)
+    for device in ("any", "cpu"):
+        expanded, _, expands = operators(13, "q4", "--runs-on", device)
+        assert (expanded[-1], expands) == ("MatMul", True)
     assert operators(13, "q8", *packed) == (["DequantizeLinear", "MatMul"], 8.625, False)
-    assert operators(11, "q4") == (["Cast", "MatMulNBits"], 4.5, False)
-    assert operators(11, "q4z") == (["Cast", "MatMulNBits"], 4.625, False)
+    assert operators(11, "q4", *packed) == (["Cast", "MatMulNBits"], 4.5, False)
+    assert operators(11, "q4z", "--runs-on", "webgpu") == (["Cast", "MatMulNBits"], 4.625, False)
 
 
 def test_a_tied_q8_head_has_what_older_runtimes_need(tmp_path):
@@ -133,7 +134,7 @@ def test_tensors_left_alone_are_copied_byte_for_byte(tmp_path):
     model.graph.node[1].metadata_props.add(key="kept", value="yes")
     model.graph.initializer[1].metadata_props.add(key="kept", value="too")
     onnx.save(model, source)
-    tierscope("export", source, "--set", "matmul=q4", "-o", tmp_path / "out.onnx")
+    tierscope("export", source, "--set", "matmul=q4", "--activations", "packed", "-o", tmp_path / "out.onnx")
     after = onnx.load(tmp_path / "out.onnx").graph
     assert list(after.initializer)[:-2] == list(model.graph.initializer)[1:]
     assert list(after.node)[2:] == list(model.graph.node)[1:]
@@ -198,6 +199,13 @@ def peak_megabytes(*words):
     return int(run("/usr/bin/time", "-f", "%M", CLI, *words).stderr.split()[-1]) / 1000
 
 
+@pytest.mark.parametrize(("layers", "expands"), [(14, True), (15, False)])
+def test_q4_stays_packed_where_floats_would_pass_a_gigabyte(tmp_path, layers, expands):
+    report = tierscope("plan", write_sparse_chain(tmp_path, layers, 4096), "--preset", "q4")
+    assert [part["bytes"] for part in report["memory"]] == [layers * 4096**2 * (4 if expands else 4.5 / 8)]
+    assert any("4-bit weights expand at load" in note for note in report["notes"]) == expands
+
+
 def test_large_single_file_is_never_loaded_whole(tmp_path):
     tierscope("export", write_sparse_chain(tmp_path, 23, 4096), "--set", "w0=q4", "-o", tmp_path / "single.onnx")
     assert (tmp_path / "single.onnx").stat().st_size > 1.48e9
@@ -259,5 +267,6 @@ def test_memory_counts_what_expands_at_load(tmp_path):
     probes = Probes()
     probes.product("packed", 64, 64)
     probes.product("expanded", 64, 32)
-    report = tierscope("plan", probes.save(tmp_path / "in.onnx"), "--set", "packed=q4", "--set", "expanded=ternary")
+    mix = ["--set", "packed=q4", "--set", "expanded=ternary", "--activations", "packed"]
+    report = tierscope("plan", probes.save(tmp_path / "in.onnx"), *mix)
     assert [part["bytes"] for part in report["memory"]] == [64 * 64 * 4.5 / 8, 64 * 32 * 4]

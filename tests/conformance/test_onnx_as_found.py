@@ -263,7 +263,7 @@ def test_copies_in_sibling_bodies_and_constant_nodes_are_stored_once(tmp_path):
     first, second = (attribute.g for attribute in model.graph.node[0].attribute)
     first.node.insert(0, constant("w", weights(64, 48)))
     second.initializer.append(numpy_helper.from_array(weights(64, 48).T, "w"))
-    source, output, report = exported(model, tmp_path, "--preset", "q4")
+    source, output, report = exported(model, tmp_path, "--preset", "q4", "--activations", "packed")
     assert list(by_id(report)) == ["w"]
     assert report["bytes"] < 64 * 48 * 4.5 / 8 + 1000
     for which in (True, False):

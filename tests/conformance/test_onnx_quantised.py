@@ -259,7 +259,7 @@ def test_a_q4_export_takes_fp16_compute_without_being_quantised_again(tmp_path):
         parse(f"{PRODUCT} {{ h = MatMul(x, w)  y = Add(h, b) }}", w=weights(K, N), b=weights(N)),
         tmp_path / "model.onnx",
     )
-    tierscope("export", source, "--preset", "q4")
+    tierscope("export", source, "--preset", "q4", "--activations", "packed")
     for start in (source, tmp_path / "model_q4.onnx"):
         tierscope("export", start, "--preset", "q4f16", "-o", tmp_path / f"from_{start.name}")
     direct, later = (onnx.load(tmp_path / f"from_{name}.onnx").graph for name in ("model", "model_q4"))

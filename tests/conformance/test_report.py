@@ -158,7 +158,7 @@ def test_each_weight_has_its_own_label_its_true_role_and_its_operators(tmp_path)
 
 
 def test_a_packed_weight_is_read_by_the_operator_that_the_file_has(real, tmp_path):
-    tierscope("export", real / "minilm", "--preset", "q4", "-o", tmp_path / "q4.onnx")
+    tierscope("export", real / "minilm", "--preset", "q4", "--runs-on", "gpu", "-o", tmp_path / "q4.onnx")
     for path, expected in [
         (real / "minilm/onnx/model_quantized.onnx", "MatMulInteger"),
         (tmp_path / "q4.onnx", "MatMulNBits"),

@@ -10,7 +10,6 @@ namespace tierscope::ui {
 TensorList::TensorList(Document& document)
     : m_document(document)
 {
-
     setRootIsDecorated(false);
     setUniformRowHeights(true);
     setTextElideMode(Qt::ElideMiddle);

@@ -17,7 +17,6 @@ TensorDetail::TensorDetail(Document& document, QObject* parent)
 
 QString TensorDetail::whyAbsent() const
 {
-
     return m_failure.isEmpty() ? tr("Reading…") : m_failure;
 }
 

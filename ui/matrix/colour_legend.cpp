@@ -18,7 +18,6 @@ std::span<const ColouringInfo> colouringInfos()
          "What moving from the plan to the cell would gain or cost for each byte, against the usual worth of a byte."},
         {Colouring::WithinTier, "Colour against each tier's median", "under median", "over",
          "The figure shown, against the other tensors in its column only."},
-
         {Colouring::None, "No colour", "No colour", "", "The cells have no colour."},
     }};
     return infos;

@@ -13,7 +13,6 @@
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <chrono>
 
@@ -21,11 +20,14 @@ namespace tierscope {
 namespace {
 
 using Group = GroupSearch::Group;
+/// The tier that each tensor is patched with.
+using Probes = std::map<size_t, const Tier*>;
 
 /// An embedding or head with this share of the weights is measured at several tiers: it is too large to get wrong,
 /// and its damage is not linear in its error.
 constexpr double kLumpShare = 0.03;
 constexpr std::array kQuickLumpBits{4.5, 6.5, 5.5};
+constexpr double kCoarseProbeBits = 2.6;
 
 /// Of the tiers that can be patched in, from the most bits to the fewest. Grid tiers would only be slower.
 Tiers probeTiers(const Model& model, size_t index, const PlanOptions& options)
@@ -52,7 +54,7 @@ public:
         , m_analysis(model, options.isEnough ? Caching::Fits : Caching::Matrix)
         , m_copy(*model, m_isEightBit, m_folder.freshFolder("model"))
         , m_key(keyOfRuns())
-        , m_damages(nlohmann::json::parse(store::load(m_key).value_or("{}")))
+        , m_finished(nlohmann::json::parse(store::load(m_key).value_or(R"({"runs": {}})")))
         , m_result{options.output, std::vector<Sensitivities::Entry>(model->tensors().size())}
     {
     }
@@ -60,13 +62,16 @@ public:
     Sensitivities measure()
     {
         chooseProbes();
-        runBaseline();
         for (const auto& [index, tiers] : m_lumps) {
             for (const Tier* tier : tiers)
-                record(index, *tier, run({index}, tier), 1);
+                record(index, *tier, run({index}, {{index, tier}}), 1);
         }
+        std::vector<GroupSearch::Share> coarse;
+        for (const Group& role : m_coarseGroups)
+            coarse.push_back({role, run(role, m_coarseProbes)});
         const std::vector<Prior> priors = priorsOf(m_model);
-        GroupSearch search{std::vector<double>(priors.size()), [this](const Group& group) { return run(group); }};
+        GroupSearch search{std::vector<double>(priors.size()),
+                           [this](const Group& group) { return run(group, m_probes); }};
         for (const auto& [index, tier] : m_probes)
             search.expected[index] = priors[index].damageOf(measurementOf(index, *tier));
         const auto shareOut = [&](const std::vector<GroupSearch::Share>& shares) {
@@ -77,6 +82,7 @@ public:
                            tensors.size());
                 }
             }
+            std::ranges::for_each(coarse, [this](const GroupSearch::Share& share) { recordCoarse(share); });
         };
         search.isEnough = [&](const std::vector<GroupSearch::Share>& shares) {
             if (m_options.isEnough)
@@ -89,6 +95,7 @@ public:
             failOn(m_model.source().mainFile(), fmt::format("no tensor changed its outputs on {}", m_workload.name));
 
         m_result.runs = m_done;
+        m_result.metric = m_finished.at("metric");
         m_result.isThorough = m_options.isThorough;
         m_result.workload = m_workload.name;
         m_result.notes = m_workload.notes;
@@ -104,7 +111,7 @@ public:
 private:
     store::Key keyOfRuns() const
     {
-        return store::Key(store::Kind::Scores, "sensitivity", runKey(m_model, m_isEightBit, m_runner, m_workload),
+        return store::Key(store::Kind::Scores, "sensitivity runs", runKey(m_model, m_isEightBit, m_runner, m_workload),
                           identityOf(m_options.encoding));
     }
 
@@ -141,6 +148,9 @@ private:
                 m_lumps[index] = lumpTiers(std::move(tiers));
             } else {
                 m_probes[index] = tier;
+                if (const Tier* few = nearest(tiers, kCoarseProbeBits);
+                    m_options.probesFewBits && few->nominalBits() < kFewBits)
+                    m_coarseProbes[index] = few;
                 ordinary.push_back(index);
             }
         }
@@ -163,6 +173,22 @@ private:
         return tiers;
     }
 
+    /// By stack and role, by role, or all as one.
+    std::vector<Group> groupsOf(const Probes& probes, int detail) const
+    {
+        std::map<std::pair<std::string, Role>, Group> groups;
+        for (const size_t index : readingOrder(m_model.tensors())) {
+            const Tensor& tensor = m_model.tensors()[index];
+            const std::string stack = tensor.group.substr(0, tensor.group.rfind(' '));
+            if (probes.contains(index))
+                groups[{detail > 1 ? stack : "", detail > 0 ? tensor.role : Role::Other}].push_back(index);
+        }
+        std::vector<Group> list;
+        for (auto& [key, group] : groups)
+            list.push_back(std::move(group));
+        return list;
+    }
+
     void planRuns(const Group& ordinary)
     {
         const auto lumpRuns = [this] {
@@ -171,7 +197,8 @@ private:
                 count += tiers.size();
             return count;
         };
-        m_result.runs = ordinary.size() + lumpRuns();
+        m_coarseGroups = groupsOf(m_coarseProbes, 1);
+        m_result.runs = ordinary.size() + lumpRuns() + m_coarseGroups.size();
         if (m_options.isThorough) {
             for (const size_t index : ordinary)
                 m_groups.push_back({index});
@@ -182,18 +209,10 @@ private:
         for (auto& [index, tiers] : m_lumps)
             tiers.resize(
                 std::clamp<size_t>(allowed / 4 / m_lumps.size(), 1, std::min(tiers.size(), kQuickLumpBits.size())));
-        // By stack and role, or as near to that as the runs allow.
-        for (int detail = 2; detail == 2 || (detail >= 0 && m_groups.size() + lumpRuns() > allowed); --detail) {
-            std::map<std::pair<std::string, Role>, Group> groups;
-            for (const size_t index : ordinary) {
-                const Tensor& tensor = m_model.tensors()[index];
-                const std::string stack = tensor.group.substr(0, tensor.group.rfind(' '));
-                groups[{detail > 1 ? stack : "", detail > 0 ? tensor.role : Role::Other}].push_back(index);
-            }
-            m_groups.clear();
-            for (auto& [key, group] : groups)
-                m_groups.push_back(std::move(group));
-        }
+        for (int detail = 2; detail == 2 || (detail >= 0 && m_groups.size() + lumpRuns() > allowed); --detail)
+            m_groups = groupsOf(m_probes, detail);
+        if (m_groups.size() + lumpRuns() + m_coarseGroups.size() > allowed)
+            m_coarseGroups.clear();
         m_result.runs = std::max(allowed, m_groups.size() + lumpRuns());
     }
 
@@ -212,15 +231,16 @@ private:
         m_loaded = m_runner.load(request, m_quiet);
         if (!m_loaded)
             m_runner.run(request, m_quiet);
-        m_result.metric = metricOf(m_loaded ? TokenScores() : scoreOutputs(baseline, baseline, m_workload, m_quiet));
-
+        m_hasBaseline = true;
+        m_finished["metric"] =
+            metricOf(m_loaded ? TokenScores() : scoreOutputs(baseline, baseline, m_workload, m_quiet));
         const std::chrono::duration<double> each = std::chrono::steady_clock::now() - start;
-        const size_t left = m_result.runs - std::min(m_damages.size(), m_result.runs);
-        m_task.say(fmt::format(
-            "{}{} will take about {}, with {} of disk",
-            left < m_result.runs ? fmt::format("Resuming after {}. ", countOf(m_damages.size(), "run")) : "",
-            countOf(left, "run"), formatDuration(each.count() * static_cast<double>(left)),
-            formatBytes(m_copy.bytes() + (m_loaded ? 0 : 2 * LocalFile(baseline.file).size()))));
+        const size_t finished = m_finished["runs"].size();
+        const size_t left = m_result.runs - std::min(finished, m_result.runs);
+        m_task.say(fmt::format("{}{} will take about {}, with {} of disk",
+                               left < m_result.runs ? fmt::format("Resuming after {}. ", countOf(finished, "run")) : "",
+                               countOf(left, "run"), formatDuration(each.count() * static_cast<double>(left)),
+                               formatBytes(m_copy.bytes() + (m_loaded ? 0 : 2 * LocalFile(baseline.file).size()))));
     }
 
     double damageWithPatched(const Group& group)
@@ -238,28 +258,45 @@ private:
         return damageOf(scoreOutputs(outputs("baseline"), patched, m_workload, m_quiet));
     }
 
-    /// Each tensor gets `tier` or, given none, its own probe.
-    double run(const Group& group, const Tier* tier = nullptr)
+    double run(const Group& group, const Probes& probes)
     {
-        // A loaded model is scored on more of the tokens.
-        const std::string name = std::to_string(
-            hashText(fmt::format("{} {} {}", m_loaded != nullptr, tier ? tier->name : "", fmt::join(group, " "))));
-        if (!m_damages.contains(name)) {
+        uint64_t hash = 0;
+        for (const size_t index : group)
+            hash = hashText(fmt::format("{} {}", index, probes.at(index)->name), hash);
+        const std::string name = std::to_string(hash);
+        if (!m_finished["runs"].contains(name)) {
+            if (!m_hasBaseline)
+                runBaseline();
             for (const size_t index : group) {
-                const Offer offer =
-                    m_model.target().offer(index, tier ? *tier : *m_probes.at(index), m_options.encoding);
+                const Offer offer = m_model.target().offer(index, *probes.at(index), m_options.encoding);
                 m_copy.patch(index, offer.codec, m_options.encoding, m_quiet);
             }
             const double damage = damageWithPatched(group);
-
             for (const size_t index : group)
                 m_copy.patch(index, nullptr, m_options.encoding, m_quiet);
             m_model.source().checkUnchanged();
-            m_damages[name] = damage;
-            store::save(m_key, m_damages.dump());
+            m_finished["runs"][name] = damage;
+            store::save(m_key, m_finished.dump());
         }
         m_task.report(static_cast<double>(++m_done) / static_cast<double>(m_result.runs));
-        return m_damages[name].is_number() ? m_damages[name].get<double>() : NAN;
+        const nlohmann::json& damage = m_finished["runs"][name];
+        return damage.is_number() ? damage.get<double>() : NAN;
+    }
+
+    /// Each tensor's damage outgrows its error as far as the whole role's does. Less than linear is only a ruined
+    /// model's levelling off.
+    void recordCoarse(const GroupSearch::Share& role)
+    {
+        std::map<size_t, double> linear;
+        double sum = 0;
+        for (const size_t index : role.tensors) {
+            if (const std::vector<Probe>& probes = m_result.tensors[index].probes; !probes.empty())
+                sum += linear[index] = probes.front().damage / probes.front().error
+                    * squaredErrorOf(measurementOf(index, *m_coarseProbes.at(index)));
+        }
+        for (const auto& [index, damage] : linear)
+            record(index, *m_coarseProbes.at(index), damage * std::fmax(role.damage / sum, 1),
+                   m_result.tensors[index].together);
     }
 
     /// No damage at all means that the workload never reached the tensor, and then its prior says more.
@@ -286,15 +323,17 @@ private:
     LoadedModel m_loaded;
     /// What the loaded model has yet to see put back.
     Group m_lastPatched;
-
     store::Key m_key;
-    /// Of the runs that are finished, by their names' hashes.
-    nlohmann::json m_damages;
+    bool m_hasBaseline = false;
+    /// The metric, and each finished run's damage by the hash of its patches.
+    nlohmann::json m_finished;
     Sensitivities m_result;
 
-    std::map<size_t, const Tier*> m_probes;
+    Probes m_probes;
+    Probes m_coarseProbes;
     std::map<size_t, Tiers> m_lumps;
     std::vector<Group> m_groups;
+    std::vector<Group> m_coarseGroups;
     size_t m_done = 0;
 };
 

@@ -30,7 +30,6 @@ std::string spreadOf(std::string_view text, Workload::Length length)
     // Damage differs fourfold between passages, so they are short, and in an order of which any start covers the text.
     constexpr double goldenRatio = 0.6180339887;
     const size_t bytes = std::max<size_t>(length.context * 9 / 8, 64);
-
     const size_t wanted = std::max<size_t>(length.chunks, 2) * length.context * kMostBytesPerToken;
     if (text.size() < 2 * wanted)
         return std::string(text);

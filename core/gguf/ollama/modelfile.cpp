@@ -28,7 +28,6 @@ std::string ollamaNameOf(const std::filesystem::path& model)
 
 void addModelfile(const std::string& laterLines, const Attachments& attachments, Layout& layout)
 {
-
     const std::filesystem::path& model = layout.files.front().path();
     std::string firstLines;
     for (const FileLayout& shard : layout.files) {

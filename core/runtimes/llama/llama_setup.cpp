@@ -25,7 +25,6 @@ void installWith(const std::filesystem::path& tool, const Task& task)
         runInstallStep({std::filesystem::absolute(tool).string(), "create", "--yes", "--quiet", "--prefix",
                         prefix.string(), "--override-channels", "--channel", "conda-forge", "llama.cpp"},
                        prefix, "llama.cpp could not be installed here", task.stop);
-
     } catch (...) {
         discard();
         throw;

@@ -74,7 +74,6 @@ std::filesystem::path createPythonEnvironment(const Task& task)
         throw Error(fmt::format("Making the ONNX runner's environment needs {} on PATH: install Python 3.11 or later, "
                                 "with its venv module (python3-venv on Debian).",
                                 pythonName()));
-
     // Found out here, or a read-only folder would be blamed on the venv module.
     makeFolders(folder);
     checkWritable(receiptPath());
