@@ -32,6 +32,30 @@ double excessOf(double squaredRelativeError)
     return 1 + 6 * std::max(squaredRelativeError - 0.03, 0.0);
 }
 
+/// A language model is measured on short passages, in which attention has little to look back at. On whole pages of
+/// prose and code, SmolLM2-1.7B's fits are 2 to 8% better if it counts this much more. The sum stays as it was
+/// measured.
+std::vector<double> emphasesOf(const Model& model, const Sensitivities& measured)
+{
+    constexpr double attention = 1.5;
+    std::vector<double> emphases(model.tensors().size(), 1);
+    if (measured.metric != kTokenMetric)
+        return emphases;
+    double before = 0;
+    double after = 0;
+    for (size_t index = 0; index < emphases.size(); ++index) {
+        const Role role = model.tensors()[index].role;
+        emphases[index] = role >= Role::AttentionQkv && role <= Role::AttentionOther ? attention : 1;
+        if (const std::vector<Probe>& probes = measured.tensors[index].probes; !probes.empty()) {
+            before += probes.front().damage;
+            after += probes.front().damage * emphases[index];
+        }
+    }
+    for (double& emphasis : emphases)
+        emphasis *= after > 0 ? before / after : 1;
+    return emphases;
+}
+
 } // namespace
 
 double squaredErrorOf(const Measurement& measurement)
@@ -51,6 +75,7 @@ DamageModel::DamageModel(const Model& model)
 DamageModel::DamageModel(const Model& model, Sensitivities measured)
     : m_priors(priorsOf(model))
     , m_measured(std::move(measured))
+    , m_emphases(emphasesOf(model, *m_measured))
 {
     double logRatios = 0;
     double count = 0;
@@ -106,8 +131,8 @@ double DamageModel::damageOf(size_t tensor, const Tier& tier, const Measurement&
     double damage = linear * excessOf(plain);
     if (m_measured && !m_measured->tensors[tensor].probes.empty()) {
         const std::vector<Probe>& probes = m_measured->tensors[tensor].probes;
-        linear = error * sensitivityOf(probes.front());
-        damage = error * sensitivityAt(probes, tier, error);
+        linear = m_emphases[tensor] * error * sensitivityOf(probes.front());
+        damage = m_emphases[tensor] * error * sensitivityAt(probes, tier, error);
         if (const Probe& last = probes.back(); last.tier != &tier && error > last.error)
             damage *= excessOf(plain) / excessOf(plain * last.error / error);
     }

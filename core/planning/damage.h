@@ -35,6 +35,8 @@ private:
     std::vector<Prior> m_priors;
     double m_priorScale = 1;
     std::optional<Sensitivities> m_measured;
+    /// What each tensor's probes are multiplied by.
+    std::vector<double> m_emphases;
 };
 
 using DamageModelPtr = std::shared_ptr<const DamageModel>;

@@ -8,6 +8,8 @@ inline constexpr std::string_view kSensitivityFormat = "tierscope-sensitivity";
 /// Version 2 is written only with a calibration, whose errors are of another kind.
 inline constexpr int kSensitivityFormatVersion = 2;
 
+inline constexpr const char* kTokenMetric = "KL divergence";
+
 /// How far the model's output moved when one tensor alone had this tier.
 struct Probe {
     const Tier* tier = nullptr;

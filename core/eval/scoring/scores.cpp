@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "eval/scoring/sample_scores.h"
+#include "planning/sensitivity_file.h"
 #include "platform/local_file.h"
 #include "platform/output_file.h"
 #include "runtimes/outputs.h"
@@ -164,7 +165,7 @@ std::string_view metricOf(const Scores& scores)
 {
     if (const auto* samples = std::get_if<SampleScores>(&scores))
         return samples->metric;
-    return std::holds_alternative<TokenScores>(scores) ? "KL divergence" : "KL divergence of the letters";
+    return std::holds_alternative<TokenScores>(scores) ? kTokenMetric : "KL divergence of the letters";
 }
 
 std::vector<Moved> mostMovedOf(const Scores& scores)
