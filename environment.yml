@@ -29,4 +29,3 @@ dependencies:
   - utfcpp
   - xxhash
   - yaml-cpp
-  - llama.cpp >=9222 cpu*

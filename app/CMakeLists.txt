@@ -5,15 +5,25 @@ target_include_directories(tierscope-cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tierscope-cli PRIVATE tierscope_core CLI11::CLI11)
 
 if(TIERSCOPE_WINDOW)
-    add_executable(tierscope window/main.cpp)
+    add_executable(tierscope WIN32 MACOSX_BUNDLE window/main.cpp)
     target_link_libraries(tierscope PRIVATE tierscope_ui)
+    if(WIN32)
+        add_library(icon OBJECT ${PROJECT_SOURCE_DIR}/resources/windows/icon.rc)
+        target_link_libraries(tierscope PRIVATE icon)
+    elseif(APPLE)
+        set(icon ${PROJECT_SOURCE_DIR}/resources/macos/tierscope.icns)
+        target_sources(tierscope PRIVATE ${icon})
+        set_source_files_properties(${icon} PROPERTIES MACOSX_PACKAGE_LOCATION Resources)
+        set_target_properties(tierscope PROPERTIES OUTPUT_NAME Tierscope MACOSX_BUNDLE_BUNDLE_VERSION ${PROJECT_VERSION}
+            MACOSX_BUNDLE_INFO_PLIST ${PROJECT_SOURCE_DIR}/resources/macos/Info.plist.in)
+    endif()
 endif()
 
 if(CMAKE_CROSSCOMPILING)
     return()
 endif()
 
-# It belongs to one build of llama.cpp, so it is not installed: there, tierscope-cli setup builds it.
+# It belongs to one build of llama.cpp, so it is not installed. A package has its own, and elsewhere setup builds it.
 find_program(LLAMA_PROGRAM NAMES llama-quantize llama)
 if(LLAMA_PROGRAM)
     file(REAL_PATH ${LLAMA_PROGRAM} llama_bin)

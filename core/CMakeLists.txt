@@ -10,7 +10,7 @@ list(FILTER sources EXCLUDE REGEX "/platform/(${other_systems})/[^/]*$")
 
 # The runners' sources and the default texts and questions are compiled in, so the programs need no data folder.
 file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/eval/*.txt ${PROJECT_SOURCE_DIR}/resources/eval/*.jsonl
-    ${PROJECT_SOURCE_DIR}/resources/convert/*.*)
+    ${PROJECT_SOURCE_DIR}/resources/convert/*.* ${PROJECT_SOURCE_DIR}/resources/runtime/*.txt)
 foreach(file IN LISTS texts)
     cmake_path(GET file STEM name)
     file(READ ${file} ${name})
@@ -49,6 +49,7 @@ group_sources(upper_layers ${upper_layers})
 add_library(tierscope_core STATIC $<TARGET_OBJECTS:upper_layers> ${sources} ${CMAKE_CURRENT_BINARY_DIR}/runtimes/built_in.cpp)
 target_include_directories(tierscope_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tierscope_core PUBLIC ${public_libraries} PRIVATE core_dependencies)
+target_compile_definitions(tierscope_core PRIVATE TIERSCOPE_RUNTIME_FOLDER="../${runtime_folder}")
 if(WIN32)
     target_link_libraries(tierscope_core PRIVATE ws2_32 bcrypt)
     # A target of its own, since windres passes the definitions below through a shell unquoted.

@@ -43,19 +43,18 @@ can_build_with_apt() {
 }
 
 # Prints the program that makes conda environments, or fails.
-conda_program() {
-    type -P "${MAMBA_EXE:-}" || type -P micromamba || type -P mamba || type -P "${CONDA_EXE:-conda}"
+require_conda_program() {
+    type -P "${MAMBA_EXE:-}" || type -P micromamba || type -P mamba || type -P "${CONDA_EXE:-conda}" && return
+    echo "This needs micromamba, mamba or conda on PATH, and no root: https://conda-forge.org/download/" >&2
+    return 1
 }
 
 # Puts the environment of environment.yml first on PATH.
 ensure_conda_environment() {
     local prefix=$tools/conda program
     if ! cmp -s "$root/environment.yml" "$prefix/environment.yml"; then
-        if ! program=$(conda_program); then
-            echo "This needs micromamba, mamba or conda on PATH, and no root: https://conda-forge.org/download/" >&2
-            return 1
-        fi
-        echo "Installing the compiler, Qt and llama.cpp from conda-forge into $prefix" >&2
+        program=$(require_conda_program)
+        echo "Installing the compiler and Qt from conda-forge into $prefix" >&2
         # What was built in the earlier one links its libraries.
         rm -rf "$prefix" "$root/build/conda"
         "$program" env create --yes --quiet --prefix "$prefix" --file "$root/environment.yml" >&2

@@ -39,6 +39,10 @@ unpack_headers() {
     for package in "$folder"/*.deb; do
         dpkg-deb --extract "$package" "$TIERSCOPE_LIBRARIES"
     done
+    # With those of the compiler's own libraries
+    for package in "$TIERSCOPE_LIBRARIES"/usr/share/doc/*/ /usr/share/doc/{mingw-w64-common,gcc-mingw-w64-base}/; do
+        install -D --mode 644 "$package/copyright" "$TIERSCOPE_LIBRARIES/terms/$(basename "$package").txt"
+    done
 }
 
 # g++ 12.2 writes paths as UTF-8 but reads them as Latin-1 (GCC bug 95048). This header is found before its own.
@@ -51,13 +55,14 @@ mend_path_header() {
 
 # install_library SYSTEM NAME FOLDER [CMAKE OPTION...]
 install_library() {
-    local binaries=$cross/$1-build/$2
+    local binaries=$cross/$1-build/$2 terms=$TIERSCOPE_LIBRARIES/terms
     # None of these is where the time goes, and -O1 builds in half the time.
     cmake -S "$3" -B "$binaries" -G Ninja --log-level=ERROR -Wno-dev --no-warn-unused-cli \
         --toolchain "$root/cmake/toolchains/$1.cmake" --install-prefix "$TIERSCOPE_LIBRARIES/usr" \
         -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_BUILD_TYPE=Release -DCMAKE_{C,CXX}_FLAGS_RELEASE='-O1 -DNDEBUG -w' \
         -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF "${@:4}"
     cmake --build "$binaries" -j "$(nproc)" --target install
+    [[ ! -f $3/debian/copyright ]] || install -D --mode 644 "$3/debian/copyright" "$terms/$2.txt"
 }
 
 # Prints the folder of a source package, with Debian's patches.
@@ -95,6 +100,14 @@ install_cxx_libraries() {
     install_from_source "$1" googletest
     install_from_source "$1" protobuf -Dprotobuf_{BUILD_TESTS,BUILD_PROTOC_BINARIES,WITH_ZLIB}=OFF
     install_library "$1" onnx "$root/cmake/onnx_proto"
+}
+
+# Static, with the programs of Debian's own Qt, which is the same release. Debian leaves out the tablets' headers.
+install_qt() {
+    ensure_packages qt6-base-dev
+    install_from_source "$1" qt6-base -DQT_HOST_PATH=/usr -DQT_HOST_PATH_CMAKE_DIR=/usr/lib/x86_64-linux-gnu/cmake \
+        -DINPUT_opengl=no -DFEATURE_{concurrent,dbus,network,sql,xml,tabletevent,vulkan,jpeg,gif,ico,pkg_config}=OFF \
+        -DFEATURE_{graphicseffect,mdiarea,wizard,calendarwidget,datetimeedit,colordialog,fontdialog,lcdnumber}=OFF
 }
 
 # ensure_libraries_for SYSTEM: and its compiler.

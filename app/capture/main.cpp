@@ -56,11 +56,19 @@ void runChunk(llama_context* context, const Tokens& tokens, size_t firstOutput =
     llama_batch_free(batch);
 }
 
+/// With no GPU, and without the AVX2 that this CPU has.
+bool isSlow()
+{
+#if defined(__x86_64__) && defined(__GNUC__)
+    return __builtin_cpu_supports("avx2") && !ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU)
+        && std::string(llama_print_system_info()).find("AVX2 = 1") == std::string::npos;
+#else
+    return false;
+#endif
+}
+
 void run(const std::vector<std::string>& words)
 {
-    llama_log_set(keepErrors, nullptr);
-    ggml_backend_load_all_from_path(TIERSCOPE_BACKENDS);
-    llama_backend_init();
     Arguments arguments(words);
     firstError.clear();
     const std::unique_ptr<llama_model, void (*)(llama_model*)> model(
@@ -137,6 +145,11 @@ int main(int count, char** words)
         return 0;
     }
     try {
+        llama_log_set(capture::keepErrors, nullptr);
+        ggml_backend_load_all_from_path(TIERSCOPE_BACKENDS);
+        llama_backend_init();
+        if (std::string(words[1]) == "--is-slow")
+            return capture::isSlow() ? 0 : 1;
         capture::run(capture::wordsAfterName(count, words));
         return 0;
     } catch (const std::exception& error) {

@@ -52,6 +52,7 @@ struct Arguments {
     bool skipsMeasuring = false;
     std::optional<size_t> tokens;
     std::string setupFor;
+    std::string llamaFolder;
     bool clears = false;
     std::string limit;
 

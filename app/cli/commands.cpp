@@ -72,7 +72,7 @@ std::string describe(const Error& error)
         switch (error.remedy()) {
         case None: break;
         case Replace: return " --force replaces it.";
-        case SetUpLlama: return " tierscope-cli setup installs it.";
+        case SetUpLlama: return " tierscope-cli setup builds it.";
         case SetUpCapture: return " tierscope-cli setup builds the helper.";
         case SetUpPython: return " tierscope-cli setup makes an environment with all that is needed.";
         case SetUpConverter:

@@ -417,6 +417,8 @@ int run(const std::vector<std::string>& words)
         addCommand("setup", "Install what runs models: llama.cpp with a helper, and a Python environment", runSetup);
     addWord(setup, "--for", arguments.setupFor, std::array<std::string_view, 3>{"gguf", "onnx", "converter"},
             "Only this format's, or else llama.cpp's converter, for the families that Tierscope lacks (2 GB)");
+    addText(setup, "--llama-cpp", arguments.llamaFolder, "FOLDER|built-in",
+            "Use your own llama.cpp from now on, or Tierscope's");
     CLI::App& devices = addCommand("devices", "List the GPUs that llama.cpp finds, with their free memory", runDevices);
     addText(devices, "--llama-args", arguments.llamaArguments, "ARGS", "For llama.cpp, such as its RPC servers");
     CLI::App& cache = addCommand("cache", "List what is kept to save work, or clear it", runCache);

@@ -34,7 +34,7 @@ public:
         task.status = [this, printsStatus](const std::string& sentence) {
             wipe();
             if (printsStatus || m_isTerminal)
-                std::cerr << sentence << ".\n";
+                std::cerr << sentence << (sentence.ends_with('.') ? "\n" : ".\n");
         };
         task.stage = [this](const std::string& activity) {
             wipe();

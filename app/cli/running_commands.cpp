@@ -40,7 +40,7 @@ auto withEnvironment(const Arguments& arguments, Action action)
     } catch (const Error& error) {
         if (error.remedy() != Remedy::SetUpPython || !inputIsTerminal() || !errorStreamIsTerminal())
             throw;
-        std::cerr << environmentOffer() << " [y/N] ";
+        std::cerr << error.what() << ' ' << describeEnvironment() << " Install them? [y/N] ";
         if (std::string answer; !std::getline(std::cin, answer) || !lowerCase(answer).starts_with('y'))
             throw;
     }
@@ -270,10 +270,15 @@ void runDevices(const Arguments& arguments)
 void runSetup(const Arguments& arguments)
 {
     const std::string& part = arguments.setupFor;
-    const SetUp done =
-        setUpRuntimes({part.empty() || part == "gguf", part.empty() || part == "onnx", part == "converter"},
-                      ProgressLine("Installing").watch(arguments.task, true));
-
+    SetUpRequest request{part.empty() || part == "gguf", part.empty() || part == "onnx", part == "converter"};
+    if (const std::string& folder = arguments.llamaFolder; !folder.empty()) {
+        if (!part.empty() && part != "gguf")
+            throw UsageError("--llama-cpp is for GGUF models, and cannot go with --for " + part + ".");
+        request = {true, false, false, folder == "built-in" ? "" : folder};
+    }
+    const SetUp done = setUpRuntimes(request, ProgressLine("Installing").watch(arguments.task, true));
+    for (const std::string& note : done.notes)
+        std::cerr << note << '\n';
     if (!done.failure.empty())
         throw Error(done.failure);
     const auto pathOrNull = [](const std::filesystem::path& path) {
@@ -284,7 +289,7 @@ void runSetup(const Arguments& arguments)
                                {"llama_cpp", pathOrNull(done.llama)},
                                {"capture", pathOrNull(done.capture)},
                                {"converter", pathOrNull(done.converter)},
-                               {"notes", Json::array()}});
+                               {"notes", done.notes}});
     else
         std::cout << (part == "converter"       ? done.converter
                           : done.python.empty() ? done.capture

@@ -10,6 +10,10 @@ macro(fetch name file hash)
         http://archive.debian.org/debian/pool/main/${file} URL_HASH SHA256=${hash} DOWNLOAD_EXTRACT_TIMESTAMP ON
         SOURCE_SUBDIR none ${ARGN})
     FetchContent_MakeAvailable(${name})
+    file(GLOB terms ${${name}_SOURCE_DIR}/LICENSE* ${${name}_SOURCE_DIR}/COPYING* ${${name}_SOURCE_DIR}/GPL.txt)
+    if(terms)
+        install(FILES ${terms} DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tierscope/libraries/${name})
+    endif()
 endmacro()
 
 fetch(protozero p/protozero/protozero_1.8.1.orig.tar.gz

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-/// The files of resources/eval and resources/convert, compiled in.
+/// The files of resources/eval, resources/convert and resources/runtime, compiled in.
 namespace tierscope {
 
 /// Model-written prose on mixed subjects.
@@ -22,6 +22,9 @@ std::string_view builtInModelTypes();
 std::string_view upstreamClasses();
 /// The Python script that installs and runs that converter.
 std::string_view upstreamScript();
+
+/// The CMake project that builds llama.cpp.
+std::string_view runtimeProject();
 
 using NamedTexts = std::vector<std::pair<std::string_view, std::string_view>>;
 

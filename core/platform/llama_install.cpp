@@ -46,9 +46,20 @@ std::filesystem::path findNearLlama(const std::filesystem::path& program, const 
 
 } // namespace
 
+std::filesystem::path packagedLlamaFolder()
+{
+    return (programFolder() / TIERSCOPE_RUNTIME_FOLDER).lexically_normal();
+}
+
 std::filesystem::path ownLlamaFolder()
 {
-    return std::filesystem::absolute(dataFolder() / "llama.cpp");
+    return std::filesystem::absolute(dataFolder() / "llama.cpp-1.0.0");
+}
+
+std::optional<LlamaProgram> findOurLlama(std::string_view name)
+{
+    const auto packaged = findLlamaIn(packagedLlamaFolder(), name);
+    return packaged ? packaged : findLlamaIn(ownLlamaFolder(), name);
 }
 
 LlamaLibraries llamaLibrariesOf(const std::filesystem::path& program)

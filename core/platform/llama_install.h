@@ -18,10 +18,11 @@ std::optional<LlamaProgram> findLlamaOnPath(std::string_view name);
 /// The same in an install or a checkout.
 std::optional<LlamaProgram> findLlamaIn(const std::filesystem::path& folder, std::string_view name);
 
-/// Where Tierscope keeps a llama.cpp of its own. It may not exist.
+/// Where a package has Tierscope's own llama.cpp, and where setup builds it. Neither need exist.
+std::filesystem::path packagedLlamaFolder();
 std::filesystem::path ownLlamaFolder();
-/// A line for this system's shell that installs llama.cpp with its headers.
-std::string llamaInstallLine();
+/// In the first of those that has it.
+std::optional<LlamaProgram> findOurLlama(std::string_view name);
 
 /// What a program needs to be linked to one llama.cpp.
 struct LlamaLibraries {

@@ -34,8 +34,9 @@ std::string programFileName(std::string_view name);
 std::string libraryFileName(std::string_view name);
 /// What g++ and clang++ need to link a program to a shared library, wherever that is.
 std::vector<std::string> linkWordsFor(const std::filesystem::path& library);
-/// The name of Python 3's program.
-std::string_view pythonName();
+/// The user's Python 3, as this system installs it, and how to get one.
+std::optional<std::filesystem::path> findPython();
+std::string_view howToGetPython();
 /// The program of a virtual environment.
 std::filesystem::path pythonIn(const std::filesystem::path& environment);
 

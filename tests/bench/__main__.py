@@ -17,6 +17,7 @@ from bench import (
     large_models,
     onnx_peers,
     priors,
+    runtime,
     sources,
     window,
 )
@@ -38,6 +39,7 @@ SECTIONS: dict[str, Callable[[Context], None]] = {
     "large": large_models.explore,
     "huge": large_models.sample,
     "estimates": estimates.measure,
+    "runtime": runtime.measure,
     "scaling": large_models.scale,
     "window": window.measure,
 }

@@ -1,5 +1,6 @@
 """Assertions and small helpers that several modules share."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ def refusal(*words, status=1, **options):
     result = run(CLI, *words, check=False, **options)
     assert result.returncode == status, result.stderr
     assert result.stdout == ""
+    # A slow llama.cpp, such as conda-forge's, is named before the work starts.
+    result.stderr = re.sub(r".*vector instructions.*\n", "", result.stderr)
     assert result.stderr.count("\n") == 1
     assert result.stderr.endswith(".\n")
     return result.stderr

@@ -142,8 +142,8 @@ def test_setup_makes_the_environment_that_was_missing(network, tmp_path, monkeyp
     monkeypatch.delenv("TIERSCOPE_PYTHON")
     command = ["eval", network, network, "--inputs", tmp_path / "inputs"]
     assert "tierscope-cli setup" in refusal(*command)
-    both = run(CLI, "setup", check=False)
-    assert (both.returncode, "needs llama.cpp" in both.stderr) == (1, True)
+    both = run(CLI, "setup", check=False, env=os.environ | {"PATH": str(tmp_path / "bin")})
+    assert (both.returncode, "Building llama.cpp needs" in both.stderr) == (1, True)
     assert Path(tierscope("setup", "--for", "onnx")["path"]).is_relative_to(tmp_path / "data")
     assert tierscope(*command)["results"][0]["outputs"] == 3
 

@@ -16,7 +16,7 @@ from checks import by_id, export_as_previewed, refusal, tiers_of
 from gguf_models import decoded, payloads, stored, weights
 from runnable_models import MLP, WIDTH, write_runnable
 
-from support.programs import CLI, ROOT, divergence, run, tierscope, write_baseline
+from support.programs import CLI, LLAMA, ROOT, divergence, run, tierscope, write_baseline
 
 PROSE = "The tide went out, and left the boats leaning on the mud. Nobody hurried: 42 gulls kept watch.\n" * 12
 QUERY = "blk.0.attn_q.weight"
@@ -320,16 +320,8 @@ def test_without_the_helper_it_falls_back_until_setup_builds_one(tiny, text, tmp
     report = calibrate()
     assert not report["feedback"]
     assert "llama-imatrix was run in its place. tierscope-cli setup builds the helper" in report["notes"][0]
-    assert Path(json.loads(run(alone, "setup", "--for", "gguf", "--json").stdout)["capture"]).is_relative_to(
+    assert Path(json.loads(run(alone, "setup", "--llama-cpp", LLAMA, "--json").stdout)["capture"]).is_relative_to(
         tmp_path / "data"
     )
     assert calibrate()["feedback"]
     assert payloads(tmp_path / "c") == payloads(calibrated(tiny, "--text", text))
-
-
-def test_setup_without_a_conda_tool_prints_the_line_that_installs_llama_cpp(tmp_path):
-    result = run(
-        CLI, "setup", "--for", "gguf", check=False, env=os.environ | {"PATH": "", "XDG_DATA_HOME": str(tmp_path)}
-    )
-    assert result.returncode == 1
-    assert "cmake --build" in result.stderr.splitlines()[-1]

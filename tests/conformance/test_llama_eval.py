@@ -163,6 +163,7 @@ def test_a_sensitivity_is_the_divergence_of_that_tensor_alone(sample, tmp_path):
     thorough = json.loads(output.read_text())
     assert {entry["together"] for entry in thorough["tensors"].values()} == {1}
     assert len(thorough["tensors"]["output.weight"]["probes"]) > 3
+    emphases = []
     for name in ("blk.0.attn_v.weight", "blk.5.ffn_down.weight"):
         probe, coarse = thorough["tensors"][name]["probes"]
         assert (probe["tier"], coarse["tier"]) == ("Q4_K", "Q2_K")
@@ -171,7 +172,8 @@ def test_a_sensitivity_is_the_divergence_of_that_tensor_alone(sample, tmp_path):
         alone = tierscope("eval", sample, tmp_path / "wide.gguf", *options)["results"][0]
         assert probe["damage"] == pytest.approx(alone["kl_divergence"], rel=1e-3)
         cells = by_id(tierscope("inspect", sample, "--exact", "--tiers", probe["tier"], "--sensitivity", output))
-        assert cells[name]["tiers"][probe["tier"]]["predicted_damage"] == pytest.approx(probe["damage"])
+        emphases.append(cells[name]["tiers"][probe["tier"]]["predicted_damage"] / probe["damage"])
+    assert emphases[1] < 1 < emphases[0] == pytest.approx(1.5 * emphases[1])
 
     quick = tierscope("measure", sample, *options, "-o", tmp_path / "quick.json")
     assert 3 * (quick["runs"] + 1) <= thorough["runs"] + 1
@@ -280,6 +282,6 @@ def test_what_cannot_be_run_is_refused_with_the_cause(sample, minilm, tmp_path, 
     assert "is not a sensitivity file" in refusal("measure", sample, "-o", tmp_path / "short.txt")
     assert "not a regular file" in refusal("measure", sample, "-o", tmp_path)
     monkeypatch.setenv("PATH", "")
-    assert "tierscope-cli setup installs it" in refusal("eval", sample, sample)
+    assert "tierscope-cli setup builds it" in refusal("eval", sample, sample)
     (mock_llama(tmp_path / "llama", "") / "llama-perplexity").unlink()
     assert "it holds no llama-perplexity" in refusal("eval", sample, sample)

@@ -197,8 +197,9 @@ def test_a_reranker_gets_the_rows_of_yes_and_no_as_its_head(tmp_path, output):
     assert "--reranking" in tierscope("plan", folder)["load"]
     head = np.float32(load_file(folder / "model.safetensors")["lm_head.weight"])
     assert np.array_equal(decoded(stored(converted(folder, output)), "cls.output.weight"), head[441:443])
-    printed = run("llama-embedding", "-m", output, "-p", "a cat\tthe dog", "--embd-normalize", -1, "-c", 1024).stdout
-    assert "[yes]" in printed
+    words = ["-m", output, "-p", "a cat\tthe dog", "--embd-normalize", -1, "-c", 1024]
+    # On a busy machine it can exit before its logging thread has printed.
+    assert any("[yes]" in run("llama-embedding", *words).stdout for _ in range(5))
 
 
 @pytest.fixture

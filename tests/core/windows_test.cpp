@@ -25,6 +25,25 @@ TEST_F(WindowsTest, textBecomesAPathAsUtf8)
     ASSERT_EQ(std::filesystem::path("é模🙂").native(), L"é模🙂");
 }
 
+TEST_F(WindowsTest, pythonIsFoundInTheRegistryAndTheStoresStubIsNot)
+{
+    const std::wstring key = LR"(Software\Python\PythonCore\3.29)";
+    const std::filesystem::path stub = m_folder / "WindowsApps" / "python.exe";
+    const std::filesystem::path real = m_folder / "Питон 3" / "python.exe";
+    for (const auto& program : {stub, real}) {
+        makeFolders(program.parent_path());
+        writeWholeFile(program, "");
+    }
+    const std::string path = environmentValue("PATH");
+    setVariable("PATH", stub.parent_path().string());
+    EXPECT_NE(findPython(), stub);
+    ::RegSetKeyValueW(HKEY_CURRENT_USER, (key + LR"(\InstallPath)").c_str(), L"ExecutablePath", REG_SZ, real.c_str(),
+                      static_cast<DWORD>((real.native().size() + 1) * sizeof(wchar_t)));
+    EXPECT_EQ(findPython(), real);
+    ::RegDeleteTreeW(HKEY_CURRENT_USER, key.c_str());
+    setVariable("PATH", path);
+}
+
 TEST_F(WindowsTest, foldersAreTheUsualOnes)
 {
     const std::filesystem::path local = environmentValue("LOCALAPPDATA");

@@ -1,5 +1,6 @@
 """A release of Debian with next to nothing installed, in a folder."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -23,7 +24,7 @@ class BareSystem:
         fixtures.ensure(kept, lambda path: run("debootstrap", "--variant=minbase", release, path))
         run("cp", "--archive", "--no-target-directory", kept, folder)
         self.take_settings()
-        shutil.copy(shutil.which("micromamba"), folder / "usr/local/bin")
+        self.is_offline = False
         self.home.mkdir()
         os.chown(self.home, user, user)
 
@@ -44,6 +45,8 @@ class BareSystem:
         variables = [f"{name}={os.environ[name]}" for name in VARIABLES if name in os.environ]
         variables += [f"HOME={HOME}", "PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", "LANG=C.UTF-8"]
         entry = ["unshare", "--pid", "--kill-child", "--mount-proc", f"--root={self.folder}", f"--wd={HOME}"]
+        if self.is_offline:
+            entry = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *entry]
         return [*entry, f"--setuid={user}", f"--setgid={user}", "env", "-i", *variables, "bash", "-ec", line]
 
     def run(self, line):
@@ -51,3 +54,26 @@ class BareSystem:
 
     def start(self, line):
         return subprocess.Popen(self.words(line, self.user))
+
+
+def check_main_job(system, program, real):
+    shutil.copy(real / "smollm2-F16.gguf", system.home / "model.gguf")
+    words = "export model.gguf --fit 100MB --calibrate --tokens 1024 --score --json -o small.gguf"
+    report = json.loads(system.run(f"{program} {words}"))
+    model = system.home / "small.gguf"
+    assert 99e6 < model.stat().st_size == report["bytes"] <= 100e6
+    assert not [note for note in report["notes"] if "feedback" in note and "helper" in note]
+    assert 0 < report["scores"]["results"][0]["damage"] < 0.06
+    said = run("llama-completion", "-m", model, "-p", "The capital of France is", "-n", 8, "--temp", 0, "-no-cnv")
+    assert "Paris" in said.stdout
+
+
+def check_window(system, program, display):
+    """It has a model's name in its title only once it has opened that."""
+    with system.start(f"DISPLAY={display} {program}") as window:
+        try:
+            search = ["xdotool", "search", "--sync", "--onlyvisible", "--name", "sample.*Tierscope"]
+            assert run(*search, env=os.environ | {"DISPLAY": display}, timeout=60).stdout
+            assert window.poll() is None
+        finally:
+            window.kill()

@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import subprocess
 
 import pytest
 
@@ -29,3 +30,10 @@ def private_folders(real, tmp_path, tmp_path_factory, monkeypatch):
     for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("home")))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def display():
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24"], stdout=subprocess.PIPE) as server:
+        yield f":{int(server.stdout.readline())}"
+        server.terminate()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TIERSCOPE_BIN") or ROOT / "build" / "bin")
 CLI = BIN / "tierscope-cli"
+LLAMA = Path(shutil.which("llama-perplexity") or "").parent
 
 
 def run(*words: object, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:

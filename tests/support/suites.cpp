@@ -30,7 +30,9 @@ int main(int count, char** words)
 try {
     using namespace tierscope;
     testing::leaveUsersFoldersAlone("tierscope-tests");
-    qputenv("QT_QPA_PLATFORM", "offscreen");
+    // On Windows, Qt finds no fonts offscreen.
+    if (QSysInfo::kernelType() != "winnt")
+        qputenv("QT_QPA_PLATFORM", "offscreen");
     const QApplication application(count, words);
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     QApplication::setQuitOnLastWindowClosed(false);

@@ -55,7 +55,7 @@ class BestMixTest : public QObject {
 private slots:
     void initTestCase()
     {
-        writeSetting(kLlamaArgumentsSetting, "-t 1");
+        Driver::chooseLlamaOnPath();
         // Exports go beside the model.
         for (const char* name : {"small-llama", "minilm"})
             std::filesystem::copy(fixture(name), m_models / name, std::filesystem::copy_options::recursive);
@@ -201,22 +201,37 @@ private slots:
         QCOMPARE(user.document().plan(), before);
     }
 
-    void withoutARuntimeItFitsAndOffersTheSetUp()
+    void withoutARuntimeItAsksFirstAndTakesTheUsersOwn()
     {
         const QByteArray path = qgetenv("PATH");
+        const std::string own = readSetting(kLlamaCppSetting);
         const auto restore = qScopeGuard([&] { qputenv("PATH", path); });
         qputenv("PATH", "");
+        writeSetting(kLlamaCppSetting, "");
         Driver user;
         user.open(smallModel("alone.gguf"));
         user.type("goal", "500 kB");
-        user.click("bestMix");
+        user.answerSetUp([&] { user.click("bestMix"); }, "CMake", "goOnWithout",
+                         [&](QDialog& dialog) {
+                             QVERIFY(!dialog.findChild<QWidget*>("setUp")->isEnabled());
+                             QCOMPARE(unnamedIn(dialog), QStringList());
+                         });
         waitForVerdict(user, "With llama.cpp set up");
         QVERIFY(user.downloadBytes() <= 500'000 && user.downloadBytes() > 480'000);
-        user.answer<QMessageBox>([&] { user.click("verdictAction"); },
-                                 [](QMessageBox& box) {
-                                     QVERIFY(box.text().contains("conda-forge"));
-                                     QTest::mouseClick(box.button(QMessageBox::Cancel), Qt::LeftButton);
-                                 });
+
+        const auto name = [&](const std::string& folder) {
+            user.answerSetUp([&] { user.click("verdictAction"); }, "CMake", "setUp",
+                             [&](QDialog& dialog) {
+                                 qputenv("PATH", folder == own ? path : "");
+                                 QTest::keyClicks(dialog.findChild<QLineEdit*>("llamaFolder"), ui::qs(folder));
+                             });
+        };
+        name(scratchFolder().string());
+        user.waitForBanner("holds no llama-perplexity");
+        QCOMPARE(readSetting(kLlamaCppSetting), "");
+        name(own);
+        QVERIFY(QTest::qWaitFor([&] { return user.document().plan().options.isCalibrated(); }, 240'000));
+        QCOMPARE(readSetting(kLlamaCppSetting), own);
     }
 
     void aCalibrationThatFailsGetsNoTick()

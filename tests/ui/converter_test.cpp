@@ -2,9 +2,6 @@
 #include "platform/system.h"
 #include "ui/driver.h"
 
-#include <QMessageBox>
-#include <QPushButton>
-
 #include <fmt/format.h>
 
 using namespace tierscope;
@@ -47,12 +44,7 @@ private slots:
         user.window.open(ui::pathText(model));
         user.waitForBanner("can only be inspected");
         QCOMPARE(user.document().model().tensors().size(), 1);
-        user.answer<QMessageBox>([&] { user.click("bannerOffer"); },
-                                 [](QMessageBox& box) {
-                                     QVERIFY(box.text().contains("2 GB"));
-                                     installStandIn();
-                                     QTest::mouseClick(box.defaultButton(), Qt::LeftButton);
-                                 });
+        user.answerSetUp([&] { user.click("bannerOffer"); }, "2 GB", "setUp", [](QDialog&) { installStandIn(); });
         user.waitForBanner("40%");
         user.click("bannerOffer");
         QVERIFY(!user.window.findChild<QWidget*>("bannerOffer")->isVisible());

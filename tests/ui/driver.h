@@ -4,6 +4,7 @@
 #include "gguf/write/sample.h"
 #include "matrix/matrix_view.h"
 #include "overview/heat_map.h"
+#include "storage/settings.h"
 #include "support/suites.h"
 #include "window/main_window.h"
 
@@ -124,6 +125,25 @@ public:
         waitFor([&] { return count == 0; }, "a dialog");
         if (window.isVisible() && !QApplication::activeModalWidget())
             activate();
+    }
+
+    /// Waits for the dialog to state this cost, and presses a button.
+    void answerSetUp(
+        const std::function<void()>& trigger, const char* cost, const char* button,
+        const std::function<void(QDialog&)>& fillIn = [](QDialog&) { })
+    {
+        answer<QDialog>(trigger, [&](QDialog& dialog) {
+            QTRY_VERIFY(dialog.findChild<QLabel*>("setUpCost")->text().contains(cost));
+            fillIn(dialog);
+            QTest::mouseClick(dialog.findChild<QAbstractButton*>(button), Qt::LeftButton);
+        });
+    }
+
+    /// Chosen, so that Best mix does not ask about a slow build.
+    static void chooseLlamaOnPath()
+    {
+        writeSetting(kLlamaCppSetting, findOnPath("llama-perplexity").value_or("").parent_path().string());
+        writeSetting(kLlamaArgumentsSetting, "-t 1");
     }
 
     void withFile(const std::filesystem::path& path, const std::function<void()>& trigger)

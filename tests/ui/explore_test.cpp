@@ -59,7 +59,7 @@ public slots:
     void openUrl(const QUrl& url) { m_opened.append(url); }
 
 private slots:
-    void initTestCase() { writeSetting(kLlamaArgumentsSetting, "-t 1"); }
+    void initTestCase() { Driver::chooseLlamaOnPath(); }
     void init() { Driver::forgetSettings(); }
 
     void fourQuestionsTakeThreeActionsEach_data()

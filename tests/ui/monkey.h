@@ -157,8 +157,7 @@ private:
 
     void workMessageBox(QMessageBox& box)
     {
-        QList<QAbstractButton*> buttons = box.buttons();
-        buttons.removeIf([](const QAbstractButton* button) { return button->text() == "Download"; });
+        const QList<QAbstractButton*> buttons = box.buttons();
         QAbstractButton* discard = box.button(QMessageBox::Discard);
         QAbstractButton* button = discard && chance(50) ? discard : oneOf(buttons);
         log("answer " + button->text() + " to " + box.text());
@@ -180,9 +179,9 @@ private:
         }
         if (start && start->isVisible() && start->isEnabled() && chance(70))
             return click(*start);
-        // A folder would open in another program.
+        // A folder would open in another program, and a set-up would download.
         if (QPushButton* button = oneOf(usable<QPushButton>(dialog));
-            chance(25) && button->objectName() != "showInFolder")
+            chance(25) && button->objectName() != "showInFolder" && button->objectName() != "setUp")
             click(*button);
     }
 

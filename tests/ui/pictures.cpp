@@ -24,6 +24,8 @@ class Pictures : public QObject {
 
     static void makeBestMix(Driver& user, const QString& goal)
     {
+        Driver::chooseLlamaOnPath();
+        writeSetting(kLlamaArgumentsSetting, "");
         user.type("goal", goal);
         user.click("bestMix");
         QVERIFY(QTest::qWaitFor([&] { return !user.text("verdict").contains("→"); }, 900'000));

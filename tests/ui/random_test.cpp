@@ -156,7 +156,7 @@ private slots:
         qputenv("PATH", "");
         // Nor does a name that it types reach the Hub, or a click the user's own models.
         qputenv("HF_HUB_OFFLINE", "1");
-        qputenv("OLLAMA_MODELS", scratchFolder().c_str());
+        qputenv("OLLAMA_MODELS", scratchFolder().string().c_str());
         const auto folder = scratchFolder();
         std::filesystem::current_path(folder);
         const std::vector<std::filesystem::path> inputs = makeInputs();
@@ -182,10 +182,10 @@ private slots:
         waitForPool();
         // The last is a plan, which Save may replace.
         for (size_t input = 0; input + 1 < inputs.size(); ++input)
-            QVERIFY2(contentsOf(inputs[input]) == contents[input], inputs[input].c_str());
+            QVERIFY2(contentsOf(inputs[input]) == contents[input], inputs[input].string().c_str());
         int written = 0;
         for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
-            QVERIFY2(file.path().extension() != ".partial", file.path().c_str());
+            QVERIFY2(file.path().extension() != ".partial", file.path().string().c_str());
             ++written;
         }
         qInfo("It opened %d documents and left %d files.", m_documents, written);

@@ -206,12 +206,8 @@ private slots:
         Driver user;
         user.open(fixture("minilm/onnx/model.onnx"));
         user.showTab("Compare");
-        user.answer<QMessageBox>([&] { user.click("runPlan"); },
-                                 [](QMessageBox& box) {
-                                     QVERIFY(box.text().contains("onnxruntime=="));
-                                     QTest::mouseClick(box.defaultButton(), Qt::LeftButton);
-                                 });
-        user.waitForBanner("needs python3 on PATH");
+        user.answerSetUp([&] { user.click("runPlan"); }, "60 MB", "setUp");
+        user.waitForBanner("needs Python 3.11");
     }
 
     void calibratingRefillsTheMatrixAndIsOneStepThatAPlanRemembers()

@@ -50,6 +50,20 @@ class WorkbenchTest : public QObject {
     }
 
 private slots:
+    void aFileFromTheFinderOpensOnceNoDialogIsUp()
+    {
+        Driver user;
+        QFileOpenEvent event(ui::pathText(smallModel("found.gguf")));
+        user.answer<QDialog>([&] { user.press(Qt::Key_Comma, Qt::ControlModifier); },
+                             [&](QDialog& settings) {
+                                 QApplication::sendEvent(qApp, &event);
+                                 QVERIFY(!QTest::qWaitFor([&] { return user.window.document() != nullptr; }, 300));
+                                 QTest::keyClick(&settings, Qt::Key_Escape);
+                             });
+        Driver::waitFor([&] { return user.window.document() != nullptr; }, "the model");
+        QVERIFY(user.document().model().source().path().filename() == "found.gguf");
+    }
+
     void init() { Driver::forgetSettings(); }
 
     void clicksOnPlotsViewAndZoom()

@@ -3,7 +3,6 @@
 #include "common/theme.h"
 
 #include <QActionGroup>
-#include <QFile>
 #include <QMenu>
 #include <QPainter>
 #include <QPushButton>
@@ -14,12 +13,17 @@ namespace tierscope::ui {
 
 QString pathText(const std::filesystem::path& path)
 {
-    return QFile::decodeName(path.c_str());
+    return qs(path.string());
 }
 
 std::filesystem::path pathOf(const QString& text)
 {
-    return bytesOf(QFile::encodeName(text));
+    return utf8Of(text);
+}
+
+QString keyText(const char* keys)
+{
+    return QKeySequence(keys).toString(QKeySequence::NativeText);
 }
 
 QString joinedLines(const std::vector<std::string>& lines)

@@ -11,6 +11,12 @@ class QToolButton;
 
 namespace tierscope::ui {
 
+#ifdef Q_OS_MACOS
+inline constexpr bool kIsMac = true;
+#else
+inline constexpr bool kIsMac = false;
+#endif
+
 inline QString qs(std::string_view text)
 {
     return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
@@ -29,6 +35,8 @@ inline std::string utf8Of(const QString& text)
 
 QString pathText(const std::filesystem::path& path);
 std::filesystem::path pathOf(const QString& text);
+/// As this system writes them, such as ⌘Z for "Ctrl+Z".
+QString keyText(const char* keys);
 QString joinedLines(const std::vector<std::string>& lines);
 QString capitalised(QString text);
 /// "blk.0.ffn_up" for "blk.0.ffn_up.weight".

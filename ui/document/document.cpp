@@ -259,7 +259,9 @@ void Document::assign(const std::vector<size_t>& tensors, const Tier* tier)
         const QString ruin = tier->kind == Tier::Kind::Drastic
             ? tr(" %1 ruins a model that was not trained for it.").arg(qs(tier->name))
             : QString();
-        emit noticed((joinedLines(describeSkips(skips)) + '\n' + cost + ruin + tr(" Ctrl+Z undoes it.")).trimmed());
+        emit noticed(
+            (joinedLines(describeSkips(skips)) + '\n' + cost + ruin + tr(" %1 undoes it.").arg(keyText("Ctrl+Z")))
+                .trimmed());
     }
 }
 

@@ -57,9 +57,11 @@ GoalBar::GoalBar(TradeOff& tradeOff)
     auto* best = named(new QPushButton(tr("Best mix")), "bestMix", tr("Make the best mix for the goal"));
     setLook(best, Look::Primary);
     best->setToolTip(plainTooltip(tr("Runs the model to learn what matters in it, fits a mix to the goal around your "
-                                     "pins, and scores it. Ctrl+B.")));
+                                     "pins, and scores it. %1.")
+                                      .arg(keyText("Ctrl+B"))));
     m_field->setToolTip(plainTooltip(tr("How big it may be, such as 350 MB, 1.5 GiB, 4.2 bpw or 50%, or the most loss, "
-                                        "such as 0.05. Enter refits the plan. Ctrl+G comes here.")));
+                                        "such as 0.05. Enter refits the plan. %1 comes here.")
+                                         .arg(keyText("Ctrl+G"))));
     m_field->setFixedWidth(fontMetrics().averageCharWidth() * 13);
     m_slider->setToolTip(plainTooltip(tr("Smaller to the left, and closer to the original to the right.")));
     m_slider->setRange(0, kSliderSteps);

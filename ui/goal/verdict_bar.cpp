@@ -98,22 +98,26 @@ void VerdictBar::makeBestMix(Goal goal, const Preliminary& first)
     m_steps = stepsOf(m_document.model(), needsCalibrating(), availableThreads());
     m_done.clear();
     m_job.start(
-        [this, request = requestFor(goal), first, goal](const std::stop_token& stop) {
+        [this, request = requestFor(goal), first, goal, start = m_document.plan(),
+         asksAbout = first || m_doesWithout ? nullptr : m_tradeOff.mixToFit().model](
+            const std::stop_token& stop) -> std::function<void()> {
             const Task task = watchedTask(stop, [this](const Progress& progress) { showProgress(progress); });
-            if (first)
-                first(task);
+            if (const std::optional<Error> missing = asksAbout ? whatSetUpWouldMend(*asksAbout, task) : std::nullopt)
+                return [this, goal, why = *missing] { askToSetUp(goal, why); };
+            const std::vector<std::string> notes = first ? first(task) : std::vector<std::string>();
             PipelineResult result = runPipeline(request, task);
+            append(result.mix.notes, notes);
             result.mix.plan.goal = goal;
             if (goal.kind == Goal::Kind::Quality)
                 result.mix.plan.goal->bytes = SizeGauge().sizeOf(*result.mix.model, result.mix.plan);
             std::optional<ScoredMixes> scored;
             if (result.evaluation)
                 scored = withRecords(*result.mix.model, std::move(*result.evaluation));
-            return std::pair(std::move(result), std::move(scored));
+            return [this, start, result = std::move(result), scored = std::move(scored)]() mutable {
+                receive(start, std::move(result), std::move(scored));
+            };
         },
-        [this, start = m_document.plan()](std::pair<PipelineResult, std::optional<ScoredMixes>> made) {
-            receive(start, std::move(made.first), std::move(made.second));
-        },
+        [](const std::function<void()>& finish) { finish(); },
         [this](const QString& message) {
             stop();
             emit m_document.failed(message);
@@ -122,6 +126,17 @@ void VerdictBar::makeBestMix(Goal goal, const Preliminary& first)
     emit m_document.noticed({});
     m_progress->setValue(0);
     showProgress({});
+}
+
+void VerdictBar::askToSetUp(Goal goal, const Error& missing)
+{
+    stop();
+    offerSetUp(
+        *this, missing, [this, goal](const Preliminary& setUp) { makeBestMix(goal, setUp); },
+        [this, goal] {
+            m_doesWithout = true;
+            makeBestMix(goal);
+        });
 }
 
 void VerdictBar::stop()
@@ -175,7 +190,7 @@ void VerdictBar::act()
     else if (bytesOverGoal() > 0)
         m_tradeOff.fitTo(goal);
     else if (m_unfinished)
-        offerSetUp(*this, m_unfinished->why, [this, goal](const Preliminary& setUp) { makeBestMix(goal, setUp); });
+        askToSetUp(goal, m_unfinished->why);
 }
 
 uint64_t VerdictBar::bytesOverGoal() const

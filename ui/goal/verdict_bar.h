@@ -35,6 +35,7 @@ private:
     bool needsCalibrating() const;
     PipelineRequest requestFor(Goal goal) const;
     void receive(const Plan& start, PipelineResult result, std::optional<ScoredMixes> scored);
+    void askToSetUp(Goal goal, const Error& missing);
     void fitHeight();
     void stop();
 
@@ -53,6 +54,8 @@ private:
     QStringList m_done;
     Focus::Effort m_effortBefore = Focus::Effort::Usual;
     std::optional<Unfinished> m_unfinished;
+    /// The user has declined the set-up.
+    bool m_doesWithout = false;
     Job m_job;
 };
 

@@ -6,10 +6,12 @@ class QWidget;
 
 namespace tierscope::ui {
 
-/// Work that is to come first, on the thread of what needed it.
-using Preliminary = std::function<void(const Task&)>;
+/// Work that is to come first, on the thread of what needed it. It returns its notes.
+using Preliminary = std::function<std::vector<std::string>(const Task&)>;
 
-/// Asks whether to install what the error says is missing. If so, `retry` gets the work that installs it.
-void offerSetUp(QWidget& owner, const Error& missing, std::function<void(const Preliminary&)> retry);
+/// Asks whether to install what the error says is missing. If so, `retry` gets the work that installs it. Given
+/// `goOn`, doing without is a choice too.
+void offerSetUp(QWidget& owner, const Error& missing, std::function<void(const Preliminary&)> retry,
+                std::function<void()> goOn = {});
 
 } // namespace tierscope::ui

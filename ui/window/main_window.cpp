@@ -70,6 +70,7 @@ MainWindow::MainWindow()
 {
     setWindowIcon(applicationIcon());
     setAcceptDrops(true);
+    qApp->installEventFilter(this);
     auto* centre = new QWidget;
     auto* layout = new QVBoxLayout(centre);
     layout->setContentsMargins({});
@@ -360,6 +361,15 @@ void MainWindow::closeEvent(QCloseEvent* event)
     QSettings().setValue("geometry", saveGeometry());
     if (m_document)
         QSettings().setValue("layout", saveState());
+}
+
+// macOS hands over a file from the Finder or the Dock so, whatever is open, and not as an argument.
+bool MainWindow::eventFilter(QObject* watched, QEvent* event)
+{
+    if (event->type() != QEvent::FileOpen)
+        return QMainWindow::eventFilter(watched, event);
+    m_opening.await([this, path = static_cast<QFileOpenEvent*>(event)->file()] { open(path); });
+    return true;
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event)

@@ -30,6 +30,7 @@ public:
     Document* document() { return m_document.get(); }
 
 protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
     void closeEvent(QCloseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
@@ -77,6 +78,7 @@ private:
     Job m_modelSearch;
     /// For whatever ends the document: the next one, or closing.
     ModalDeferrer m_deferrer;
+    ModalDeferrer m_opening{[] { return false; }};
     /// The revision whose unsaved work the user has given up in order to close.
     std::optional<uint64_t> m_givenUp;
     bool m_waitsToClose = false;

@@ -98,7 +98,7 @@ void addSelectionActions(QMenu& menu, Document& document, QObject* owner)
     };
     add(QObject::tr("Step &up a tier"), {Qt::Key_Plus, Qt::Key_Equal}, [&document] { stepSelection(document, true); });
     add(QObject::tr("Step &down a tier"), {Qt::Key_Minus}, [&document] { stepSelection(document, false); });
-    add(QObject::tr("&Leave alone"), {Qt::Key_Delete, Qt::Key_0},
+    add(QObject::tr("&Leave alone"), {kIsMac ? Qt::Key_Backspace : Qt::Key_Delete, Qt::Key_0},
         [&document] { document.assign(document.selection(), nullptr); });
     add(QObject::tr("&Pin or unpin"), {Qt::Key_P}, [&document] { togglePins(document); });
     menu.addActions(actions);

@@ -30,10 +30,13 @@ Reports::Reports(Document& document, QWidget& window, QMenu& menu, QObject* pare
     , m_document(document)
     , m_window(window)
 {
-    menu.addAction(tr("A page to &share, as HTML…"), QKeySequence("Ctrl+H"), this, &Reports::savePage)->setParent(this);
+    // On a Mac, ⌘H hides and ⌘M minimises.
+    const QString held = kIsMac ? "Ctrl+Shift+" : "Ctrl+";
+    menu.addAction(tr("A page to &share, as HTML…"), QKeySequence(held + "H"), this, &Reports::savePage)
+        ->setParent(this);
     menu.addAction(tr("The &table as CSV or JSON…"), QKeySequence("Ctrl+T"), this, &Reports::saveTable)
         ->setParent(this);
-    menu.addAction(tr("The plan as &Markdown…"), QKeySequence("Ctrl+M"), this, &Reports::saveCard)->setParent(this);
+    menu.addAction(tr("The plan as &Markdown…"), QKeySequence(held + "M"), this, &Reports::saveCard)->setParent(this);
 }
 
 QString Reports::suggestedName(const QString& ending) const

@@ -110,8 +110,8 @@ void showKeys(QMainWindow& window)
     add(QObject::tr("Enter, Space"), QObject::tr("Assign the tier in view to the selection"));
     add(QObject::tr("1 to 9"), QObject::tr("Assign the tier with that number to the selection"));
     add("S", QObject::tr("Sort the matrix by the current column"));
-    add("Ctrl+A", QObject::tr("Select every tensor"));
-    add("Ctrl+C", QObject::tr("Copy the selected rows as TSV"));
+    add(keyText("Ctrl+A"), QObject::tr("Select every tensor"));
+    add(keyText("Ctrl+C"), QObject::tr("Copy the selected rows as TSV"));
     for (const QAction* action : actionsWithKeys(*window.menuBar()))
         add(QKeySequence::listToString(action->shortcuts(), QKeySequence::NativeText).replace(';', ','),
             action->text().remove('&').remove("…"));
@@ -157,11 +157,14 @@ void MainWindow::createMenus()
         file->addAction(tr("&Export…"), this, [this] { (new ExportDialog(m_workbench->tradeOff(), this))->open(); });
     m_export->setShortcuts({QKeySequence("Ctrl+E"), QKeySequence("Ctrl+Shift+E")});
     m_places.recipeMenu = file->addMenu(tr("&Configuration"));
+    // macOS would take it for the settings, by its name.
+    m_places.recipeMenu->menuAction()->setMenuRole(QAction::NoRole);
     m_places.reportMenu = file->addMenu(tr("Re&port"));
     m_needDocument << m_save << m_export << m_places.recipeMenu->menuAction() << m_places.reportMenu->menuAction();
     file->addSeparator();
-    file->addAction(tr("Se&ttings…"), QKeySequence("Ctrl+,"), this, [this] { (new SettingsDialog(this))->open(); });
-    file->addAction(tr("&Quit"), QKeySequence("Ctrl+Q"), this, &QWidget::close);
+    file->addAction(tr("Se&ttings…"), QKeySequence("Ctrl+,"), this, [this] { (new SettingsDialog(this))->open(); })
+        ->setMenuRole(QAction::PreferencesRole);
+    file->addAction(tr("&Quit"), QKeySequence("Ctrl+Q"), this, &QWidget::close)->setMenuRole(QAction::QuitRole);
 
     m_undo = m_undoGroup.createUndoAction(this);
     m_redo = m_undoGroup.createRedoAction(this);
@@ -195,12 +198,14 @@ void MainWindow::createMenus()
     QMenu* help = menuBar()->addMenu(tr("&Help"));
     help->addAction(tr("&Manual"), QKeySequence("Shift+F1"), this, [this] { showManual(*this); });
     help->addAction(tr("&Keys"), QKeySequence(Qt::Key_F1), this, [this] { showKeys(*this); });
-    help->addAction(tr("&About Tierscope"), this, [this] {
-        showPlainMessage(this, tr("About Tierscope"),
-                         tr("Tierscope %1, running on %2.\n\nThe window links QCustomPlot, which "
-                            "puts it under the GNU GPL, version 3 or later.")
-                             .arg(TIERSCOPE_VERSION, qs(simdTargetName())));
-    });
+    help->addAction(tr("&About Tierscope"), this,
+                    [this] {
+                        showPlainMessage(this, tr("About Tierscope"),
+                                         tr("Tierscope %1, running on %2.\n\nThe window links QCustomPlot, which "
+                                            "puts it under the GNU GPL, version 3 or later.")
+                                             .arg(TIERSCOPE_VERSION, qs(simdTargetName())));
+                    })
+        ->setMenuRole(QAction::AboutRole);
     for (QAction* action : m_needDocument)
         action->setEnabled(false);
 }

@@ -1,25 +1,9 @@
-// Where llama.cpp and Ollama keep their files on this system, and how llama.cpp is installed.
-#include "platform/console.h"
+// Where llama.cpp and Ollama keep their files on this system.
 #include "platform/llama_install.h"
 #include "platform/model_stores.h"
 #include "platform/system.h"
 
-#include <fmt/format.h>
-
 namespace tierscope {
-
-std::string llamaInstallLine()
-{
-    if (findOnPath("brew"))
-        return "brew install llama.cpp";
-    if (findOnPath("dnf"))
-        return "sudo dnf install llama-cpp llama-cpp-devel";
-    return fmt::format(
-        "git clone --depth 1 https://github.com/ggml-org/llama.cpp && cmake -S llama.cpp -B llama.cpp/build "
-        "-DCMAKE_INSTALL_PREFIX={} -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH={} && cmake --build "
-        "llama.cpp/build -j {} --target install",
-        shellQuoted(ownLlamaFolder().string()), shellQuoted((ownLlamaFolder() / "lib").string()), availableThreads());
-}
 
 std::vector<std::filesystem::path> llamaConfigFiles()
 {

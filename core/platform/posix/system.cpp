@@ -116,9 +116,20 @@ std::vector<std::string> linkWordsFor(const std::filesystem::path& library)
     return words;
 }
 
-std::string_view pythonName()
+std::optional<std::filesystem::path> findPython()
 {
-    return "python3";
+    // A program that the Finder starts has only Apple's on its PATH, which is too old.
+    for (const char* installed : {"/opt/homebrew/bin/python3", "/usr/local/bin/python3"}) {
+        if (kIsMac && ::access(installed, X_OK) == 0)
+            return installed;
+    }
+    return findOnPath("python3");
+}
+
+std::string_view howToGetPython()
+{
+    return kIsMac ? "install it from python.org, or with: brew install python"
+                  : "put python3 on PATH, with its venv module, which is python3-venv on Debian";
 }
 
 std::filesystem::path pythonIn(const std::filesystem::path& environment)

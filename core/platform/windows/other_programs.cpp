@@ -1,21 +1,9 @@
-// Where llama.cpp and Ollama keep their files on this system, and how llama.cpp is installed.
-#include "platform/console.h"
+// Where llama.cpp and Ollama keep their files on this system.
 #include "platform/llama_install.h"
 #include "platform/model_stores.h"
 #include "platform/system.h"
 
-#include <fmt/format.h>
-
 namespace tierscope {
-
-// winget's build has no headers.
-std::string llamaInstallLine()
-{
-    return fmt::format(
-        "git clone --depth 1 https://github.com/ggml-org/llama.cpp; cmake -S llama.cpp -B llama.cpp/build "
-        "--install-prefix {}; cmake --build llama.cpp/build --config Release -j {} --target install",
-        shellQuoted(ownLlamaFolder().string()), availableThreads());
-}
 
 std::vector<std::filesystem::path> llamaConfigFiles()
 {

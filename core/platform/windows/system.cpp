@@ -97,9 +97,29 @@ std::vector<std::string> linkWordsFor(const std::filesystem::path& library)
     return {library.string()};
 }
 
-std::string_view pythonName()
+std::optional<std::filesystem::path> findPython()
 {
-    return "python";
+    // Windows itself has one in WindowsApps, which only opens the Store.
+    if (auto onPath = findOnPath("python"); onPath && onPath->parent_path().filename() != "WindowsApps")
+        return onPath;
+    // Installers leave PATH alone, and register as PEP 514 says. The Store's does too.
+    for (int minor = 30; minor >= 11; --minor) {
+        const std::wstring key = LR"(Software\Python\PythonCore\3.)" + std::to_wstring(minor) + LR"(\InstallPath)";
+        for (HKEY root : {HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE}) {
+            std::wstring path(UNICODE_STRING_MAX_CHARS, L'\0');
+            auto bytes = static_cast<DWORD>(path.size() * sizeof(wchar_t));
+            if (::RegGetValueW(root, key.c_str(), L"ExecutablePath", RRF_RT_REG_SZ, nullptr, path.data(), &bytes)
+                    == ERROR_SUCCESS
+                && ::GetFileAttributesW(path.c_str()) != INVALID_FILE_ATTRIBUTES)
+                return path.substr(0, path.find(L'\0'));
+        }
+    }
+    return std::nullopt;
+}
+
+std::string_view howToGetPython()
+{
+    return "install it from python.org, or with: winget install Python.Python.3.13";
 }
 
 std::filesystem::path pythonIn(const std::filesystem::path& environment)

@@ -16,7 +16,6 @@ namespace tierscope {
 namespace {
 
 constexpr const char* kCaptureProgram = "tierscope-capture";
-constexpr std::string_view kSampleProgram = "llama-perplexity";
 
 /// Another build of llama.cpp, or of Tierscope's sources for it, gets another folder.
 std::filesystem::path builtPathFor(const LlamaLibraries& llama)
@@ -28,16 +27,31 @@ std::filesystem::path builtPathFor(const LlamaLibraries& llama)
                                      / programFileName(kCaptureProgram));
 }
 
-bool starts(const std::filesystem::path& program, const Task& task)
+/// In its own folder, since ggml loads back ends from the working one too.
+ChildProcess trialOf(const std::filesystem::path& helper)
 {
-    return nameIsTaken(program) && ChildProcess({program.string()}).wait(task.stop);
+    return ChildProcess({helper.string()}, helper.parent_path());
+}
+
+bool starts(const std::filesystem::path& helper, const Task& task)
+{
+    return nameIsTaken(helper) && trialOf(helper).wait(task.stop);
+}
+
+std::optional<std::filesystem::path> findHelperOf(const std::optional<LlamaProgram>& program, const Task& task)
+{
+    if (!program)
+        return std::nullopt;
+    if (program->path.parent_path() == packagedLlamaFolder())
+        return packagedLlamaFolder() / programFileName(kCaptureProgram);
+    const LlamaLibraries llama = llamaLibrariesOf(program->path);
+    return llama.missing.empty() && starts(builtPathFor(llama), task) ? std::optional(builtPathFor(llama))
+                                                                      : std::nullopt;
 }
 
 std::vector<std::string> compilerLineFor(const LlamaLibraries& llama)
 {
-    std::optional<std::filesystem::path> compiler;
-    for (const char* name : {"c++", "g++", "clang++"})
-        compiler = compiler ? compiler : findOnPath(name);
+    const std::optional<std::filesystem::path> compiler = findCompiler();
     if (!compiler)
         throw Error(fmt::format("Building {} needs a C++ compiler on PATH, such as Debian's g++.", kCaptureProgram));
     // CMake installs back ends that are loaded at run time beside the programs.
@@ -60,30 +74,40 @@ std::vector<std::string> compilerLineFor(const LlamaLibraries& llama)
 
 } // namespace
 
+std::optional<std::filesystem::path> findOurCaptureProgram(const Task& task)
+{
+    return findHelperOf(findOurLlama(kSampleProgram), task);
+}
+
 std::filesystem::path requireCaptureProgram(const Task& task)
 {
-    if (const auto program = findLlamaProgram(kSampleProgram)) {
-        if (const LlamaLibraries llama = llamaLibrariesOf(program->path);
-            llama.missing.empty() && starts(builtPathFor(llama), task))
-            return builtPathFor(llama);
-    }
+    if (const auto own = findHelperOf(findLlamaProgram(kSampleProgram), task))
+        return *own;
+    if (const auto ours = findOurCaptureProgram(task))
+        return *ours;
     if (auto beside = programFolder() / programFileName(kCaptureProgram); starts(beside, task))
         return beside;
     throw Error(fmt::format("Error feedback on a GGUF model needs the helper {}.", kCaptureProgram),
                 Remedy::SetUpCapture);
 }
 
-std::filesystem::path buildCaptureProgram(const Task& task)
+std::optional<std::filesystem::path> findCompiler()
 {
-    const std::filesystem::path program = requireLlamaProgram(kSampleProgram).path;
+    std::optional<std::filesystem::path> compiler;
+    for (const char* name : {"c++", "g++", "clang++"})
+        compiler = compiler ? compiler : findOnPath(name);
+    return compiler;
+}
+
+std::filesystem::path buildCaptureProgram(const std::filesystem::path& program, const Task& task)
+{
+    if (const auto found = findHelperOf(LlamaProgram{program}, task))
+        return *found;
     const LlamaLibraries llama = llamaLibrariesOf(program);
     if (!llama.missing.empty())
-        throw Error(fmt::format(
-            "Building {} needs {}, which the llama.cpp in {} lacks. This line installs one that has it:\n{}",
-            kCaptureProgram, llama.missing, printable(program.parent_path().string()), llamaInstallLine()));
+        throw Error(fmt::format("Building {} needs {}, which the llama.cpp in {} lacks.", kCaptureProgram,
+                                llama.missing, printable(program.parent_path().string())));
     auto built = builtPathFor(llama);
-    if (starts(built, task))
-        return built;
     std::vector<std::string> words = compilerLineFor(llama);
     makeFolders(built.parent_path());
     checkWritable(built);
@@ -101,9 +125,23 @@ std::filesystem::path buildCaptureProgram(const Task& task)
     OutputFile file(built, bytes.size(), compiled);
     file.write(0, bytes.data(), bytes.size());
     file.commit();
-    if (ChildProcess trial({built.string()}); !trial.wait(task.stop))
+    if (ChildProcess trial = trialOf(built); !trial.wait(task.stop))
         failOn(built, trial.describeEnd());
     return built;
+}
+
+bool isSlowBuild(const std::filesystem::path& helper, const Task& task)
+{
+    ChildProcess process({helper.string(), "--is-slow"}, helper.parent_path());
+    return process.wait(task.stop);
+}
+
+std::string describeSlowBuild(const std::filesystem::path& folder)
+{
+    return fmt::format(
+        "The llama.cpp in {} was built without this CPU's vector instructions, so it runs models three to "
+        "six times slower than Tierscope's own.",
+        printable(folder.string()));
 }
 
 } // namespace tierscope

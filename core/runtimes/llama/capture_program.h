@@ -4,11 +4,17 @@
 
 namespace tierscope {
 
-/// The tierscope-capture that setup built for the llama.cpp in use, or else the one beside this program.
-/// It is an Error if neither starts.
+/// The tierscope-capture of the llama.cpp in use, or else of Tierscope's own, or else the one beside this program.
+/// It is an Error if none starts.
 std::filesystem::path requireCaptureProgram(const Task& task);
+std::optional<std::filesystem::path> findOurCaptureProgram(const Task& task);
 
-/// Compiles it against the llama.cpp in use, unless that has been done.
-std::filesystem::path buildCaptureProgram(const Task& task);
+std::optional<std::filesystem::path> findCompiler();
+/// Compiles it against the llama.cpp that this program is part of, unless that has one.
+std::filesystem::path buildCaptureProgram(const std::filesystem::path& program, const Task& task);
+
+/// Whether the helper's llama.cpp has no GPU, and leaves this CPU's vector instructions unused.
+bool isSlowBuild(const std::filesystem::path& helper, const Task& task);
+std::string describeSlowBuild(const std::filesystem::path& folder);
 
 } // namespace tierscope

@@ -8,7 +8,6 @@
 #include "platform/output_file.h"
 #include "platform/scratch.h"
 #include "platform/system.h"
-#include "runtimes/llama/llama_setup.h"
 
 #include <re2/re2.h>
 
@@ -53,11 +52,13 @@ std::filesystem::path installConverter(const Task& task)
     std::filesystem::path folder = converterFolder();
     if (isConverterInstalled())
         return folder;
-    const std::optional<std::filesystem::path> conda = findCondaTool();
-    const std::optional<std::filesystem::path> system = findOnPath(pythonName());
+    std::optional<std::filesystem::path> conda;
+    for (const char* name : {"micromamba", "mamba", "conda"})
+        conda = conda ? conda : findOnPath(name);
+    const std::optional<std::filesystem::path> system = findPython();
     if (!conda && !system)
         throw Error(
-            fmt::format("Installing llama.cpp's converter needs micromamba, conda or {} on PATH.", pythonName()));
+            fmt::format("Installing llama.cpp's converter needs micromamba, conda or Python: {}.", howToGetPython()));
     task.say(describeConverterDownload());
     makeFolders(folder);
     checkWritable(converterReceipt());

@@ -19,6 +19,8 @@ public:
         , m_programs(options.llamaArguments, task)
         , m_program(requireCaptureProgram(task))
     {
+        if (isLlamaFromPath() && isSlowBuild(m_program, task))
+            task.say(describeSlowBuild(requireLlamaProgram(kSampleProgram).path.parent_path()));
     }
 
     std::string identity() const override

@@ -29,17 +29,20 @@ std::optional<LlamaProgram> findLlamaProgram(std::string_view name)
         failOn(folder,
                fmt::format("the settings name this as llama.cpp's folder, and it holds no {}{}", name, hintFor(name)));
     }
-    const auto program = findLlamaOnPath(name);
-    return program ? program : findLlamaIn(ownLlamaFolder(), name);
+    const auto ours = findOurLlama(name);
+    return ours ? ours : findLlamaOnPath(name);
+}
+
+bool isLlamaFromPath()
+{
+    return readLlamaFolder().empty() && !findOurLlama(kSampleProgram);
 }
 
 LlamaProgram requireLlamaProgram(std::string_view name)
 {
     if (const auto program = findLlamaProgram(name))
         return *program;
-    throw Error(fmt::format(R"(Running a GGUF model needs {}{}, on PATH or in the folder that is named as "{}" in {}.)",
-                            name, hintFor(name), kLlamaCppSetting, printable(settingsPath().string())),
-                Remedy::SetUpLlama);
+    throw Error(fmt::format("Running a GGUF model needs llama.cpp's {}{}.", name, hintFor(name)), Remedy::SetUpLlama);
 }
 
 LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)
@@ -79,7 +82,13 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, 
     std::vector<std::string> starts = m_ambient.withheld;
     for (std::string& start : starts)
         start += '=';
-    return std::make_unique<ChildProcess>(words, folder, std::vector<std::string_view>(starts.begin(), starts.end()));
+    // ggml loads any library in the working folder that is named as a back end, and that may be a downloaded model's.
+    const bool needsWorkingFolder = std::ranges::any_of(m_extra, [](const std::string& word) {
+        return std::filesystem::path(word).is_relative() && nameIsTaken(word);
+    });
+    const std::filesystem::path safe = needsWorkingFolder ? "" : std::filesystem::path(words.front()).parent_path();
+    return std::make_unique<ChildProcess>(words, folder.empty() ? safe : folder,
+                                          std::vector<std::string_view>(starts.begin(), starts.end()));
 }
 
 std::unique_ptr<ChildProcess> LlamaPrograms::startHelper(const std::filesystem::path& helper,
@@ -118,7 +127,7 @@ std::string LlamaPrograms::identity() const
 {
     std::vector<std::string> options = argumentsWithoutServers();
     append(options, m_ambient.inForce);
-    return fmt::format("{} {}", LocalFile(requireLlamaProgram("llama-perplexity").path).identity(),
+    return fmt::format("{} {}", LocalFile(requireLlamaProgram(kSampleProgram).path).identity(),
                        fmt::join(options, " "));
 }
 

@@ -9,12 +9,17 @@
 
 namespace tierscope {
 
-/// In the folder in the settings, or else on PATH, or else where setup installs it.
+/// Every llama.cpp has this one.
+inline constexpr std::string_view kSampleProgram = "llama-perplexity";
+
+/// In the folder in the settings, or else in Tierscope's own llama.cpp, or else on PATH.
 std::optional<LlamaProgram> findLlamaProgram(std::string_view name);
+/// Whether neither the user nor setup has chosen the one in use.
+bool isLlamaFromPath();
 /// If it is missing, the Error says what to install.
 LlamaProgram requireLlamaProgram(std::string_view name);
 
-/// The user's own llama.cpp, so that its GPU build is used.
+/// Starts the programs of the llama.cpp in use.
 class LlamaPrograms {
 public:
     /// With no arguments, those of the settings are taken. The task is told of the variables that runs do not get.

@@ -48,7 +48,7 @@ std::filesystem::path findRunnerPython(const Task& task)
             (std::filesystem::path(chosen).has_parent_path() ? std::nullopt : findOnPath(chosen)).value_or(chosen));
     if (installedPackages() == onnxRunnerRequirements())
         return pythonIn(environmentFolder());
-    if (const auto found = findOnPath(pythonName())) {
+    if (const auto found = findPython()) {
         auto python = std::filesystem::absolute(*found);
         // Run in the root folder, so that a stray numpy.py where the user stands is not imported.
         if (ChildProcess({python.string(), "-c", "import onnxruntime, tokenizers; tokenizers.Tokenizer.encode"}, "/")
@@ -58,10 +58,10 @@ std::filesystem::path findRunnerPython(const Task& task)
     throw Error(fmt::format("Running an ONNX model needs a Python with {}.", packageList()), Remedy::SetUpPython);
 }
 
-std::string environmentOffer()
+std::string describeEnvironment()
 {
-    return fmt::format("Running an ONNX model needs a Python environment. Download {} from PyPI into {}?",
-                       packageList(), printable(environmentFolder().string()));
+    return fmt::format("They are a download of 60 MB from PyPI, which takes under a minute, and 250 MB in {}.",
+                       printable(environmentFolder().string()));
 }
 
 std::filesystem::path createPythonEnvironment(const Task& task)
@@ -69,11 +69,10 @@ std::filesystem::path createPythonEnvironment(const Task& task)
     auto folder = environmentFolder();
     if (installedPackages() == onnxRunnerRequirements())
         return folder;
-    const auto python = findOnPath(pythonName());
+    const auto python = findPython();
     if (!python)
-        throw Error(fmt::format("Making the ONNX runner's environment needs {} on PATH: install Python 3.11 or later, "
-                                "with its venv module (python3-venv on Debian).",
-                                pythonName()));
+        throw Error(
+            fmt::format("Making the ONNX runner's environment needs Python 3.11 or later: {}.", howToGetPython()));
     // Found out here, or a read-only folder would be blamed on the venv module.
     makeFolders(folder);
     checkWritable(receiptPath());
