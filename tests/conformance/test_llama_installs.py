@@ -48,7 +48,8 @@ def test_only_variables_that_place_the_work_reach_a_run(model, tmp_path, monkeyp
     withheld += ["LLAMA_ARG_N", "LLAMA_API_KEY", "LLAMA_MOE_RANDOM_ROUTING", "AIP_MODE"]
     for name in kept + withheld:
         monkeypatch.setenv(name, "1")
-    assert "Not passing AIP_MODE, " in run(CLI, "eval", model, model, *workload, check=False).stderr
+    assert "Not passing AIP_MODE, " in run(CLI, "measure", model, *workload, "-o", tmp_path / "s", check=False).stderr
+    run(CLI, "eval", model, model, *workload, check=False)
     variables = (folder / "variables").read_text()
     assert [name for name in kept + withheld if f" {name}=" in variables] == kept
     assert "may not include --connect" in refusal("eval", model, model, "--llama-args=--connect", status=2)

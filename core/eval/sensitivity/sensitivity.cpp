@@ -67,6 +67,7 @@ public:
                 record(index, *tier, run({index}, {{index, tier}}), 1);
         }
         std::vector<GroupSearch::Share> coarse;
+        coarse.reserve(m_coarseGroups.size());
         for (const Group& role : m_coarseGroups)
             coarse.push_back({role, run(role, m_coarseProbes)});
         const std::vector<Prior> priors = priorsOf(m_model);
@@ -184,6 +185,7 @@ private:
                 groups[{detail > 1 ? stack : "", detail > 0 ? tensor.role : Role::Other}].push_back(index);
         }
         std::vector<Group> list;
+        list.reserve(groups.size());
         for (auto& [key, group] : groups)
             list.push_back(std::move(group));
         return list;
