@@ -46,8 +46,10 @@ std::string speedOf(const Evaluation::Version& original, const Evaluation::Resul
     const double gain = generates ? generated.median / original.pace.generated.median : 1 / result.timeRatio.median;
     if (!std::isfinite(gain))
         return {};
+    const double latency = result.pace.latency.median;
     const std::string pace = generates ? fmt::format("generates {} tokens a second here", formatSpeed(generated.median))
-                                       : fmt::format("takes {:.3g} ms for an input", 1000 * result.pace.latency.median);
+        : latency < 0.9995             ? fmt::format("takes {:.3g} ms for an input", 1000 * latency)
+                                       : fmt::format("takes {:.1f} seconds for an input", latency);
     // A spread is about 1.2 standard errors of its median, and runs a minute apart differ by 10% anyway.
     const double spread =
         generates ? std::hypot(shareOf(generated), shareOf(original.pace.generated)) : shareOf(result.timeRatio);
