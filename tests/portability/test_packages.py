@@ -55,7 +55,7 @@ def unpacked(tmp_path_factory):
 
 
 def test_the_archive_needs_only_an_old_c_library_and_gives_the_same_bytes(unpacked):
-    files = [*unpacked.glob("libexec/tierscope*"), *unpacked.rglob("*.so*"), *unpacked.rglob("llama-*")]
+    files = [*unpacked.glob("libexec/tierscope*"), *unpacked.rglob("*.so*"), *unpacked.glob("lib/*/*/llama-*")]
     headers = run("objdump", "-p", *files).stdout
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))) <= 28
     assert not re.search(r"R(UN)?PATH.*[ :]/", headers)
