@@ -17,10 +17,9 @@ try {
         findRunnerPython(task);
         return std::nullopt;
     }
-    const LlamaProgram program = requireLlamaProgram(kSampleProgram);
-    if (const std::filesystem::path helper = requireCaptureProgram(task);
-        isLlamaFromPath() && isSlowBuild(helper, task))
-        return Error(describeSlowBuild(program.path.parent_path()), Remedy::SetUpLlama);
+    requireLlamaProgram(kSampleProgram);
+    if (const auto warning = warningOfSlowBuild(requireCaptureProgram(task), task))
+        return Error(*warning, Remedy::SetUpLlama);
     return std::nullopt;
 } catch (const Error& error) {
     return error.needsSetUp() ? std::optional(error) : std::nullopt;

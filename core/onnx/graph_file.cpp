@@ -123,10 +123,10 @@ GraphFile::GraphFile(const InputFilePtr& file, std::vector<Tensor>& tensors)
         m_quantisesActivations |=
             node.op_type() == "QuantizeLinear" || node.op_type().starts_with("QLinear") || node.op_type() == "QGemm";
     });
-    m_isConvolutional = weightsFor(Use::Kind::Convolution, found) > weightsFor(Use::Kind::Product, found);
+    m_productWeights = weightsFor(Use::Kind::Product, found);
+    m_isConvolutional = weightsFor(Use::Kind::Convolution, found) > m_productWeights;
     m_hasCache = std::ranges::any_of(m_skeleton.root(0).input(),
                                      [](const auto& input) { return input.name().starts_with("past"); });
-    m_productWeights = weightsFor(Use::Kind::Product, found);
     std::ranges::move(found.tensors, std::back_inserter(tensors));
     m_weights = std::move(found.weights);
 }

@@ -28,9 +28,10 @@ std::filesystem::path builtPathFor(const LlamaLibraries& llama)
 }
 
 /// In its own folder, since ggml loads back ends from the working one too.
-ChildProcess trialOf(const std::filesystem::path& helper)
+ChildProcess trialOf(const std::filesystem::path& helper, std::vector<std::string> words = {})
 {
-    return ChildProcess({helper.string()}, helper.parent_path());
+    words.insert(words.begin(), helper.string());
+    return ChildProcess(words, helper.parent_path());
 }
 
 bool starts(const std::filesystem::path& helper, const Task& task)
@@ -132,8 +133,14 @@ std::filesystem::path buildCaptureProgram(const std::filesystem::path& program, 
 
 bool isSlowBuild(const std::filesystem::path& helper, const Task& task)
 {
-    ChildProcess process({helper.string(), "--is-slow"}, helper.parent_path());
-    return process.wait(task.stop);
+    return trialOf(helper, {"--is-slow"}).wait(task.stop);
+}
+
+std::optional<std::string> warningOfSlowBuild(const std::filesystem::path& helper, const Task& task)
+{
+    if (!isLlamaFromPath() || !isSlowBuild(helper, task))
+        return std::nullopt;
+    return describeSlowBuild(requireLlamaProgram(kSampleProgram).path.parent_path());
 }
 
 std::string describeSlowBuild(const std::filesystem::path& folder)

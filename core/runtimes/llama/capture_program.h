@@ -16,5 +16,7 @@ std::filesystem::path buildCaptureProgram(const std::filesystem::path& program, 
 /// Whether the helper's llama.cpp has no GPU, and leaves this CPU's vector instructions unused.
 bool isSlowBuild(const std::filesystem::path& helper, const Task& task);
 std::string describeSlowBuild(const std::filesystem::path& folder);
+/// That description, if the llama.cpp in use is slow and nobody chose it.
+std::optional<std::string> warningOfSlowBuild(const std::filesystem::path& helper, const Task& task);
 
 } // namespace tierscope

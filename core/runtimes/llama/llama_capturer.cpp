@@ -19,8 +19,8 @@ public:
         , m_programs(options.llamaArguments, task)
         , m_program(requireCaptureProgram(task))
     {
-        if (isLlamaFromPath() && isSlowBuild(m_program, task))
-            task.say(describeSlowBuild(requireLlamaProgram(kSampleProgram).path.parent_path()));
+        if (const auto warning = warningOfSlowBuild(m_program, task))
+            task.say(*warning);
     }
 
     std::string identity() const override
