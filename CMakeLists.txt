@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tierscope VERSION 0.1.0 LANGUAGES CXX)
+project(Tierscope VERSION 0.2.0 LANGUAGES CXX)
 
 option(TIERSCOPE_WINDOW "Build the window, which links Qt and QCustomPlot (GPL-3)" ON)
 option(TIERSCOPE_TESTS "Build the tests and benchmarks" OFF)

@@ -37,7 +37,7 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.name }}
-          path: build/packages/*
+          path: dist/*
           if-no-files-found: error
 
   # The real system, which Wine only stands in for
@@ -60,7 +60,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: macos
-          path: build/packages/*
+          path: dist/*
           if-no-files-found: error
 
   attach:

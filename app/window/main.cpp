@@ -18,9 +18,7 @@ bool canOpenWindow()
 
 int main(int count, char** words)
 {
-    QCoreApplication::setOrganizationName("tierscope");
-    QCoreApplication::setApplicationName("tierscope");
-    QCoreApplication::setApplicationVersion(TIERSCOPE_VERSION);
+    tierscope::ui::prepareApplication();
     // Without a display, --help and --version must still work.
     const std::unique_ptr<QCoreApplication> application = canOpenWindow()
         ? std::make_unique<QApplication>(count, words)

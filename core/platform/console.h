@@ -18,5 +18,7 @@ bool inputIsTerminal();
 
 /// As one word of a line for this system's shell: sh, or on Windows PowerShell and cmd.
 std::string shellQuoted(std::string_view text);
+/// The same for a line's first word. Quoted, it suits PowerShell and not cmd.
+std::string shellProgram(std::string_view path);
 
 } // namespace tierscope

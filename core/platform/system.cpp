@@ -9,4 +9,13 @@ std::string withHomeExpanded(const std::string& path)
     return isBelowHome ? homeFolder().string() + path.substr(1) : path;
 }
 
+std::optional<std::filesystem::path> findFirstOnPath(std::initializer_list<std::string_view> names)
+{
+    for (const std::string_view name : names) {
+        if (auto found = findOnPath(name))
+            return found;
+    }
+    return std::nullopt;
+}
+
 } // namespace tierscope

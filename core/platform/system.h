@@ -7,6 +7,12 @@
 
 namespace tierscope {
 
+#ifdef __APPLE__
+inline constexpr bool kIsMac = true;
+#else
+inline constexpr bool kIsMac = false;
+#endif
+
 /// The variable's value, or an empty string.
 std::string environmentValue(const char* name);
 /// Each as "NAME=value". Where the system ignores a name's letter case, it is in capitals.
@@ -27,6 +33,7 @@ std::filesystem::path programFolder();
 
 /// The program's location on PATH. Links are not followed, since a Python environment is told by its link.
 std::optional<std::filesystem::path> findOnPath(std::string_view name);
+std::optional<std::filesystem::path> findFirstOnPath(std::initializer_list<std::string_view> names);
 
 /// With ".exe" where the system wants that.
 std::string programFileName(std::string_view name);

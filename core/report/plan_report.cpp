@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/evaluation_report.h"
 #include "report/text_table.h"
+#include "runtimes/llama/llama_programs.h"
 #include "storage/json_file.h"
 
 #include <fmt/format.h>
@@ -117,7 +118,7 @@ std::string PlanReport::asText() const
     if (written == true && !evaluation && isLossy(model, plan))
         text += "\nIts quality is unchecked: --score, or eval, runs it beside the original.\n";
     if (written)
-        text += fmt::format("\nLoad it with:\n{}\n", printable(preview.loadLine));
+        text += fmt::format("\nLoad it with:\n{}\n", printable(withProgramLocated(preview.loadLine)));
     return text;
 }
 
@@ -135,7 +136,7 @@ std::string PlanReport::asJson() const
         root["predicted_damage"] = *predictedDamage;
     if (evaluation)
         root.update({{"verdict", verdict}, {"scores", Json::parse(evaluationAsJson(*evaluation))}});
-    root["load"] = preview.loadLine;
+    root["load"] = withProgramLocated(preview.loadLine);
     if (preview.runtime) {
         root["runtime"] = {
             {"name", preview.runtime->name}, {"bytes", preview.runtime->bytes}, {"needs", Json::array()}};

@@ -71,6 +71,7 @@ public:
     virtual bool usesOtherMachines() const { return false; }
     /// A crash or a refusal is an Error with the runtime's reason.
     virtual RunFacts run(const RunRequest& request, const Task& task) = 0;
+    virtual bool canLoad(const Workload& /*workload*/) const { return false; }
     /// Runs the model once and keeps it. Empty if each run has to load it anew.
     virtual LoadedModel load(const RunRequest& /*request*/, const Task& /*task*/) { return {}; }
     /// The tokens that it generates in a second, if it generates any.

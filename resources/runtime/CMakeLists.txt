@@ -28,6 +28,17 @@ else()
     set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../..)
 endif()
 
+if(MINGW)
+    include(CheckSymbolExists)
+    check_symbol_exists(THREAD_POWER_THROTTLING_CURRENT_VERSION windows.h HAS_THREAD_THROTTLING)
+    if(NOT HAS_THREAD_THROTTLING)
+        # mingw-w64 10 has only a process's structure, which is laid out as a thread's is.
+        foreach(name STATE CURRENT_VERSION EXECUTION_SPEED)
+            add_compile_definitions($<$<COMPILE_LANGUAGE:C>:THREAD_POWER_THROTTLING_${name}=PROCESS_POWER_THROTTLING_${name}>)
+        endforeach()
+    endif()
+endif()
+
 # Unlike a tag, this archive has fixed bytes. It holds llama.cpp 1.0.0.
 include(FetchContent)
 FetchContent_Declare(llama DOWNLOAD_EXTRACT_TIMESTAMP ON SOURCE_SUBDIR none
@@ -39,6 +50,10 @@ if(NOT FETCHCONTENT_SOURCE_DIR_LLAMA)
     string(APPEND source /vendor/llama.cpp)
 endif()
 add_subdirectory(${source} llama EXCLUDE_FROM_ALL SYSTEM)
+if(MINGW AND TARGET ggml-cpu-sapphirerapids)
+    # g++ 12 passes an AMX tile's stride as a long, which is too short there.
+    target_compile_options(ggml-cpu-sapphirerapids PRIVATE -mno-amx-int8)
+endif()
 
 set(programs llama-cli llama-completion llama-fit-params llama-imatrix llama-perplexity llama-quantize llama-server)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)

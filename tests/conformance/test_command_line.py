@@ -107,7 +107,7 @@ def test_help_and_version_need_no_display(monkeypatch):
     for variable in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(variable, raising=False)
     for command in ([CLI], [CLI, "export"], [BIN / "tierscope"]):
-        assert "0.1.0" in run(*command, "--version").stdout
+        assert "0.2.0" in run(*command, "--version").stdout
         assert "--help" in run(*command, "--help").stdout
 
 

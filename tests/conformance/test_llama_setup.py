@@ -74,13 +74,33 @@ def test_a_build_without_vector_instructions_is_replaced_or_else_named(tmp_path,
     ] * IS_SLOW
 
 
-@pytest.mark.parametrize(("arguments", "stays"), [("", False), ("-ngl 9", False), ("--lora mine.gguf", True)])
+@pytest.mark.parametrize(
+    ("arguments", "stays"),
+    [
+        ("", False),
+        ("-ngl 9", False),
+        ("--lora /a.gguf", False),
+        ("--lora mine.gguf", True),
+        ("--lora /a.gguf,b.gguf", True),
+        ("--log-file new.log", True),
+    ],
+)
 def test_llama_cpp_runs_in_its_own_folder_since_it_loads_libraries_from_the_working_one(
     tmp_path, monkeypatch, arguments, stays
 ):
     programs = stand_in(tmp_path / "bin", "llama-perplexity", 'echo "  GPU0: $(pwd) (100 MiB, 50 MiB free)"')
     monkeypatch.setenv("PATH", str(programs))
     monkeypatch.chdir(tmp_path)
-    Path("mine.gguf").touch()
     [device] = tierscope("devices", f"--llama-args={arguments or ' '}")["devices"]
     assert device["description"] == str(tmp_path if stays else programs)
+
+
+def test_the_load_line_runs_where_llama_cpp_is_not_on_the_path(tmp_path, monkeypatch):
+    model = write_llama(tmp_path / "m.gguf")
+    stand_in(Path(os.environ["XDG_DATA_HOME"], "tierscope/llama.cpp-1.0.0"), "llama-completion", 'echo "ran $2"')
+    assert tierscope("plan", model, "--preset", "Q8_0")["load"].startswith("llama-completion ")
+    monkeypatch.setenv("PATH", "")
+    line = tierscope("export", model, "--preset", "Q8_0", "-o", tmp_path / "out.gguf")["load"]
+    assert run("/bin/sh", "-c", line).stdout == f"ran {tmp_path / 'out.gguf'}\n"
+    run(CLI, "ladder", model, "--size", "Q4_K_M", "-o", tmp_path / "ladder")
+    assert "    llama-completion " in (tmp_path / "ladder/README.md").read_text()

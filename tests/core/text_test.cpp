@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "core/checks.h"
 #include "model/tensor.h"
+#include "report/verdict.h"
 
 using namespace tierscope;
 
@@ -21,6 +22,17 @@ TEST(TextTest, figuresRoundSensibly)
     ASSERT_EQ(formatCount(999'600), "1 M");
     ASSERT_EQ(formatError(9.96e-5), "1.0e-4");
     ASSERT_TRUE(naturalSortKey("blk.9.b") < naturalSortKey("BLK.10.a"));
+}
+
+TEST(TextTest, aVerdictGivesLatencyInAUnitThatSuits)
+{
+    for (const auto& [seconds, words] : {std::pair{0.0123, "takes 12.3 ms"}, {0.9996, "takes 1.0 seconds"}}) {
+        Evaluation evaluation;
+        Evaluation::Result& result = evaluation.results.emplace_back();
+        result.pace.latency = {seconds, 0};
+        result.timeRatio = {1, 0};
+        ASSERT_THAT(recordOf(evaluation, result).remarks, ::testing::HasSubstr(words));
+    }
 }
 
 TEST(TextTest, numbersAreReadWholeOrNotAtAll)

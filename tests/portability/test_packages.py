@@ -14,7 +14,7 @@ from calibration_files import mean_squares
 
 from support.programs import ROOT, run
 
-PACKAGES = ROOT / "build" / "packages"
+PACKAGES = ROOT / "dist"
 # What every desktop has
 DESKTOP = ("fontconfig-config", "fonts-dejavu-core", "xkb-data", "libx11-data")
 

@@ -1,5 +1,6 @@
 #include "support/suites.h"
 
+#include "common/widgets.h"
 #include "tasks/thread_pool.h"
 
 #include <QApplication>
@@ -33,10 +34,10 @@ try {
     // On Windows, Qt finds no fonts offscreen.
     if (QSysInfo::kernelType() != "winnt")
         qputenv("QT_QPA_PLATFORM", "offscreen");
+    ui::prepareApplication();
     const QApplication application(count, words);
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     QApplication::setQuitOnLastWindowClosed(false);
-    QCoreApplication::setOrganizationName("tierscope");
     const auto suite = testing::suites().find(count > 1 ? words[1] : "");
     if (suite == testing::suites().end()) {
         for (const auto& [name, make] : testing::suites())

@@ -427,7 +427,7 @@ private slots:
         Driver user;
         QTest::keyClick(&user.window, Qt::Key_F1, Qt::ShiftModifier);
         auto& page = user.find<QTextBrowser>("manualText");
-        QVERIFY(page.toPlainText().startsWith("The window"));
+        QVERIFY(page.toPlainText().startsWith("From a model to a mix"));
         // All but the developers' page.
         QCOMPARE(user.lines("manualPages").size(),
                  QDir(TIERSCOPE_SAMPLES "/../../docs").entryList({"*.md"}).size() - 1);

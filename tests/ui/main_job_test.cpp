@@ -117,7 +117,7 @@ private slots:
         QTRY_VERIFY(user.window.document());
         QVERIFY(user.window.windowTitle().contains("Synthetic") && user.text("bannerText").contains("synthetic"));
         const auto folder = scratchFolder();
-        std::filesystem::create_symlink(sampleModelPath(), folder / "link.gguf");
+        std::filesystem::create_hard_link(sampleModelPath(), folder / "link.gguf");
         user.startExport(folder / "link.gguf");
         QVERIFY(user.text("exportMessage").contains("never written to") && !user.find("startExport").isEnabled());
         user.click("closeExport");

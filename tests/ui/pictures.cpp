@@ -111,16 +111,30 @@ private slots:
             ui::applyAppearance(ui::Appearance::Dark);
             return tour(user, "dark");
         }
+        shoot(user.window, "start");
         user.open(fixture("gpt2-F16.gguf"));
+        waitForEstimates(user);
+        user.overview();
+        goToFinding(user, 0);
+        shoot(user.window, "overview");
+        user.click(user.cell(user.row("blk.0.attn_qkv.weight"), "Q8_0"));
+        user.press(Qt::Key_Return);
+        user.click(user.cell(user.row("blk.0.attn_qkv.weight"), "ternary"));
+        shoot(user.window, "matrix");
+        user.overview();
         makeBestMix(user, "75 MB");
         goToFinding(user, 1);
         shoot(user.window, "window-light");
         user.showTab("Compare");
         shoot(user.window, "compare");
         user.showTab("Trade-off");
-        user.click(user.cell(user.row("blk.0.attn_qkv.weight"), "ternary"));
-        shoot(user.window, "matrix");
-        user.overview();
+        std::filesystem::current_path(scratchFolder());
+        user.startExport("gpt2-75MB.gguf");
+        user.click("startExport");
+        user.waitForText("exportMessage", "Wrote");
+        shoot(*Driver::topmost(), "export");
+        user.click("closeExport");
+        user.activate();
 
         user.document().undoStack().setClean();
         user.window.open(ui::pathText(fixture("whisper")));

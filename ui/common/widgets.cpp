@@ -3,13 +3,30 @@
 #include "common/theme.h"
 
 #include <QActionGroup>
+#include <QCoreApplication>
 #include <QMenu>
 #include <QPainter>
 #include <QPushButton>
+#include <QSettings>
 #include <QStyle>
 #include <QToolButton>
 
 namespace tierscope::ui {
+
+void prepareApplication()
+{
+    QCoreApplication::setOrganizationName("tierscope");
+    QCoreApplication::setApplicationName("tierscope");
+    QCoreApplication::setApplicationVersion(TIERSCOPE_VERSION);
+#ifdef Q_OS_WIN
+    // Beside the other settings, and not in the registry.
+    QSettings::setDefaultFormat(QSettings::IniFormat);
+    QSettings::setPath(QSettings::IniFormat, QSettings::UserScope, pathText(settingsFolder().parent_path()));
+    // Without this, Qt 6.4 gives a light palette on a dark desktop.
+    if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
+        qputenv("QT_QPA_PLATFORM", "windows:darkmode=2");
+#endif
+}
 
 QString pathText(const std::filesystem::path& path)
 {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "platform/system.h"
+
 #include <QComboBox>
 #include <QLabel>
 
@@ -10,12 +12,6 @@ class QPushButton;
 class QToolButton;
 
 namespace tierscope::ui {
-
-#ifdef Q_OS_MACOS
-inline constexpr bool kIsMac = true;
-#else
-inline constexpr bool kIsMac = false;
-#endif
 
 inline QString qs(std::string_view text)
 {
@@ -32,6 +28,9 @@ inline std::string utf8Of(const QString& text)
 {
     return bytesOf(text.toUtf8());
 }
+
+/// Its name, and where its settings go. Call it before the application is made.
+void prepareApplication();
 
 QString pathText(const std::filesystem::path& path);
 std::filesystem::path pathOf(const QString& text);

@@ -18,9 +18,9 @@ namespace tierscope::ui {
 
 namespace {
 
-constexpr std::array kManualPages{"window",      "command-line", "sources",    "tiers",      "figures",
-                                  "calibration", "fitting",      "evaluation", "files",      "saving",
-                                  "cache",       "onnx",         "systems",    "performance"};
+constexpr std::array kManualPages{"walk-through", "window",      "command-line", "sources",    "tiers",
+                                  "figures",      "calibration", "fitting",      "evaluation", "files",
+                                  "saving",       "cache",       "onnx",         "systems",    "performance"};
 
 /// Without its pictures, since the window is at hand.
 QString manualPage(const char* name)

@@ -112,8 +112,9 @@ public:
 private:
     store::Key keyOfRuns() const
     {
-        return store::Key(store::Kind::Scores, "sensitivity runs", runKey(m_model, m_isEightBit, m_runner, m_workload),
-                          identityOf(m_options.encoding));
+        // A loaded model's outputs have no floor, so its figures do not mix with the others.
+        return store::Key(store::Kind::Scores, m_runner.canLoad(m_workload) ? "loaded runs" : "sensitivity runs",
+                          runKey(m_model, m_isEightBit, m_runner, m_workload), identityOf(m_options.encoding));
     }
 
     /// The same figure that a fit will multiply, so that an estimate's own error cancels.

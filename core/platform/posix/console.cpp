@@ -52,4 +52,9 @@ std::string shellQuoted(std::string_view text)
     return isPlainWord(text, "_-+./:,@") ? std::string(text) : "'" + replaced(text, "'", "'\\''") + "'";
 }
 
+std::string shellProgram(std::string_view path)
+{
+    return shellQuoted(path);
+}
+
 } // namespace tierscope

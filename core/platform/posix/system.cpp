@@ -19,12 +19,6 @@ extern "C" char** environ;
 namespace tierscope {
 namespace {
 
-#ifdef __APPLE__
-constexpr bool kIsMac = true;
-#else
-constexpr bool kIsMac = false;
-#endif
-
 std::filesystem::path userFolder(const char* variable, std::string_view belowHome)
 {
     if (const std::string folder = environmentValue(variable); !folder.empty())

@@ -119,4 +119,10 @@ std::string shellQuoted(std::string_view text)
     return word;
 }
 
+std::string shellProgram(std::string_view path)
+{
+    const std::string word = shellQuoted(path);
+    return word == path ? word : "& " + word;
+}
+
 } // namespace tierscope

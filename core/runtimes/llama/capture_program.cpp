@@ -94,10 +94,7 @@ std::filesystem::path requireCaptureProgram(const Task& task)
 
 std::optional<std::filesystem::path> findCompiler()
 {
-    std::optional<std::filesystem::path> compiler;
-    for (const char* name : {"c++", "g++", "clang++"})
-        compiler = compiler ? compiler : findOnPath(name);
-    return compiler;
+    return findFirstOnPath({"c++", "g++", "clang++"});
 }
 
 std::filesystem::path buildCaptureProgram(const std::filesystem::path& program, const Task& task)

@@ -52,9 +52,7 @@ std::filesystem::path installConverter(const Task& task)
     std::filesystem::path folder = converterFolder();
     if (isConverterInstalled())
         return folder;
-    std::optional<std::filesystem::path> conda;
-    for (const char* name : {"micromamba", "mamba", "conda"})
-        conda = conda ? conda : findOnPath(name);
+    const std::optional<std::filesystem::path> conda = findFirstOnPath({"micromamba", "mamba", "conda"});
     const std::optional<std::filesystem::path> system = findPython();
     if (!conda && !system)
         throw Error(

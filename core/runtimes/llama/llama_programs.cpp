@@ -2,14 +2,17 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "platform/console.h"
 #include "platform/llama_install.h"
 #include "platform/local_file.h"
 #include "storage/settings.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace tierscope {
 namespace {
@@ -17,6 +20,22 @@ namespace {
 std::string_view hintFor(std::string_view name)
 {
     return name == "llama-imatrix" ? ", which is no part of the one llama program" : "";
+}
+
+/// A file may be one of a list, or be yet to be written, so the options tell and not the disk.
+bool namesRelativePath(const std::vector<std::string>& words)
+{
+    static const RE2 takesPath(
+        "-(md|mm)|--(.*-(file|path|dir)|lora.*|control-vector(-scaled)?|mmproj|.*model.*|ple|shard)");
+    for (size_t at = 1; at < words.size(); ++at) {
+        if (!RE2::FullMatch(words[at - 1], takesPath))
+            continue;
+        for (const auto item : std::views::split(words[at], ',')) {
+            if (std::filesystem::path(item.begin(), item.end()).is_relative())
+                return true;
+        }
+    }
+    return false;
 }
 
 } // namespace
@@ -43,6 +62,19 @@ LlamaProgram requireLlamaProgram(std::string_view name)
     if (const auto program = findLlamaProgram(name))
         return *program;
     throw Error(fmt::format("Running a GGUF model needs llama.cpp's {}{}.", name, hintFor(name)), Remedy::SetUpLlama);
+}
+
+std::string withProgramLocated(const std::string& loadLine)
+{
+    const std::string name = loadLine.substr(0, loadLine.find(' '));
+    if (!name.starts_with("llama-") || findLlamaOnPath(name))
+        return loadLine;
+    const std::filesystem::path chosen = readLlamaFolder();
+    const std::optional<LlamaProgram> program = chosen.empty() ? findOurLlama(name) : findLlamaIn(chosen, name);
+    if (!program)
+        return loadLine;
+    return fmt::format("{}{}{}{}", shellProgram(program->path.string()), program->subcommand.empty() ? "" : " ",
+                       program->subcommand, loadLine.substr(name.size()));
 }
 
 LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)
@@ -83,10 +115,8 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, 
     for (std::string& start : starts)
         start += '=';
     // ggml loads any library in the working folder that is named as a back end, and that may be a downloaded model's.
-    const bool needsWorkingFolder = std::ranges::any_of(m_extra, [](const std::string& word) {
-        return std::filesystem::path(word).is_relative() && nameIsTaken(word);
-    });
-    const std::filesystem::path safe = needsWorkingFolder ? "" : std::filesystem::path(words.front()).parent_path();
+    const std::filesystem::path safe =
+        namesRelativePath(m_extra) ? "" : std::filesystem::path(words.front()).parent_path();
     return std::make_unique<ChildProcess>(words, folder.empty() ? safe : folder,
                                           std::vector<std::string_view>(starts.begin(), starts.end()));
 }

@@ -18,6 +18,8 @@ std::optional<LlamaProgram> findLlamaProgram(std::string_view name);
 bool isLlamaFromPath();
 /// If it is missing, the Error says what to install.
 LlamaProgram requireLlamaProgram(std::string_view name);
+/// The line as it runs on this computer, where a package's llama.cpp is not on PATH. It is not for sharing.
+std::string withProgramLocated(const std::string& loadLine);
 
 /// Starts the programs of the llama.cpp in use.
 class LlamaPrograms {

@@ -97,11 +97,14 @@ public:
         failOn(request.name, "llama-server's reply is not in the form expected, so try a recent llama.cpp");
     }
 
+    bool canLoad(const Workload& workload) const override
+    {
+        return !m_helper.empty() && workload.kind == Workload::Kind::Text;
+    }
+
     LoadedModel load(const RunRequest& request, const Task& task) override
     {
-        return m_helper.empty() || request.workload.kind != Workload::Kind::Text
-            ? LoadedModel()
-            : loadInHelper(m_programs, m_helper, request, task);
+        return canLoad(request.workload) ? loadInHelper(m_programs, m_helper, request, task) : LoadedModel();
     }
 
     /// llama-completion has this figure only at the end of its log, which it often loses on a busy machine.
