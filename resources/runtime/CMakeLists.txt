@@ -68,7 +68,7 @@ endif()
 add_custom_target(runtime ALL)
 add_dependencies(runtime ${programs})
 
-install(DIRECTORY ${CMAKE_BINARY_DIR}/bin/ DESTINATION . USE_SOURCE_PERMISSIONS)
+install(DIRECTORY ${CMAKE_BINARY_DIR}/bin/ DESTINATION . USE_SOURCE_PERMISSIONS PATTERN vulkan-shaders-gen* EXCLUDE)
 install(DIRECTORY ${source}/include ${source}/ggml/include DESTINATION . FILES_MATCHING PATTERN *.h)
 file(GLOB_RECURSE licences RELATIVE ${source} ${source}/vendor/LICENSE* ${source}/licenses/*)
 foreach(licence LICENSE ${licences})

@@ -42,7 +42,7 @@ void setVariable(const char* name, const std::string& value)
 
 std::filesystem::path fixture(const char* name)
 {
-    return std::filesystem::path(environmentValue("TIERSCOPE_FIXTURES")) / name;
+    return std::filesystem::absolute(environmentValue("TIERSCOPE_FIXTURES")) / name;
 }
 
 std::filesystem::path scratchFolder()

@@ -34,6 +34,8 @@ try {
     // On Windows, Qt finds no fonts offscreen.
     if (QSysInfo::kernelType() != "winnt")
         qputenv("QT_QPA_PLATFORM", "offscreen");
+    // Or on Windows the results go to a debugger.
+    qputenv("QT_FORCE_STDERR_LOGGING", "1");
     ui::prepareApplication();
     const QApplication application(count, words);
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);

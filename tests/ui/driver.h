@@ -60,7 +60,8 @@ public:
     void activate()
     {
         window.activateWindow();
-        waitFor([this] { return window.isActiveWindow(); }, "the window");
+        // On Windows, isActiveWindow() is true before Qt has given a widget the focus.
+        waitFor([this] { return QApplication::activeWindow() == &window; }, "the window");
     }
 
     template <typename Widget = QWidget>

@@ -340,6 +340,8 @@ private slots:
 
     void anExportIsShownInItsFolderAndAddedToOllama()
     {
+        if (QSysInfo::kernelType() == "winnt")
+            QSKIP("The cross build's tests have no Ollama for Windows.");
         const auto folder = scratchFolder();
         const QByteArray address =
             "127.0.0.1:" + QByteArray::number(20'000 + QCoreApplication::applicationPid() % 10'000);

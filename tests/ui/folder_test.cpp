@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "ui/driver.h"
 
 using namespace tierscope;
@@ -24,7 +25,7 @@ private slots:
         QVERIFY(user.text("exportNotes").contains("ONNX Runtime 1.21 or later"));
         user.click("startExport");
         user.waitForText("exportMessage", "Wrote model_q4.onnx and 3 other files");
-        QVERIFY(user.find<QLineEdit>("loadLine").text().contains(ui::pathText(site)));
+        QVERIFY(user.find<QLineEdit>("loadLine").text().contains(ui::qs(javaScriptQuoted(site.string()))));
         QVERIFY(std::filesystem::exists(site / "onnx" / "model_q4.onnx"));
         QCOMPARE(contentsOf(site / "tokenizer.json"), contentsOf(fixture("minilm") / "tokenizer.json"));
     }

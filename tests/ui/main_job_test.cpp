@@ -173,10 +173,10 @@ private slots:
     {
         const auto folder = scratchFolder();
         writeWholeFile(folder / "empty.gguf", "");
-        writeWholeFile(folder / "<b>foreign.onnx", "Dear reader,");
+        writeWholeFile(folder / "&lt;foreign.onnx", "Dear reader,");
         writeWholeFile(folder / "cut.gguf", contentsOf(sampleModelPath()).substr(0, 200'000));
         const std::map<std::string, QString> causes{{"empty.gguf", "is empty"},
-                                                    {"<b>foreign.onnx", "neither a GGUF nor an ONNX"},
+                                                    {"&lt;foreign.onnx", "neither a GGUF nor an ONNX"},
                                                     {"cut.gguf", "truncated"},
                                                     {"missing.gguf", "no such file"}};
         Driver user;

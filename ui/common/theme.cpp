@@ -128,11 +128,6 @@ void applyAppearance(Appearance appearance)
     static const bool systemIsDark = [] {
         const bool isDark = QApplication::palette().color(QPalette::Window).lightness() < 128;
         QApplication::setStyle(new FlatStyle);
-        if (QFont font = QApplication::font(); QFontDatabase::hasFamily("Inter")) {
-            font.setFamily("Inter");
-            font.setPointSizeF(std::clamp(font.pointSizeF(), 9.5, 24.0));
-            QApplication::setFont(font);
-        }
         return isDark;
     }();
     currentTheme() = appearance == Appearance::Dark || (appearance == Appearance::System && systemIsDark)
@@ -140,6 +135,12 @@ void applyAppearance(Appearance appearance)
         : lightTheme();
     QApplication::setPalette(paletteOf(theme()));
     qApp->setStyleSheet(styleSheetOf(theme()));
+    // Last, since a style brings back the desktop's fonts for menus and lists.
+    if (QFont font = QApplication::font(); QFontDatabase::hasFamily("Inter")) {
+        font.setFamily("Inter");
+        font.setPointSizeF(std::clamp(font.pointSizeF(), 9.5, 24.0));
+        QApplication::setFont(font);
+    }
 }
 
 QColor Theme::ramp(double position) const

@@ -4,6 +4,7 @@
 
 #include <QActionGroup>
 #include <QCoreApplication>
+#include <QDir>
 #include <QMenu>
 #include <QPainter>
 #include <QPushButton>
@@ -35,7 +36,8 @@ QString pathText(const std::filesystem::path& path)
 
 std::filesystem::path pathOf(const QString& text)
 {
-    return utf8Of(text);
+    // Qt's dialogs give "C:/" on Windows. A Hub name keeps its slashes.
+    return utf8Of(text.indexOf(':') == 1 ? QDir::toNativeSeparators(text) : text);
 }
 
 QString keyText(const char* keys)

@@ -85,7 +85,7 @@ private:
             if (const QString path = QFileDialog::getExistingDirectory(this, m_folder->accessibleName());
                 !path.isEmpty()) {
                 m_own->setChecked(true);
-                m_folder->setText(path);
+                m_folder->setText(QDir::toNativeSeparators(path));
             }
         });
         connect(m_folder, &QLineEdit::textEdited, m_own, &QRadioButton::click);

@@ -99,7 +99,7 @@ SettingsDialog::SettingsDialog(QWidget* parent)
     }
     connect(browse, &QPushButton::clicked, this, [this, folder] {
         if (const QString path = QFileDialog::getExistingDirectory(this, folder->accessibleName()); !path.isEmpty())
-            folder->setText(path);
+            folder->setText(QDir::toNativeSeparators(path));
     });
     connect(buttons, &QDialogButtonBox::accepted, this, &SettingsDialog::accept);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);

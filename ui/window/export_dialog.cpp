@@ -238,7 +238,7 @@ void ExportDialog::browse()
         : QFileDialog::getExistingDirectory(this, tr("Export to a folder"),
                                             pathText(m_model->source().defaultOutputPath().parent_path()));
     if (!path.isEmpty()) {
-        m_path->setText(path);
+        m_path->setText(QDir::toNativeSeparators(path));
         check();
     }
 }

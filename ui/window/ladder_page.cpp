@@ -78,7 +78,7 @@ LadderPage::LadderPage(TradeOff& tradeOff)
     connect(browse, &QPushButton::clicked, this, [this] {
         if (const QString path = QFileDialog::getExistingDirectory(this, m_folder->accessibleName(), m_folder->text());
             !path.isEmpty())
-            m_folder->setText(path);
+            m_folder->setText(QDir::toNativeSeparators(path));
     });
     connect(this, &LadderPage::runningChanged, browse, &QWidget::setDisabled);
     for (QLineEdit* field : {m_sizes, m_folder})
