@@ -39,8 +39,8 @@ unpack_headers() {
     for package in "$folder"/*.deb; do
         dpkg-deb --extract "$package" "$TIERSCOPE_LIBRARIES"
     done
-    # With those of the compiler's own libraries
-    for package in "$TIERSCOPE_LIBRARIES"/usr/share/doc/*/ /usr/share/doc/{mingw-w64-common,gcc-mingw-w64-base}/; do
+    # With those of ONNX's messages and of the compiler's own libraries
+    for package in "$TIERSCOPE_LIBRARIES"/usr/share/doc/*/ /usr/share/doc/{libonnx-dev,mingw-w64-common,gcc-mingw-w64-base}/; do
         install -D --mode 644 "$package/copyright" "$TIERSCOPE_LIBRARIES/terms/$(basename "$package").txt"
     done
 }

@@ -103,8 +103,10 @@ private slots:
                                      << "Q8_0";
         QTest::newRow("gguf") << ui::pathText(smallModel("small.gguf")) << 550'000ULL << "blk.0.ffn_up.weight"
                               << "Q8_0";
-        QTest::newRow("onnx") << ui::pathText(m_models / "minilm") << 19'000'000ULL
-                              << "encoder.layer.1.intermediate.dense.weight" << "fp16";
+        // Wine 8 lacks functions that numpy and tokenizers call.
+        if (QSysInfo::kernelType() != "winnt")
+            QTest::newRow("onnx") << ui::pathText(m_models / "minilm") << 19'000'000ULL
+                                  << "encoder.layer.1.intermediate.dense.weight" << "fp16";
     }
 
     void fiveActionsGiveTheCommandLinesBytesAndTheWorkSurvivesARestart()

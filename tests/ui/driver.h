@@ -143,7 +143,8 @@ public:
     /// Chosen, so that Best mix does not ask about a slow build.
     static void chooseLlamaOnPath()
     {
-        writeSetting(kLlamaCppSetting, findOnPath("llama-perplexity").value_or("").parent_path().string());
+        const std::filesystem::path program = findOnPath("llama-perplexity").value_or("missing");
+        writeSetting(kLlamaCppSetting, std::filesystem::absolute(program).parent_path().string());
         writeSetting(kLlamaArgumentsSetting, "-t 1");
     }
 
