@@ -64,6 +64,7 @@ def check_main_job(system, program, real):
     assert 99e6 < model.stat().st_size == report["bytes"] <= 100e6
     assert not [note for note in report["notes"] if "feedback" in note and "helper" in note]
     assert 0 < report["scores"]["results"][0]["damage"] < 0.06
+    assert report["scores"]["results"][0]["generated_tokens_per_second"] > 0
     said = run("llama-completion", "-m", model, "-p", "The capital of France is", "-n", 8, "--temp", 0, "-no-cnv")
     assert "Paris" in said.stdout
 

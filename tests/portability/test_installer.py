@@ -40,6 +40,7 @@ def check_main_job(program, real, folder):
     report = json.loads(run("wine", program, "export", windows_path(source), *words).stdout)
     assert not [note for note in report["notes"] if "helper" in note]
     assert 0 < report["scores"]["results"][0]["damage"] < 0.06
+    assert report["scores"]["results"][0]["generated_tokens_per_second"] > 0
     assert f'& "{windows_path(program.parents[1])}\\lib\\tierscope\\llama.cpp\\llama-' in report["load"]
     loader = program.parents[1] / "lib/tierscope/llama.cpp/llama-completion.exe"
     said = run(

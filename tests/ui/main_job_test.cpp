@@ -125,6 +125,8 @@ private slots:
         writeWholeFile(folder / "old.gguf", "earlier");
         user.startExport(folder / "old.gguf");
         QCOMPARE(user.find<QPushButton>("startExport").text(), "Replace");
+        QTest::keyClick(&user.find("exportPath"), Qt::Key_Return);
+        QVERIFY(user.text("exportMessage").contains("would be replaced"));
         user.click("startExport");
         QTRY_VERIFY(user.text("exportMessage").startsWith("Wrote old.gguf"));
         QCOMPARE(std::filesystem::file_size(folder / "old.gguf"), user.downloadBytes());
@@ -167,6 +169,15 @@ private slots:
         QTRY_VERIFY(user.window.document());
         QCOMPARE(user.document().plan(), saved);
         QCOMPARE(user.plannedTier("blk.1.attn_v.weight"), "IQ4_NL");
+    }
+
+    void enterAfterANewNameExports()
+    {
+        Driver user;
+        user.open(smallModel("small.gguf"));
+        user.startExport(scratchFolder() / "new.gguf");
+        QTest::keyClick(&user.find("exportPath"), Qt::Key_Return);
+        QTRY_VERIFY(user.text("exportMessage").startsWith("Wrote new.gguf"));
     }
 
     void badFilesGiveOneSentence()

@@ -73,7 +73,6 @@ ExportDialog::ExportDialog(TradeOff& tradeOff, QWidget* parent)
     m_loadLine->setReadOnly(true);
     m_loadLine->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
     setLook(m_export, Look::Primary);
-    m_export->setDefault(true);
     for (const qulonglong megabytes : {25, 100, 500, 2000, 4000, 48000})
         m_split->addItem(megabytes < 1000 ? tr("Split at %1 MB").arg(megabytes)
                                           : tr("Split at %1 GB").arg(megabytes / 1000),
@@ -174,7 +173,10 @@ void ExportDialog::setState(State state, const QString& message)
     m_notes->setHidden(m_notes->text().isEmpty());
     m_export->setEnabled(state == State::Ready);
     m_export->setVisible(state != State::Done);
-    m_export->setText(m_prepared && !m_prepared->inTheWay.empty() ? tr("Replace") : tr("Export"));
+    const bool replaces = m_prepared && !m_prepared->inTheWay.empty();
+    m_export->setText(replaces ? tr("Replace") : tr("Export"));
+    // Enter at the end of a name must not cost a file.
+    m_export->setDefault(!replaces);
     m_close->setText(state == State::Done ? tr("Close") : tr("Cancel"));
     m_progress->setVisible(state == State::Writing || state == State::Stopping);
     m_result->setVisible(state == State::Done);

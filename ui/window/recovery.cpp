@@ -7,7 +7,6 @@
 #include "tasks/thread_pool.h"
 
 #include <QDir>
-#include <QStandardPaths>
 #include <QUuid>
 
 namespace tierscope::ui {
@@ -15,7 +14,7 @@ namespace {
 
 QDir recoveryFolder()
 {
-    return {QStandardPaths::writableLocation(QStandardPaths::GenericDataLocation) + "/tierscope/recovery"};
+    return {pathText(dataFolder() / "recovery")};
 }
 
 std::shared_ptr<QLockFile> lockFor(const QString& path)

@@ -97,7 +97,8 @@ void StartPage::setRecentFiles(const QStringList& paths)
     if (!paths.isEmpty())
         layout->addWidget(makeLabel(tr("Recent"), Tone::Heading));
     for (const QString& path : paths) {
-        const QString place = path.startsWith("hf:") ? path.section('@', 0, 0) : QFileInfo(path).path();
+        const QString place =
+            path.startsWith("hf:") ? path.section('@', 0, 0) : pathText(pathOf(QFileInfo(path).path()));
         auto* button = named(new QPushButton(shortNameOf(path).replace('&', "&&")), "recentFile",
                              tr("Open %1").arg(shortNameOf(path)));
         auto* row = new QHBoxLayout;

@@ -113,12 +113,10 @@ public:
         if (m_isEncoder || !findLlamaProgram("llama-server"))
             return {};
         LlamaServer server(m_programs, request, {"-c", "256"}, task);
-        // The grammar is for a ruined model, whose bytes may be no text that the server can send.
-        const nlohmann::json body{{"prompt", "Once upon a time"},
-                                  {"n_predict", 12},
-                                  {"temperature", 0},
-                                  {"ignore_eos", true},
-                                  {"grammar", "root ::= [ -~]+"}};
+        // The grammar is for a ruined model, whose bytes may be no text that the server can send. It has no end,
+        // since llama.cpp 1.0.0 refuses ignore_eos beside a grammar.
+        const nlohmann::json body{
+            {"prompt", "Once upon a time"}, {"n_predict", 12}, {"temperature", 0}, {"grammar", "root ::= [ -~] root"}};
         std::array<double, 5> speeds{};
         for (double& speed : speeds)
             speed = server.post("/completion", body).value("/timings/predicted_per_second"_json_pointer, 0.0);
