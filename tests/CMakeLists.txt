@@ -12,6 +12,11 @@ target_compile_definitions(test_support PUBLIC TIERSCOPE_SAMPLES="${CMAKE_CURREN
     TIERSCOPE_SEEDS="${PROJECT_BINARY_DIR}/seeds")
 target_link_libraries(test_support PUBLIC tierscope_core)
 
+set(seconds 600)
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+    set(seconds 1200)
+endif()
+
 # A program for a folder's sources, and a CTest test for each suite, which the program takes as its first argument.
 # Those labelled llama need llama.cpp on PATH.
 function(add_suites folder)
@@ -23,7 +28,7 @@ function(add_suites folder)
         cmake_path(GET source STEM suite)
         string(REGEX REPLACE "_test$" "" suite ${suite})
         add_test(NAME ${folder}.${suite} COMMAND ${folder}_tests ${suite})
-        set_tests_properties(${folder}.${suite} PROPERTIES FIXTURES_REQUIRED models TIMEOUT 600)
+        set_tests_properties(${folder}.${suite} PROPERTIES FIXTURES_REQUIRED models TIMEOUT ${seconds})
     endforeach()
 endfunction()
 
