@@ -144,7 +144,7 @@ public:
     static void chooseLlamaOnPath()
     {
         const std::filesystem::path program = findOnPath("llama-perplexity").value_or("missing");
-        writeSetting(kLlamaCppSetting, std::filesystem::absolute(program).parent_path().string());
+        writeSetting(kLlamaCppSetting, std::filesystem::absolute(program).lexically_normal().parent_path().string());
         writeSetting(kLlamaArgumentsSetting, "-t 1");
     }
 
