@@ -231,6 +231,8 @@ private slots:
         name(scratchFolder().string());
         user.waitForBanner("holds no llama-perplexity");
         QCOMPARE(readSetting(kLlamaCppSetting), "");
+        if (QSysInfo::kernelType() == "winnt")
+            QSKIP("The cross build's tests have no compiler to build the helper with.");
         name(own);
         QVERIFY(QTest::qWaitFor([&] { return user.document().plan().options.isCalibrated(); }, 240'000));
         QCOMPARE(readSetting(kLlamaCppSetting), own);
