@@ -47,9 +47,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang AND (APPLE OR CMAKE_CXX_FLAGS MATCHES "li
 endif()
 if(MINGW)
     enable_language(RC)
-    # There g++ does not align the stack for AVX, and yet spills to it as if it had.
-    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
-    add_compile_definitions(WIN32_LEAN_AND_MEAN NOGDI _WIN32_WINNT=0x0A00)
+    add_compile_definitions(WIN32_LEAN_AND_MEAN NOGDI)
     # As much stack as Linux gives, which deep graphs are tested with. mingw-w64 gives 2 MiB.
     add_link_options(LINKER:--stack,8388608)
 endif()

@@ -1,5 +1,7 @@
 #include "actions/export_mix.h"
 
+#include "runtimes/llama/llama_programs.h"
+
 namespace tierscope {
 
 PreparedExport prepareExport(ModelPtr model, Plan plan, const std::filesystem::path& output)
@@ -9,7 +11,8 @@ PreparedExport prepareExport(ModelPtr model, Plan plan, const std::filesystem::p
     if (!place.has_filename() && preview.layout.folder.empty())
         preview.layout.folder = place.parent_path();
     std::vector<std::filesystem::path> inTheWay = filesInTheWay(*model, plan, preview);
-    return {std::move(model), std::move(plan), std::move(preview), std::move(inTheWay)};
+    std::string loadLine = withProgramLocated(preview.loadLine);
+    return {std::move(model), std::move(plan), std::move(preview), std::move(inTheWay), std::move(loadLine)};
 }
 
 std::vector<std::string> exportMix(const PreparedExport& prepared, bool replaceExisting, const Task& task,

@@ -10,6 +10,8 @@ struct PreparedExport {
     Preview preview;
     /// The files that exist already, and would be replaced.
     std::vector<std::filesystem::path> inTheWay;
+    /// The preview's, as it runs on this computer.
+    std::string loadLine;
 };
 
 /// Writes nothing. `output` is a file, a folder, or empty for the usual name beside the source. It is an Error if that

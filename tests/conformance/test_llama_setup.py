@@ -75,24 +75,27 @@ def test_a_build_without_vector_instructions_is_replaced_or_else_named(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("arguments", "stays"),
+    ("folder", "given", "passed"),
     [
-        ("", False),
-        ("-ngl 9", False),
-        ("--lora /a.gguf", False),
-        ("--lora mine.gguf", True),
-        ("--lora /a.gguf,b.gguf", True),
-        ("--log-file new.log", True),
+        ("work", "-ngl 99 -dev none", "-ngl 99 -dev none"),
+        ("work", "--lora-scaled /a.gguf:2,b.gguf:0.5", "--lora-scaled /a.gguf:2,../work/b.gguf:0.5"),
+        ("a,b", "--lora c.gguf", '--lora "../a,b/c.gguf"'),
+        ("a,b", "--log-file new.log --prompt-cache new", "--log-file ../a,b/new.log --prompt-cache ../a,b/new"),
+        ("work", "--newer-option there.txt", "--newer-option ../work/there.txt"),
     ],
 )
 def test_llama_cpp_runs_in_its_own_folder_since_it_loads_libraries_from_the_working_one(
-    tmp_path, monkeypatch, arguments, stays
+    tmp_path, monkeypatch, folder, given, passed
 ):
-    programs = stand_in(tmp_path / "bin", "llama-perplexity", 'echo "  GPU0: $(pwd) (100 MiB, 50 MiB free)"')
+    programs = stand_in(tmp_path / "bin", "llama-perplexity", 'echo "  GPU0: $(pwd) $* (100 MiB, 50 MiB free)"')
     monkeypatch.setenv("PATH", str(programs))
-    monkeypatch.chdir(tmp_path)
-    [device] = tierscope("devices", f"--llama-args={arguments or ' '}")["devices"]
-    assert device["description"] == str(tmp_path if stays else programs)
+    (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / folder)
+    for name in ("there.txt", "99", "none"):
+        Path(name).touch()
+    [device] = tierscope("devices", f"--llama-args={given}")["devices"]
+    assert device["description"].startswith(f"{programs} ")
+    assert f" {passed} " in device["description"]
 
 
 def test_the_load_line_runs_where_llama_cpp_is_not_on_the_path(tmp_path, monkeypatch):

@@ -6,6 +6,15 @@
 
 namespace tierscope::testing {
 
+#ifdef _WIN32
+inline constexpr bool kIsWindows = true;
+#else
+inline constexpr bool kIsWindows = false;
+#endif
+
+/// The start of a file's name that a label could take for HTML. Windows has no "<" in a name.
+inline constexpr const char* kMarkup = kIsWindows ? "&lt;" : "<b>";
+
 /// Points the settings, the cache and the home folder into a temporary folder, whose name starts with this. Call it
 /// first.
 void leaveUsersFoldersAlone(const std::string& name);

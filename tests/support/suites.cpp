@@ -32,7 +32,7 @@ try {
     using namespace tierscope;
     testing::leaveUsersFoldersAlone("tierscope-tests");
     // On Windows, Qt finds no fonts offscreen.
-    if (QSysInfo::kernelType() != "winnt")
+    if (!testing::kIsWindows)
         qputenv("QT_QPA_PLATFORM", "offscreen");
     // Or on Windows the results go to a debugger.
     qputenv("QT_FORCE_STDERR_LOGGING", "1");

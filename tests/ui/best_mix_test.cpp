@@ -104,7 +104,7 @@ private slots:
         QTest::newRow("gguf") << ui::pathText(smallModel("small.gguf")) << 550'000ULL << "blk.0.ffn_up.weight"
                               << "Q8_0";
         // Wine 8 lacks functions that numpy and tokenizers call.
-        if (QSysInfo::kernelType() != "winnt")
+        if (!kIsWindows)
             QTest::newRow("onnx") << ui::pathText(m_models / "minilm") << 19'000'000ULL
                                   << "encoder.layer.1.intermediate.dense.weight" << "fp16";
     }
@@ -231,7 +231,7 @@ private slots:
         name(scratchFolder().string());
         user.waitForBanner("holds no llama-perplexity");
         QCOMPARE(readSetting(kLlamaCppSetting), "");
-        if (QSysInfo::kernelType() == "winnt")
+        if (kIsWindows)
             QSKIP("The cross build's tests have no compiler to build the helper with.");
         name(own);
         QVERIFY(QTest::qWaitFor([&] { return user.document().plan().options.isCalibrated(); }, 240'000));

@@ -340,7 +340,7 @@ private slots:
 
     void anExportIsShownInItsFolderAndAddedToOllama()
     {
-        if (QSysInfo::kernelType() == "winnt")
+        if (kIsWindows)
             QSKIP("The cross build's tests have no Ollama for Windows.");
         const auto folder = scratchFolder();
         const QByteArray address =

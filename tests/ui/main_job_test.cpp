@@ -117,7 +117,11 @@ private slots:
         QTRY_VERIFY(user.window.document());
         QVERIFY(user.window.windowTitle().contains("Synthetic") && user.text("bannerText").contains("synthetic"));
         const auto folder = scratchFolder();
-        std::filesystem::create_hard_link(sampleModelPath(), folder / "link.gguf");
+        // There a symbolic link takes an administrator.
+        if (kIsWindows)
+            std::filesystem::create_hard_link(sampleModelPath(), folder / "link.gguf");
+        else
+            std::filesystem::create_symlink(sampleModelPath(), folder / "link.gguf");
         user.startExport(folder / "link.gguf");
         QVERIFY(user.text("exportMessage").contains("never written to") && !user.find("startExport").isEnabled());
         user.click("closeExport");
@@ -184,10 +188,11 @@ private slots:
     {
         const auto folder = scratchFolder();
         writeWholeFile(folder / "empty.gguf", "");
-        writeWholeFile(folder / "&lt;foreign.onnx", "Dear reader,");
+        const std::string foreign = std::string(kMarkup) + "foreign.onnx";
+        writeWholeFile(folder / foreign, "Dear reader,");
         writeWholeFile(folder / "cut.gguf", contentsOf(sampleModelPath()).substr(0, 200'000));
         const std::map<std::string, QString> causes{{"empty.gguf", "is empty"},
-                                                    {"&lt;foreign.onnx", "neither a GGUF nor an ONNX"},
+                                                    {foreign, "neither a GGUF nor an ONNX"},
                                                     {"cut.gguf", "truncated"},
                                                     {"missing.gguf", "no such file"}};
         Driver user;

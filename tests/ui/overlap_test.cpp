@@ -276,7 +276,7 @@ private slots:
         QTest::newRow("table's suffix") << int{'T'} << "table" << "table.csv";
         QTest::newRow("card's suffix") << int{'M'} << "card" << "card.md";
         QTest::newRow("card's picture") << int{'M'} << "my card.md" << "my_card-types.svg";
-        QTest::newRow("plot's suffix") << 0 << "&lt;plot" << "&lt;plot.png";
+        QTest::newRow("plot's suffix") << 0 << QString(kMarkup) + "plot" << QString(kMarkup) + "plot.png";
     }
 
     void aReportAsksBeforeItReplacesAnyFile()

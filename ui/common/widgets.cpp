@@ -5,6 +5,8 @@
 #include <QActionGroup>
 #include <QCoreApplication>
 #include <QDir>
+#include <QFileDialog>
+#include <QLineEdit>
 #include <QMenu>
 #include <QPainter>
 #include <QPushButton>
@@ -116,6 +118,14 @@ QPushButton* makeCompactButton(const QString& text, const char* name, const QStr
     button->setToolTip(plainTooltip(spoken + '.'));
     setLook(button, Look::Compact);
     return button;
+}
+
+bool browseForFolder(QLineEdit& field)
+{
+    const QString path = QFileDialog::getExistingDirectory(field.window(), field.accessibleName(), field.text());
+    if (!path.isEmpty())
+        field.setText(QDir::toNativeSeparators(path));
+    return !path.isEmpty();
 }
 
 QLabel* makeCaption(const char* name, const QString& spoken, Tone tone)

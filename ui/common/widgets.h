@@ -8,6 +8,7 @@
 #include <filesystem>
 
 class QActionGroup;
+class QLineEdit;
 class QPushButton;
 class QToolButton;
 
@@ -73,6 +74,8 @@ void giveMenu(QToolButton& button, const std::function<void(QMenu&)>& fill);
 QToolButton* makeMenuButton(const QString& text, const char* name, const std::function<void(QMenu&)>& fill);
 /// A compact push button, whose tooltip is what is spoken.
 QPushButton* makeCompactButton(const QString& text, const char* name, const QString& spoken);
+/// Asks for a folder and puts it in the field. False if the user cancels.
+bool browseForFolder(QLineEdit& field);
 /// A label of one line that takes whatever width is left, and ends in an ellipsis where that is too little.
 QLabel* makeCaption(const char* name, const QString& spoken, Tone tone = Tone::Muted);
 void setCaption(QLabel& caption, const QString& text);

@@ -4,7 +4,6 @@
 #include "common/widgets.h"
 
 #include <QDialogButtonBox>
-#include <QFileDialog>
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QPushButton>
@@ -82,11 +81,8 @@ private:
         grid->addWidget(m_folder, 5, 1);
         grid->addWidget(browse, 5, 2);
         connect(browse, &QPushButton::clicked, this, [this] {
-            if (const QString path = QFileDialog::getExistingDirectory(this, m_folder->accessibleName());
-                !path.isEmpty()) {
+            if (browseForFolder(*m_folder))
                 m_own->setChecked(true);
-                m_folder->setText(QDir::toNativeSeparators(path));
-            }
         });
         connect(m_folder, &QLineEdit::textEdited, m_own, &QRadioButton::click);
         connect(m_folder, &QLineEdit::textChanged, this, [this] { showWhetherReady(); });

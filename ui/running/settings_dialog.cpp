@@ -7,7 +7,6 @@
 #include "storage/store.h"
 
 #include <QDialogButtonBox>
-#include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPushButton>
@@ -97,10 +96,7 @@ SettingsDialog::SettingsDialog(QWidget* parent)
         field->setPlaceholderText(tr("No budget"));
         field->setText(least ? QString::number(*least, 'f', 0) : QString());
     }
-    connect(browse, &QPushButton::clicked, this, [this, folder] {
-        if (const QString path = QFileDialog::getExistingDirectory(this, folder->accessibleName()); !path.isEmpty())
-            folder->setText(QDir::toNativeSeparators(path));
-    });
+    connect(browse, &QPushButton::clicked, this, [folder] { browseForFolder(*folder); });
     connect(buttons, &QDialogButtonBox::accepted, this, &SettingsDialog::accept);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     m_job.start(

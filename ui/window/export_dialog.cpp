@@ -6,7 +6,6 @@
 #include "panels/shares_bar.h"
 #include "platform/model_stores.h"
 #include "report/plan_report.h"
-#include "runtimes/llama/llama_programs.h"
 #include "window/ladder_page.h"
 
 #include <QClipboard>
@@ -276,7 +275,7 @@ void ExportDialog::finish(const std::vector<std::string>& notes)
                   .arg(written, qs(formatBytes(preview.layout.companions.empty() ? preview.bytes : preview.download))));
     m_notes->setText((notesOn(preview) + '\n' + joinedLines(notes)).trimmed());
     m_notes->setHidden(m_notes->text().isEmpty());
-    m_loadLine->setText(qs(withProgramLocated(preview.loadLine)));
+    m_loadLine->setText(qs(m_prepared->loadLine));
     m_loadLine->setCursorPosition(0);
     m_close->setDefault(true);
     m_close->setFocus();

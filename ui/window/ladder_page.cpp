@@ -6,7 +6,7 @@
 #include "running/settings_dialog.h"
 #include "running/workload_choice.h"
 
-#include <QFileDialog>
+#include <QDir>
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QProgressBar>
@@ -75,11 +75,7 @@ LadderPage::LadderPage(TradeOff& tradeOff)
     layout->addWidget(m_progress, 3, 0, 1, 3);
     layout->addLayout(buttons, 4, 0, 1, 3);
 
-    connect(browse, &QPushButton::clicked, this, [this] {
-        if (const QString path = QFileDialog::getExistingDirectory(this, m_folder->accessibleName(), m_folder->text());
-            !path.isEmpty())
-            m_folder->setText(QDir::toNativeSeparators(path));
-    });
+    connect(browse, &QPushButton::clicked, this, [this] { browseForFolder(*m_folder); });
     connect(this, &LadderPage::runningChanged, browse, &QWidget::setDisabled);
     for (QLineEdit* field : {m_sizes, m_folder})
         connect(field, &QLineEdit::textChanged, this, [this] { offerToReplace(false); });

@@ -4,6 +4,7 @@
 #include "common/theme.h"
 #include "common/widgets.h"
 
+#include <QDir>
 #include <QFileInfo>
 #include <QLineEdit>
 #include <QMenu>
@@ -98,7 +99,7 @@ void StartPage::setRecentFiles(const QStringList& paths)
         layout->addWidget(makeLabel(tr("Recent"), Tone::Heading));
     for (const QString& path : paths) {
         const QString place =
-            path.startsWith("hf:") ? path.section('@', 0, 0) : pathText(pathOf(QFileInfo(path).path()));
+            path.startsWith("hf:") ? path.section('@', 0, 0) : QDir::toNativeSeparators(QFileInfo(path).path());
         auto* button = named(new QPushButton(shortNameOf(path).replace('&', "&&")), "recentFile",
                              tr("Open %1").arg(shortNameOf(path)));
         auto* row = new QHBoxLayout;

@@ -22,20 +22,33 @@ std::string_view hintFor(std::string_view name)
     return name == "llama-imatrix" ? ", which is no part of the one llama program" : "";
 }
 
-/// A file may be one of a list, or be yet to be written, so the options tell and not the disk.
-bool namesRelativePath(const std::vector<std::string>& words)
+/// The arguments for a program that starts in `folder`. Their paths stay relative, since --lora-scaled takes a drive's
+/// colon for its own.
+std::vector<std::string> withPathsFrom(const std::filesystem::path& folder, std::vector<std::string> words)
 {
-    static const RE2 takesPath(
-        "-(md|mm)|--(.*-(file|path|dir)|lora.*|control-vector(-scaled)?|mmproj|.*model.*|ple|shard)");
+    static const RE2 takesList("--((lora|control-vector)(-scaled)?|ple|shard)");
+    // These may be yet to be written. Any other is told by being there.
+    static const RE2 takesOutput("--(log-file|prompt-cache|.*-(path|dir))");
+    const auto moved = [&](const std::filesystem::path& path) {
+        return path.is_relative() ? std::filesystem::proximate(std::filesystem::current_path() / path, folder).string()
+                                  : path.string();
+    };
     for (size_t at = 1; at < words.size(); ++at) {
-        if (!RE2::FullMatch(words[at - 1], takesPath))
-            continue;
-        for (const auto item : std::views::split(words[at], ',')) {
-            if (std::filesystem::path(item.begin(), item.end()).is_relative())
-                return true;
+        const std::filesystem::path word = words[at];
+        std::error_code ignored;
+        if (RE2::FullMatch(words[at - 1], takesList)) {
+            std::vector<std::string> items;
+            for (const auto item : std::views::split(words[at], ',')) {
+                const std::string path = moved({item.begin(), item.end()});
+                items.push_back(contains(path, ",") ? '"' + path + '"' : path);
+            }
+            words[at] = fmt::format("{}", fmt::join(items, ","));
+        } else if (RE2::FullMatch(words[at - 1], takesOutput)
+                   || (word.has_extension() && std::filesystem::is_regular_file(word, ignored))) {
+            words[at] = moved(word);
         }
     }
-    return false;
+    return words;
 }
 
 } // namespace
@@ -65,16 +78,16 @@ LlamaProgram requireLlamaProgram(std::string_view name)
 }
 
 std::string withProgramLocated(const std::string& loadLine)
-{
+try {
     const std::string name = loadLine.substr(0, loadLine.find(' '));
-    if (!name.starts_with("llama-") || findLlamaOnPath(name))
+    if (!name.starts_with("llama-") || findOnPath(name))
         return loadLine;
-    const std::filesystem::path chosen = readLlamaFolder();
-    const std::optional<LlamaProgram> program = chosen.empty() ? findOurLlama(name) : findLlamaIn(chosen, name);
-    if (!program)
-        return loadLine;
-    return fmt::format("{}{}{}{}", shellProgram(program->path.string()), program->subcommand.empty() ? "" : " ",
-                       program->subcommand, loadLine.substr(name.size()));
+    const LlamaProgram program = requireLlamaProgram(name);
+    return fmt::format("{}{}{}{}", shellProgram(program.path.string()), program.subcommand.empty() ? "" : " ",
+                       program.subcommand, loadLine.substr(name.size()));
+} catch (const Error&) {
+    // An export needs no llama.cpp.
+    return loadLine;
 }
 
 LlamaPrograms::LlamaPrograms(const std::string& extraArguments, const Task& task)
@@ -103,10 +116,12 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, 
                                                    const std::filesystem::path& folder) const
 {
     std::vector<std::string> words{std::filesystem::absolute(program.path).string()};
+    // ggml loads any library in the working folder that is named as a back end, and that may be a downloaded model's.
+    const std::filesystem::path place = folder.empty() ? std::filesystem::path(words.front()).parent_path() : folder;
     if (!program.subcommand.empty())
         words.emplace_back(program.subcommand);
     append(words, {"-t", std::to_string(task.threads)});
-    append(words, m_extra);
+    append(words, withPathsFrom(place, m_extra));
     if (!model.empty())
         append(words, {"-m", std::filesystem::absolute(model).string()});
     append(words, required);
@@ -114,11 +129,7 @@ std::unique_ptr<ChildProcess> LlamaPrograms::start(const LlamaProgram& program, 
     std::vector<std::string> starts = m_ambient.withheld;
     for (std::string& start : starts)
         start += '=';
-    // ggml loads any library in the working folder that is named as a back end, and that may be a downloaded model's.
-    const std::filesystem::path safe =
-        namesRelativePath(m_extra) ? "" : std::filesystem::path(words.front()).parent_path();
-    return std::make_unique<ChildProcess>(words, folder.empty() ? safe : folder,
-                                          std::vector<std::string_view>(starts.begin(), starts.end()));
+    return std::make_unique<ChildProcess>(words, place, std::vector<std::string_view>(starts.begin(), starts.end()));
 }
 
 std::unique_ptr<ChildProcess> LlamaPrograms::startHelper(const std::filesystem::path& helper,
