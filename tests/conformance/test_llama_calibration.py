@@ -62,7 +62,13 @@ def test_feedback_beats_llama_quantize_on_text_that_it_never_saw(real, tmp_path)
     run("llama-quantize", "--imatrix", tmp_path / "c", source, theirs, "Q3_K_M")
     export_as_previewed(source, ours, "--preset", "Q3_K_M", "--calibration", tmp_path / "c")
     write_baseline(source, real / "held-out.txt", tmp_path / "base", chunks=3, context=256)
-    assert divergence(ours, tmp_path / "base", 256).mean < 0.85 * divergence(theirs, tmp_path / "base", 256).mean
+
+    def damage(model):
+        # Without BLAS, llama.cpp rounds a K-quant's inputs, which harms GPT-2 far more than its weights' error does.
+        run("llama-quantize", "--allow-requantize", model, tmp_path / "decoded.gguf", "F16")
+        return divergence(tmp_path / "decoded.gguf", tmp_path / "base", 256).mean
+
+    assert damage(ours) < 0.85 * damage(theirs)
 
 
 @pytest.mark.parametrize("kind", [models.llama, experts, models.latent_attention])

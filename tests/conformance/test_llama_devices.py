@@ -161,6 +161,7 @@ def mock(folder, monkeypatch, name, printed):
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
 
 
+@pytest.mark.llama_on_path
 def test_gpus_are_listed_and_can_be_filled_by_name_with_headroom(tmp_path, monkeypatch):
     assert shutil.which("llama-perplexity")
     assert all(each["bytes"] > 0 for each in tierscope("devices")["devices"])
@@ -182,6 +183,7 @@ def test_gpus_are_listed_and_can_be_filled_by_name_with_headroom(tmp_path, monke
     assert "no GPU called CUDA1, only CUDA0" in refusal("plan", model, "--fit-memory", "CUDA1")
 
 
+@pytest.mark.llama_on_path
 def test_the_helper_is_placed_as_llama_cpps_programs_would_be(tmp_path, monkeypatch):
     words = ["calibrate", models.llama(tmp_path / "tiny.gguf"), "--tokens", 64, "-o", tmp_path / "c"]
     mock(tmp_path, monkeypatch, "llama-fit-params", '-c 512 -ngl 1 -ot "blk\\.1\\.ffn=Fitted0"')

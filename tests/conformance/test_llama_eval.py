@@ -199,6 +199,7 @@ def test_a_quantised_source_and_an_8_bit_copy_measure_much_as_the_original_does(
 
 
 @pytest.mark.parametrize("baseline", ["auto", "q8"])
+@pytest.mark.llama_on_path
 def test_a_model_that_stays_loaded_measures_as_llama_perplexity_does(sample, tmp_path, monkeypatch, baseline):
     """With an argument that only llama.cpp's own programs take, each run is theirs."""
     starts = tmp_path / "starts"
@@ -270,6 +271,7 @@ def test_stopping_tierscope_stops_the_runner(sample, tmp_path, workload, stop):
     pytest.fail("The runner is still running.")
 
 
+@pytest.mark.llama_on_path
 def test_what_cannot_be_run_is_refused_with_the_cause(sample, minilm, tmp_path, monkeypatch):
     (tmp_path / "short.txt").write_text("Hi.")
     (tmp_path / "latin.txt").write_bytes(b"one\r\ntwo\r\ncaf\xe9")
