@@ -422,6 +422,14 @@ private slots:
             }
         }
         QCOMPARE(tooLarge, QStringList());
+        user.click("optionsButton");
+        for (const char* kind : {"Memory", "File size"}) {
+            user.choose("goalKind", kind);
+            user.window.resize(1, 1);
+            QTest::qWait(100);
+            for (const char* name : {"goal", "bestMix", "exportButton"})
+                QCOMPARE(user.find(name).visibleRegion().boundingRect(), user.find(name).rect());
+        }
     }
 
     void theManualOpensAndItsLinksLead()

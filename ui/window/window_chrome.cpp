@@ -22,11 +22,17 @@
 namespace tierscope::ui {
 namespace {
 
-QWidget* addHolder(QToolBar& bar, QSizePolicy::Policy width)
+QWidget* makeHolder()
 {
     auto* holder = new QWidget;
     (new QHBoxLayout(holder))->setContentsMargins({});
-    holder->setSizePolicy(width, QSizePolicy::Preferred);
+    holder->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+    return holder;
+}
+
+QWidget* addHolder(QToolBar& bar)
+{
+    QWidget* holder = makeHolder();
     bar.addWidget(holder);
     return holder;
 }
@@ -213,26 +219,33 @@ void MainWindow::createMenus()
 void MainWindow::createToolBar()
 {
     QToolBar* bar = addBar(*this, Qt::TopToolBarArea, "toolBar");
-    const auto addButton = [bar](QAction* action, const char* name, const QString& text) {
+    // A bar that is too narrow drops its last items. So this one has a single item, in which the first buttons give
+    // way.
+    QLayout* row = addHolder(*bar)->layout();
+    row->setSpacing(16);
+    auto* commands = new QToolBar(bar);
+    const auto addButton = [commands](QAction* action, const char* name, const QString& text) {
         action->setIconText(text);
-        bar->addAction(action);
-        bar->widgetForAction(action)->setFocusPolicy(Qt::TabFocus);
-        return named(bar->widgetForAction(action), name, text);
+        commands->addAction(action);
+        named(commands->widgetForAction(action), name, text)->setFocusPolicy(Qt::TabFocus);
     };
-    const auto addGap = [bar] { bar->addWidget(makeLabel(" ")); };
     addButton(m_open, "openButton", tr("Open"));
     addButton(m_save, "savePlanButton", tr("Save plan"));
     addButton(m_undo, "undoButton", tr("Undo"));
     addButton(m_redo, "redoButton", tr("Redo"));
-    addGap();
-    m_places.goal = addHolder(*bar, QSizePolicy::Expanding);
-    addGap();
-    setLook(addButton(m_export, "exportButton", tr("Export…")), Look::Primary);
+    row->addWidget(commands);
+    m_places.goal = makeHolder();
+    row->addWidget(m_places.goal);
+    auto* exportButton = named(new QToolButton, "exportButton", tr("Export…"));
+    m_export->setIconText(tr("Export…"));
+    exportButton->setDefaultAction(m_export);
+    setLook(exportButton, Look::Primary);
+    row->addWidget(exportButton);
     addToolBarBreak();
     m_verdictBar = addBar(*this, Qt::TopToolBarArea, "verdictBar");
-    m_places.verdict = addHolder(*m_verdictBar, QSizePolicy::Expanding);
+    m_places.verdict = addHolder(*m_verdictBar);
     QToolBar* bottom = addBar(*this, Qt::BottomToolBarArea, "bottomBar");
-    m_places.bottom = addHolder(*bottom, QSizePolicy::Expanding);
+    m_places.bottom = addHolder(*bottom);
     m_shownFirst << bar << m_verdictBar << bottom;
 }
 
