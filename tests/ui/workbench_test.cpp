@@ -2,11 +2,11 @@
 #include "base/text.h"
 #include "export/exporter.h"
 #include "platform/local_file.h"
+#include "platform/system.h"
 #include "ui/driver.h"
 
 #include <QClipboard>
 #include <QMimeData>
-#include <QStandardPaths>
 
 using namespace tierscope;
 using namespace tierscope::testing;
@@ -333,8 +333,7 @@ private slots:
 
     void unsavedWorkIsRecoveredAfterACrash()
     {
-        const QDir folder(QStandardPaths::writableLocation(QStandardPaths::GenericDataLocation)
-                          + "/tierscope/recovery");
+        const QDir folder(ui::pathText(dataFolder() / "recovery"));
         Plan plan;
         {
             Driver user;
