@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -53,7 +54,7 @@ class BareSystem:
         return run(*self.words(line, self.user)).stdout
 
     def start(self, line):
-        return subprocess.Popen(self.words(line, self.user))
+        return subprocess.Popen(self.words(line, self.user), start_new_session=True)
 
 
 def check_main_job(system, program, real):
@@ -77,4 +78,5 @@ def check_window(system, program, display):
             assert run(*search, env=os.environ | {"DISPLAY": display}, timeout=60).stdout
             assert window.poll() is None
         finally:
-            window.kill()
+            # A change of user undoes unshare's --kill-child.
+            os.killpg(window.pid, signal.SIGKILL)

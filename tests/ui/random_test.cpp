@@ -117,13 +117,15 @@ class RandomTest : public QObject {
     void walk(Driver& user, int steps)
     {
         bool isOver = false;
+        const QObject walker;
         std::function<void()> step = [&] {
+            // Even once it seems over, since one dialog's end may open another.
+            QTimer::singleShot(1, &walker, step);
             const bool goesOn = steps-- > 0 && m_broken.isEmpty();
             QWidget* top = Driver::topmost();
             isOver = !goesOn && !top;
             if (isOver)
                 return;
-            QTimer::singleShot(1, this, step);
             checkAfterAStep(user);
             if (goesOn)
                 m_monkey->step();
