@@ -20,7 +20,8 @@ std::set<std::filesystem::path> partialInputs;
 bool isInput(const std::filesystem::path& path)
 {
     const std::scoped_lock lock(inputsMutex);
-    return partialInputs.contains(realPathOf(path));
+    // On Windows a real path takes opening the file, which puts off its writer's deleting it.
+    return !partialInputs.empty() && partialInputs.contains(realPathOf(path));
 }
 
 /// By the name of each writer's first file.

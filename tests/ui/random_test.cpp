@@ -83,12 +83,17 @@ class RandomTest : public QObject {
     void checkAtRest(Driver& user)
     {
         user.document().setEffort(Focus::Effort::Usual);
+        // A load or a save that ends now may ask a question, in an event loop that the wait below never sees.
+        QTimer dismisser;
+        connect(&dismisser, &QTimer::timeout, [] {
+            if (QWidget* top = Driver::topmost())
+                top->close();
+        });
+        dismisser.start(10);
         Driver::waitFor(
             [&] {
-                if (QWidget* top = Driver::topmost())
-                    top->close();
                 watch(user.document());
-                return user.document().isPreviewCurrent() && !user.document().isAnalysing();
+                return !Driver::topmost() && user.document().isPreviewCurrent() && !user.document().isAnalysing();
             },
             "the window to rest");
         ui::Document& document = user.document();

@@ -100,13 +100,13 @@ QWidget* ExpertView::makeSide(Side& side, const char* name, const QString& spoke
         return std::isnan(side.values[cell]) ? QString() : formatPercent(side.values[cell]);
     };
     side.map->tooltipOf = [this](size_t cell) { return plainTooltip(describe(cell)); };
-    connect(side.map, &HeatMap::hovered, this, [this](const std::vector<size_t>& cells) {
+    connect(side.map, &HeatMap::hovered, this, [this](std::span<const size_t> cells) {
         setCaption(*m_caption,
                    cells.size() == 1 ? describe(cells.front())
                                      : tr("Experts run across. GGUF stores all of a layer's experts in one tensor of "
                                           "one type, so a click selects the layer."));
     });
-    connect(side.map, &HeatMap::picked, this, [this](const std::vector<size_t>& cells) {
+    connect(side.map, &HeatMap::picked, this, [this](std::span<const size_t> cells) {
         std::vector<size_t> tensors;
         for (size_t at = 0; at < cells.size(); ++at) {
             if (at == 0 || cells[at] / m_experts != cells[at - 1] / m_experts)

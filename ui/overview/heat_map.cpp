@@ -237,7 +237,7 @@ void HeatMap::keyPressEvent(QKeyEvent* event)
             m_anchor = rectOf(*m_current).center();
         pickTo(rectOf(next).center());
     } else if (!m_looks[next].isHidden) {
-        emit picked({next}, next);
+        emit picked(std::array{next}, next);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <QWidget>
 
 #include <functional>
+#include <span>
 
 namespace tierscope::ui {
 
@@ -45,9 +46,9 @@ public:
 
 signals:
     /// By a click, a drag or the keys.
-    void picked(const std::vector<size_t>& cells, std::optional<size_t> current);
+    void picked(std::span<const size_t> cells, std::optional<size_t> current);
     /// Those under the pointer: one, or all of a row or a column whose label is given.
-    void hovered(const std::vector<size_t>& cells, const QString& label);
+    void hovered(std::span<const size_t> cells, const QString& label);
     void doubleClicked();
 
 protected:

@@ -151,11 +151,11 @@ QWidget* OverviewPage::makeMapPage()
             tr("%1 as %2")
                 .arg(qs(m_document.tensor(tensor).label), qs(tier ? tier->name : m_document.outcome(tensor).name)));
     };
-    connect(m_map, &HeatMap::picked, this, [this](const std::vector<size_t>& cells, std::optional<size_t> current) {
+    connect(m_map, &HeatMap::picked, this, [this](std::span<const size_t> cells, std::optional<size_t> current) {
         m_document.select(tensorsOf(cells),
                           current ? std::optional(m_map->grid().cells[*current].tensor) : std::nullopt);
     });
-    connect(m_map, &HeatMap::hovered, this, [this](const std::vector<size_t>& cells, const QString& label) {
+    connect(m_map, &HeatMap::hovered, this, [this](std::span<const size_t> cells, const QString& label) {
         showCaption(cells, label);
         emit choiceHovered(tensorsOf(cells), cells.empty() || mode() < 0 ? nullptr : m_document.viewedTier());
     });
@@ -225,7 +225,7 @@ void OverviewPage::keyPressEvent(QKeyEvent* event)
         QWidget::keyPressEvent(event);
 }
 
-std::vector<size_t> OverviewPage::tensorsOf(const std::vector<size_t>& cells) const
+std::vector<size_t> OverviewPage::tensorsOf(std::span<const size_t> cells) const
 {
     std::vector<size_t> tensors;
     tensors.reserve(cells.size());
@@ -409,7 +409,7 @@ QString OverviewPage::describe(const std::vector<size_t>& tensors) const
         .arg(totals.measurement ? text + tr(". It ") : QString(), at, qs(cell->offer.unavailable));
 }
 
-void OverviewPage::showCaption(const std::vector<size_t>& cells, const QString& label)
+void OverviewPage::showCaption(std::span<const size_t> cells, const QString& label)
 {
     m_isHovering = !cells.empty();
     std::vector<size_t> tensors = tensorsOf(cells);

@@ -50,8 +50,8 @@ private:
     void colourByTier(std::vector<HeatMap::CellLook>& looks, std::vector<double>& bars);
     void colourByDifference(std::vector<HeatMap::CellLook>& looks);
     void showSelection();
-    void showCaption(const std::vector<size_t>& cells, const QString& label);
-    std::vector<size_t> tensorsOf(const std::vector<size_t>& cells) const;
+    void showCaption(std::span<const size_t> cells, const QString& label);
+    std::vector<size_t> tensorsOf(std::span<const size_t> cells) const;
     QString textOf(size_t tensor) const;
     /// What the map says of these tensors together.
     QString describe(const std::vector<size_t>& tensors) const;

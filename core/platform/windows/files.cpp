@@ -156,7 +156,8 @@ std::error_code whyIrreplaceable(const std::filesystem::path& path)
     if ((attributes & FILE_ATTRIBUTE_READONLY) != 0)
         return windowsError(ERROR_ACCESS_DENIED);
     // A model that llama.cpp has loaded fails here.
-    return openExisting(path, DELETE, 0).failure;
+    const std::error_code failure = openExisting(path, DELETE, 0).failure;
+    return failure == std::errc::no_such_file_or_directory ? std::error_code() : failure;
 }
 
 std::error_code whyClosedToWriting(const std::filesystem::path& folder)
