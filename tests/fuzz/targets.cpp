@@ -78,9 +78,9 @@ void useFolder(std::string_view bytes, const std::filesystem::path& seeds, const
 {
     namespace fs = std::filesystem;
     const std::string_view line = bytes.substr(0, bytes.find('\n'));
-    const fs::path original = seeds / "folders" / line;
-    if (std::error_code ignored; !isPlainWord(line, "/._-") || std::ranges::count(line, '/') != 1
-        || line.starts_with('.') || line.starts_with('/') || !fs::is_regular_file(original, ignored))
+    const fs::path original = seeds / "folders" / (isPlainWord(line, "/._-") ? line : "");
+    if (std::error_code ignored; std::ranges::count(line, '/') != 1 || line.starts_with('.') || line.starts_with('/')
+        || !fs::is_regular_file(original, ignored))
         throw Error("There is no such file.");
     const fs::path folder = scratch / "folder";
     fs::remove_all(folder);
